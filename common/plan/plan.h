@@ -1,0 +1,65 @@
+/* plan: from selectors and an ELF file to the functions to patch, each with its verdict.
+ * The library and `hwprof list` both ask it, so they agree. A planner serves one thread at a time.
+ */
+#pragma once
+#include "common/base/error.h"
+#include "common/patch/patch.h"
+
+struct planner;
+
+/* A function that the library patches for its own ends, whatever the selectors say. */
+struct plan_hook {
+    const char *symbol; /* exact, in every version */
+    const char *module; /* a glob on the file name, or NULL for any module */
+};
+
+struct plan_request {
+    const char *path;      /* what the user knows it as; debug files are sought beside it */
+    const char *open_path; /* where to read it, if elsewhere, such as /proc/self/exe */
+    bool is_program;
+    bool shadow_stack;
+    const struct plan_hook *hooks;
+    size_t hook_count;
+    /* Gives the file_vaddr that an IFUNC's resolver picks, or 0 when it cannot be run or picks
+     * code of another module. May be NULL. */
+    uint64_t (*resolve_ifunc)(void *context, uint64_t resolver_file_vaddr);
+    void *context;
+};
+
+struct plan_function {
+    const char *name, *symbol;
+    bool selected; /* false when only a hook wants it */
+    int hook;      /* the first of the request's hooks that names it, or -1 */
+    struct patch patch;
+};
+
+struct plan {
+    const char *build_id;            /* in hexadecimal; empty when there is none */
+    struct code_image image;         /* empty when no function is */
+    struct plan_function *functions; /* by address; refused ones too */
+    size_t function_count;
+    /* Code whose runtime walks its own frames, such as V8's builtins and Go: a call from it must
+     * keep its return address. Known also when nothing is selected here. */
+    const struct code_span *foreign;
+    size_t foreign_count;
+};
+
+/* `selectors` is HWPROF_FUNCS as the user typed it. A bad selector is passed to `complain` and left
+ * out, and the others stay. Returns NULL only when out of memory. */
+struct planner *planner_open(const char *selectors,
+                             void (*complain)(void *context, const char *text), void *context);
+void planner_close(struct planner *planner);
+
+/* On success the caller owns *plan. */
+int planner_plan(struct planner *planner, const struct plan_request *request, struct plan **plan,
+                 struct error *err);
+void plan_free(struct plan *plan);
+
+/* The selectors that add functions, in the user's order and words. */
+size_t planner_selector_count(const struct planner *planner);
+const char *planner_selector_text(const struct planner *planner, size_t index);
+bool planner_selector_matched(const struct planner *planner, size_t index);
+
+/* Why a selector has matched nothing in the modules planned so far, and what to try: a near miss,
+ * a stripped file. It may read those files again. The text lasts until the next call. */
+const char *planner_explain_miss(struct planner *planner, size_t index);

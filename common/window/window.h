@@ -1,0 +1,42 @@
+/* window: how much of the gap since a thread's last reading counts, given the start, stop and reset
+ * commands that fell into it. The probe, the commands and the reader all ask here.
+ *
+ * A command cannot make an idle thread do anything. So it reads the thread's counters from outside
+ * and leaves a hwp_mark, before it changes the control word. The thread applies the mark at its
+ * next call; until then readers do. window_gap is safe in the probe. */
+#pragma once
+#include "hwp_format.h"
+
+#include <stdbool.h>
+
+enum window_command { WINDOW_START, WINDOW_STOP, WINDOW_RESET };
+
+static inline uint32_t window_generation(uint64_t control)
+{
+    return (uint32_t)(control >> HWP_CONTROL_GENERATION_SHIFT);
+}
+
+/* Fills `gap`, by event, with what counts between the thread's last reading and `now`, under the
+ * control word `control`. HWP_SOURCE_CPU comes out as ticks off the CPU, at most gap[0].
+ * Returns the mask of events for which that is not known; their gap is 0.
+ *
+ * So an open call has cost value[e] - start[e] + gap[e] so far, or gap[e] alone when the thread's
+ * generation is behind. */
+uint32_t window_gap(const struct hwp_header *header, const struct hwp_thread *thread,
+                    uint64_t control, const struct hwp_reading *now, uint64_t *gap);
+
+/* The clock of a recording that is being written on this machine. */
+uint64_t window_now(const struct hwp_header *header);
+
+/* The latest reading of a thread that the file holds: its own, or `seen`. raw[0] says when. */
+void window_latest(const struct hwp_header *header, const struct hwp_thread *thread,
+                   struct hwp_reading *reading);
+
+/* Reads a thread of a live process from outside, through /proc. Perf events come out invalid.
+ * Returns false when the thread is gone. `pid` is the process as the caller sees it. */
+bool window_observe(const struct hwp_header *header, const struct hwp_thread *thread, int pid,
+                    struct hwp_reading *reading);
+
+/* Carries out a command on a live recording, whose first `size` bytes are mapped writable at
+ * `header`. Callers keep each other out. Returns false when it changes nothing. */
+bool window_command(struct hwp_header *header, uint64_t size, int pid, enum window_command command);

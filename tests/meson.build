@@ -1,0 +1,13 @@
+cmocka = dependency('cmocka')
+
+subdir('unit/select')
+subdir('unit/patch')
+if get_option('library')
+  subdir('unit/preload')
+endif
+if get_option('analyzer')
+  subdir('unit/analyzer')
+  subdir('unit/export')
+  subdir('unit/stats')
+  subdir('unit/live')
+endif
