@@ -1,0 +1,34 @@
+"""Slow tests run only with --all, which also allows no skip for a missing tool."""
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+import support  # noqa: E402 (its assertions are rewritten only if it is imported afterwards)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="add the slow tests; fail, never skip")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes long or needs a real program; run by --all")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--all") or config.getoption("markexpr"):
+        return
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    config.hook.pytest_deselected(items=slow)
+    items[:] = [item for item in items if item not in slow]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    result = (yield).get_result()
+    skipped = result.skipped and not hasattr(result, "wasxfail")
+    if skipped and item.config.getoption("--all"):
+        reason = result.longrepr[2]
+        if support.MACHINE_LACKS not in reason:
+            result.outcome = "failed"
+            result.longrepr = f"{reason} (--all allows no such skip; see scripts/packages/)"

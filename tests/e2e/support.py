@@ -1,0 +1,218 @@
+"""What end-to-end tests share: the build, test programs, runs under the library, reports.
+
+    def test_calls_are_counted(tmp_path):
+        program = support.build("topic/loop.c")
+        run = support.profile_unharmed([program], "step", tmp_path)
+        assert support.function(run.report(), "step")["calls"] == 100
+
+HWPROF_BUILD names the build directory; the default is build/.
+"""
+
+import functools
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("HWPROF_BUILD", ROOT / "build")).resolve()
+HWPROF = BUILD / "analyzer" / "hwprof"
+LIBRARY = BUILD / "preload" / "libhwprof.so"
+PROGRAMS = ROOT / "tests" / "programs"
+ACCEPTANCE = ROOT / "tests" / "acceptance"
+
+TIMEOUT_S = 120
+MACHINE_LACKS = "this machine lacks "
+COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".rs": "rustc"}
+
+
+def need(tool):
+    """Returns the path of a tool, Debian's first. Without it the test skips, or fails in --all."""
+    found = shutil.which(tool, path="/usr/bin:/usr/sbin") or shutil.which(tool)
+    if not found:
+        pytest.skip(f"{tool} is not installed")
+    return found
+
+
+def machine_lacks(feature):
+    """Skips for want of what no package gives, such as a PMU: the one skip that --all allows."""
+    pytest.skip(MACHINE_LACKS + feature)
+
+
+def environment(settings=None):
+    """Ours without any hwprof setting, plus `settings`."""
+    ours = {k: v for k, v in os.environ.items() if not k.startswith(("HWPROF_", "LD_PRELOAD"))}
+    return ours | {name: str(value) for name, value in (settings or {}).items()}
+
+
+def run(command, *, env=None, check=False, **options):
+    """subprocess.run with text output, a timeout and no stdin. `env` adds to the environment."""
+    defaults = {"capture_output": True, "text": True, "errors": "replace", "timeout": TIMEOUT_S}
+    if options.get("text") is False:
+        del defaults["errors"]
+    if "input" not in options:
+        defaults["stdin"] = subprocess.DEVNULL
+    words = [str(word) for word in command]
+    done = subprocess.run(words, env=environment(env), **(defaults | options))
+    assert not (check and done.returncode), f"{words} ended with {done.returncode}: {done.stderr}"
+    return done
+
+
+@contextmanager
+def background(command, *, env=None, **options):
+    """Yields a Popen, and kills its whole process group on the way out."""
+    options.setdefault("stdin", subprocess.DEVNULL)
+    words = [str(word) for word in command]
+    with subprocess.Popen(
+        words, env=environment(env), text=True, start_new_session=True, **options
+    ) as process:
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def wait_for(condition, what="the condition"):
+    """Polls until `condition()` is true, and returns its value."""
+    deadline = time.monotonic() + TIMEOUT_S
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@functools.cache
+def _scratch():
+    """Lasts as long as the test run, and every user may read it."""
+    directory = tempfile.TemporaryDirectory(prefix="hwprof-tests-")
+    os.chmod(directory.name, 0o755)
+    return directory
+
+
+def scratch_directory():
+    """A new directory that every user may write to, unlike pytest's tmp_path."""
+    directory = Path(tempfile.mkdtemp(dir=_scratch().name))
+    directory.chmod(0o777)
+    return directory
+
+
+@functools.cache
+def build(source, *flags, compiler=None, name=None):
+    """Compiles a file of tests/programs (or an absolute path) once, and returns the program.
+
+    C and C++ get -O2 -g -pthread and the project's include paths; `flags` come last and win.
+    """
+    source = PROGRAMS / source
+    output = scratch_directory() / (name or source.stem)
+    if source.suffix == ".rs":
+        usual = ["-O", "-g"]
+    else:
+        usual = ["-O2", "-g", "-pthread", f"-I{ROOT}", f"-I{ROOT / 'include'}"]
+    tool = need(compiler or COMPILERS[source.suffix])
+    run([tool, *usual, "-o", output, source, *flags], check=True)
+    return output
+
+
+def confine(mode):
+    """A command prefix: `mode` is perf-denied or write-xor-exec."""
+    return [build(ACCEPTANCE / "confine.c"), mode]
+
+
+def simpmu(*flags):
+    """A command prefix that gives the program a simulated PMU."""
+    if os.uname().machine != "x86_64":
+        machine_lacks("an x86-64 CPU")
+    return [build(ACCEPTANCE / "simpmu.c"), *flags]
+
+
+def unprivileged():
+    """A command prefix that drops root. Work in a scratch_directory()."""
+    if os.geteuid() != 0:
+        return []
+    return ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+@functools.cache
+def _public_library():
+    """A copy of the library that any user can load, wherever the build is."""
+    directory = scratch_directory()
+    for part in LIBRARY.parent.glob("libhwprof*.so"):
+        shutil.copy(part, directory)
+    assert (directory / LIBRARY.name).exists(), f"{LIBRARY} is not built"
+    return directory / LIBRARY.name
+
+
+def preload(funcs, env=None):
+    """A command prefix that runs the rest, and nothing before it, under the library."""
+    settings = {"LD_PRELOAD": _public_library(), "HWPROF_FUNCS": funcs} | (env or {})
+    return ["env", *(f"{name}={value}" for name, value in settings.items() if value is not None)]
+
+
+def hwprof(*arguments, **options):
+    """Runs the analyzer; takes the options of run()."""
+    return run([HWPROF, *arguments], **options)
+
+
+def report(*arguments):
+    """The JSON report of paths, narrowed by any options among them."""
+    return json.loads(hwprof("report", "--format", "json", *arguments, check=True).stdout)
+
+
+def function(json_report, name):
+    """The one row with this symbol, or whose path is or ends with this name."""
+
+    def is_named(row):
+        path = row["name"].split("(")[0]
+        return name in (row["symbol"], row["name"], path) or path.endswith("::" + name)
+
+    rows = [row for row in json_report["functions"] if is_named(row)]
+    assert len(rows) == 1, f"{len(rows)} rows for {name}; skipped: {json_report['skipped'][:5]}"
+    return rows[0]
+
+
+@dataclass
+class Run:
+    """A finished run under the library."""
+
+    returncode: int
+    stdout: str
+    stderr: str
+    directory: Path
+
+    @property
+    def recordings(self):
+        return sorted(self.directory.glob("*.hwp"))
+
+    def report(self, *options):
+        assert self.recordings, f"no recording in {self.directory}: {self.stderr}"
+        return report(*options, *self.recordings)
+
+
+def profile(command, funcs, directory, *, env=None, prefix=(), **options):
+    """Runs `command` in `directory` under the library, itself under `prefix`."""
+    done = run([*prefix, *preload(funcs, env), *command], cwd=directory, **options)
+    return Run(done.returncode, done.stdout, done.stderr, Path(directory))
+
+
+def profile_unharmed(command, funcs, directory, *, env=None, prefix=(), **options):
+    """As profile(), and requires the output and exit status of a bare run."""
+    bare = run(command, cwd=directory, env=env, **options)
+    done = profile(command, funcs, directory, env=env, prefix=prefix, **options)
+    assert (done.returncode, done.stdout) == (bare.returncode, bare.stdout), done.stderr
+    return done

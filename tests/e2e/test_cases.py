@@ -1,0 +1,52 @@
+"""Every case of tests/acceptance/cases and tests/cases, by the runner that defines their form."""
+
+import os
+import platform
+import re
+import sys
+
+import pytest
+import support
+
+FOLDERS = [support.ACCEPTANCE / "cases", support.ROOT / "tests" / "cases"]
+SLOW_COMPILERS = {".go": "go", ".rs": "rustc"}
+
+
+def cases():
+    for source in sorted(path for folder in FOLDERS for path in folder.glob("*.*")):
+        text = source.read_text()
+        arch = re.search(r"^// arch: (.*)$", text, re.M)
+        if arch and arch[1] != platform.machine():
+            continue
+        slow = source.suffix in SLOW_COMPILERS or re.search(r"^// slow: ", text, re.M)
+        yield pytest.param(source, id=source.stem, marks=[pytest.mark.slow] if slow else [])
+
+
+def check_case(source, settings):
+    if source.suffix in SLOW_COMPILERS:
+        support.need(SLOW_COMPILERS[source.suffix])
+    done = support.run(
+        [sys.executable, support.ACCEPTANCE / "run", support.BUILD, source],
+        env={"PATH": "/usr/bin:" + os.environ["PATH"]} | settings,
+        timeout=600,
+    )
+    assert done.stdout.endswith(" 0 failed, 0 skipped\n"), done.stdout + done.stderr
+    assert done.returncode == 0
+
+
+@pytest.mark.parametrize("source", cases())
+def test_case(source):
+    check_case(source, {})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "source",
+    [
+        pytest.param(source, id=source.stem)
+        for source in (case.values[0] for case in cases())
+        if source.parent == FOLDERS[0] and "// launch: simpmu" not in source.read_text()
+    ],
+)
+def test_case_while_taking_stacks(source):
+    check_case(source, {"HWPROF_STACKS": "100"})
