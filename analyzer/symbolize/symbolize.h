@@ -12,10 +12,10 @@ struct symbolizer;
 
 /* The strings are a binary's text: escape them on output. */
 struct source_frame {
-    const char *name;   /* demangled, or the address; never NULL */
-    const char *symbol; /* NULL when `name` is an address */
-    const char *file;   /* NULL when unknown */
-    unsigned line;      /* in `file`; 0 when unknown */
+    const char *name;    /* demangled, or the address; never NULL */
+    const char *symbol;  /* NULL when `name` is an address */
+    const char *file;    /* NULL when unknown */
+    unsigned line;       /* in `file`; 0 when unknown */
     unsigned start_line; /* where the function is declared; 0 when unknown */
     bool inlined;        /* into the next frame */
 };

@@ -1,0 +1,2 @@
+analyzer_sources += files('binary.c', 'lines.c', 'symbolize.c')
+analyzer_libraries += [dependency('libdw'), cc.find_library('iberty')]

@@ -1,0 +1,135 @@
+#include "analyzer/symbolize/symbolize.h"
+
+#include "analyzer/symbolize/binary.h"
+#include "analyzer/symbolize/lines.h"
+
+#include <inttypes.h>
+#include <libiberty/demangle.h>
+#include <libiberty/libiberty.h>
+#include <uthash.h>
+
+struct answer {
+    UT_hash_handle hh;
+    uint64_t file_vaddr;
+    size_t count;
+    struct source_frame frames[]; /* each owns its `name` */
+};
+
+struct module {
+    UT_hash_handle hh;
+    char *key;
+    struct binary *binary; /* NULL when there is a `problem` */
+    struct lines *lines;   /* NULL without DWARF */
+    struct answer *answers;
+    struct error problem;
+};
+
+struct symbolizer {
+    struct module *modules;
+};
+
+struct symbolizer *symbolizer_open(void)
+{
+    return calloc(1, sizeof(struct symbolizer));
+}
+
+static void module_free(struct module *module)
+{
+    struct answer *answer = module->answers;
+    HASH_CLEAR(hh, module->answers);
+    while (answer) {
+        struct answer *next = answer->hh.next;
+        for (size_t i = 0; i < answer->count; i++)
+            free((char *)answer->frames[i].name);
+        free(answer);
+        answer = next;
+    }
+    lines_close(module->lines);
+    binary_close(module->binary);
+    free(module->key);
+    free(module);
+}
+
+void symbolizer_close(struct symbolizer *symbolizer)
+{
+    if (!symbolizer)
+        return;
+    struct module *module = symbolizer->modules;
+    HASH_CLEAR(hh, symbolizer->modules);
+    while (module) {
+        struct module *next = module->hh.next;
+        module_free(module);
+        module = next;
+    }
+    free(symbolizer);
+}
+
+static struct module *module_get(struct symbolizer *symbolizer, const char *path,
+                                 const char *build_id)
+{
+    char *key = xasprintf("%s:%s", build_id ? build_id : "", path ? path : "");
+    struct module *module;
+    HASH_FIND_STR(symbolizer->modules, key, module);
+    if (module) {
+        free(key);
+        return module;
+    }
+    module = xcalloc(1, sizeof *module);
+    module->key = key;
+    HASH_ADD_KEYPTR(hh, symbolizer->modules, key, strlen(key), module);
+    if (!path)
+        error_set(&module->problem, -1, "the code is in no module");
+    else if (binary_open(&module->binary, path, build_id, &module->problem) == 0)
+        module->lines = lines_open(binary_debug_elf(module->binary));
+    return module;
+}
+
+static char *frame_name(const char *symbol, const char *path, uint64_t file_vaddr)
+{
+    if (!symbol)
+        return xasprintf("%s%s0x%" PRIx64, path ? lbasename(path) : "", path ? "+" : "",
+                         file_vaddr);
+    char *name = cplus_demangle(symbol, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
+    return name ? name : xstrdup(symbol);
+}
+
+static struct answer *look_up(struct module *module, const char *path, uint64_t file_vaddr)
+{
+    struct source_frame frames[LINES_MAX_FRAMES] = {0};
+    size_t count = module->lines ? lines_find(module->lines, file_vaddr, frames) : 0;
+    if (count == 0)
+        count = 1;
+    /* The symbol table's name is the one that the recording has for a measured function. */
+    const char *symbol = module->binary ? binary_symbol_at(module->binary, file_vaddr) : NULL;
+    if (symbol)
+        frames[count - 1].symbol = symbol;
+
+    struct answer *answer = xcalloc(1, sizeof *answer + count * sizeof *frames);
+    answer->file_vaddr = file_vaddr;
+    answer->count = count;
+    for (size_t i = 0; i < count; i++) {
+        answer->frames[i] = frames[i];
+        answer->frames[i].name = frame_name(frames[i].symbol, path, file_vaddr);
+    }
+    return answer;
+}
+
+struct source_frames symbolize(struct symbolizer *symbolizer, const char *path,
+                               const char *build_id, uint64_t file_vaddr)
+{
+    struct module *module = module_get(symbolizer, path, build_id);
+    struct answer *answer;
+    HASH_FIND(hh, module->answers, &file_vaddr, sizeof file_vaddr, answer);
+    if (!answer) {
+        answer = look_up(module, path, file_vaddr);
+        HASH_ADD(hh, module->answers, file_vaddr, sizeof file_vaddr, answer);
+    }
+    return (struct source_frames){answer->frames, answer->count};
+}
+
+const char *symbolizer_problem(struct symbolizer *symbolizer, const char *path,
+                               const char *build_id)
+{
+    const struct module *module = module_get(symbolizer, path, build_id);
+    return module->binary ? NULL : module->problem.text;
+}
