@@ -1,0 +1,19 @@
+/* commands: the entry point of each `hwprof` command.
+ * argv[0] is the command's name. Each returns the exit status. */
+#pragma once
+
+enum { EXIT_REGRESSION = 1, EXIT_BAD_INPUT = 2 };
+
+int cmd_record(int argc, char **argv);
+int cmd_report(int argc, char **argv);
+int cmd_list(int argc, char **argv);
+int cmd_doctor(int argc, char **argv);
+int cmd_explain(int argc, char **argv);
+int cmd_diff(int argc, char **argv);
+int cmd_compare(int argc, char **argv);
+int cmd_export(int argc, char **argv);
+int cmd_start(int argc, char **argv);
+int cmd_stop(int argc, char **argv);
+int cmd_reset(int argc, char **argv);
+int cmd_top(int argc, char **argv);
+int cmd_serve(int argc, char **argv);

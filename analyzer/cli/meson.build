@@ -1,0 +1,1 @@
+analyzer_sources += files('memory.c', 'number.c', 'options.c', 'terminal.c', 'text.c')

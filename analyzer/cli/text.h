@@ -1,0 +1,25 @@
+/* text: the profiled program's bytes, made fit to show. The locale plays no part.
+ * Any thread may call these, and the caller frees each string. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+/* Valid UTF-8: U+FFFD stands for each byte that was not. Control characters stay. */
+char *text_utf8(const char *bytes);
+
+/* As text_utf8, with control characters and those that reorder text spelled out, as in \x1b. */
+char *text_printable(const char *bytes);
+
+/* Writes text_printable(bytes). */
+void text_print(FILE *out, const char *bytes);
+
+/* The columns that printable text takes on a terminal. */
+size_t text_width(const char *printable);
+
+/* A function's name, printable and within `columns`. Template arguments go first, from the inside
+ * out, then parameters, then the middle. */
+char *text_shorten(const char *name, size_t columns);
+
+/* What follows the last slash. Not to be freed. */
+const char *text_basename(const char *path);

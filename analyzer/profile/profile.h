@@ -1,0 +1,226 @@
+/* profile: any number of recordings, merged in memory. Every command reads this and not the files.
+ *
+ * A profile does not change once loaded, so any thread may read it, and all that it points to
+ * lives until profile_free. Loading costs time by functions and paths, never by calls or records.
+ *
+ * Times are nanoseconds; instants count from profile.start_unix_ns. Arrays "by event" have
+ * profile.event_count elements, event 0 is time-ns, and masks have bit e for event e.
+ * Strings are never NULL ("" is none). All but paths are valid UTF-8, yet they are the profiled
+ * program's text and may hold control characters: see analyzer/cli/text.h. */
+#pragma once
+#include "analyzer/cli/number.h"
+#include "analyzer/profile/distribution.h"
+#include "common/base/error.h"
+#include "hwp_format.h"
+
+#include <stdbool.h>
+
+enum { PROFILE_MAX_EVENTS = 32, PROFILE_TIME = 0, PROFILE_SLOWEST = HWP_SLOWEST };
+
+enum profile_unit { PROFILE_UNIT_COUNT, PROFILE_UNIT_NS, PROFILE_UNIT_BYTES };
+
+struct profile_event {
+    const char *name;
+    bool available; /* in at least one process; otherwise no figure of it is `counted` */
+    const char *reason, *remedy; /* why not, or why some calls were counted in part */
+    const char *method;
+    enum profile_unit unit;
+    enum hwp_source source;
+    bool user, kernel;                 /* the modes that every process counted */
+    uint64_t probe_inner, probe_noise; /* as in hwp_event; the largest of any process */
+};
+
+/* One event in one row. Show nothing of it, least of all 0, unless it is `counted`. */
+struct profile_figure {
+    bool counted;
+    bool estimated;    /* `total` and `self` include what the calls passed over may have cost */
+    bool within_noise; /* a typical call is no larger than the probe's own error */
+    uint64_t total;    /* with callees and open calls so far; recursion counts once */
+    uint64_t self;     /* less measured callees */
+    double margin;     /* half of the 95% interval of an estimated `total`; NaN if unknown */
+    uint64_t partial;  /* measured calls that `total` lacks in part or whole */
+    double mean;       /* of `ended` */
+    struct distribution ended;
+};
+
+/* What a function did, on one thread or on all. */
+struct profile_row {
+    uint64_t calls, open, unwound, measured;
+    uint64_t passed;      /* calls that the budget passed over */
+    uint64_t open_age_ns; /* how long before the load, or the process's end, the stalest reading
+                           * of an open call was taken */
+    struct profile_figure *figures; /* by event */
+};
+
+/* A file, however many processes mapped it. */
+struct profile_module {
+    size_t index;
+    const char *path, *build_id;
+    uint64_t load_bias, start, end; /* in the first process that had it */
+};
+
+enum profile_state { PROFILE_LIVE, PROFILE_EXITED, PROFILE_EXECED, PROFILE_KILLED };
+
+/* One recording. PROFILE_KILLED also covers one that was copied while it was written. */
+struct profile_process {
+    size_t index;
+    const char *path;
+    const char *program, *command, *host, *selectors;
+    uint32_t pid, parent_pid;
+    uint64_t run_id;
+    enum profile_state state;
+    bool paused;
+    uint32_t generation; /* how often it was reset */
+    uint32_t budget_ppm;
+    uint32_t events;           /* mask of those that it counted */
+    uint64_t start_ns, end_ns; /* from its start or last reset, to its end or last sign of life */
+    uint64_t active_ns;        /* that span less pauses */
+};
+
+struct profile_thread {
+    size_t index; /* its number in reports: threads are in the order of their first measured call */
+    const struct profile_process *process;
+    uint32_t tid;
+    uint32_t lives; /* above 1, it sums that many threads, and tid and name are the latest's */
+    const char *name;
+    bool ended;
+};
+
+/* One function on one thread. */
+struct profile_cell {
+    const struct profile_thread *thread;
+    struct profile_row row;
+};
+
+/* A return address: look up the byte before it. */
+struct profile_frame {
+    const struct profile_module *module; /* NULL when it lay in none */
+    uint64_t file_vaddr;                 /* the address itself when there is no module */
+};
+
+/* The calls of one path on one thread that had their native stack taken, and had this one. */
+struct profile_stack {
+    const struct profile_node *node;
+    const struct profile_thread *thread;
+    uint64_t calls;
+    uint32_t weight;  /* each call stands for this many; `calls` and `totals` are not scaled */
+    uint64_t *totals; /* by event, with callees */
+    struct profile_frame *frames; /* innermost first, from the function's caller on */
+    size_t depth;
+};
+
+/* One ended call: a record of the ring, or one of a function's slowest. */
+struct profile_call {
+    const struct profile_thread *thread; /* has the tid, and its process the pid */
+    const struct profile_node *node;     /* the function and the path to it */
+    const struct profile_stack *stack;   /* only some of the slowest calls have one */
+    uint64_t start_ns, end_ns;           /* on the clock, so a callee lies within its caller */
+    uint32_t counted;                    /* mask of the `values` that are whole */
+    bool unwound;
+    uint64_t values[PROFILE_MAX_EVENTS]; /* with callees, less the probe's share */
+};
+
+struct profile_function {
+    size_t index;
+    const char *name, *symbol;
+    const struct profile_module *module; /* NULL for a region */
+    uint64_t file_vaddr;
+    uint32_t size;
+    bool entry_only;
+    const char *reason; /* why all or some of its calls are not measured */
+    struct profile_row row;
+    struct profile_cell *cells; /* by thread index; calls on no known thread are in `row` only */
+    size_t cell_count;
+    struct profile_call *slowest; /* slowest first, at most PROFILE_SLOWEST */
+    size_t slowest_count;
+};
+
+/* One path of measured functions, over all threads and processes. Over a function's nodes, `calls`
+ * and `self` add up to its row's, and so does `total` over those that are not `recursive`. Calls
+ * that were not measured are shared out among the paths of those that were. */
+struct profile_node {
+    size_t index;
+    const struct profile_function *function;
+    const struct profile_node *parent;      /* NULL at the top */
+    const struct profile_node *first_child; /* by falling time */
+    const struct profile_node *next_sibling;
+    uint32_t depth; /* 0 at the top */
+    bool recursive;
+    bool folded; /* at the top only because its path was past the limits */
+    uint64_t calls, open;
+    uint32_t counted;       /* mask */
+    uint64_t *total, *self; /* by event */
+};
+
+struct profile_skip {
+    const char *name, *reason;
+    bool is_selector; /* one that matched nothing, and not a function that could not be patched */
+};
+
+struct profile {
+    struct profile_event events[PROFILE_MAX_EVENTS];
+    size_t event_count;
+    uint64_t start_unix_ns;    /* the start of the earliest process */
+    uint64_t start_ns, end_ns; /* over all processes */
+
+    /* In each of these, element i has `index` i. */
+    struct profile_process **processes; /* by their start */
+    struct profile_thread **threads;
+    struct profile_module **modules;
+    struct profile_function **functions; /* those that were called, by falling time */
+    struct profile_node **nodes;         /* depth first, so a parent precedes its children */
+    size_t process_count, thread_count, module_count, function_count, node_count;
+    const struct profile_node *first_root;
+
+    struct profile_stack **stacks;
+    struct profile_skip *skipped;
+    const char **warnings; /* the library's, and what was folded or lost, as sentences */
+    size_t stack_count, skipped_count, warning_count;
+    uint64_t ring_records, ring_overwritten;
+
+    struct profile_store *store; /* private */
+};
+
+struct profile_options {
+    /* Only threads that one of these comma-separated items names: a number as in reports, a tid,
+     * or a glob on the name. Threads keep their numbers. NULL is all. */
+    const char *threads;
+    /* For a folder that is followed: leave out, with a warning, files that are gone or cannot be
+     * read, and give an empty profile when none is left. */
+    bool lenient;
+    bool totals_only; /* no stacks, slowest calls or ring: the cheapest way to poll */
+    uint64_t run_id;  /* when not 0, files of other runs are left out */
+};
+
+/* Each path is a recording or a folder of them; with none, it is the newest run here. A process
+ * that is named twice counts once. `options` may be NULL. The caller frees *profile. */
+int profile_load(struct profile **profile, char *const *paths, size_t path_count,
+                 const struct profile_options *options, struct error *err);
+
+/* The same, but one profile for each run, oldest first. The caller frees each, and the array. */
+int profile_load_runs(struct profile ***runs, size_t *run_count, char *const *paths,
+                      size_t path_count, const struct profile_options *options, struct error *err);
+
+/* What happened between two loads, as a new profile that outlives them both. A process that is new
+ * or was reset in between gives all that `later` has of it. A call that was already open adds
+ * what it cost in between and is `open` while it lasts, but is not among the `calls`: so a row may
+ * have figures and no calls. */
+struct profile *profile_window(const struct profile *earlier, const struct profile *later);
+
+void profile_free(struct profile *profile); /* takes NULL */
+
+/* ---- Questions ---- */
+
+/* The index of an event, by its name or an alias in any letter case, or -1. */
+int profile_find_event(const struct profile *profile, const char *name);
+
+/* The same for what a user typed: fails with a near miss, or with why it was not counted. */
+int profile_require_event(const struct profile *profile, const char *name, struct error *err);
+
+/* The functions that `selectors` match, in the profile's order. The caller frees the array.
+ * Fails when there is none, with a near miss or the reason it was skipped. */
+int profile_select(const struct profile *profile, const char *selectors,
+                   const struct profile_function ***functions, size_t *count, struct error *err);
+
+/* A short figure in the event's unit: "1.23 ms", "12.3k", "4.00 KiB". */
+struct number profile_format(const struct profile_event *event, double value);

@@ -1,0 +1,18 @@
+/* records: the calls that the rings still hold, streamed in constant memory.
+ *
+ * Processes come one after another. The calls of one thread come in the order in which they ended,
+ * so callees precede their caller; threads are interleaved. An iterator serves one thread. */
+#pragma once
+#include "analyzer/profile/profile.h"
+
+struct records;
+
+/* Gives the calls that overlap the range, in the profile's time: 0 and UINT64_MAX for all. In a
+ * window, only those that ended in it. Shows progress on a terminal. `profile` must outlive it. */
+struct records *records_open(const struct profile *profile, uint64_t from_ns, uint64_t to_ns);
+
+/* Returns 1 with the next call, 0 at the end, or an error for a damaged ring. Calls that a live
+ * process overwrites meanwhile, or makes on paths newer than the profile, are left out. */
+int records_next(struct records *records, struct profile_call *call, struct error *err);
+
+void records_close(struct records *records);

@@ -1,0 +1,11 @@
+/* writer: the process behind a recording. */
+#pragma once
+#include "common/base/error.h"
+#include "hwp_format.h"
+
+/* Reads and checks the header of the recording open at `fd`; `path` is for messages. A file that is
+ * empty, foreign, truncated or newer fails with one line that says so. */
+int writer_read_header(int fd, const char *path, struct hwp_header *header, struct error *err);
+
+/* The pid, as the caller sees it, of the process that is still writing that recording, or 0. */
+int writer_find(int fd, const struct hwp_header *header);

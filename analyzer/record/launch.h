@@ -1,0 +1,34 @@
+/* launch: runs a command under libhwprof.so. */
+#pragma once
+#include "common/base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct launch {
+    char *const *argv;     /* sought on PATH; ends with NULL */
+    const char *selectors; /* each of these three is left to the environment when NULL */
+    const char *events;
+    const char *output;
+    const char *const *environment; /* more "NAME=value", up to a NULL; may be NULL */
+    bool discard_output;            /* standard input and output are /dev/null */
+};
+
+struct launch_result {
+    int status;       /* as a shell gives it: the exit code, or 128 + the signal */
+    int signal;       /* that ended the command, or 0 */
+    bool interrupted; /* hwprof itself was told to stop meanwhile, so start no further run */
+    uint64_t run_id;  /* for profile_options */
+};
+
+/* The absolute path of libhwprof.so: $HWPROF_LIBRARY, or found from this executable in a build tree
+ * or under a prefix. The caller frees it. */
+int launch_find_library(char **path, struct error *err);
+
+/* Fails when the loader would not preload into `program` (it is static, setuid or has file
+ * capabilities), saying what to do. One that cannot be found is left to launch_run. */
+int launch_check_program(const char *program, struct error *err);
+
+/* Waits for the command, and passes signals on to it. Fails when it could not be started, with a
+ * `status` of 126 or 127 where a shell would give that. */
+int launch_run(const struct launch *launch, struct launch_result *result, struct error *err);
