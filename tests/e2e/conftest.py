@@ -13,6 +13,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes long or needs a real program; run by --all")
+    config.addinivalue_line("markers", "whole_build: needs a build with every part in it")
 
 
 def pytest_collection_modifyitems(config, items):
