@@ -1,0 +1,29 @@
+/* export: a profile in the formats that other viewers read.
+ *
+ * Each writer leaves `out` open and flushed, and fails when it cannot be written. They keep no
+ * state, so any number of threads may export at once. */
+#pragma once
+#include "analyzer/profile/profile.h"
+
+#include <stdio.h>
+
+/* Starts as {0}, which is the whole profile, by time. */
+struct export_options {
+    /* What a viewer shows first, and all that folded stacks and the SVG hold: "calls", or an event
+     * as profile_require_event takes it. An event that was not counted is an error. */
+    const char *event;
+    /* Single calls (the trace, and the page's timeline) are those that overlap this range, in the
+     * profile's time. A `to_ns` of 0 is the end. */
+    uint64_t from_ns, to_ns;
+    size_t max_calls; /* of those, the most that are kept: the longest. 0 is the format's default */
+    bool no_native;   /* leave native stacks out, where they were recorded */
+};
+
+/* Gzipped protobuf, with a sample type for "calls" and for each event that was counted. */
+int export_pprof(FILE *out, const struct profile *profile, const struct export_options *options,
+                 struct error *err);
+
+/* One page that needs no other file and no network. Its script and style are inline, and it carries
+ * its own Content-Security-Policy. */
+int export_html(FILE *out, const struct profile *profile, const struct export_options *options,
+                struct error *err);
