@@ -249,7 +249,10 @@ struct hwp_histogram {
     hwp_ref rows[HWP_ROWS]; /* each uint64_t[HWP_BUCKETS] */
 };
 
-enum hwp_call_flags { HWP_CALL_UNWOUND = 1 };
+enum hwp_call_flags {
+    HWP_CALL_UNWOUND = 1,
+    HWP_CALL_PREEMPTED = 2, /* its thread was switched out, but never because it blocked */
+};
 
 struct hwp_slow_call {
     uint64_t end_ticks; /* 0 when unused or being replaced */
@@ -329,6 +332,8 @@ enum hwp_record_kind {
     HWP_RECORD_FULL,    /* end:32, then LEB128: elapsed - time, and a value by event */
     HWP_RECORD_MARKED,  /* as FULL, then LEB128: missing << 1 | unwound */
     HWP_RECORD_CLOCK,   /* no call and no node: ticks:64, from which the next `end` counts */
+    /* As FULL, for a call with HWP_CALL_PREEMPTED. */
+    HWP_RECORD_PREEMPTED,
     HWP_RECORD_KIND_MASK = HWP_ALIGN - 1,
 };
 

@@ -117,6 +117,7 @@ struct profile_call {
     uint64_t start_ns, end_ns;           /* on the clock, so a callee lies within its caller */
     uint32_t counted;                    /* mask of the `values` that are whole */
     bool unwound;
+    bool preempted;                      /* it was switched out, but never blocked */
     uint64_t values[PROFILE_MAX_EVENTS]; /* with callees, less the probe's share */
 };
 
