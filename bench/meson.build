@@ -1,0 +1,4 @@
+# Always optimised, so that the floor does not depend on the build type.
+executable('calls', 'calls.c', 'loops.c', 'functions.S',
+  include_directories: includes, dependencies: dependency('threads'),
+  c_args: '-fno-builtin', override_options: ['optimization=2', 'b_sanitize=none'])
