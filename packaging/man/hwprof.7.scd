@@ -1,0 +1,90 @@
+hwprof(7)
+
+# NAME
+
+hwprof - the settings and selectors of libhwprof.so
+
+# SYNOPSIS
+
+*LD_PRELOAD=libhwprof.so HWPROF_FUNCS=*_SELECTORS_ _PROGRAM_
+
+# DESCRIPTION
+
+The library patches the selected functions in memory and counts events in each
+of their calls. Each process writes one recording, which can be read at any
+time: while the process runs, and after it was killed. *hwprof*(1) reads it.
+
+The library writes only to standard error, in lines that begin "hwprof:". A bad
+setting never stops the program, and a function that cannot be patched safely
+is skipped, with its reason. A static or setuid program cannot be preloaded.
+
+# ENVIRONMENT
+
+*HWPROF_FUNCS*
+	Selectors, separated by commas. *@*_FILE_ reads one a line, with # comments.
+
+*HWPROF_EVENTS*
+	Event names as perf has them, separated by commas; also allocs, alloc-bytes,
+	frees, read-bytes, write-bytes, io-calls, fsyncs and syscalls. The default is
+	context-switches, cycles, cache-misses, branch-misses, instructions and
+	cpu-time-ns. Elapsed time, time-ns, is always on. *hwprof-doctor*(1) shows
+	which events work on this machine.
+
+*HWPROF_OUTPUT*
+	A file or a directory; the default is hwprof.%p.hwp. %p is the pid, %e the
+	program and %h the host. Files have mode 0600.
+
+*HWPROF_RING*
+	The most that per-call records take; the default is 64M. 0 keeps totals only.
+
+*HWPROF_STACKS*
+	Takes native stacks for *all* calls, for one in _N_, or for those slower than
+	a duration such as 2ms.
+
+*HWPROF_BUDGET*
+	The overhead to stay under, such as 2%. Hot functions are then sampled: call
+	counts stay exact, and totals become estimates.
+
+*HWPROF_PAUSED*
+	1 waits for *hwprof-start*(1).
+
+*HWPROF_READ*
+	How hardware counters are read: *rdpmc*, *read*, or *auto* (the default) for
+	whichever is faster here.
+
+*HWPROF_QUIET*
+	1 prints nothing.
+
+*HWPROF_RUN*
+	Set by the library. It ties child processes to their run and its folder.
+
+# SELECTORS
+
+put, Store::put, \_ZN5Store3putEi
+	A symbol, a C++ or Rust path, or a tail of that path. It takes every
+	overload, template instance and compiler clone.
+
+\::write
+	That whole path only: C's write, not Store::write.
+
+Store::put(int, char)
+	One overload.
+
+"Matrix::operator\*"
+	In quotes, nothing is a glob or a separator.
+
+Store::\*, /^rocksdb::.\*Write/
+	A glob, and an extended regular expression. Without @, these leave out the C
+	and C\+\+ runtimes and the loader.
+
+malloc@libc.so.6, \*@libcls\_\*
+	Only in modules whose file name matches.
+
+!\*\_cached
+	Takes matches away.
+
+*hwprof-list*(1) shows what selectors match, without running anything.
+
+# SEE ALSO
+
+*hwprof*(1), *hwprof*(3), *ld.so*(8), *perf_event_open*(2)
