@@ -23,7 +23,7 @@ def paragraph(text: str) -> str:
     """Indented lines are an example or a table, and keep their layout."""
     if not re.search(r"^ ", text, re.M):
         return escaped(text)
-    literal = textwrap.dedent(text).replace("\\", "\\\\")
+    literal = re.sub(r"[\\`]", r"\\\g<0>", textwrap.dedent(text))
     return f"```\n{literal}\n```"
 
 
