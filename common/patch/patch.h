@@ -1,5 +1,5 @@
 /* patch: decides how a function's first instructions can give way to a jump, and builds the bytes.
- * It works on plain buffers and touches no process. common/patch/arch/<cpu>/ implements it.
+ * It works on plain buffers and touches no process. docs/patching.md describes the methods.
  *
  *     function:  jump to `head`            trampoline:  head   the library's way into the probe
  *                rest of the function <-.               moved  the displaced instructions
@@ -37,7 +37,22 @@ enum patch_verdict {
     PATCH_REFUSED,
 };
 
-enum { PATCH_WRITE_MAX = 32, PATCH_MOVED_MAX = 1024 };
+enum { PATCH_WRITE_MAX = 32, PATCH_MOVED_MAX = 1024, PATCH_DETOUR_MAX = 4 };
+
+/* How one function is patched: the planner's note to patch_emit. Offsets are from its start.
+ * An island is dead padding that takes a full jump on behalf of a short one; 0 means none. */
+struct patch_route {
+    uint16_t length; /* of the code that moves; 0 when there is no such route */
+    uint16_t moved_size;
+    int16_t island;
+    bool one_instruction;
+    uint8_t scratch; /* the register that jumps of long reach go through, or 0 */
+    uint8_t detour_count;
+    struct patch_detour { /* a branch into the moved code, from code that stays */
+        int32_t source;
+        int16_t island;
+    } detours[PATCH_DETOUR_MAX];
+};
 
 struct patch {
     struct code_span function; /* given by the caller; a size of 0 is unknown */
@@ -45,7 +60,7 @@ struct patch {
     const char *reason;   /* static text for the user; NULL with PATCH_MEASURE */
     uint32_t moved_size;  /* the most that patch_emit makes */
     bool one_instruction; /* no thread can be halfway through what is overwritten */
-    uint64_t method[4];   /* the implementation's */
+    struct patch_route near, far;
 };
 
 struct patch_write {
@@ -56,8 +71,11 @@ struct patch_write {
 
 struct patch_code {
     uint32_t moved_size, write_count;
+    bool one_instruction; /* as in the patch, unless the trampoline is so far that more must move */
     uint8_t moved[PATCH_MOVED_MAX];
-    struct patch_write writes[2]; /* in order: the last one makes the patch live */
+    /* In order, once `moved` is in place. The program is whole after each, and the last one makes
+     * the patch live. */
+    struct patch_write writes[2 * (PATCH_DETOUR_MAX + 1)];
 };
 
 /* Fills in `patches`, which are sorted by address with none twice. Their writes do not overlap.

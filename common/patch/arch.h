@@ -1,0 +1,113 @@
+/* arch: all that the patch planner knows of a CPU. arch/<cpu>/ implements it, on plain buffers.
+ * Its cpu.h gives these, and `struct encoding`, which only that folder reads:
+ *
+ *     CPU_ALIGNMENT        of an instruction
+ *     CPU_JUMP_SIZE        the jump that reaches a near trampoline
+ *     CPU_SHORT_JUMP_SIZE  a smaller one that reaches CPU_SHORT_REACH bytes either way, or 0
+ *     CPU_FAR_JUMP_SIZE    a larger one that needs a scratch register, or 0
+ *     CPU_RETURN_SLOT      how many bytes a call pushes */
+#pragma once
+#include "common/patch/assembly.h"
+#include "common/patch/patch.h"
+
+#ifdef __aarch64__
+#include "common/patch/arch/aarch64/cpu.h"
+#else
+#include "common/patch/arch/x86_64/cpu.h"
+#endif
+
+enum flow {
+    FLOW_NEXT,
+    FLOW_BRANCH, /* to the target or to the next instruction */
+    FLOW_JUMP,
+    FLOW_CALL,
+    FLOW_STOP, /* a return or a trap */
+};
+
+struct instruction {
+    uint64_t file_vaddr;
+    const uint8_t *bytes;
+    uint8_t size;
+    enum flow flow;
+    bool direct;     /* it passes control to `target` */
+    bool filler;     /* of a kind that assemblers and linkers pad with */
+    bool landing;    /* indirect calls must find it where it is */
+    uint64_t target; /* if not direct: an address that it names, or may name; else 0 */
+    struct encoding encoding;
+};
+
+static inline uint64_t instruction_end(const struct instruction *instruction)
+{
+    return instruction->file_vaddr + instruction->size;
+}
+
+static inline bool instruction_continues(const struct instruction *instruction)
+{
+    return instruction->flow != FLOW_JUMP && instruction->flow != FLOW_STOP;
+}
+
+/* The registers that hold the probe's values, not the caller's, while a measured function runs. */
+enum { REGISTER_RECORD = 1, REGISTER_LINK = 2 };
+
+/* A value in terms of the stack or frame pointer before the instruction. */
+struct stack_value {
+    enum stack_base { BASE_NONE, BASE_STACK, BASE_FRAME, BASE_UNKNOWN } base;
+    int64_t offset;
+};
+
+/* What an instruction does to the state that the probe borrows. A call's are as seen after it. */
+struct effects {
+    uint8_t reads, saves, writes;    /* REGISTER_*; to store one on the stack is to save it */
+    struct stack_value stack, frame; /* the pointers' new values; BASE_NONE leaves them */
+    struct stack_value access;       /* memory that it reads or writes */
+    uint32_t access_size;
+};
+
+/* Decoding. Both return false where `code` holds no whole, valid instruction. */
+
+bool arch_decode(const struct code_segment *code, uint64_t file_vaddr, struct instruction *out);
+bool arch_decode_effects(const struct code_segment *code, uint64_t file_vaddr,
+                         struct instruction *out, struct effects *effects);
+
+/* Whether this is where signal handlers return to. Unwinders know that code by its bytes. */
+bool arch_is_signal_return(const struct code_segment *code, uint64_t file_vaddr);
+
+/* A register that far jumps may use in this function, or 0. */
+uint8_t arch_find_scratch(const struct code_segment *code, struct code_span function);
+
+/* Scanning: a search of raw bytes that misses nothing and may see what is not there. */
+
+struct scan {
+    uint64_t low, size; /* targets outside are of no interest */
+    /* The instruction that covers `position` may name `target`. Positions ascend. */
+    void (*suspect)(struct scan *scan, uint64_t position, uint64_t target);
+    /* Likewise, and `base` may be a table of 32-bit offsets from itself. */
+    void (*table)(struct scan *scan, uint64_t position, uint64_t base);
+};
+
+/* For all but short branches. With `fixed_address`, a constant may be an address too. */
+void arch_scan(const struct code_segment *code, bool fixed_address, struct scan *scan);
+void arch_scan_short(const struct code_segment *code, struct scan *scan);
+
+/* Emitting. How many bytes each makes never depends on an address. */
+
+/* Appends code that does what `instruction` does at `load_bias`, except that a direct one goes to
+ * `destination`. A call leaves its original return address. */
+void arch_relocate(struct assembly *out, const struct instruction *instruction, uint64_t load_bias,
+                   uint64_t destination);
+
+/* What an indirect call or jump may land on. */
+void arch_emit_landing(struct assembly *out);
+
+/* Takes back what a landing instruction did, if it did anything. */
+void arch_emit_undo(struct assembly *out, const struct instruction *landing);
+
+/* Of CPU_JUMP_SIZE, or of CPU_FAR_JUMP_SIZE when `out` has a scratch register. */
+void arch_emit_jump(struct assembly *out, uint64_t destination);
+
+/* The same, to a place in the function that has no landing instruction. */
+void arch_emit_jump_back(struct assembly *out, uint64_t destination);
+
+/* Of CPU_SHORT_JUMP_SIZE. With `branch`, it is that short branch with another destination. */
+void arch_emit_short_jump(struct assembly *out, const struct instruction *branch,
+                          uint64_t destination);

@@ -1,0 +1,27 @@
+/* cpu: AArch64, as common/patch/arch.h asks for it. */
+#pragma once
+#include <stdint.h>
+
+enum {
+    CPU_ALIGNMENT = 4,
+    CPU_JUMP_SIZE = 4,
+    CPU_SHORT_JUMP_SIZE = 0,
+    CPU_SHORT_REACH = 0,
+    CPU_FAR_JUMP_SIZE = 12,
+    CPU_RETURN_SLOT = 0,
+};
+
+struct encoding {
+    enum form {
+        FORM_PLAIN,   /* it means the same anywhere */
+        FORM_FIXED,   /* it cannot be moved */
+        FORM_ADDRESS, /* adr, adrp */
+        FORM_LITERAL, /* ldr, ldrsw and prfm of a label */
+        FORM_JUMP,
+        FORM_CONDITIONAL,
+        FORM_TEST, /* cbz, cbnz, tbz, tbnz */
+        FORM_CALL,
+        FORM_INDIRECT_CALL,
+    } form;
+    uint32_t word;
+};

@@ -1,0 +1,94 @@
+/* Sorts A64 instructions by how they pass control and whether they name an address. */
+#include "common/patch/arch/aarch64/word.h"
+#include "common/patch/image.h"
+
+static void describe_register_branch(uint32_t word, struct instruction *out)
+{
+    uint32_t kind = word_bits(word, 23, 21);
+    out->flow = kind == 0 ? FLOW_JUMP : kind == 1 ? FLOW_CALL : FLOW_STOP;
+    if (out->flow != FLOW_CALL)
+        return;
+    /* A moved call sets x30 before it jumps. */
+    bool needs_link =
+        word_bits(word, 9, 5) == X30 || (word_bits(word, 24, 24) && word_bits(word, 4, 0) == X30);
+    out->encoding.form = needs_link ? FORM_FIXED : FORM_INDIRECT_CALL;
+}
+
+/* Later extensions that depend on their address: compare and branch (FEAT_CMPBR), and signing a
+ * return address with the program counter (FEAT_PAuth_LR). */
+static bool is_unsupported(uint32_t word)
+{
+    return (word & 0x7e000000) == 0x74000000 || (word & 0xffc0001f) == 0x5500001f ||
+           (word & 0xffc0001f) == 0xf380001f || (word & 0xfffffbff) == 0xdac1a3fe ||
+           word == 0xd50324ff;
+}
+
+bool arch_decode(const struct code_segment *code, uint64_t file_vaddr, struct instruction *out)
+{
+    const uint8_t *bytes = segment_bytes(code, file_vaddr, 4);
+    if (!bytes || file_vaddr % 4)
+        return false;
+    uint32_t word = load32(bytes);
+    *out = (struct instruction){
+        .file_vaddr = file_vaddr,
+        .bytes = bytes,
+        .size = 4,
+        .filler = word == WORD_NOP,
+        .landing = word == WORD_BTI_C || word == WORD_BTI_JC || word == WORD_PACIASP ||
+                   word == WORD_PACIBSP,
+        .encoding.word = word,
+    };
+    enum form form = out->encoding.form = word_target(word, file_vaddr, &out->target);
+    if (form == FORM_JUMP || form == FORM_CALL || form == FORM_CONDITIONAL || form == FORM_TEST) {
+        out->direct = true;
+        out->flow = form == FORM_JUMP ? FLOW_JUMP : form == FORM_CALL ? FLOW_CALL : FLOW_BRANCH;
+    } else if (word_is_register_branch(word)) {
+        describe_register_branch(word, out);
+    } else if (word >> 16 == 0 || (word & 0xffe0001f) == 0xd4200000) { /* udf, brk */
+        out->flow = FLOW_STOP;
+    } else if (is_unsupported(word)) {
+        out->encoding.form = FORM_FIXED;
+    }
+    return true;
+}
+
+static uint8_t borrowed(uint32_t registers)
+{
+    return (registers >> X19 & 1 ? REGISTER_RECORD : 0) |
+           (registers >> X30 & 1 ? REGISTER_LINK : 0);
+}
+
+bool arch_decode_effects(const struct code_segment *code, uint64_t file_vaddr,
+                         struct instruction *out, struct effects *effects)
+{
+    if (!arch_decode(code, file_vaddr, out))
+        return false;
+    /* The probe leaves the stack as it is, so only the registers matter. */
+    struct register_use use = word_registers(out->encoding.word);
+    *effects = (struct effects){
+        .reads = borrowed(use.reads), .saves = borrowed(use.saves), .writes = borrowed(use.writes)};
+    return true;
+}
+
+bool arch_is_signal_return(const struct code_segment *code, uint64_t file_vaddr)
+{
+    /* mov x8, #__NR_rt_sigreturn; svc #0 */
+    const uint8_t *bytes = segment_bytes(code, file_vaddr, 8);
+    return bytes && load32(bytes) == 0xd2801168 && load32(bytes + 4) == 0xd4000001;
+}
+
+/* The procedure call standard lets a linker's veneer change x16 and x17 on the way into any
+ * function, so no caller keeps a value there. One that the function never names is dead in it. */
+uint8_t arch_find_scratch(const struct code_segment *code, struct code_span function)
+{
+    const uint8_t *bytes = segment_bytes(code, function.file_vaddr, function.size);
+    uint32_t named = 0;
+    for (uint64_t at = 0; at + 4 <= function.size; at += 4) {
+        uint32_t word = load32(bytes + at);
+        struct register_use use = word_registers(word);
+        named |= use.reads | use.saves | use.writes;
+        if ((word & 0xffffff3f) == 0xd503211f) /* pacia1716 and its kin */
+            return 0;
+    }
+    return !(named >> X17 & 1) ? X17 : !(named >> X16 & 1) ? X16 : 0;
+}

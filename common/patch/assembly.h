@@ -1,0 +1,49 @@
+/* assembly: a buffer that code is appended to. The first failure sticks, so a caller checks once.
+ */
+#pragma once
+#include <errno.h>
+#include <stdint.h>
+#include <string.h>
+
+struct assembly {
+    uint8_t *bytes;
+    uint32_t size, capacity;
+    uint64_t address; /* where bytes[0] will run */
+    uint8_t scratch;  /* as in struct patch_route */
+    int error;        /* -ERANGE: out of reach; -ENOTSUP: cannot be moved; -ENOSPC: full */
+};
+
+static inline uint64_t assembly_here(const struct assembly *out)
+{
+    return out->address + out->size;
+}
+
+static inline void assembly_fail(struct assembly *out, int error)
+{
+    /* A trial at a made-up address is out of reach by chance: that must hide nothing. */
+    if (!out->error || out->error == -ERANGE)
+        out->error = error;
+}
+
+static inline void assembly_put(struct assembly *out, const void *bytes, uint32_t size)
+{
+    if (size > out->capacity - out->size) {
+        assembly_fail(out, -ENOSPC);
+        return;
+    }
+    memcpy(out->bytes + out->size, bytes, size);
+    out->size += size;
+}
+
+static inline void assembly_put32(struct assembly *out, uint32_t value)
+{
+    assembly_put(out, &value, sizeof value);
+}
+
+/* Returns `distance`, and fails `out` unless it fits a signed field of `bits`. */
+static inline uint32_t assembly_reach(struct assembly *out, uint64_t distance, unsigned bits)
+{
+    if ((distance + (1ULL << (bits - 1))) >> bits)
+        assembly_fail(out, -ERANGE);
+    return (uint32_t)distance;
+}

@@ -1,0 +1,165 @@
+/* The moved code, of which only the first two parts are always there:
+ *
+ *     moved:   a landing instruction
+ *              the prologue, relocated, and a jump back
+ *              for each detour: its branch, relocated, and a jump back
+ *     undo:    what takes back a landing instruction that stays, and a jump to the head */
+#include "common/patch/emit.h"
+
+#include "common/patch/image.h"
+#include "common/patch/prologue.h"
+
+struct emission {
+    const struct code_image *image;
+    const struct patch_route *route;
+    uint64_t load_bias;
+    struct patch_code *code;
+    struct assembly moved;
+    struct prologue prologue;
+    uint32_t offsets[PROLOGUE_INSTRUCTIONS_MAX]; /* of each instruction's copy in `moved` */
+};
+
+/* Where a direct jump or call leads once the prologue has moved. */
+static uint64_t destination_of(const struct emission *emission, const struct instruction *branch)
+{
+    int index = branch->direct ? prologue_find(&emission->prologue, branch->target) : -1;
+    bool recurses = index == 0 && branch->flow == FLOW_CALL;
+    if (index < 0 || recurses)
+        return emission->load_bias + branch->target;
+    return emission->moved.address + emission->offsets[index];
+}
+
+static void move(struct emission *emission, const struct instruction *instruction, bool is_last)
+{
+    arch_relocate(&emission->moved, instruction, emission->load_bias,
+                  destination_of(emission, instruction));
+    if (is_last && instruction_continues(instruction) && instruction->flow != FLOW_CALL)
+        arch_emit_jump_back(&emission->moved, emission->load_bias + instruction_end(instruction));
+}
+
+/* Adds a write at `file_vaddr`: of a jump, or with `is_short` of a short jump or `branch`. */
+static void write_jump(struct emission *emission, uint64_t file_vaddr, uint64_t destination,
+                       bool is_short, const struct instruction *branch)
+{
+    struct patch_write *write = &emission->code->writes[emission->code->write_count++];
+    struct assembly out = {.bytes = write->after,
+                           .capacity = PATCH_WRITE_MAX,
+                           .address = emission->load_bias + file_vaddr,
+                           .scratch = emission->route->scratch};
+    if (is_short)
+        arch_emit_short_jump(&out, branch, destination);
+    else
+        arch_emit_jump(&out, destination);
+    write->address = out.address;
+    write->size = out.size;
+
+    const struct code_segment *code = image_code(emission->image, file_vaddr);
+    const uint8_t *before = code ? segment_bytes(code, file_vaddr, out.size) : NULL;
+    if (before)
+        memcpy(write->before, before, out.size);
+    if (!before || out.error)
+        assembly_fail(&emission->moved, before ? out.error : -ENOTSUP);
+}
+
+/* The island comes first: nothing runs it until the short jump is there. */
+static void write_hop(struct emission *emission, uint64_t file_vaddr, int16_t island_offset,
+                      uint64_t destination, const struct instruction *branch)
+{
+    uint64_t island = emission->prologue.start + island_offset;
+    write_jump(emission, island, destination, false, NULL);
+    write_jump(emission, file_vaddr, emission->load_bias + island, true, branch);
+}
+
+static void emit_detour(struct emission *emission, const struct patch_detour *detour)
+{
+    uint64_t source = emission->prologue.start + detour->source;
+    const struct code_segment *code = image_code(emission->image, source);
+    struct instruction branch;
+    if (!code || !arch_decode(code, source, &branch)) {
+        assembly_fail(&emission->moved, -ENOTSUP);
+    } else if (detour->island) {
+        write_hop(emission, source, detour->island, destination_of(emission, &branch), &branch);
+    } else if (branch.flow == FLOW_JUMP) {
+        write_jump(emission, source, destination_of(emission, &branch), false, NULL);
+    } else {
+        write_jump(emission, source, assembly_here(&emission->moved), false, NULL);
+        move(emission, &branch, true);
+    }
+}
+
+static void emit_entry(struct emission *emission, uint64_t head)
+{
+    const struct prologue *prologue = &emission->prologue;
+    uint64_t undo = assembly_here(&emission->moved);
+    if (prologue->site != prologue->start)
+        arch_emit_undo(&emission->moved, &prologue->instructions[0]);
+    if (assembly_here(&emission->moved) != undo) {
+        arch_emit_jump(&emission->moved, head);
+        head = undo;
+    }
+    if (emission->route->island)
+        write_hop(emission, prologue->site, emission->route->island, head, NULL);
+    else
+        write_jump(emission, prologue->site, head, false, NULL);
+}
+
+static void emit_pass(struct emission *emission, uint64_t head, uint64_t moved)
+{
+    const struct prologue *prologue = &emission->prologue;
+    emission->code->write_count = 0;
+    emission->moved = (struct assembly){.bytes = emission->code->moved,
+                                        .capacity = PATCH_MOVED_MAX,
+                                        .address = moved,
+                                        .scratch = emission->route->scratch};
+    arch_emit_landing(&emission->moved);
+    for (size_t i = 0; i < prologue->count; i++) {
+        emission->offsets[i] = emission->moved.size;
+        move(emission, &prologue->instructions[i], i + 1 == prologue->count);
+    }
+    for (size_t i = 0; i < emission->route->detour_count; i++)
+        emit_detour(emission, &emission->route->detours[i]);
+    emit_entry(emission, head);
+}
+
+static int emit_route(const struct code_image *image, uint64_t start,
+                      const struct patch_route *route, uint64_t load_bias, uint64_t head,
+                      uint64_t moved, struct patch_code *code)
+{
+    struct emission emission;
+    emission.image = image;
+    emission.route = route;
+    emission.load_bias = load_bias;
+    emission.code = code;
+    memset(emission.offsets, 0, sizeof emission.offsets);
+    const struct code_segment *segment = image_code(image, start);
+    if (!route->length || !segment || !prologue_open(&emission.prologue, segment, start) ||
+        !prologue_extend(&emission.prologue, start + route->length))
+        return -EINVAL;
+    /* The first pass finds where each copy lies, for the branches forward to it. */
+    emit_pass(&emission, head, moved);
+    emit_pass(&emission, head, moved);
+    code->moved_size = emission.moved.size;
+    code->one_instruction = prologue_is_one_instruction(&emission.prologue) && !route->scratch;
+    return emission.moved.error;
+}
+
+bool emit_measure(const struct code_image *image, uint64_t start, struct patch_route *route)
+{
+    struct patch_code code;
+    int error = emit_route(image, start, route, 0, start, start, &code);
+    if (error && error != -ERANGE)
+        return false;
+    route->one_instruction = code.one_instruction;
+    route->moved_size = (uint16_t)code.moved_size;
+    return true;
+}
+
+int patch_emit(const struct code_image *image, const struct patch *patch, uint64_t load_bias,
+               uint64_t head, uint64_t moved, struct patch_code *code)
+{
+    uint64_t start = patch->function.file_vaddr;
+    int error = emit_route(image, start, &patch->near, load_bias, head, moved, code);
+    if (error == -ERANGE && patch->far.length)
+        error = emit_route(image, start, &patch->far, load_bias, head, moved, code);
+    return error;
+}

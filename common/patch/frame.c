@@ -1,0 +1,155 @@
+#include "common/patch/frame.h"
+
+#include "common/patch/arch.h"
+#include "common/patch/image.h"
+
+#include <stdlib.h>
+
+static const char uses_return_address[] = "it reads or changes its return address";
+static const char uses_register[] = "it uses a callee-saved register that it has not saved";
+static const char uses_frame[] = "it works on its caller's stack frame";
+
+enum { STEPS_MAX = 4096, SEEN_SIZE = 2 * STEPS_MAX };
+
+/* A pointer's distance from where the stack pointer was at entry, or one of these. */
+#define UNKNOWN INT64_MIN
+#define CALLERS (INT64_MIN + 1)
+
+struct state {
+    uint64_t file_vaddr;
+    int64_t stack, frame;
+    uint8_t borrowed; /* the REGISTER_* that still hold the probe's values */
+    uint8_t saved;
+};
+
+/* Each step adds at most one state to each. */
+struct queue {
+    struct state states[STEPS_MAX + 1];
+    size_t first, end;
+};
+
+struct frame_walk {
+    const struct code_image *image;
+    struct code_span function;
+    /* A call may never return, and then the code after it has another state than the call's. So
+     * that code waits until every branch, which is sure, has been followed. */
+    struct queue branches, after_calls;
+    size_t steps;
+    uint16_t filled[STEPS_MAX]; /* the slots of `seen` to clear for the next function */
+    uint64_t seen[SEEN_SIZE];
+};
+
+struct frame_walk *frame_walk_new(void)
+{
+    return calloc(1, sizeof(struct frame_walk));
+}
+
+static bool visit(struct frame_walk *walk, uint64_t file_vaddr)
+{
+    if (walk->steps == STEPS_MAX)
+        return false;
+    size_t slot = (file_vaddr * 0x9e3779b97f4a7c15 >> 32) % SEEN_SIZE;
+    for (; walk->seen[slot]; slot = (slot + 1) % SEEN_SIZE)
+        if (walk->seen[slot] == file_vaddr + 1)
+            return false;
+    walk->seen[slot] = file_vaddr + 1;
+    walk->filled[walk->steps++] = (uint16_t)slot;
+    return true;
+}
+
+static void enqueue(struct queue *queue, struct state state, uint64_t file_vaddr)
+{
+    state.file_vaddr = file_vaddr;
+    queue->states[queue->end++] = state;
+}
+
+static int64_t evaluate(const struct state *state, struct stack_value value, int64_t unchanged)
+{
+    if (value.base == BASE_NONE)
+        return unchanged;
+    int64_t base = value.base == BASE_STACK ? state->stack : state->frame;
+    if (value.base == BASE_UNKNOWN)
+        return UNKNOWN;
+    return base == UNKNOWN || base == CALLERS ? base : base + value.offset;
+}
+
+static const char *apply(struct state *state, const struct effects *effects)
+{
+    state->saved |= effects->saves & state->borrowed;
+    uint8_t misused = (effects->reads | (effects->writes & ~state->saved)) & state->borrowed;
+    if (misused)
+        return misused & REGISTER_LINK ? uses_return_address : uses_register;
+    state->borrowed &= ~effects->writes;
+
+    int64_t access = evaluate(state, effects->access, UNKNOWN);
+    if (access > -(int64_t)effects->access_size && access < CPU_RETURN_SLOT)
+        return uses_return_address;
+    int64_t stack = evaluate(state, effects->stack, state->stack);
+    state->frame = evaluate(state, effects->frame, state->frame);
+    state->stack = stack;
+    return stack == CALLERS || stack > 0 ? uses_frame : NULL;
+}
+
+/* A call to a label of the same function is there for the address that it leaves. */
+static const char *follow_call(struct frame_walk *walk, const struct code_segment *code,
+                               const struct instruction *call, struct state state)
+{
+    uint64_t next = instruction_end(call);
+    struct code_span around =
+        image_extent(walk->image, code, image_function_before(walk->image, code, call->file_vaddr));
+    if (span_holds(walk->function, call->file_vaddr))
+        around = walk->function;
+    if (!span_holds(around, next))
+        return NULL; /* it does not return */
+    if (call->direct && call->target == next) {
+        if (state.stack != UNKNOWN)
+            state.stack -= CPU_RETURN_SLOT;
+    } else if (call->direct && span_holds(walk->function, call->target) &&
+               image_function_before(walk->image, code, call->target).file_vaddr != call->target &&
+               call->target != walk->function.file_vaddr) {
+        return uses_return_address;
+    }
+    enqueue(&walk->after_calls, state, next);
+    return NULL;
+}
+
+static const char *follow(struct frame_walk *walk, struct state state)
+{
+    const struct code_segment *code = image_code(walk->image, state.file_vaddr);
+    struct instruction instruction;
+    struct effects effects;
+    while (code && visit(walk, state.file_vaddr) &&
+           arch_decode_effects(code, state.file_vaddr, &instruction, &effects)) {
+        const char *reason = apply(&state, &effects);
+        if (reason)
+            return reason;
+        if (instruction.flow == FLOW_CALL)
+            return follow_call(walk, code, &instruction, state);
+        if (instruction.direct)
+            enqueue(&walk->branches, state, instruction.target);
+        if (!instruction_continues(&instruction))
+            break;
+        state.file_vaddr = instruction_end(&instruction);
+    }
+    return NULL;
+}
+
+const char *frame_why_entry_only(struct frame_walk *walk, const struct code_image *image,
+                                 struct code_span function)
+{
+    while (walk->steps)
+        walk->seen[walk->filled[--walk->steps]] = 0;
+    walk->image = image;
+    walk->function = function;
+    struct queue *branches = &walk->branches, *after_calls = &walk->after_calls;
+    branches->first = branches->end = after_calls->first = after_calls->end = 0;
+
+    struct state entry = {.frame = CALLERS, .borrowed = REGISTER_RECORD | REGISTER_LINK};
+    enqueue(branches, entry, function.file_vaddr);
+    const char *reason = NULL;
+    while (!reason && (branches->first < branches->end || after_calls->first < after_calls->end)) {
+        struct queue *queue = branches->first < branches->end ? branches : after_calls;
+        reason = follow(walk, queue->states[queue->first++]);
+    }
+    return reason;
+}

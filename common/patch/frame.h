@@ -1,0 +1,13 @@
+/* frame: tells whether a function would notice being called by the probe.
+ * The probe gives it another return address, and keeps its own record in a callee-saved register.
+ * This follows the function's direct branches and tail calls, for a bounded number of instructions,
+ * and looks for a use of either. It does not see through jump tables, calls or the PLT. */
+#pragma once
+#include "common/patch/patch.h"
+
+/* Working memory, for one thread. Release it with free(). NULL when out of memory. */
+struct frame_walk *frame_walk_new(void);
+
+/* Static text for the user, or NULL when the function can be measured. */
+const char *frame_why_entry_only(struct frame_walk *walk, const struct code_image *image,
+                                 struct code_span function);

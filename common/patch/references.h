@@ -1,0 +1,31 @@
+/* references: every known way into the code around the entries that are to be patched.
+ * Decoding a whole module is slow, so its bytes are scanned and only the suspects are decoded. */
+#pragma once
+#include "common/patch/patch.h"
+
+/* What is known of: from this far before each function's start, to this far after. */
+enum { WATCH_BEFORE = 128, WATCH_AFTER = 288 };
+
+enum reference_kind {
+    REFERENCE_BRANCH,  /* the direct jump or call at `source` */
+    REFERENCE_POINTER, /* a symbol, a relocation, a landing pad or an address that code takes */
+    REFERENCE_GUESS,   /* data that reads as a jump table, so a true one starts an instruction */
+};
+
+/* A call or tail call of a function's start is not listed. A loop back to it is. */
+struct reference {
+    uint64_t target, source;
+    enum reference_kind kind;
+};
+
+struct references {
+    struct reference *items; /* by target; the caller frees it */
+    size_t count;
+};
+
+/* Returns 0 or -ENOMEM, and sets *out either way. */
+int references_find(const struct code_image *image, const struct patch *patches, size_t count,
+                    struct references *out);
+
+/* Those whose target is in [low, high), as a view into `all`. */
+struct references references_into(const struct references *all, uint64_t low, uint64_t high);

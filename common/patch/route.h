@@ -1,0 +1,17 @@
+/* route: finds a way to put a jump at one function's entry that no other way in runs into. */
+#pragma once
+#include "common/patch/space.h"
+
+enum route_method {
+    ROUTE_PLAIN,        /* a jump, over the first instructions or the padding after the last */
+    ROUTE_LOOP,         /* the same, and the whole loop that branches back into them moves too */
+    ROUTE_SHORT,        /* a short jump over fewer of them, to an island */
+    ROUTE_DETOUR,       /* a jump, and each branch into what it covers is sent to the moved copy */
+    ROUTE_SHORT_DETOUR, /* both of those */
+    ROUTE_METHOD_COUNT
+};
+
+/* Tries one method for `function`, which is an image_extent. With `scratch`, jumps are far ones.
+ * On success it fills in `route`, takes the space and returns NULL. Otherwise it says why not. */
+const char *route_find(struct space *space, struct code_span function, enum route_method method,
+                       uint8_t scratch, struct patch_route *route);
