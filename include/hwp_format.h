@@ -120,7 +120,9 @@ struct hwp_header {
     hwp_ref modules, functions, notes, threads, chunks; /* lists, newest first */
     uint32_t ring_overflowed; /* 1 once any record was overwritten or found no room */
     uint32_t observer_tid;    /* the library's own thread, while there is one */
-    uint64_t observer_rounds; /* how often it has looked at every thread */
+    uint32_t observer_rounds; /* how often it has looked at every thread */
+    uint32_t observer_bell;   /* a futex: raise and wake it to ask for a look at once */
+    uint64_t command_ticks;   /* when the command under way began, or 0 */
 
     struct hwp_event events[HWP_MAX_EVENTS];
 };
@@ -142,7 +144,8 @@ enum hwp_function_flags {
     HWP_FUNCTION_REGION = 2,     /* a region of hwprof.h; it has no module */
 };
 
-/* A patched function. A module that is loaded again lists its functions again. */
+/* A patched function. Where there are many, it is listed only from its first call on. A module
+ * that is loaded again may list it again. */
 struct hwp_function {
     hwp_ref next;
     hwp_ref module;
@@ -188,7 +191,9 @@ struct hwp_mark {
 enum hwp_thread_flags { HWP_THREAD_ENDED = 1 };
 
 struct hwp_thread {
-    /* The thread's last reading: raw, and as the figures count it. value[0] is never 0. */
+    /* The thread's last reading: raw, and as the figures count it. value[0] is never 0. The pair
+     * of a HWP_QUIET_OWN event may be a millisecond older, and so lie before an open call's start.
+     */
     uint64_t raw[HWP_MAX_EVENTS], value[HWP_MAX_EVENTS];
     hwp_ref next;
     uint32_t tid;
@@ -230,8 +235,9 @@ struct hwp_node {
     uint32_t flags;
     uint32_t inner_open;   /* open calls beside the outermost; only in a folded node */
     uint32_t open_missing; /* mask of events that the open call lacks in part, once filled */
-    /* When this equals start_time, by_event[e].start holds. Otherwise no event but time has moved
-     * between the open call's start and the thread's last reading. */
+    /* by_event[e].start holds for HWP_QUIET_OWN events, and for the others when this equals
+     * start_time. Otherwise they have not moved between the open call's start and the thread's
+     * last reading. */
     uint64_t filled_time;
     uint64_t unwound; /* calls that ended without returning */
     uint64_t resumed; /* of those, the ones that returned after all; any thread may add to it */
@@ -275,7 +281,7 @@ struct hwp_estimate {
 
 /* Calls that the budget passed over. */
 struct hwp_pass {
-    int64_t left; /* the writer's */
+    int64_t left; /* calls to pass before the next look at the control word; commands zero it */
     uint64_t calls;
 };
 

@@ -3,7 +3,7 @@
  *
  * A command cannot make an idle thread do anything. So it reads the thread's counters from outside
  * and leaves a hwp_mark, before it changes the control word. The thread applies the mark at its
- * next call; until then readers do. window_gap is safe in the probe. */
+ * next call; until then readers do. window_gap and window_latest are safe in the probe. */
 #pragma once
 #include "hwp_format.h"
 
@@ -16,12 +16,17 @@ static inline uint32_t window_generation(uint64_t control)
     return (uint32_t)(control >> HWP_CONTROL_GENERATION_SHIFT);
 }
 
+static inline uint32_t window_event_count(const struct hwp_header *header)
+{
+    return header->event_count < HWP_MAX_EVENTS ? header->event_count : HWP_MAX_EVENTS;
+}
+
 /* Fills `gap`, by event, with what counts between the thread's last reading and `now`, under the
  * control word `control`. HWP_SOURCE_CPU comes out as ticks off the CPU, at most gap[0].
  * Returns the mask of events for which that is not known; their gap is 0.
  *
- * So an open call has cost value[e] - start[e] + gap[e] so far, or gap[e] alone when the thread's
- * generation is behind. */
+ * So an open call has cost value[e] - start[e] + gap[e] so far (a signed sum, and at least 0), or
+ * gap[e] alone when the thread's generation is behind. */
 uint32_t window_gap(const struct hwp_header *header, const struct hwp_thread *thread,
                     uint64_t control, const struct hwp_reading *now, uint64_t *gap);
 
@@ -37,6 +42,9 @@ void window_latest(const struct hwp_header *header, const struct hwp_thread *thr
 bool window_observe(const struct hwp_header *header, const struct hwp_thread *thread, int pid,
                     struct hwp_reading *reading);
 
+/* A numeric field of the text of /proc/PID/stat, by its number in proc(5); 0 if there is none. */
+uint64_t window_stat_field(const char *stat, int field);
+
 /* Carries out a command on a live recording, whose first `size` bytes are mapped writable at
- * `header`. Callers keep each other out. Returns false when it changes nothing. */
+ * `header`. It waits for any other command. Returns false when it changes nothing. */
 bool window_command(struct hwp_header *header, uint64_t size, int pid, enum window_command command);
