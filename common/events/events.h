@@ -7,14 +7,18 @@
 
 #define EVENTS_DEFAULT "context-switches,cycles,cache-misses,branch-misses,instructions,cpu-time-ns"
 
+enum { EVENT_NAME_MAX = 128 };
+
 struct event_spec {
-    char name[128]; /* as reports show it: perf's main name in lower case, with its modifier */
+    char name[EVENT_NAME_MAX]; /* as in reports: perf's main name, with its modifier */
     enum hwp_source source;
     unsigned detail; /* as in hwp_event */
     /* For HWP_SOURCE_PERF, as in perf_event_attr. */
     uint32_t type;
     uint64_t config, config1, config2;
-    bool user_only, kernel_only; /* :u and :k; with neither, whatever may be counted */
+    /* :u and :k. What only happens in the kernel (a migration, a tracepoint) is kernel_only too, as
+     * it would otherwise open in user mode and stay 0. */
+    bool user_only, kernel_only; /* with neither, whatever may be counted */
     /* When not empty, the name cannot be counted here (it is unknown, say), and these say why and
      * what to try. */
     char reason[256], remedy[256];
@@ -29,3 +33,7 @@ struct event_list {
  * passed to `complain`. Returns how many complaints there were. */
 int events_parse(struct event_list *list, const char *text,
                  void (*complain)(void *context, const char *text), void *context);
+
+/* The name that reports give to an event that the user typed: "CS" is "context-switches". Returns
+ * false, and the name in lower case, when it is none that hwprof knows by itself. */
+bool events_canonical_name(const char *typed_name, char name[EVENT_NAME_MAX]);

@@ -1,0 +1,40 @@
+/* name: what a symbol says about its function, in the forms that selectors are compared with. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A symbol that is longer, or that demangles to more, is a name of its own. */
+enum { NAME_MANGLED_MAX = 4096, NAME_TEXT_MAX = 65536 };
+
+enum name_piece {
+    NAME_WHOLE,    /* a function, or a compiler's clone of one */
+    NAME_PART,     /* the rest of a function, which its first lines call */
+    NAME_COLD,     /* unlikely blocks, which a function jumps to */
+    NAME_RESOLVER, /* picks among a function's versions for different CPUs */
+};
+
+/*     _ZN5Store3putIiEEvT_.constprop.0@@V1
+ *     |------ stem ------|
+ *     |------------ length ----------|       */
+struct name_extent {
+    size_t stem, length;
+    enum name_piece piece;
+};
+
+/* Cheap: it demangles nothing. */
+struct name_extent name_measure(const char *symbol);
+bool name_is_mangled(const char *symbol);
+
+/* Large: allocate one and use it again. */
+struct name {
+    const char *symbol;
+    struct name_extent extent;
+    bool demangled;
+    char text[NAME_TEXT_MAX];       /* for people: "Box<int>::put(int, char) const" */
+    char path[NAME_TEXT_MAX];       /* "Box<int>::put", squeezed */
+    char plain[NAME_TEXT_MAX];      /* "Box::put"; Rust's "<Box<T> as Sink>::put" too */
+    char parameters[NAME_TEXT_MAX]; /* "(int,char)const"; empty for C and Rust */
+};
+
+/* `symbol` must outlive the result. The demangler may take some hundred KiB of stack. */
+void name_parse(struct name *name, const char *symbol);

@@ -1,0 +1,22 @@
+/* selectors: a whole list, as in HWPROF_FUNCS. One serves one thread at a time. */
+#pragma once
+#include "common/select/selector.h"
+
+enum { SELECTORS_MAX = 100000, SELECTORS_PATTERN_MAX = 1000 };
+
+struct selectors {
+    struct selector *items; /* in the user's order; none twice */
+    size_t count;
+    struct name *scratch;
+};
+
+/* Reads each @FILE. A bad selector is passed to `complain` and left out, and the others stay.
+ * Returns how many complaints there were, or -ENOMEM. Free the list in either case. */
+int selectors_parse(struct selectors *selectors, const char *text,
+                    void (*complain)(void *context, const char *text), void *context);
+void selectors_free(struct selectors *selectors);
+
+/* Whether the list picks a function that is already known, as in a recording. `symbol` may be any
+ * name, and `module` NULL. Patterns reach the runtimes too, and a list of nothing but exclusions
+ * picks the rest. */
+bool selectors_pick(const struct selectors *selectors, const char *symbol, const char *module);
