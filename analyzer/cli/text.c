@@ -72,6 +72,17 @@ char *text_utf8(const char *bytes)
     return convert(bytes, false);
 }
 
+const char *text_utf8_in(struct arena *arena, const char *bytes)
+{
+    const char *end = bytes;
+    while (*end && (unsigned char)*end < 0x80)
+        end++;
+    if (!*end)
+        return bytes;
+    AUTO_FREE char *text = text_utf8(bytes);
+    return arena_strdup(arena, text);
+}
+
 char *text_printable(const char *bytes)
 {
     return convert(bytes, true);

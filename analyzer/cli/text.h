@@ -8,6 +8,10 @@
 /* Valid UTF-8: U+FFFD stands for each byte that was not. Control characters stay. */
 char *text_utf8(const char *bytes);
 
+/* The same in an arena, or `bytes` itself when that is ASCII. Not to be freed. */
+struct arena;
+const char *text_utf8_in(struct arena *arena, const char *bytes);
+
 /* As text_utf8, with control characters and those that reorder text spelled out, as in \x1b. */
 char *text_printable(const char *bytes);
 

@@ -1,5 +1,7 @@
 /* distribution: what one event came to in each of many ended calls. */
 #pragma once
+#include "analyzer/cli/memory.h"
+
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,3 +23,10 @@ uint64_t distribution_percentile(const struct distribution *distribution, double
 
 /* How many calls came to `value` or less. */
 uint64_t distribution_calls_up_to(const struct distribution *distribution, uint64_t value);
+
+/* The calls of all `parts` together. It may share bins with them. */
+struct distribution distribution_merge(const struct distribution *const *parts, size_t count,
+                                       struct arena *arena);
+
+/* The mean of the bins, for when no exact sum is known. */
+double distribution_mean(const struct distribution *distribution);

@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* The folder of a `hwprof record -r`, given its pid. */
+#define PATHS_RUNS_FOLDER(pid) "hwprof." pid ".runs"
+
 /* Starts as {0}. Each function appends. */
 struct paths {
     char **items;
@@ -19,6 +22,9 @@ int paths_add(struct paths *paths, const char *path, struct error *err);
 /* The files of the run that started last, among those in `folder` and the folders of runs that
  * `hwprof record` made there. */
 int paths_add_newest_run(struct paths *paths, const char *folder, struct error *err);
+
+/* The files of one run in the folders that a glob matches; there may be none. */
+void paths_add_run(struct paths *paths, const char *folders, uint64_t run_id);
 
 /* The recording that a live process writes, also when it was deleted or lies in a container.
  * The error tells a pid that is gone, one that is another user's and one without the library. */

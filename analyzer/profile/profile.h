@@ -177,6 +177,10 @@ struct profile {
     struct profile_skip *skipped;
     const char **warnings; /* the library's, and what was folded or lost, as sentences */
     size_t stack_count, skipped_count, warning_count;
+    /* Each path's outermost open call on each thread, callers first, with its values so far. It
+     * ends at the thread's last reading. Its start is worked out from its time, so it may be late. */
+    struct profile_call *open_calls;
+    size_t open_call_count;
     uint64_t ring_records, ring_overwritten;
 
     struct profile_store *store; /* private */
@@ -190,6 +194,7 @@ struct profile_options {
      * read, and give an empty profile when none is left. */
     bool lenient;
     bool totals_only; /* no stacks, slowest calls or ring: the cheapest way to poll */
+    bool summary;     /* no stacks or slowest calls */
     uint64_t run_id;  /* when not 0, files of other runs are left out */
 };
 

@@ -3,9 +3,16 @@
 #include "common/base/error.h"
 #include "hwp_format.h"
 
+/* Opens a recording for reading without ever blocking, and returns the descriptor. */
+int writer_open(const char *path, struct error *err);
+
 /* Reads and checks the header of the recording open at `fd`; `path` is for messages. A file that is
  * empty, foreign, truncated or newer fails with one line that says so. */
 int writer_read_header(int fd, const char *path, struct hwp_header *header, struct error *err);
+
+/* The error for a recording in which `what` at `offset` has `flaw`. */
+int writer_damaged(struct error *err, const char *path, uint64_t offset, const char *what,
+                   const char *flaw);
 
 /* The pid, as the caller sees it, of the process that is still writing that recording, or 0. */
 int writer_find(int fd, const struct hwp_header *header);

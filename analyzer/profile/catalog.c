@@ -1,0 +1,158 @@
+/* catalog: gives one entry to each event, module and function, however many processes have it. */
+#include "analyzer/profile/store.h"
+#include "common/base/util.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct catalog_entry {
+    void *object;
+    UT_hash_handle hh;
+};
+
+/* The slot for `key`, which holds NULL when it is new. */
+static void **slot_for(struct profile_store *store, struct catalog_entry **table, const char *key)
+{
+    struct catalog_entry *entry;
+    size_t length = strlen(key);
+    HASH_FIND(hh, *table, key, length, entry);
+    if (!entry) {
+        entry = arena_alloc(&store->scratch, 1, sizeof *entry);
+        const char *kept = arena_strdup(&store->scratch, key);
+        HASH_ADD_KEYPTR(hh, *table, kept, length, entry);
+    }
+    return &entry->object;
+}
+
+static enum profile_unit unit_of(const struct hwp_event *event, const char *name)
+{
+    bool is_perf_clock = event->source == HWP_SOURCE_PERF && (strncmp(name, "task-clock", 10) == 0 ||
+                                                              strncmp(name, "cpu-clock", 9) == 0);
+    if (event->flags & HWP_EVENT_TICKS || event->source == HWP_SOURCE_CPU || is_perf_clock)
+        return PROFILE_UNIT_NS;
+    bool in_bytes = event->detail == HWP_TALLY_ALLOC_BYTES || event->detail == HWP_TALLY_READ_BYTES ||
+                    event->detail == HWP_TALLY_WRITE_BYTES;
+    return event->source == HWP_SOURCE_TALLY && in_bytes ? PROFILE_UNIT_BYTES : PROFILE_UNIT_COUNT;
+}
+
+/* PROFILE_MAX_EVENTS when there is no room for it. */
+static size_t place_event(struct profile *profile, const struct hwp_event *event, const char *name)
+{
+    size_t e = 0;
+    while (e < profile->event_count && strcmp(profile->events[e].name, name) != 0)
+        e++;
+    if (e == PROFILE_MAX_EVENTS) {
+        AUTO_FREE char *warning = xasprintf(
+            "%s is left out: these recordings have more than %d different events", name, (int)e);
+        notes_warn(profile, warning);
+    } else if (e == profile->event_count) {
+        profile->events[profile->event_count++] = (struct profile_event){
+            .name = name,
+            .reason = "",
+            .remedy = "",
+            .method = "",
+            .unit = unit_of(event, name),
+            .source = event->source,
+        };
+    }
+    return e;
+}
+
+static void count_event(struct profile_event *event, const struct source *source,
+                        const struct source_event *place)
+{
+    const struct hwp_event *file = &source->snapshot->header.events[place->file];
+    event->user = (event->user || !event->available) && file->flags & HWP_EVENT_USER;
+    event->kernel = (event->kernel || !event->available) && file->flags & HWP_EVENT_KERNEL;
+    event->available = true;
+    if (!*event->method)
+        event->method = source->snapshot->events[place->file].method;
+    event->probe_inner = MAX(event->probe_inner, source_value(source, place, file->probe_inner));
+    event->probe_noise = MAX(event->probe_noise, source_value(source, place, file->probe_noise));
+}
+
+void catalog_events(struct profile *profile, struct source *source)
+{
+    const struct snapshot *snapshot = source->snapshot;
+    for (size_t i = 0; i < snapshot->header.event_count; i++) {
+        const struct hwp_event *file = &snapshot->header.events[i];
+        size_t e = i ? place_event(profile, file, snapshot->events[i].name) : PROFILE_TIME;
+        if (e == PROFILE_MAX_EVENTS || source->process->events >> e & 1)
+            continue;
+        struct profile_event *event = &profile->events[e];
+        if (!*event->reason) {
+            event->reason = snapshot->events[i].reason;
+            event->remedy = snapshot->events[i].remedy;
+        }
+        if (i && file->flags & HWP_EVENT_UNAVAILABLE)
+            continue;
+        struct source_event *place = &source->events[source->event_count++];
+        *place = (struct source_event){i, e, i == 0 || file->flags & HWP_EVENT_TICKS};
+        source->process->events |= 1U << e;
+        count_event(event, source, place);
+    }
+}
+
+void catalog_modules(struct profile *profile, struct source *source)
+{
+    struct profile_store *store = profile->store;
+    const struct snapshot *snapshot = source->snapshot;
+    source->modules = arena_alloc(&store->scratch, snapshot->module_count, sizeof(void *));
+    source->functions = arena_alloc(&store->scratch, snapshot->function_count, sizeof(void *));
+    for (size_t i = 0; i < snapshot->module_count; i++) {
+        const struct snapshot_module *from = snapshot->modules[i];
+        AUTO_FREE char *key = xasprintf("%s %s", from->build_id, from->path);
+        void **slot = slot_for(store, &store->modules, key);
+        if (!*slot) {
+            struct profile_module *module = *slot = arena_alloc(&store->arena, 1, sizeof *module);
+            *module = (struct profile_module){profile->module_count, from->path,  from->build_id,
+                                              from->load_bias,       from->start, from->end};
+            ARRAY_PUSH(profile->modules, profile->module_count, module);
+        }
+        source->modules[i] = *slot;
+    }
+}
+
+static struct profile_function *find_function(struct profile *profile, const struct source *source,
+                                              const struct snapshot_function *from)
+{
+    struct profile_store *store = profile->store;
+    const struct profile_module *module = from->module ? source->modules[from->module->index] : NULL;
+    AUTO_FREE char *key = module ? xasprintf("%zx %" PRIx64 " %s", module->index, from->file_vaddr,
+                                             from->symbol)
+                                 : xasprintf(" %s", from->name);
+    void **slot = slot_for(store, &store->functions, key);
+    if (*slot)
+        return *slot;
+    struct profile_function *function = *slot = arena_alloc(&store->arena, 1, sizeof *function);
+    *function = (struct profile_function){
+        .index = profile->function_count,
+        .name = *from->name ? from->name : from->symbol,
+        .symbol = *from->symbol ? from->symbol : from->name,
+        .module = module,
+        .file_vaddr = from->file_vaddr,
+        .size = from->size,
+        .reason = "",
+    };
+    ARRAY_PUSH(profile->functions, profile->function_count, function);
+    return function;
+}
+
+struct profile_function *catalog_function(struct profile *profile, struct source *source,
+                                          const struct snapshot_function *from)
+{
+    if (source->functions[from->index])
+        return source->functions[from->index];
+    struct profile_function *function = find_function(profile, source, from);
+    function->entry_only |= from->flags & HWP_FUNCTION_ENTRY_ONLY;
+    if (!*function->reason)
+        function->reason = from->reason;
+    return source->functions[from->index] = function;
+}
+
+void catalog_finish(struct profile *profile)
+{
+    HASH_CLEAR(hh, profile->store->modules);
+    HASH_CLEAR(hh, profile->store->functions);
+}

@@ -1,0 +1,257 @@
+/* costs: from one thread's measured totals to what its functions and paths cost.
+ *
+ * A call that the budget passes over has no node, so its measured callees hang from its caller.
+ * The caller's self therefore loses what its measured callees took, and the estimated *self* of the
+ * passed ones. Any more would take those inner callees out twice. */
+#include "analyzer/profile/store.h"
+#include "common/base/util.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+/* With fewer samples the spread among them says too little. */
+enum { FEWEST_SAMPLES = 5 };
+static const double Z_95 = 1.96;
+
+struct cell_sums {
+    struct profile_row row;
+    uint64_t ended;
+    bool active, recursive;
+    uint64_t calls_left, measured_left; /* while unmeasured calls are shared out */
+    /* For the event at hand: */
+    uint64_t ended_total, folded_callees;
+    double growth; /* of an ended call's cost, for the passed calls that it stands for */
+};
+
+struct work {
+    struct thread_merge *merge;
+    struct cell_sums *cells;
+    uint64_t *callees; /* by node, for the event at hand */
+};
+
+static uint64_t bucket_middle(uint64_t bucket)
+{
+    uint64_t low = hwp_bucket_low((unsigned)bucket);
+    return low + (hwp_bucket_low((unsigned)bucket + 1) - low) / 2;
+}
+
+static struct distribution distribute(const struct thread_merge *merge,
+                                      const struct source_event *event,
+                                      const struct snapshot_histogram *histogram)
+{
+    size_t count = histogram->bin_count;
+    if (!count)
+        return (struct distribution){0};
+    /* An extreme outside its bucket is from before a window, or a live writer has yet to set it. */
+    uint64_t first = histogram->bins[0].value, last = histogram->bins[count - 1].value;
+    uint64_t min = hwp_bucket(histogram->min) == first ? histogram->min : bucket_middle(first);
+    uint64_t max = hwp_bucket(histogram->max) == last ? histogram->max : bucket_middle(last);
+    struct distribution result = {
+        .min = source_value(merge->source, event, MIN(MIN(min, max), AMOUNT_MAX)),
+        .max = source_value(merge->source, event, MIN(MAX(min, max), AMOUNT_MAX)),
+        .bins = arena_alloc(&merge->profile->store->arena, count, sizeof *result.bins),
+    };
+    for (const struct bin *from = histogram->bins; from < histogram->bins + count; from++) {
+        uint64_t value = source_value(merge->source, event, bucket_middle(from->value));
+        value = MIN(MAX(value, result.min), result.max);
+        if (!result.bin_count || result.bins[result.bin_count - 1].value != value)
+            result.bins[result.bin_count++].value = value;
+        amount_add(&result.bins[result.bin_count - 1].calls, from->calls);
+        amount_add(&result.calls, from->calls);
+    }
+    result.zero_calls = result.bins[0].value ? 0 : result.bins[0].calls;
+    return result;
+}
+
+static bool is_active(const struct snapshot_node *node)
+{
+    return node->calls || node->open || node->ended || node->total[0];
+}
+
+static void count_calls(const struct work *work)
+{
+    const struct snapshot_thread *from = work->merge->from;
+    for (const struct snapshot_node *node = from->nodes; node < from->nodes + from->node_count; node++) {
+        struct cell_sums *cell = &work->cells[node->cell];
+        amount_add(&cell->row.measured, node->calls);
+        amount_add(&cell->row.open, node->open);
+        amount_add(&cell->row.unwound, node->unwound);
+        amount_add(&cell->ended, node->ended);
+        cell->active |= is_active(node);
+        cell->recursive |= node->calls && node->flags & HWP_NODE_RECURSIVE;
+    }
+    const struct profile *profile = work->merge->profile;
+    const struct source *source = work->merge->source;
+    const struct snapshot *snapshot = source->snapshot;
+    uint64_t now = snapshot->state == PROFILE_LIVE ? snapshot->read_ticks : snapshot->to_ticks;
+    for (size_t i = 0; i < from->cell_count; i++) {
+        struct cell_sums *cell = &work->cells[i];
+        cell->row.passed = from->cells[i].passed;
+        cell->calls_left = amount_sum(from->cells[i].passed, from->cells[i].unmeasured);
+        cell->measured_left = cell->row.measured;
+        cell->row.calls = amount_sum(cell->row.measured, cell->calls_left);
+        if (cell->row.open)
+            cell->row.open_age_ns = source_ns(source, amount_less(now, from->read_ticks));
+        if (cell->active || cell->row.calls)
+            cell->row.figures =
+                arena_alloc(&profile->store->arena, profile->event_count, sizeof *cell->row.figures);
+    }
+}
+
+/* This node's part of the calls that were not measured. The parts add up exactly. */
+static uint64_t share_calls(struct cell_sums *cell, uint64_t measured)
+{
+    if (!cell->calls_left || !measured || measured > cell->measured_left)
+        return 0;
+    uint64_t share = (uint64_t)((unsigned __int128)cell->calls_left * measured / cell->measured_left);
+    cell->calls_left -= share;
+    cell->measured_left -= measured;
+    return share;
+}
+
+static void place_nodes(const struct work *work)
+{
+    struct thread_merge *merge = work->merge;
+    const struct snapshot_thread *from = merge->from;
+    AUTO_FREE const struct profile_node **nearest = xcalloc(from->node_count, sizeof(void *));
+    for (size_t i = 0; i < from->node_count; i++) {
+        const struct snapshot_node *node = &from->nodes[i];
+        nearest[i] = node->parent == SNAPSHOT_NONE ? NULL : nearest[node->parent];
+        if (!is_active(node))
+            continue;
+        const struct profile_function *function =
+            catalog_function(merge->profile, merge->source, from->cells[node->cell].function);
+        nearest[i] = merge->nodes[i] = tree_node(merge->profile, nearest[i], function, node->flags);
+        amount_add(&merge->nodes[i]->calls,
+                   amount_sum(node->calls, share_calls(&work->cells[node->cell], node->calls)));
+        amount_add(&merge->nodes[i]->open, node->open);
+    }
+}
+
+/* Sets the figure's margin, and returns what the passed calls cost, in the file's unit. */
+static double estimate(const struct snapshot_cell *from, const struct cell_sums *cell, size_t e,
+                       struct profile_figure *figure)
+{
+    const struct snapshot_estimate *samples = from->estimate;
+    figure->estimated = true;
+    figure->margin = NAN;
+    if (!samples || !(samples->weight > 0))
+        return (double)from->passed * (double)cell->ended_total / (double)MAX(cell->ended, 1);
+    /* An inner call whose outer one was passed over looks like an outer one: no interval holds. */
+    if (samples->samples >= FEWEST_SAMPLES && !cell->recursive)
+        figure->margin = Z_95 * sqrt(samples->square[e]);
+    return (double)from->passed * samples->sum[e] / samples->weight;
+}
+
+static void begin_event(const struct work *work, const struct source_event *event)
+{
+    const struct snapshot_thread *from = work->merge->from;
+    size_t e = event->file;
+    for (size_t i = 0; i < from->cell_count; i++)
+        work->cells[i].ended_total = work->cells[i].folded_callees = 0;
+    for (size_t i = 0; i < from->node_count; i++) {
+        const struct snapshot_node *node = &from->nodes[i];
+        work->callees[i] = 0;
+        amount_add(&work->cells[node->cell].ended_total, node->ended_total[e]);
+        if (node->caller != SNAPSHOT_NONE)
+            amount_add(&work->cells[node->caller].folded_callees, node->total[e]);
+    }
+    for (size_t i = 0; i < from->cell_count; i++) {
+        struct cell_sums *cell = &work->cells[i];
+        cell->growth = 0;
+        if (!cell->active)
+            continue;
+        struct profile_figure *figure = &cell->row.figures[event->profile];
+        const struct snapshot_cell_event *stored = &from->cells[i].by_event[e];
+        figure->counted = true;
+        figure->partial = stored->partial;
+        figure->ended = distribute(work->merge, event, &stored->ended);
+        double sum = (double)source_value(work->merge->source, event, cell->ended_total);
+        figure->mean = stored->partial || !cell->ended ? distribution_mean(&figure->ended)
+                                                       : sum / (double)cell->ended;
+        figure->mean = fmin(fmax(figure->mean, (double)figure->ended.min), (double)figure->ended.max);
+        if (!from->cells[i].passed)
+            continue;
+        double passed_cost = estimate(&from->cells[i], cell, e, figure);
+        cell->growth = cell->ended_total ? passed_cost / (double)cell->ended_total : 0;
+        if (!isnan(figure->margin))
+            figure->margin = (double)source_value(work->merge->source, event, amount_round(figure->margin));
+    }
+}
+
+static void cost_node(const struct work *work, const struct source_event *event, size_t index)
+{
+    const struct thread_merge *merge = work->merge;
+    const struct snapshot_node *node = &merge->from->nodes[index];
+    struct cell_sums *cell = &work->cells[node->cell];
+    size_t e = event->file;
+    uint64_t total = node->total[e];
+    if (node->open) /* its callees went on after its counters were read */
+        total = MAX(total, work->callees[index]);
+    uint64_t self = amount_less(total, work->callees[index]);
+    uint64_t folded = MIN(self, cell->folded_callees);
+    cell->folded_callees -= folded;
+    self -= folded;
+
+    double passed_total = cell->growth * (double)node->ended_total[e];
+    uint64_t passed_self = total ? amount_round(passed_total * (double)self / (double)total) : 0;
+    if (node->parent != SNAPSHOT_NONE)
+        amount_add(&work->callees[node->parent], amount_sum(total, passed_self));
+    total = source_value(merge->source, event, amount_sum(total, amount_round(passed_total)));
+    self = MIN(source_value(merge->source, event, amount_sum(self, passed_self)), total);
+
+    struct profile_figure *figure = &cell->row.figures[event->profile];
+    if (!(node->flags & HWP_NODE_RECURSIVE))
+        amount_add(&figure->total, total);
+    amount_add(&figure->self, self);
+    figure->partial += node->open && node->open_missing >> e & 1;
+    amount_add(&merge->nodes[index]->total[event->profile], total);
+    amount_add(&merge->nodes[index]->self[event->profile], self);
+}
+
+/* Callees come after their callers, so backwards each node is complete before its parent. */
+static void cost_event(const struct work *work, const struct source_event *event)
+{
+    const struct snapshot_thread *from = work->merge->from;
+    begin_event(work, event);
+    for (size_t i = from->node_count; i--;) {
+        if (work->merge->nodes[i])
+            cost_node(work, event, i);
+        else if (from->nodes[i].parent != SNAPSHOT_NONE)
+            amount_add(&work->callees[from->nodes[i].parent], work->callees[i]);
+    }
+    for (size_t i = 0; i < from->node_count; i++) {
+        const struct cell_sums *cell = &work->cells[from->nodes[i].cell];
+        if (!work->merge->nodes[i])
+            continue;
+        struct profile_figure *figure = &cell->row.figures[event->profile];
+        if (!figure->total && !figure->ended.calls && figure->partial)
+            figure->counted = false; /* its 0 would be a false one */
+        else
+            work->merge->nodes[i]->counted |= 1U << event->profile;
+    }
+}
+
+void costs_merge(struct thread_merge *merge)
+{
+    struct profile *profile = merge->profile;
+    const struct snapshot_thread *from = merge->from;
+    AUTO_FREE struct cell_sums *cells = xcalloc(from->cell_count, sizeof *cells);
+    AUTO_FREE uint64_t *callees = xcalloc(from->node_count, sizeof *callees);
+    const struct work work = {merge, cells, callees};
+    count_calls(&work);
+    place_nodes(&work);
+    for (size_t e = 0; e < merge->source->event_count; e++)
+        cost_event(&work, &merge->source->events[e]);
+    for (size_t i = 0; i < from->cell_count; i++) {
+        struct profile_row *row = &cells[i].row;
+        if (!row->figures)
+            continue;
+        for (size_t e = 0; e < profile->event_count; e++)
+            if (profile->events[e].available && !(merge->source->process->events >> e & 1))
+                row->figures[e].partial = row->measured;
+        ARRAY_PUSH(profile->store->parts, profile->store->part_count,
+                   (struct row_part){catalog_function(profile, merge->source, from->cells[i].function),
+                                     {merge->thread, *row}});
+    }
+}

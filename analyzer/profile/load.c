@@ -1,0 +1,171 @@
+/* load: from paths to profiles. See profile.h. */
+#include "analyzer/cli/terminal.h"
+#include "analyzer/profile/paths.h"
+#include "analyzer/profile/store.h"
+#include "common/base/util.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { THREADS_NAMED = 8 };
+
+struct batch {
+    const struct profile_options *options;
+    struct snapshot **snapshots;
+    char **warnings;
+    size_t count, warning_count;
+};
+
+static int tolerate(struct batch *batch, int status, const struct error *err)
+{
+    if (status >= 0 || !batch->options->lenient)
+        return status;
+    if (status != -ENODATA) /* a folder with nothing in it yet, or a file just being made */
+        ARRAY_PUSH(batch->warnings, batch->warning_count, xstrdup(err->text));
+    return 0;
+}
+
+/* Of a recording and a copy of it, the one that got further comes first. */
+static int by_process(const void *left, const void *right)
+{
+    const struct snapshot *a = *(void *const *)left, *b = *(void *const *)right;
+    int order = snapshot_order(&a->header, &b->header);
+    return order ? order : ORDER(b->to_ticks, a->to_ticks);
+}
+
+static void drop_repeats(struct batch *batch)
+{
+    ARRAY_SORT(batch->snapshots, batch->count, by_process);
+    size_t kept = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        if (kept && !snapshot_order(&batch->snapshots[kept - 1]->header, &batch->snapshots[i]->header))
+            snapshot_release(batch->snapshots[i]);
+        else
+            batch->snapshots[kept++] = batch->snapshots[i];
+    }
+    batch->count = kept;
+}
+
+static int read_batch(struct batch *batch, char *const *names, size_t name_count, struct error *err)
+{
+    struct paths paths = {0};
+    int status = name_count ? 0 : tolerate(batch, paths_add_newest_run(&paths, ".", err), err);
+    for (size_t i = 0; i < name_count && status >= 0; i++)
+        status = tolerate(batch, paths_add(&paths, names[i], err), err);
+    struct progress progress = {.label = "reading recordings"};
+    for (size_t i = 0; i < paths.count && status >= 0; i++) {
+        struct snapshot *snapshot;
+        status = tolerate(batch, snapshot_read(&snapshot, paths.items[i], batch->options, err), err);
+        if (snapshot)
+            ARRAY_PUSH(batch->snapshots, batch->count, snapshot);
+        if (!batch->options->lenient)
+            progress_update(&progress, i, paths.count);
+    }
+    progress_end(&progress);
+    paths_free(&paths);
+    drop_repeats(batch);
+    if (status >= 0 && !batch->count && !batch->options->lenient)
+        return error_set(err, -ENODATA, "the run left no recording");
+    return status;
+}
+
+static void free_batch(struct batch *batch)
+{
+    for (size_t i = 0; i < batch->count; i++)
+        snapshot_release(batch->snapshots[i]);
+    for (size_t i = 0; i < batch->warning_count; i++)
+        free(batch->warnings[i]);
+    free(batch->snapshots);
+    free(batch->warnings);
+}
+
+static struct profile *merge_part(const struct batch *batch, size_t first, size_t count)
+{
+    for (size_t i = first; i < first + count; i++)
+        snapshot_hold(batch->snapshots[i]);
+    struct profile *profile =
+        merge_snapshots(count ? batch->snapshots + first : NULL, count, batch->options->threads);
+    for (size_t i = 0; i < batch->warning_count; i++)
+        notes_warn(profile, batch->warnings[i]);
+    return profile;
+}
+
+static int refuse_threads(const struct profile *profile, struct error *err)
+{
+    char known[512] = "";
+    for (size_t i = 0; i < profile->thread_count && i < THREADS_NAMED; i++) {
+        const struct profile_thread *thread = profile->threads[i];
+        size_t length = strlen(known);
+        snprintf(known + length, sizeof known - length, "%s%zu (%s, tid %u)", i ? ", " : "", i,
+                 thread->name, thread->tid);
+    }
+    return error_set(err, -ENOENT, "no thread matches '%s'; the recording has %s%s",
+                     profile->store->threads, *known ? known : "none with a measured call",
+                     profile->thread_count > THREADS_NAMED ? ", ..." : "");
+}
+
+int profile_load(struct profile **result, char *const *paths, size_t path_count,
+                 const struct profile_options *options, struct error *err)
+{
+    static const struct profile_options defaults;
+    struct batch batch = {.options = options ? options : &defaults};
+    int status = read_batch(&batch, paths, path_count, err);
+    struct profile *profile = status < 0 ? NULL : merge_part(&batch, 0, batch.count);
+    if (profile && batch.options->threads && !profile->store->thread_matched && !batch.options->lenient) {
+        status = refuse_threads(profile, err);
+        profile_free(profile);
+        profile = NULL;
+    }
+    free_batch(&batch);
+    *result = profile;
+    return status;
+}
+
+static int by_run(const void *left, const void *right)
+{
+    const struct snapshot *a = *(void *const *)left, *b = *(void *const *)right;
+    return a->header.run_id != b->header.run_id ? ORDER(a->header.run_id, b->header.run_id)
+                                                : snapshot_order(&a->header, &b->header);
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct profile *a = *(void *const *)left, *b = *(void *const *)right;
+    return ORDER(a->start_unix_ns, b->start_unix_ns);
+}
+
+int profile_load_runs(struct profile ***runs, size_t *run_count, char *const *paths,
+                      size_t path_count, const struct profile_options *options, struct error *err)
+{
+    static const struct profile_options defaults;
+    struct batch batch = {.options = options ? options : &defaults};
+    int status = read_batch(&batch, paths, path_count, err);
+    *runs = NULL;
+    *run_count = 0;
+    ARRAY_SORT(batch.snapshots, batch.count, by_run);
+    for (size_t first = 0, end = 0; status >= 0 && first < batch.count; first = end) {
+        while (end < batch.count &&
+               batch.snapshots[end]->header.run_id == batch.snapshots[first]->header.run_id)
+            end++;
+        ARRAY_PUSH(*runs, *run_count, merge_part(&batch, first, end - first));
+    }
+    ARRAY_SORT(*runs, *run_count, by_start);
+    free_batch(&batch);
+    return status;
+}
+
+struct profile *profile_window(const struct profile *earlier, const struct profile *later)
+{
+    AUTO_FREE struct snapshot **snapshots = xcalloc(later->process_count, sizeof(void *));
+    const struct source *old = earlier->store->sources, *old_end = old + earlier->process_count;
+    for (size_t i = 0; i < later->process_count; i++) {
+        struct snapshot *snapshot = later->store->sources[i].snapshot;
+        while (old < old_end && snapshot_order(&old->snapshot->header, &snapshot->header) < 0)
+            old++;
+        bool continues = old < old_end && !snapshot_order(&old->snapshot->header, &snapshot->header) &&
+                         old->snapshot->header.event_count == snapshot->header.event_count &&
+                         old->process->generation == later->processes[i]->generation;
+        snapshots[i] = continues ? snapshot_subtract(snapshot, old->snapshot) : snapshot_hold(snapshot);
+    }
+    return merge_snapshots(snapshots, later->process_count, later->store->threads);
+}

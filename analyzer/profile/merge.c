@@ -1,0 +1,193 @@
+/* merge: builds a profile from snapshots: its processes, then each thread in turn. */
+#include "analyzer/profile/store.h"
+#include "common/base/util.h"
+#include "common/window/window.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/param.h>
+
+struct first_call {
+    uint64_t ns;
+    struct source *source;
+    const struct snapshot_thread *thread;
+};
+
+static void add_process(struct profile *profile, struct snapshot *snapshot)
+{
+    const struct hwp_header *header = &snapshot->header;
+    struct source *source = &profile->store->sources[profile->process_count];
+    *source = (struct source){
+        .snapshot = snapshot,
+        .process = arena_alloc(&profile->store->arena, 1, sizeof *source->process),
+        .origin_ns = header->start_unix_ns - profile->start_unix_ns,
+        .ns_per_tick = amount_scale_of(1000000000, header->ticks_per_second),
+    };
+    struct profile_process *process = source->process;
+    *process = (struct profile_process){
+        .index = profile->process_count,
+        .path = snapshot->path,
+        .program = snapshot->program,
+        .command = snapshot->command,
+        .host = snapshot->host,
+        .selectors = snapshot->selectors,
+        .pid = header->pid,
+        .parent_pid = header->parent_pid,
+        .run_id = header->run_id,
+        .state = snapshot->state,
+        .paused = header->control & HWP_CONTROL_PAUSED,
+        .generation = window_generation(header->control),
+        .budget_ppm = header->budget_ppm,
+        .start_ns = source_instant(source, snapshot->from_ticks),
+        .end_ns = source_instant(source, snapshot->to_ticks),
+        .active_ns = source_ns(source, snapshot->active_ticks),
+    };
+    profile->start_ns = process->index ? MIN(profile->start_ns, process->start_ns) : process->start_ns;
+    profile->end_ns = MAX(profile->end_ns, process->end_ns);
+    amount_add(&profile->ring_records, snapshot->ring_records);
+    amount_add(&profile->ring_overwritten, snapshot->ring_overwritten);
+    ARRAY_PUSH(profile->processes, profile->process_count, process);
+    catalog_events(profile, source);
+    catalog_modules(profile, source);
+}
+
+static int by_first_call(const void *left, const void *right)
+{
+    const struct first_call *a = left, *b = right;
+    if (a->ns != b->ns)
+        return ORDER(a->ns, b->ns);
+    return a->source != b->source ? ORDER(a->source, b->source) : ORDER(a->thread, b->thread);
+}
+
+static bool item_names(const char *item, const struct profile_thread *thread, size_t thread_count)
+{
+    if (strcmp(item, thread->name) == 0 || fnmatch(item, thread->name, 0) == 0)
+        return true;
+    if (item[strspn(item, "0123456789")])
+        return false;
+    uint64_t number = strtoull(item, NULL, 10);
+    return number == (number < thread_count ? thread->index : thread->tid);
+}
+
+static bool is_wanted(const char *items, const struct profile_thread *thread, size_t thread_count)
+{
+    if (!items || item_names(items, thread, 0))
+        return true;
+    AUTO_FREE char *copy = xstrdup(items);
+    for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
+        item += strspn(item, " ");
+        for (size_t length = strlen(item); length && item[length - 1] == ' ';)
+            item[--length] = '\0';
+        if (*item && item_names(item, thread, thread_count))
+            return true;
+    }
+    return false;
+}
+
+static void add_thread(struct profile *profile, const struct first_call *first, size_t thread_count)
+{
+    struct profile_store *store = profile->store;
+    struct profile_thread *thread = arena_alloc(&store->arena, 1, sizeof *thread);
+    *thread = (struct profile_thread){
+        .index = profile->thread_count,
+        .process = first->source->process,
+        .tid = first->thread->tid,
+        .lives = first->thread->lives,
+        .name = first->thread->name,
+        .ended = first->thread->ended,
+    };
+    ARRAY_PUSH(profile->threads, profile->thread_count, thread);
+    if (!is_wanted(store->threads, thread, thread_count))
+        return;
+    store->thread_matched = true;
+    AUTO_FREE struct profile_node **nodes = xcalloc(first->thread->node_count, sizeof(void *));
+    struct thread_merge merge = {profile, first->source, first->thread, thread, nodes};
+    costs_merge(&merge);
+    samples_merge(&merge);
+    for (size_t i = 0; i < first->thread->node_count; i++)
+        if (nodes[i])
+            ARRAY_PUSH(first->source->nodes, first->source->node_count,
+                       (struct placed_node){first->thread->nodes[i].ref, thread, nodes[i]});
+}
+
+static void add_threads(struct profile *profile)
+{
+    AUTO_FREE struct first_call *order = NULL;
+    size_t count = 0;
+    for (size_t p = 0; p < profile->process_count; p++) {
+        struct source *source = &profile->store->sources[p];
+        for (size_t t = 0; t < source->snapshot->thread_count; t++) {
+            const struct snapshot_thread *thread = &source->snapshot->threads[t];
+            ARRAY_PUSH(order, count,
+                       (struct first_call){source_instant(source, thread->first_ticks), source, thread});
+        }
+    }
+    ARRAY_SORT(order, count, by_first_call);
+    for (size_t i = 0; i < count; i++)
+        add_thread(profile, &order[i], count);
+}
+
+static void add_stray_calls(struct profile *profile, struct source *source)
+{
+    struct profile_store *store = profile->store;
+    for (size_t i = 0; i < source->snapshot->function_count; i++) {
+        const struct snapshot_function *function = source->snapshot->functions[i];
+        if (!function->stray_calls)
+            continue;
+        struct profile_row row = {
+            .calls = function->stray_calls,
+            .figures = arena_alloc(&store->arena, profile->event_count, sizeof *row.figures),
+        };
+        ARRAY_PUSH(store->parts, store->part_count,
+                   (struct row_part){catalog_function(profile, source, function), {NULL, row}});
+    }
+}
+
+struct profile *merge_snapshots(struct snapshot **snapshots, size_t count, const char *threads)
+{
+    struct profile *profile = xcalloc(1, sizeof *profile);
+    struct profile_store *store = profile->store = xcalloc(1, sizeof *store);
+    store->sources = arena_alloc(&store->arena, count, sizeof *store->sources);
+    store->threads = threads ? arena_strdup(&store->arena, threads) : NULL;
+    profile->start_unix_ns = count ? snapshots[0]->header.start_unix_ns : 0;
+    profile->events[profile->event_count++] = (struct profile_event){
+        .name = "time-ns", .reason = "", .remedy = "", .method = "", .unit = PROFILE_UNIT_NS};
+    for (size_t i = 0; i < count; i++)
+        add_process(profile, snapshots[i]);
+    profile->events[PROFILE_TIME].available = true;
+    add_threads(profile);
+    for (struct source *source = store->sources; source < store->sources + count; source++) {
+        if (!threads)
+            add_stray_calls(profile, source);
+        ARRAY_SORT(source->nodes, source->node_count, snapshot_by_ref);
+    }
+    rows_finish(profile);
+    tree_finish(profile);
+    samples_finish(profile);
+    notes_merge(profile);
+    catalog_finish(profile);
+    arena_free(&store->scratch);
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    for (size_t i = 0; i < profile->process_count; i++) {
+        snapshot_release(profile->store->sources[i].snapshot);
+        free(profile->store->sources[i].nodes);
+    }
+    free(profile->processes);
+    free(profile->threads);
+    free(profile->modules);
+    free(profile->functions);
+    free(profile->nodes);
+    free(profile->stacks);
+    free(profile->open_calls);
+    free(profile->skipped);
+    free(profile->warnings);
+    arena_free(&profile->store->arena);
+    free(profile->store);
+    free(profile);
+}

@@ -1,0 +1,110 @@
+/* notes: what was skipped, folded or lost, each said once. */
+#include "analyzer/cli/text.h"
+#include "analyzer/profile/store.h"
+#include "common/base/util.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct seen {
+    UT_hash_handle hh;
+};
+
+struct notes {
+    struct profile *profile;
+    struct seen *seen;
+};
+
+static bool has(const struct notes *notes, const char *key)
+{
+    struct seen *entry;
+    HASH_FIND(hh, notes->seen, key, strlen(key), entry);
+    return entry;
+}
+
+/* Returns whether the key is new. */
+static bool add(struct notes *notes, const char *key)
+{
+    if (has(notes, key))
+        return false;
+    struct arena *scratch = &notes->profile->store->scratch;
+    struct seen *entry = arena_alloc(scratch, 1, sizeof *entry);
+    const char *kept = arena_strdup(scratch, key);
+    HASH_ADD_KEYPTR(hh, notes->seen, kept, strlen(kept), entry);
+    return true;
+}
+
+void notes_warn(struct profile *profile, const char *sentence)
+{
+    ARRAY_PUSH(profile->warnings, profile->warning_count,
+               text_utf8_in(&profile->store->arena, arena_strdup(&profile->store->arena, sentence)));
+}
+
+static char *match_key(const struct snapshot *snapshot, const struct snapshot_note *note)
+{
+    return xasprintf("matched %" PRIx64 " %s", snapshot->header.run_id, note->subject);
+}
+
+static void add_matches(struct notes *notes, const struct snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->note_count; i++) {
+        if (snapshot->notes[i].kind != HWP_NOTE_MATCHED)
+            continue;
+        AUTO_FREE char *key = match_key(snapshot, &snapshot->notes[i]);
+        add(notes, key);
+    }
+}
+
+static void add_note(struct notes *notes, const struct snapshot *snapshot,
+                     const struct snapshot_note *note)
+{
+    struct profile *profile = notes->profile;
+    bool is_selector = note->kind == HWP_NOTE_UNMATCHED;
+    AUTO_FREE char *match = is_selector ? match_key(snapshot, note) : NULL;
+    if (note->kind == HWP_NOTE_MATCHED || note->kind > HWP_NOTE_WARNING || (match && has(notes, match)))
+        return;
+    AUTO_FREE char *key = xasprintf("%d %s\n%s", note->kind, note->subject, is_selector ? "" : note->text);
+    if (!add(notes, key))
+        return;
+    if (note->kind == HWP_NOTE_WARNING)
+        notes_warn(profile, note->text);
+    else
+        ARRAY_PUSH(profile->skipped, profile->skipped_count,
+                   (struct profile_skip){note->subject, note->text, is_selector});
+}
+
+static void warn_of_folding(struct profile *profile)
+{
+    uint64_t calls = 0, lives = 0, shared = 0;
+    for (size_t i = 0; i < profile->node_count; i++)
+        if (profile->nodes[i]->folded)
+            amount_add(&calls, profile->nodes[i]->calls);
+    for (size_t i = 0; i < profile->thread_count; i++) {
+        lives += profile->threads[i]->lives > 1 ? profile->threads[i]->lives : 0;
+        shared += profile->threads[i]->lives > 1;
+    }
+    AUTO_FREE char *paths = xasprintf(
+        "the call tree has no full path for %s call%s, past its limits; the totals include them",
+        number_count(calls).text, number_plural(calls));
+    AUTO_FREE char *threads =
+        xasprintf("%s threads are shown as %s, past the limit on threads that are kept apart; the "
+                  "totals include them all",
+                  number_count(lives).text, number_count(shared).text);
+    if (calls)
+        notes_warn(profile, paths);
+    if (lives)
+        notes_warn(profile, threads);
+}
+
+void notes_merge(struct profile *profile)
+{
+    struct notes notes = {.profile = profile};
+    const struct source *sources = profile->store->sources;
+    for (size_t p = 0; p < profile->process_count; p++)
+        add_matches(&notes, sources[p].snapshot);
+    for (size_t p = 0; p < profile->process_count; p++)
+        for (size_t i = 0; i < sources[p].snapshot->note_count; i++)
+            add_note(&notes, sources[p].snapshot, &sources[p].snapshot->notes[i]);
+    HASH_CLEAR(hh, notes.seen);
+    warn_of_folding(profile);
+}

@@ -1,0 +1,20 @@
+/* procfs: what /proc tells of the processes that may be writing recordings. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Field 22 of /proc/PID/stat. False when the process is gone, or dead with no thread left. */
+bool procfs_start_time(int pid, uint64_t *start);
+
+/* The pid that the process sees as its own, or 0. */
+int procfs_inner_pid(int pid);
+
+/* A file that a process has mapped shared and writable, from its first byte. */
+struct procfs_map {
+    uint64_t start, end, inode;
+    const char *path; /* as the process sees it, with " (deleted)" if it was */
+};
+
+/* Calls `visit` until that returns true. Returns 1 if it did, 0 if not, or a negative errno. */
+int procfs_find_map(int pid, bool (*visit)(const struct procfs_map *map, void *context),
+                    void *context);

@@ -1,0 +1,123 @@
+/* read_cell: one function on one thread: its histograms, and the calls that were not measured. */
+#include "analyzer/profile/amount.h"
+#include "analyzer/profile/reader.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum { ALL_BUCKETS = HWP_ROWS * HWP_BUCKETS };
+
+static struct snapshot_histogram keep(struct reader *reader, struct snapshot_histogram histogram)
+{
+    size_t size = histogram.bin_count * sizeof *histogram.bins;
+    histogram.bins =
+        size ? memcpy(arena_alloc(&reader->snapshot->arena, 1, size), histogram.bins, size) : NULL;
+    return histogram;
+}
+
+/* The result's bins are in `bins`. */
+static struct snapshot_histogram read_histogram(struct reader *reader,
+                                                const struct hwp_histogram *file, struct bin *bins)
+{
+    struct mapping *mapping = &reader->mapping;
+    size_t count = 0;
+    for (size_t r = 0; r < HWP_ROWS; r++) {
+        hwp_ref ref = PEEK(file->rows[r]);
+        const uint64_t *row =
+            ref ? mapping_take(mapping, ref, HWP_BUCKETS * sizeof *row, "a histogram's row") : NULL;
+        for (size_t b = 0; row && b < HWP_BUCKETS; b++)
+            if (PEEK(row[b])) {
+                bins[count] = (struct bin){r * HWP_BUCKETS + b, mapping_count(mapping, &row[b])};
+                count += bins[count].calls != 0;
+            }
+    }
+    return (struct snapshot_histogram){PEEK(file->min), PEEK(file->max), bins, count};
+}
+
+static struct snapshot_histogram combine(struct reader *reader, const struct snapshot_histogram *a,
+                                         const struct snapshot_histogram *b)
+{
+    if (!a->bin_count || !b->bin_count)
+        return keep(reader, a->bin_count ? *a : *b);
+    struct bin bins[ALL_BUCKETS];
+    size_t count = 0;
+    for (size_t i = 0, j = 0; i < a->bin_count || j < b->bin_count; count++) {
+        uint64_t bucket = MIN(i < a->bin_count ? a->bins[i].value : UINT64_MAX,
+                              j < b->bin_count ? b->bins[j].value : UINT64_MAX);
+        bins[count] = (struct bin){bucket, 0};
+        if (i < a->bin_count && a->bins[i].value == bucket)
+            bins[count].calls += a->bins[i++].calls;
+        if (j < b->bin_count && b->bins[j].value == bucket)
+            bins[count].calls += b->bins[j++].calls;
+    }
+    return keep(reader,
+                (struct snapshot_histogram){MIN(a->min, b->min), MAX(a->max, b->max), bins, count});
+}
+
+static void read_histograms(struct reader *reader, const struct hwp_cell *file,
+                            struct snapshot_cell *cell)
+{
+    struct bin quiet_bins[ALL_BUCKETS], own_bins[ALL_BUCKETS], zero_bin = {0};
+    struct snapshot_histogram quiet = read_histogram(reader, &file->quiet, quiet_bins);
+    for (size_t i = 0; i < quiet.bin_count; i++)
+        amount_add(&zero_bin.calls, quiet.bins[i].calls);
+    const struct snapshot_histogram in_quiet_calls[] = {
+        [HWP_QUIET_TIME] = quiet,
+        [HWP_QUIET_ZERO] = {.bins = &zero_bin, .bin_count = zero_bin.calls != 0},
+        [HWP_QUIET_OWN] = {0},
+    };
+    for (size_t e = 0; e < reader->event_count; e++) {
+        const struct hwp_event *event = &reader->snapshot->header.events[e];
+        if (event->flags & HWP_EVENT_UNAVAILABLE)
+            continue;
+        const struct hwp_histogram *histogram = mapping_take(
+            &reader->mapping, PEEK(file->by_event[e].histogram), sizeof *histogram, "a histogram");
+        struct snapshot_histogram own = {0};
+        if (histogram)
+            own = read_histogram(reader, histogram, own_bins);
+        cell->by_event[e].ended = combine(reader, &own, &in_quiet_calls[event->quiet]);
+        cell->by_event[e].partial = mapping_count(&reader->mapping, &file->by_event[e].partial);
+    }
+}
+
+static double wide_value(const uint64_t words[2])
+{
+    uint64_t high = PEEK(words[1]), low = PEEK(words[0]);
+    return (double)high * 0x1p64 + (double)low;
+}
+
+static const struct snapshot_estimate *read_estimate(struct reader *reader, hwp_ref ref)
+{
+    const struct hwp_estimate *file =
+        mapping_take(&reader->mapping, ref,
+                     sizeof *file + reader->event_count * sizeof file->by_event[0], "an estimate");
+    if (!file)
+        return NULL;
+    struct snapshot_estimate *estimate = arena_alloc(&reader->snapshot->arena, 1, sizeof *estimate);
+    estimate->weight = (double)mapping_count(&reader->mapping, &file->weight);
+    estimate->samples = (double)mapping_count(&reader->mapping, &file->samples);
+    for (size_t e = 0; e < reader->event_count; e++) {
+        estimate->sum[e] = wide_value(file->by_event[e].sum);
+        estimate->square[e] = wide_value(file->by_event[e].square);
+    }
+    return estimate;
+}
+
+void reader_cell(struct reader *reader, const struct thread_clock *clock,
+                 const struct hwp_cell *file, struct snapshot_cell *cell)
+{
+    struct mapping *mapping = &reader->mapping;
+    cell->function = reader_function(reader, file->function);
+    cell->by_event =
+        arena_alloc(&reader->snapshot->arena, reader->event_count, sizeof *cell->by_event);
+    if (clock->behind || !cell->function)
+        return;
+    read_histograms(reader, file, cell);
+    cell->estimate = read_estimate(reader, PEEK(file->estimate));
+    cell->unmeasured = mapping_count(mapping, &file->unmeasured);
+    size_t slots = reader->snapshot->header.pass_slots;
+    const struct hwp_pass *passes =
+        mapping_look(mapping, clock->thread.passes, slots * sizeof *passes, "a table of calls");
+    if (passes && cell->function->pass_index < slots)
+        cell->passed = mapping_count(mapping, &passes[cell->function->pass_index].calls);
+}

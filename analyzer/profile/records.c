@@ -1,0 +1,161 @@
+#include "analyzer/profile/records.h"
+
+#include "analyzer/cli/terminal.h"
+#include "analyzer/profile/ring.h"
+#include "analyzer/profile/store.h"
+#include "analyzer/profile/writer.h"
+#include "common/base/util.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { RECENT_NODES = 4096, CHUNKS_PER_UPDATE = 64 };
+
+struct records {
+    const struct profile *profile;
+    uint64_t from_ns, to_ns;
+    size_t next_source;
+    uint64_t calls_done;
+    struct progress progress;
+
+    const struct source *source;
+    int fd;
+    struct ring_chunk *chunks; /* oldest first */
+    size_t chunk_count, next_chunk;
+    struct ring_cursor cursor;
+    struct placed_node recent[RECENT_NODES]; /* by a hash of the ref */
+};
+
+struct records *records_open(const struct profile *profile, uint64_t from_ns, uint64_t to_ns)
+{
+    struct records *records = xcalloc(1, sizeof *records);
+    records->profile = profile;
+    records->from_ns = from_ns;
+    records->to_ns = to_ns;
+    records->progress.label = "reading records";
+    records->fd = -1;
+    return records;
+}
+
+static void leave_source(struct records *records)
+{
+    auto_close(&records->fd);
+    free(records->chunks);
+    records->fd = -1;
+    records->chunks = NULL;
+    records->chunk_count = records->next_chunk = 0;
+}
+
+void records_close(struct records *records)
+{
+    if (!records)
+        return;
+    leave_source(records);
+    progress_end(&records->progress);
+    free(records);
+}
+
+static int by_sequence(const void *a, const void *b)
+{
+    return ORDER(((const struct ring_chunk *)a)->sequence, ((const struct ring_chunk *)b)->sequence);
+}
+
+/* A profile holds no descriptors, as it may have thousands of files. So each is opened again. */
+static int enter_source(struct records *records, const struct source *source, struct error *err)
+{
+    const struct snapshot *snapshot = source->snapshot;
+    leave_source(records);
+    if (!source->node_count || !snapshot->header.ring_bytes)
+        return 0;
+    struct hwp_header header;
+    records->fd = writer_open(snapshot->path, err);
+    if (records->fd < 0 || writer_read_header(records->fd, snapshot->path, &header, err) < 0)
+        return err->code;
+    if (snapshot_order(&header, &snapshot->header) != 0)
+        return error_set(err, -ESTALE, "'%s' was replaced while it was read; try again",
+                         snapshot->path);
+    struct mapping mapping;
+    if (mapping_open(&mapping, records->fd, snapshot->path, err) < 0)
+        return err->code;
+    header.control = snapshot->header.control;
+    records->chunk_count = ring_list(&mapping, &header, &records->chunks);
+    ARRAY_SORT(records->chunks, records->chunk_count, by_sequence);
+    records->source = source;
+    records->cursor.header = &snapshot->header;
+    memset(records->recent, 0, sizeof records->recent);
+    return mapping_close(&mapping);
+}
+
+/* Returns 1 when the cursor has another chunk. */
+static int advance(struct records *records, struct error *err)
+{
+    const struct profile *profile = records->profile;
+    while (records->next_chunk == records->chunk_count) {
+        if (records->next_source == profile->process_count) {
+            progress_end(&records->progress);
+            return 0;
+        }
+        if (enter_source(records, &profile->store->sources[records->next_source++], err) < 0)
+            return err->code;
+    }
+    const struct ring_chunk *chunk = &records->chunks[records->next_chunk++];
+    records->calls_done += chunk->calls;
+    if (records->next_chunk % CHUNKS_PER_UPDATE == 0 && records->calls_done <= profile->ring_records)
+        progress_update(&records->progress, records->calls_done, profile->ring_records);
+    if (!ring_load(&records->cursor, records->fd, chunk))
+        return error_set(err, -EIO, "'%s' was truncated while it was read; try again",
+                         records->source->snapshot->path);
+    return 1;
+}
+
+static const struct placed_node *find_node(struct records *records, hwp_ref ref)
+{
+    struct placed_node *recent = &records->recent[ref / HWP_ALIGN % RECENT_NODES];
+    if (likely(recent->ref == ref))
+        return recent;
+    const struct placed_node *found =
+        SNAPSHOT_FIND(records->source->nodes, records->source->node_count, ref);
+    *recent = found ? *found : (struct placed_node){.ref = ref};
+    return recent;
+}
+
+static bool translate(struct records *records, const struct ring_record *record,
+                      struct profile_call *call)
+{
+    const struct source *source = records->source;
+    const struct snapshot *snapshot = source->snapshot;
+    if ((snapshot->state == PROFILE_LIVE && record->end_ticks > snapshot->to_ticks) ||
+        (snapshot->is_window && record->end_ticks <= snapshot->from_ticks))
+        return false;
+    const struct placed_node *placed = find_node(records, record->node);
+    call->start_ns = source_instant(source, amount_less(record->end_ticks, record->elapsed_ticks));
+    call->end_ns = source_instant(source, record->end_ticks);
+    if (!placed->node || call->end_ns < records->from_ns || call->start_ns > records->to_ns)
+        return false;
+    call->thread = placed->thread;
+    call->node = placed->node;
+    call->stack = NULL;
+    call->unwound = record->unwound;
+    call->preempted = record->preempted;
+    if (source->event_count < records->profile->event_count)
+        memset(call->values, 0, records->profile->event_count * sizeof *call->values);
+    call->counted = source_values(source, record->values, record->missing, call->values);
+    return true;
+}
+
+int records_next(struct records *records, struct profile_call *call, struct error *err)
+{
+    for (;;) {
+        struct ring_record record;
+        int status = ring_next(&records->cursor, &record);
+        if (status > 0 && translate(records, &record, call))
+            return 1;
+        if (status < 0)
+            return writer_damaged(err, records->source->snapshot->path,
+                                  records->cursor.ref + offsetof(struct hwp_chunk, data) +
+                                      records->cursor.position,
+                                  "a call's record", "cannot be decoded");
+        if (status == 0 && (status = advance(records, err)) <= 0)
+            return status;
+    }
+}

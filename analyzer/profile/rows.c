@@ -1,0 +1,103 @@
+/* rows: sums what each thread did in a function into that function's row. */
+#include "analyzer/profile/store.h"
+#include "common/base/util.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+static struct profile_figure sum_figures(struct profile_store *store, const struct row_part *parts,
+                                         size_t count, size_t e)
+{
+    struct profile_figure sum = {0};
+    AUTO_FREE const struct distribution **ended = xcalloc(count, sizeof(void *));
+    for (size_t i = 0; i < count; i++) {
+        const struct profile_figure *part = &parts[i].cell.row.figures[e];
+        sum.counted |= part->counted;
+        sum.estimated |= part->estimated;
+        amount_add(&sum.total, part->total);
+        amount_add(&sum.self, part->self);
+        amount_add(&sum.partial, part->partial);
+        sum.margin += part->margin * part->margin; /* threads draw their samples apart */
+        sum.mean += part->mean * (double)part->ended.calls;
+        ended[i] = &part->ended;
+    }
+    sum.margin = sqrt(sum.margin);
+    sum.ended = distribution_merge(ended, count, &store->arena);
+    sum.mean = fmin(fmax(sum.mean / (double)MAX(sum.ended.calls, 1), (double)sum.ended.min),
+                    (double)sum.ended.max);
+    return sum;
+}
+
+static struct profile_row sum_rows(struct profile *profile, const struct row_part *parts, size_t count)
+{
+    struct profile_row sum = parts[0].cell.row;
+    for (size_t i = 1; i < count; i++) {
+        const struct profile_row *part = &parts[i].cell.row;
+        amount_add(&sum.calls, part->calls);
+        amount_add(&sum.open, part->open);
+        amount_add(&sum.unwound, part->unwound);
+        amount_add(&sum.measured, part->measured);
+        amount_add(&sum.passed, part->passed);
+        sum.open_age_ns = MAX(sum.open_age_ns, part->open_age_ns);
+    }
+    if (count > 1)
+        sum.figures = arena_alloc(&profile->store->arena, profile->event_count, sizeof *sum.figures);
+    for (size_t e = 0; e < profile->event_count; e++) {
+        const struct profile_event *event = &profile->events[e];
+        struct profile_figure *figure = &sum.figures[e];
+        if (count > 1 && event->available)
+            *figure = sum_figures(profile->store, parts, count, e);
+        figure->within_noise = figure->ended.calls && event->probe_noise &&
+                               distribution_percentile(&figure->ended, 50) <= event->probe_noise;
+    }
+    return sum;
+}
+
+/* `parts` are all of one function, by thread. A reloaded module has several on one thread. */
+static void finish_function(struct profile *profile, const struct row_part *parts, size_t count)
+{
+    struct profile_function *function = parts->function;
+    function->row = sum_rows(profile, parts, count);
+    function->cells = arena_alloc(&profile->store->arena, count, sizeof *function->cells);
+    for (size_t first = 0, end = 0; first < count && parts[first].cell.thread; first = end) {
+        while (end < count && parts[end].cell.thread == parts[first].cell.thread)
+            end++;
+        function->cells[function->cell_count++] = (struct profile_cell){
+            parts[first].cell.thread,
+            end - first == count ? function->row : sum_rows(profile, parts + first, end - first)};
+    }
+}
+
+static int by_falling_time(const void *left, const void *right)
+{
+    const struct profile_function *a = *(void *const *)left, *b = *(void *const *)right;
+    uint64_t a_time = a->row.figures[PROFILE_TIME].total, b_time = b->row.figures[PROFILE_TIME].total;
+    if (a_time != b_time)
+        return ORDER(b_time, a_time);
+    if (a->row.calls != b->row.calls)
+        return ORDER(b->row.calls, a->row.calls);
+    int by_name = strcmp(a->name, b->name);
+    return by_name ? by_name : ORDER(a->index, b->index);
+}
+
+void rows_finish(struct profile *profile)
+{
+    /* The parts came by thread, with stray calls last; a counting sort keeps that order. */
+    struct profile_store *store = profile->store;
+    AUTO_FREE size_t *ends = xcalloc(profile->function_count + 1, sizeof *ends);
+    AUTO_FREE struct row_part *sorted = xcalloc(store->part_count, sizeof *sorted);
+    for (size_t i = 0; i < store->part_count; i++)
+        ends[store->parts[i].function->index + 1]++;
+    for (size_t f = 0; f < profile->function_count; f++)
+        ends[f + 1] += ends[f];
+    for (size_t i = 0; i < store->part_count; i++)
+        sorted[ends[store->parts[i].function->index]++] = store->parts[i];
+    free(store->parts);
+
+    for (size_t f = 0, first = 0; f < profile->function_count; first = ends[f++])
+        finish_function(profile, sorted + first, ends[f] - first);
+    ARRAY_SORT(profile->functions, profile->function_count, by_falling_time);
+    for (size_t f = 0; f < profile->function_count; f++)
+        profile->functions[f]->index = f;
+}

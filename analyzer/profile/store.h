@@ -1,0 +1,113 @@
+/* store: what a profile keeps behind its public face, and the steps that build it from snapshots. */
+#pragma once
+#include "analyzer/profile/amount.h"
+#include "analyzer/profile/snapshot.h"
+
+/* Where one thread's node went. */
+struct placed_node {
+    hwp_ref ref;
+    const struct profile_thread *thread;
+    struct profile_node *node;
+};
+
+/* One snapshot, and how its terms translate to the profile's. */
+struct source {
+    struct snapshot *snapshot;
+    struct profile_process *process;
+    uint64_t origin_ns; /* its start_ticks, in the profile's time */
+    struct amount_scale ns_per_tick;
+    struct source_event {
+        size_t file, profile; /* its index on each side */
+        bool in_ticks;
+    } events[HWP_MAX_EVENTS]; /* those that it counted */
+    size_t event_count;
+    struct profile_module **modules;     /* by snapshot_module.index */
+    struct profile_function **functions; /* by snapshot_function.index, as they are needed */
+    struct placed_node *nodes;           /* by ref, once the profile is built */
+    size_t node_count;
+};
+
+struct profile_store {
+    struct arena arena;
+    struct source *sources; /* by process index */
+    char *threads;          /* as in profile_options */
+    bool thread_matched;
+    /* The rest serves only while the profile is built. */
+    struct arena scratch;
+    struct catalog_entry *modules, *functions;
+    struct tree_entry *paths;
+    struct row_part {
+        struct profile_function *function;
+        struct profile_cell cell; /* with no thread for stray calls */
+    } *parts;
+    struct slow_part *slow_parts;
+    size_t part_count, slow_part_count;
+};
+
+/* One thread as it is merged. */
+struct thread_merge {
+    struct profile *profile;
+    struct source *source;
+    const struct snapshot_thread *from;
+    const struct profile_thread *thread;
+    struct profile_node **nodes; /* by index in `from`; NULL for one that has nothing to show */
+};
+
+static inline uint64_t source_ns(const struct source *source, uint64_t ticks)
+{
+    return amount_scaled(ticks, source->ns_per_tick);
+}
+
+static inline uint64_t source_instant(const struct source *source, uint64_t ticks)
+{
+    return amount_sum(source->origin_ns,
+                      source_ns(source, amount_less(ticks, source->snapshot->header.start_ticks)));
+}
+
+static inline uint64_t source_value(const struct source *source, const struct source_event *event,
+                                    uint64_t value)
+{
+    return event->in_ticks ? source_ns(source, value) : value;
+}
+
+/* Translates a call's values. Returns the mask of those that are whole. */
+static inline uint32_t source_values(const struct source *source, const uint64_t *from,
+                                     uint32_t missing, uint64_t *to)
+{
+    uint32_t whole = 0;
+    for (const struct source_event *event = source->events;
+         event < source->events + source->event_count; event++) {
+        to[event->profile] = source_value(source, event, from[event->file]);
+        whole |= (~missing >> event->file & 1) << event->profile;
+    }
+    return whole;
+}
+
+/* merge.c. Takes over the snapshots, which are in snapshot_order. */
+struct profile *merge_snapshots(struct snapshot **snapshots, size_t count, const char *threads);
+
+/* catalog.c: one entry for what several processes have in common. */
+void catalog_events(struct profile *profile, struct source *source);
+void catalog_modules(struct profile *profile, struct source *source);
+struct profile_function *catalog_function(struct profile *profile, struct source *source,
+                                          const struct snapshot_function *function);
+void catalog_finish(struct profile *profile);
+
+/* costs.c: adds a thread's figures to `parts` and to the tree. */
+void costs_merge(struct thread_merge *merge);
+
+/* rows.c: sums `parts` into cells and functions. */
+void rows_finish(struct profile *profile);
+
+/* tree.c */
+struct profile_node *tree_node(struct profile *profile, const struct profile_node *parent,
+                               const struct profile_function *function, uint32_t flags);
+void tree_finish(struct profile *profile);
+
+/* samples.c: native stacks, slowest calls and open calls. */
+void samples_merge(const struct thread_merge *merge);
+void samples_finish(struct profile *profile);
+
+/* notes.c: `skipped` and `warnings`. */
+void notes_merge(struct profile *profile);
+void notes_warn(struct profile *profile, const char *sentence);
