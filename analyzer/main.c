@@ -1,6 +1,7 @@
 /* main: picks the command. */
 #include "analyzer/cli/options.h"
 #include "common/base/util.h"
+#include "common/select/near_miss.h"
 
 #include <errno.h>
 #include <string.h>
@@ -52,7 +53,7 @@ static int refuse_command(const char *word)
     const char *names[COUNT_OF(commands)];
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         names[i] = commands[i].name;
-    const char *near = cli_near_miss(word, names, COUNT_OF(names));
+    const char *near = near_miss_find(word, names, COUNT_OF(names));
     if (near)
         return cli_error("'%s' is neither a command nor a file; did you mean '%s'?", word, near);
     return cli_error("'%s' is neither a command nor a file; see 'hwprof --help'", word);

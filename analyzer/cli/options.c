@@ -3,6 +3,7 @@
 #include "analyzer/cli/memory.h"
 #include "analyzer/cli/text.h"
 #include "common/base/util.h"
+#include "common/select/near_miss.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -65,12 +66,6 @@ int cli_fail(const struct error *err)
     return cli_error("%s", err->text);
 }
 
-const char *cli_near_miss(const char *text, const char *const *candidates, size_t count)
-{
-    (void)text, (void)candidates, (void)count;
-    return NULL;
-}
-
 static void print_option(const struct cli_option *option)
 {
     int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
@@ -112,7 +107,7 @@ static int refuse_option(const struct cli_command *command, size_t count, const 
     for (size_t i = 0; i < count; i++)
         names[i] = command->options[i].name;
     names[count] = help_option.name;
-    const char *near = cli_near_miss(name, names, count + 1);
+    const char *near = near_miss_find(name, names, count + 1);
     if (near)
         return cli_usage_error("unknown option '--%s'; did you mean '--%s'?", name, near);
     return cli_usage_error("unknown option '--%s'", name);
@@ -177,7 +172,7 @@ size_t cli_choice(const char *option, const char *text, const char *const *choic
         size_t length = strlen(all);
         snprintf(all + length, sizeof all - length, "%s%s", count ? joint : "", choices[count]);
     }
-    const char *near = cli_near_miss(text, choices, count);
+    const char *near = near_miss_find(text, choices, count);
     if (near)
         exit(cli_error("%s takes %s, not '%s'; did you mean '%s'?", option, all, text, near));
     exit(cli_error("%s takes %s, not '%s'", option, all, text));

@@ -1,0 +1,9 @@
+analyzer_sources += files(
+  # Finding and checking files
+  'paths.c', 'procfs.c', 'header.c', 'writer.c', 'mapping.c',
+  # One file into a snapshot
+  'snapshot.c', 'read_thread.c', 'read_node.c', 'read_cell.c', 'subtract.c', 'ring.c',
+  # Snapshots into a profile
+  'load.c', 'merge.c', 'catalog.c', 'costs.c', 'rows.c', 'tree.c', 'samples.c', 'notes.c',
+  # Using a profile
+  'questions.c', 'distribution.c', 'records.c')

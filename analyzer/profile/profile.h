@@ -220,7 +220,10 @@ void profile_free(struct profile *profile); /* takes NULL */
 /* The index of an event, by its name or an alias in any letter case, or -1. */
 int profile_find_event(const struct profile *profile, const char *name);
 
-/* The same for what a user typed: fails with a near miss, or with why it was not counted. */
+/* The error for a name that profile_find_event does not know. */
+int profile_refuse_event(const struct profile *profile, const char *name, struct error *err);
+
+/* As profile_find_event, for what a user typed: fails with a near miss, or with why it was not counted. */
 int profile_require_event(const struct profile *profile, const char *name, struct error *err);
 
 /* The functions that `selectors` match, in the profile's order. The caller frees the array.
