@@ -1,0 +1,119 @@
+#include "analyzer/live/top/columns.h"
+
+#include "analyzer/cli/memory.h"
+#include "analyzer/cli/text.h"
+#include "common/base/util.h"
+
+#include <math.h>
+#include <string.h>
+
+static const struct column fixed[] = {
+    {.key = "calls", .kind = COLUMN_CALLS},
+    {.key = "time", .kind = COLUMN_TIME},
+    {.key = "self", .kind = COLUMN_SELF},
+    {.key = "p50", .kind = COLUMN_PERCENTILE, .percent = 50},
+    {.key = "p99", .kind = COLUMN_PERCENTILE, .percent = 99},
+    {.key = "open", .kind = COLUMN_OPEN},
+};
+
+/* After the events, so that a narrow terminal loses these first. */
+static const struct column trailing[] = {
+    {.key = "mean", .kind = COLUMN_MEAN},
+    {.key = "max", .kind = COLUMN_PERCENTILE, .percent = 100},
+};
+
+_Static_assert(COUNT_OF(fixed) + COUNT_OF(trailing) + PROFILE_MAX_EVENTS <= COLUMNS_MOST,
+               "every column has a place");
+
+size_t columns_list(const struct profile *profile, struct column columns[COLUMNS_MOST])
+{
+    memcpy(columns, fixed, sizeof fixed);
+    size_t count = COUNT_OF(fixed);
+    for (size_t e = PROFILE_TIME + 1; e < profile->event_count; e++)
+        if (profile->events[e].available)
+            columns[count++] =
+                (struct column){.key = profile->events[e].name, .kind = COLUMN_EVENT, .event = e};
+    memcpy(columns + count, trailing, sizeof trailing);
+    return count + COUNT_OF(trailing);
+}
+
+static bool is_sum(const struct column *column, const struct scale *scale)
+{
+    return column->kind == COLUMN_CALLS || column->kind == COLUMN_TIME ||
+           column->kind == COLUMN_SELF || (column->kind == COLUMN_EVENT && !scale->per_call);
+}
+
+/* Time a second reads best as a share of one thread's. */
+static bool is_share(const struct column *column, const struct scale *scale)
+{
+    return scale->seconds > 0 && is_sum(column, scale) && column->kind != COLUMN_CALLS &&
+           (column->event == PROFILE_TIME ||
+            scale->profile->events[column->event].unit == PROFILE_UNIT_NS);
+}
+
+/* perf's own short names, where a long one would take the room of another column. */
+static const char *short_name(const char *name)
+{
+    if (strcmp(name, "context-switches") == 0)
+        return "cs";
+    return strcmp(name, "cpu-time-ns") == 0 ? "cpu" : name;
+}
+
+char *column_title(const struct column *column, const struct scale *scale)
+{
+    const char *suffix = "";
+    if (is_share(column, scale))
+        suffix = "%";
+    else if (scale->seconds > 0 && is_sum(column, scale))
+        suffix = "/s";
+    else if (column->kind == COLUMN_EVENT && scale->per_call)
+        suffix = "/call";
+    AUTO_FREE char *name = text_printable(short_name(column->key));
+    return xasprintf("%s%s", name, suffix);
+}
+
+static double unscaled(const struct column *column, const struct scale *scale,
+                       const struct profile_row *row)
+{
+    if (column->kind == COLUMN_CALLS || column->kind == COLUMN_OPEN)
+        return (double)(column->kind == COLUMN_CALLS ? row->calls : row->open);
+    const struct profile_figure *figure = &row->figures[column->event];
+    if (!figure->counted)
+        return NAN;
+    if (is_sum(column, scale))
+        return (double)(column->kind == COLUMN_SELF ? figure->self : figure->total);
+    if (!figure->ended.calls)
+        return NAN;
+    if (column->kind == COLUMN_PERCENTILE)
+        return (double)distribution_percentile(&figure->ended, column->percent);
+    return figure->mean;
+}
+
+double column_value(const struct column *column, const struct scale *scale,
+                    const struct profile_row *row)
+{
+    double value = unscaled(column, scale, row);
+    return scale->seconds > 0 && is_sum(column, scale) ? value / scale->seconds : value;
+}
+
+struct number column_text(const struct column *column, const struct scale *scale,
+                          const struct profile_row *row)
+{
+    double value = column_value(column, scale, row);
+    if (isnan(value))
+        return (struct number){"-"};
+    if (column->kind == COLUMN_OPEN || (column->kind == COLUMN_CALLS && scale->seconds <= 0))
+        return number_count((uint64_t)value);
+    if (column->kind == COLUMN_CALLS)
+        return number_short(value);
+
+    struct number plain = is_share(column, scale)
+                              ? number_decimal(value / 1e9 * 100, 1)
+                              : profile_format(&scale->profile->events[column->event], value);
+    const struct profile_figure *figure = &row->figures[column->event];
+    if (!is_sum(column, scale) || !(figure->estimated || figure->partial))
+        return plain;
+    struct number marked;
+    snprintf(marked.text, sizeof marked.text, "%c%.40s", figure->partial ? '>' : '~', plain.text);
+    return marked;
+}

@@ -1,0 +1,20 @@
+/* interval: the two latest loads of what `top` watches, and what happened between them. */
+#pragma once
+#include "analyzer/live/watch.h"
+
+/* Starts as {.watch = ..., .length_ns = ...}. */
+struct interval {
+    const struct watch *watch;
+    const char *threads; /* as in profile_options */
+    uint64_t length_ns;
+    struct profile *whole;  /* the latest load */
+    struct profile *window; /* since the load before it; NULL after the first */
+    uint64_t due_ns;        /* when to advance next, on the clock of moment.h */
+};
+
+int interval_advance(struct interval *interval, struct error *err);
+
+/* Whether every process has ended and no other can come. */
+bool interval_is_last(const struct interval *interval);
+
+void interval_free(struct interval *interval);
