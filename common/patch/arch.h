@@ -32,6 +32,7 @@ struct instruction {
     bool direct;     /* it passes control to `target` */
     bool filler;     /* of a kind that assemblers and linkers pad with */
     bool landing;    /* indirect calls must find it where it is */
+    bool waits;      /* a system call: a thread may stay there, or be cancelled there */
     uint64_t target; /* if not direct: an address that it names, or may name; else 0 */
     struct encoding encoding;
 };

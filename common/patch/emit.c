@@ -3,6 +3,7 @@
  *     moved:   a landing instruction
  *              the prologue, relocated, and a jump back
  *              for each detour: its branch, relocated, and a jump back
+ *              the code that was evicted, relocated, and a jump back
  *     undo:    what takes back a landing instruction that stays, and a jump to the head */
 #include "common/patch/emit.h"
 
@@ -87,6 +88,22 @@ static void emit_detour(struct emission *emission, const struct patch_detour *de
     }
 }
 
+/* Its first bytes become a jump to its copy, and then the island after that jump is dead. */
+static void emit_evicted(struct emission *emission)
+{
+    uint64_t at = emission->prologue.start + emission->route->island - CPU_JUMP_SIZE;
+    uint64_t end = at + emission->route->evicted;
+    write_jump(emission, at, assembly_here(&emission->moved), false, NULL);
+    struct instruction instruction;
+    while (at < end && arch_decode(emission->prologue.code, at, &instruction)) {
+        at = instruction_end(&instruction);
+        arch_relocate(&emission->moved, &instruction, emission->load_bias,
+                      emission->load_bias + instruction.target);
+        if (at == end && instruction_continues(&instruction))
+            arch_emit_jump_back(&emission->moved, emission->load_bias + end);
+    }
+}
+
 static void emit_entry(struct emission *emission, uint64_t head)
 {
     const struct prologue *prologue = &emission->prologue;
@@ -118,6 +135,8 @@ static void emit_pass(struct emission *emission, uint64_t head, uint64_t moved)
     }
     for (size_t i = 0; i < emission->route->detour_count; i++)
         emit_detour(emission, &emission->route->detours[i]);
+    if (emission->route->evicted)
+        emit_evicted(emission);
     emit_entry(emission, head);
 }
 
@@ -139,7 +158,8 @@ static int emit_route(const struct code_image *image, uint64_t start,
     emit_pass(&emission, head, moved);
     emit_pass(&emission, head, moved);
     code->moved_size = emission.moved.size;
-    code->one_instruction = prologue_is_one_instruction(&emission.prologue) && !route->scratch;
+    code->one_instruction =
+        prologue_is_one_instruction(&emission.prologue) && !route->scratch && !route->evicted;
     return emission.moved.error;
 }
 

@@ -20,6 +20,7 @@ struct state {
     int64_t stack, frame;
     uint8_t borrowed; /* the REGISTER_* that still hold the probe's values */
     uint8_t saved;
+    bool link_loaded; /* no call has overwritten the link register since it was last set */
 };
 
 /* Each step adds at most one state to each. */
@@ -34,6 +35,8 @@ struct frame_walk {
     /* A call may never return, and then the code after it has another state than the call's. So
      * that code waits until every branch, which is sure, has been followed. */
     struct queue branches, after_calls;
+    struct state dispatch; /* at the indirect jump with the deepest stack, if file_vaddr is not 0 */
+    bool calls;
     size_t steps;
     uint16_t filled[STEPS_MAX]; /* the slots of `seen` to clear for the next function */
     uint64_t seen[SEEN_SIZE];
@@ -44,14 +47,19 @@ struct frame_walk *frame_walk_new(void)
     return calloc(1, sizeof(struct frame_walk));
 }
 
+static size_t slot_of(const struct frame_walk *walk, uint64_t file_vaddr)
+{
+    size_t slot = (file_vaddr * 0x9e3779b97f4a7c15 >> 32) % SEEN_SIZE;
+    while (walk->seen[slot] && walk->seen[slot] != file_vaddr + 1)
+        slot = (slot + 1) % SEEN_SIZE;
+    return slot;
+}
+
 static bool visit(struct frame_walk *walk, uint64_t file_vaddr)
 {
-    if (walk->steps == STEPS_MAX)
+    size_t slot = slot_of(walk, file_vaddr);
+    if (walk->steps == STEPS_MAX || walk->seen[slot])
         return false;
-    size_t slot = (file_vaddr * 0x9e3779b97f4a7c15 >> 32) % SEEN_SIZE;
-    for (; walk->seen[slot]; slot = (slot + 1) % SEEN_SIZE)
-        if (walk->seen[slot] == file_vaddr + 1)
-            return false;
     walk->seen[slot] = file_vaddr + 1;
     walk->filled[walk->steps++] = (uint16_t)slot;
     return true;
@@ -75,11 +83,15 @@ static int64_t evaluate(const struct state *state, struct stack_value value, int
 
 static const char *apply(struct state *state, const struct effects *effects)
 {
+    /* Compilers read a register that they have saved where any value will do, but a second copy
+     * of the return address is made to be used. */
+    uint8_t misused = (effects->reads | (effects->saves & state->saved)) & REGISTER_LINK;
     state->saved |= effects->saves & state->borrowed;
-    uint8_t misused = (effects->reads | (effects->writes & ~state->saved)) & state->borrowed;
+    misused = (misused | ((effects->reads | effects->writes) & ~state->saved)) & state->borrowed;
     if (misused)
         return misused & REGISTER_LINK ? uses_return_address : uses_register;
     state->borrowed &= ~effects->writes;
+    state->link_loaded |= !!(effects->writes & REGISTER_LINK);
 
     int64_t access = evaluate(state, effects->access, UNKNOWN);
     if (access > -(int64_t)effects->access_size && access < CPU_RETURN_SLOT)
@@ -95,6 +107,8 @@ static const char *follow_call(struct frame_walk *walk, const struct code_segmen
                                const struct instruction *call, struct state state)
 {
     uint64_t next = instruction_end(call);
+    walk->calls = true;
+    state.link_loaded = false;
     struct code_span around =
         image_extent(walk->image, code, image_function_before(walk->image, code, call->file_vaddr));
     if (span_holds(walk->function, call->file_vaddr))
@@ -113,6 +127,22 @@ static const char *follow_call(struct frame_walk *walk, const struct code_segmen
     return NULL;
 }
 
+static void follow_jump(struct frame_walk *walk, const struct instruction *jump, struct state state)
+{
+    bool inside = span_holds(walk->function, jump->file_vaddr);
+    if (!jump->direct) {
+        if (inside && (!walk->dispatch.file_vaddr || state.stack < walk->dispatch.stack))
+            walk->dispatch = state;
+        return;
+    }
+    /* Before a tail call, the link register has been loaded again. */
+    if (inside && !span_holds(walk->function, jump->target) && state.link_loaded) {
+        state.borrowed |= REGISTER_LINK;
+        state.saved &= ~REGISTER_LINK;
+    }
+    enqueue(&walk->branches, state, jump->target);
+}
+
 static const char *follow(struct frame_walk *walk, struct state state)
 {
     const struct code_segment *code = image_code(walk->image, state.file_vaddr);
@@ -125,12 +155,45 @@ static const char *follow(struct frame_walk *walk, struct state state)
             return reason;
         if (instruction.flow == FLOW_CALL)
             return follow_call(walk, code, &instruction, state);
-        if (instruction.direct)
-            enqueue(&walk->branches, state, instruction.target);
+        if (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_BRANCH)
+            follow_jump(walk, &instruction, state);
         if (!instruction_continues(&instruction))
             break;
         state.file_vaddr = instruction_end(&instruction);
     }
+    return NULL;
+}
+
+static const char *follow_all(struct frame_walk *walk, struct state first, uint64_t file_vaddr)
+{
+    struct queue *branches = &walk->branches, *after_calls = &walk->after_calls;
+    branches->first = branches->end = after_calls->first = after_calls->end = 0;
+    enqueue(branches, first, file_vaddr);
+    const char *reason = NULL;
+    while (!reason && (branches->first < branches->end || after_calls->first < after_calls->end)) {
+        struct queue *queue = branches->first < branches->end ? branches : after_calls;
+        reason = follow(walk, queue->states[queue->first++]);
+    }
+    return reason;
+}
+
+/* Takes the code that no branch has led to for the cases of a jump table. That is a guess, so only
+ * a use of the return address counts. */
+static const char *follow_cases(struct frame_walk *walk)
+{
+    struct state dispatch = walk->dispatch;
+    /* Then the jump is a tail call, and the other code is where exceptions land. */
+    bool has_no_frame = CPU_RETURN_SLOT ? dispatch.stack == 0 : !dispatch.saved;
+    if (!dispatch.file_vaddr || (has_no_frame && walk->calls))
+        return NULL;
+    const struct code_segment *code = image_code(walk->image, walk->function.file_vaddr);
+    struct instruction instruction;
+    for (uint64_t at = walk->function.file_vaddr;
+         span_holds(walk->function, at) && walk->steps < STEPS_MAX &&
+         arch_decode(code, at, &instruction);
+         at = instruction_end(&instruction))
+        if (!instruction.filler && follow_all(walk, dispatch, at) == uses_return_address)
+            return uses_return_address;
     return NULL;
 }
 
@@ -141,15 +204,9 @@ const char *frame_why_entry_only(struct frame_walk *walk, const struct code_imag
         walk->seen[walk->filled[--walk->steps]] = 0;
     walk->image = image;
     walk->function = function;
-    struct queue *branches = &walk->branches, *after_calls = &walk->after_calls;
-    branches->first = branches->end = after_calls->first = after_calls->end = 0;
-
+    walk->dispatch.file_vaddr = 0;
+    walk->calls = false;
     struct state entry = {.frame = CALLERS, .borrowed = REGISTER_RECORD | REGISTER_LINK};
-    enqueue(branches, entry, function.file_vaddr);
-    const char *reason = NULL;
-    while (!reason && (branches->first < branches->end || after_calls->first < after_calls->end)) {
-        struct queue *queue = branches->first < branches->end ? branches : after_calls;
-        reason = follow(walk, queue->states[queue->first++]);
-    }
-    return reason;
+    const char *reason = follow_all(walk, entry, function.file_vaddr);
+    return reason ? reason : follow_cases(walk);
 }

@@ -40,11 +40,12 @@ enum patch_verdict {
 enum { PATCH_WRITE_MAX = 32, PATCH_MOVED_MAX = 1024, PATCH_DETOUR_MAX = 4 };
 
 /* How one function is patched: the planner's note to patch_emit. Offsets are from its start.
- * An island is dead padding that takes a full jump on behalf of a short one; 0 means none. */
+ * An island is dead space that takes a full jump on behalf of a short one; 0 means none. */
 struct patch_route {
     uint16_t length; /* of the code that moves; 0 when there is no such route */
     uint16_t moved_size;
     int16_t island;
+    uint8_t evicted; /* the length of the code that moves away to make that island, or 0 */
     bool one_instruction;
     uint8_t scratch; /* the register that jumps of long reach go through, or 0 */
     uint8_t detour_count;

@@ -3,6 +3,7 @@
 #include "common/patch/emit.h"
 #include "common/patch/image.h"
 #include "common/patch/prologue.h"
+#include "common/patch/reach.h"
 
 static const char undecodable[] = "its first bytes are not valid instructions";
 static const char too_short[] = "it is too short for a jump, and has no padding nearby";
@@ -97,6 +98,10 @@ static const char *cover_loop(struct attempt *attempt)
             prologue->end >
                 image_next_function(attempt->space->image, prologue->code, prologue->start))
             return loops;
+        /* Moved code has no unwind information, so no thread should wait in it. */
+        for (size_t i = 0; i < prologue->count; i++)
+            if (prologue->instructions[i].waits)
+                return loops;
         if (prologue->end > attempt->covered_end)
             attempt->covered_end = prologue->end;
     }
@@ -117,8 +122,8 @@ static const char *check_calls(const struct attempt *attempt)
     return NULL;
 }
 
-/* Takes an island for the short jump that ends at `from`. Returns its offset, or 0. */
-static int16_t take_island(struct attempt *attempt, uint64_t from)
+/* Where an island may start, for the short jump that ends at `from`. */
+static struct code_span island_starts(const struct attempt *attempt, uint64_t from)
 {
     uint64_t start = attempt->prologue.start;
     uint64_t low = from > start ? from : start; /* nothing is known before WATCH_BEFORE */
@@ -126,13 +131,28 @@ static int16_t take_island(struct attempt *attempt, uint64_t from)
     low = low > CPU_SHORT_REACH ? low - CPU_SHORT_REACH : 1;
     if (high > start + WATCH_AFTER - CPU_JUMP_SIZE)
         high = start + WATCH_AFTER - CPU_JUMP_SIZE;
-    if (high <= low)
-        return 0;
-    uint64_t island = space_find_island(attempt->space, attempt->prologue.code,
-                                        (struct code_span){low, high - low});
+    return (struct code_span){low, high > low ? high - low : 0};
+}
+
+/* Takes padding as an island. Returns its offset, or 0. */
+static int16_t take_island(struct attempt *attempt, uint64_t from)
+{
+    uint64_t island =
+        space_find_island(attempt->space, attempt->prologue.code, island_starts(attempt, from));
     if (!island || !take(attempt, island, CPU_JUMP_SIZE))
         return 0;
-    return (int16_t)(island - start);
+    return (int16_t)(island - attempt->prologue.start);
+}
+
+/* The same, where there is no padding. */
+static int16_t make_island(struct attempt *attempt, uint64_t from)
+{
+    struct code_span evicted =
+        space_find_evictable(attempt->space, attempt->prologue.code, island_starts(attempt, from));
+    if (!evicted.size || !take(attempt, evicted.file_vaddr, evicted.size))
+        return 0;
+    attempt->route->evicted = (uint8_t)evicted.size;
+    return (int16_t)(evicted.file_vaddr + CPU_JUMP_SIZE - attempt->prologue.start);
 }
 
 static bool add_detour(struct attempt *attempt, uint64_t source)
@@ -144,6 +164,7 @@ static bool add_detour(struct attempt *attempt, uint64_t source)
     if (route->detour_count == PATCH_DETOUR_MAX || !code || !arch_decode(code, source, &branch) ||
         attempt->prologue.start + detour.source != source ||
         (branch.flow == FLOW_CALL && attempt->space->image->shadow_stack) ||
+        (branch.size <= 4 && !reach_is_code(attempt->space->image, source)) ||
         !take(attempt, source, branch.size))
         return false;
     if (branch.size < CPU_JUMP_SIZE) {
@@ -177,7 +198,7 @@ static const char *try_method(struct attempt *attempt, enum route_method method)
 {
     struct prologue *prologue = &attempt->prologue;
     struct patch_route *route = attempt->route;
-    bool is_short = method == ROUTE_SHORT || method == ROUTE_SHORT_DETOUR;
+    bool is_short = method == ROUTE_SHORT || method >= ROUTE_SHORT_DETOUR;
     uint32_t size = is_short ? CPU_SHORT_JUMP_SIZE : CPU_JUMP_SIZE;
     if (route->scratch)
         size = CPU_FAR_JUMP_SIZE;
@@ -190,11 +211,13 @@ static const char *try_method(struct attempt *attempt, enum route_method method)
         return reason;
     if (!take(attempt, prologue->start, attempt->covered_end - prologue->start))
         return overlaps;
-    reason = check_ways_in(attempt, method >= ROUTE_DETOUR);
+    reason = check_ways_in(attempt, method == ROUTE_DETOUR || method == ROUTE_SHORT_DETOUR);
     if (reason)
         return reason;
     if (is_short) {
-        route->island = take_island(attempt, prologue->site + size);
+        uint64_t from = prologue->site + size;
+        route->island =
+            method == ROUTE_EVICT ? make_island(attempt, from) : take_island(attempt, from);
         if (!route->island)
             return too_short;
     }

@@ -8,6 +8,7 @@ enum route_method {
     ROUTE_SHORT,        /* a short jump over fewer of them, to an island */
     ROUTE_DETOUR,       /* a jump, and each branch into what it covers is sent to the moved copy */
     ROUTE_SHORT_DETOUR, /* both of those */
+    ROUTE_EVICT,        /* a short jump, to an island made by moving other code away */
     ROUTE_METHOD_COUNT
 };
 

@@ -2,6 +2,7 @@
 
 #include "common/patch/arch.h"
 #include "common/patch/image.h"
+#include "common/patch/reach.h"
 
 #include <stdlib.h>
 
@@ -97,11 +98,15 @@ static uint64_t island_in_function(const struct space *space, const struct code_
     return 0;
 }
 
+static uint64_t first_in(const struct code_segment *code, struct code_span span)
+{
+    return span.file_vaddr > code->file_vaddr ? span.file_vaddr : code->file_vaddr;
+}
+
 uint64_t space_find_island(const struct space *space, const struct code_segment *code,
                            struct code_span starts)
 {
-    uint64_t at = starts.file_vaddr > code->file_vaddr ? starts.file_vaddr : code->file_vaddr;
-    for (; span_holds(starts, at) && at < segment_end(code);
+    for (uint64_t at = first_in(code, starts); span_holds(starts, at) && at < segment_end(code);
          at = image_next_function(space->image, code, at)) {
         struct code_span function = image_function_before(space->image, code, at);
         uint64_t island = island_in_function(space, code, function, starts);
@@ -109,4 +114,46 @@ uint64_t space_find_island(const struct space *space, const struct code_segment 
             return island;
     }
     return 0;
+}
+
+/* The instructions from `start` on that two jumps would replace, or an empty span. */
+static struct code_span evictable_at(const struct space *space, const struct code_segment *code,
+                                     uint64_t start, uint64_t limit)
+{
+    struct instruction instruction = {.file_vaddr = start};
+    while (instruction_end(&instruction) < start + 2 * CPU_JUMP_SIZE)
+        if (!instruction_continues(&instruction) ||
+            !arch_decode(code, instruction_end(&instruction), &instruction) ||
+            instruction.flow == FLOW_CALL || instruction.landing || instruction.waits ||
+            instruction.filler)
+            return (struct code_span){0};
+    struct code_span span = {start, instruction_end(&instruction) - start};
+    bool fits = instruction_end(&instruction) <= limit && space_is_free(space, span) &&
+                !references_into(space->references, start + 1, start + span.size).count;
+    return fits && reach_is_code(space->image, start) ? span : (struct code_span){0};
+}
+
+struct code_span space_find_evictable(const struct space *space, const struct code_segment *code,
+                                      struct code_span starts)
+{
+    uint64_t high = starts.file_vaddr + starts.size;
+    for (uint64_t in = first_in(code, starts); span_holds(starts, in) && in < segment_end(code);
+         in = image_next_function(space->image, code, in)) {
+        struct code_span function = image_function_before(space->image, code, in);
+        uint64_t limit = image_next_function(space->image, code, in);
+        if (function.size < limit - function.file_vaddr)
+            limit = function.file_vaddr + function.size;
+        struct instruction instruction;
+        for (uint64_t at = function.file_vaddr;
+             at < limit && at + CPU_JUMP_SIZE < high && arch_decode(code, at, &instruction);
+             at = instruction_end(&instruction)) {
+            /* Further back, the ways in are not known. */
+            if (at < starts.file_vaddr)
+                continue;
+            struct code_span span = evictable_at(space, code, at, limit);
+            if (span.size)
+                return span;
+        }
+    }
+    return (struct code_span){0};
 }

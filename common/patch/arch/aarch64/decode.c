@@ -36,6 +36,7 @@ bool arch_decode(const struct code_segment *code, uint64_t file_vaddr, struct in
         .filler = word == WORD_NOP,
         .landing = word == WORD_BTI_C || word == WORD_BTI_JC || word == WORD_PACIASP ||
                    word == WORD_PACIBSP,
+        .waits = (word & 0xffe0001f) == 0xd4000001, /* svc */
         .encoding.word = word,
     };
     enum form form = out->encoding.form = word_target(word, file_vaddr, &out->target);

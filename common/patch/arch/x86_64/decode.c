@@ -59,6 +59,7 @@ static void describe(const ZydisDecodedInstruction *raw, struct instruction *out
     out->flow = flow_of(raw);
     out->direct = raw->raw.imm[0].is_relative;
     out->landing = raw->mnemonic == ZYDIS_MNEMONIC_ENDBR64;
+    out->waits = raw->mnemonic == ZYDIS_MNEMONIC_SYSCALL;
     out->filler =
         raw->mnemonic == ZYDIS_MNEMONIC_INT3 ||
         (raw->mnemonic == ZYDIS_MNEMONIC_NOP && (raw->opcode == 0x90 || raw->opcode == 0x1f));

@@ -1,0 +1,7 @@
+/* reach: tells code from data that lies among it, such as a cipher's tables, before a patch
+ * rewrites anything but a function's entry. Two bytes of data easily read as a short branch. */
+#pragma once
+#include "common/patch/patch.h"
+
+/* Whether an instruction starts here that a function of known size leads to. */
+bool reach_is_code(const struct code_image *image, uint64_t file_vaddr);
