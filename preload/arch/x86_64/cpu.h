@@ -1,0 +1,48 @@
+/* cpu: x86-64, as preload/arch/arch.h asks for it. */
+#pragma once
+#include <linux/audit.h>
+#include <stdint.h>
+
+#define ARCH_REACH 0x7f000000L
+#define ARCH_AUDIT AUDIT_ARCH_X86_64
+enum { ARCH_HEAD_MAX = 64, ARCH_USER_READ_CONFIG1 = 0, ARCH_TUNED_COUNTERS = -1 };
+
+struct registers {
+    uintptr_t arguments[6]; /* rdi, rsi, rdx, rcx, r8, r9 */
+    uintptr_t r10, frame, record, rax, r11;
+    uintptr_t return_address;
+};
+
+static inline uintptr_t arch_argument(const struct registers *registers, unsigned n)
+{
+    return registers->arguments[n];
+}
+
+static inline uintptr_t arch_result(const struct registers *registers)
+{
+    return registers->rax;
+}
+
+static inline uintptr_t arch_caller_sp(const struct registers *registers)
+{
+    return (uintptr_t)(registers + 1);
+}
+
+static inline long arch_syscall(long number, const long args[6])
+{
+    register long r10 __asm__("r10") = args[3];
+    register long r8 __asm__("r8") = args[4];
+    register long r9 __asm__("r9") = args[5];
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(args[0]), "S"(args[1]), "d"(args[2]), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+static inline uint64_t arch_read_counter(uint32_t index)
+{
+    uint32_t low, high;
+    __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(index) : "memory");
+    return (uint64_t)high << 32 | low;
+}

@@ -1,0 +1,108 @@
+#include "preload/base/filter.h"
+
+#include "common/base/util.h"
+#include "preload/arch/arch.h"
+#include "preload/base/bpf.h"
+#include "preload/base/list.h"
+#include "preload/base/memory.h"
+#include "preload/base/sys.h"
+
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+struct filter {
+    struct filter *next;
+    size_t length;
+    struct sock_filter code[];
+};
+
+static struct filter *filters;
+static bool all_forbidden;
+
+void filter_forbid_all(void)
+{
+    __atomic_store_n(&all_forbidden, true, __ATOMIC_SEQ_CST);
+}
+
+void filter_add(const struct sock_fprog *program)
+{
+    if (!program->len || program->len > BPF_MAXINSNS || !program->filter)
+        return; /* the kernel refuses it */
+    size_t size = program->len * sizeof *program->filter;
+    struct filter *filter = memory_keep(sizeof *filter + size);
+    if (!filter) {
+        filter_forbid_all();
+        return;
+    }
+    filter->length = program->len;
+    memcpy(filter->code, program->filter, size);
+    LIST_PUSH(&filters, filter, filter);
+}
+
+static bool child_survives(long number, const long args[6])
+{
+    long child = sys(clone, 0); /* a fork that sends no SIGCHLD */
+    if (child == 0) {
+        sys(prctl, PR_SET_DUMPABLE, 0);
+        sys_call(number, args);
+        sys(exit_group, 0);
+    }
+    int status = 1;
+    while (child > 0 && sys(wait4, child, (long)&status, __WALL) == -EINTR)
+        continue;
+    return status == 0;
+}
+
+void filter_try(long number, const long args[6])
+{
+    if (sys(prctl, PR_GET_SECCOMP) <= 0 || child_survives(number, args))
+        return;
+    struct sock_filter code[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    filter_add(&(struct sock_fprog){COUNT_OF(code), code});
+}
+
+bool filter_punishes(long number, const long args[6])
+{
+    if (__atomic_load_n(&all_forbidden, __ATOMIC_ACQUIRE))
+        return true;
+    for (const struct filter *filter = LIST_FIRST(&filters); filter; filter = filter->next) {
+        struct seccomp_data call = {
+            .nr = (int)number, .arch = ARCH_AUDIT, .instruction_pointer = (uintptr_t)sys_call};
+        memcpy(call.args, args, sizeof call.args);
+        uint32_t verdict = bpf_run(filter->code, filter->length, &call);
+        uint32_t action = verdict & SECCOMP_RET_ACTION_FULL;
+        bool fails = action == SECCOMP_RET_ERRNO && verdict & SECCOMP_RET_DATA;
+        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG && !fails)
+            return true;
+    }
+    return false;
+}
+
+bool filter_spares_libc(void)
+{
+    static const struct {
+        long number, args[6];
+    } calls[] = {
+        {SYS_openat, {AT_FDCWD, 0, O_RDONLY | O_CLOEXEC}},
+        {SYS_mmap, {0, 0, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS}},
+        {SYS_mprotect, {0, 0, PROT_READ | PROT_WRITE}},
+        {SYS_fcntl, {0, F_GETFD}},
+        {.number = SYS_read},       {.number = SYS_pread64},  {.number = SYS_lseek},
+        {.number = SYS_close},      {.number = SYS_fstat},    {.number = SYS_newfstatat},
+        {.number = SYS_munmap},     {.number = SYS_mremap},   {.number = SYS_madvise},
+        {.number = SYS_futex},      {.number = SYS_exit},     {.number = SYS_rt_sigprocmask},
+    };
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (filter_punishes(calls[i].number, calls[i].args))
+            return false;
+    return true;
+}

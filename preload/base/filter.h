@@ -1,0 +1,21 @@
+/* filter: what the host's seccomp filters would do to a system call of the library.
+ * A filter that one thread installs is taken to bind them all. Safe in the probe. */
+#pragma once
+#include <linux/filter.h>
+#include <stdbool.h>
+
+/* Keeps a copy of a filter that the host is about to install. */
+void filter_add(const struct sock_fprog *program);
+
+/* For strict mode, and for a filter that cannot be kept. */
+void filter_forbid_all(void);
+
+/* Tries a call in a child process, for the sake of filters that were inherited and so cannot be
+ * read. If it kills the child, it counts as punished from then on, whatever its arguments. */
+void filter_try(long number, const long args[6]);
+
+/* Whether the call would do anything worse than fail: kill, raise a signal, wait for a tracer. */
+bool filter_punishes(long number, const long args[6]);
+
+/* Whether libc may be left to read files, allocate and start a thread. */
+bool filter_spares_libc(void);

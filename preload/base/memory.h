@@ -1,0 +1,30 @@
+/* memory: the library's own, which never comes from the host's allocator. All of it starts zeroed.
+ * Safe in the probe. Each function returns NULL when there is none to be had. */
+#pragma once
+#include <stddef.h>
+
+/* The largest page that a supported machine has. */
+#ifdef __aarch64__
+enum { MEMORY_PAGE_MAX = 65536 };
+#else
+enum { MEMORY_PAGE_MAX = 4096 };
+#endif
+
+extern size_t memory_page_size;
+
+void *memory_map(size_t size);
+void memory_unmap(void *pages, size_t size);
+
+/* Puts fresh private pages in the place of others. */
+void memory_replace(void *pages, size_t size);
+
+/* Lasts as long as the process. A size of whole cache lines gets lines of its own. */
+void *memory_keep(size_t size);
+
+/* As memory_keep, but gives "" for NULL and when out of memory. */
+const char *memory_keep_text(const char *text);
+
+static inline size_t round_up(size_t size, size_t unit)
+{
+    return (size + unit - 1) / unit * unit;
+}

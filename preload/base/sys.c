@@ -1,0 +1,36 @@
+#include "preload/base/sys.h"
+
+#include "preload/arch/arch.h"
+#include "preload/base/filter.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <time.h>
+
+long sys_call(long number, const long args[6])
+{
+    return filter_punishes(number, args) ? -EPERM : arch_syscall(number, args);
+}
+
+bool sys_read_text(const char *path, char *text, size_t size)
+{
+    long fd = sys(openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC);
+    long length = fd < 0 ? 0 : sys(read, fd, (long)text, (long)size - 1);
+    if (fd >= 0)
+        sys(close, fd);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+unsigned sys_thread_count(void)
+{
+    struct stat tasks = {0};
+    sys(newfstatat, AT_FDCWD, (long)"/proc/self/task", (long)&tasks);
+    return tasks.st_nlink > 2 ? (unsigned)tasks.st_nlink - 2 : 0;
+}
+
+void sys_nap(long ns)
+{
+    struct timespec pause = {.tv_nsec = ns};
+    sys(clock_nanosleep, CLOCK_MONOTONIC, 0, (long)&pause);
+}

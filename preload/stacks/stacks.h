@@ -1,0 +1,30 @@
+/* stacks: native stacks of measured calls, for HWPROF_STACKS. */
+#pragma once
+#include "common/base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { STACKS_DEPTH_MAX = 128 };
+
+/* The caller of a measured function, as that function returns to it. */
+struct stacks_origin {
+    uintptr_t pc, sp;
+    uintptr_t frame;  /* rbp, x29 */
+    uintptr_t record; /* rbx, x19 */
+};
+
+/* Once, before any call is measured. It runs aside (base/aside.h), and may load libraries. */
+int stacks_start(struct error *err);
+
+/* Stores return addresses, `origin->pc` first and none of the library's own, and returns how many.
+ *
+ * It runs aside on the thread's side stack, at any instruction of the host, also in a signal
+ * handler: it may take no lock that the host can hold, and makes system calls through base/sys.h.
+ * `scratch` is a word that belongs to the thread's figures, and is NULL at first. */
+size_t stacks_take(const struct stacks_origin *origin, void **scratch,
+                   uint64_t addresses[STACKS_DEPTH_MAX]);
+
+/* A module was unloaded, or this process is the child of a fork. */
+void stacks_forget_code(void);
+void stacks_forked(void);
