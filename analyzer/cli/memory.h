@@ -1,6 +1,7 @@
 /* memory: allocation for the analyzer, which says so and exits with status 2 when there is none.
  * Include it in place of <uthash.h>, so that tables fail the same way. */
 #pragma once
+#include <stdarg.h>
 #include <stddef.h>
 
 _Noreturn void memory_exhausted(void);
@@ -13,6 +14,8 @@ __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *old, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *xasprintf(const char *format, ...);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *xvasprintf(const char *format,
+                                                                        va_list args);
 
 /* Makes room for element `count` of an array that only this function has ever sized. */
 __attribute__((returns_nonnull)) void *array_grow(void *array, size_t count, size_t size);

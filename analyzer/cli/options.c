@@ -22,11 +22,8 @@ static const char *command_name;
 __attribute__((format(printf, 2, 0))) static int complain(bool point_to_help, const char *format,
                                                           va_list args)
 {
-    char *text;
-    if (vasprintf(&text, format, args) < 0)
-        memory_exhausted();
+    AUTO_FREE char *text = xvasprintf(format, args);
     AUTO_FREE char *line = text_printable(text);
-    free(text);
     fflush(stdout);
     if (point_to_help && command_name)
         fprintf(stderr, "hwprof: %s (see 'hwprof %s --help')\n", line, command_name);
@@ -159,6 +156,18 @@ int cli_parse(const struct cli_command *command, int argc, char **argv)
                 store(&command->options[i], optarg);
     }
     return optind;
+}
+
+char *cli_join(struct cli_list *list)
+{
+    char *all = NULL;
+    for (size_t i = 0; i < list->count; i++) {
+        AUTO_FREE char *before = all;
+        all = before ? xasprintf("%s,%s", before, list->items[i]) : xstrdup(list->items[i]);
+    }
+    free(list->items);
+    *list = (struct cli_list){0};
+    return all;
 }
 
 size_t cli_choice(const char *option, const char *text, const char *const *choices)

@@ -35,6 +35,9 @@ struct cli_command {
  * Exits after --help, and with status 2 on an option that is unknown or lacks its value. */
 int cli_parse(const struct cli_command *command, int argc, char **argv);
 
+/* Empties a list into one text with commas between, or NULL if it had none. The caller frees it. */
+char *cli_join(struct cli_list *list);
+
 /* These parse the value of `option` (such as "--format"), or exit with status 2 saying what would
  * do. `choices` ends with NULL, and the result is an index into it. */
 size_t cli_choice(const char *option, const char *text, const char *const *choices);

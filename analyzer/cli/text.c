@@ -105,6 +105,21 @@ size_t text_width(const char *printable)
     return columns;
 }
 
+size_t text_line_length(const char *printable, size_t columns)
+{
+    size_t length = 0, last_space = 0;
+    for (size_t width = 0; printable[length];) {
+        struct character next = decode(printable + length);
+        if (next.code == ' ')
+            last_space = length;
+        width += next.columns;
+        if (width > columns && length)
+            return last_space ? last_space : length;
+        length += next.bytes;
+    }
+    return length;
+}
+
 /* The length of what starts `text` and has brackets that pair with nothing, or are no list. */
 static size_t literal_length(const char *text)
 {

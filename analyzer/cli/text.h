@@ -21,6 +21,9 @@ void text_print(FILE *out, const char *bytes);
 /* The columns that printable text takes on a terminal. */
 size_t text_width(const char *printable);
 
+/* The bytes of printable text that go on a line of `columns`: up to a space, if one is in reach. */
+size_t text_line_length(const char *printable, size_t columns);
+
 /* A function's name, printable and within `columns`. Template arguments go first, from the inside
  * out, then parameters, then the middle. */
 char *text_shorten(const char *name, size_t columns);

@@ -43,6 +43,7 @@ static inline struct amount_scale amount_scale_of(uint64_t to, uint64_t from)
 static inline uint64_t amount_scaled(uint64_t value, struct amount_scale scale)
 {
     const uint64_t half = 1ULL << (AMOUNT_SCALE_BITS - 1);
-    unsigned __int128 result = ((unsigned __int128)value * scale.factor + half) >> AMOUNT_SCALE_BITS;
+    unsigned __int128 result =
+        ((unsigned __int128)value * scale.factor + half) >> AMOUNT_SCALE_BITS;
     return result > AMOUNT_MAX ? AMOUNT_MAX : (uint64_t)result;
 }

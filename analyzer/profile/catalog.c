@@ -27,12 +27,13 @@ static void **slot_for(struct profile_store *store, struct catalog_entry **table
 
 static enum profile_unit unit_of(const struct hwp_event *event, const char *name)
 {
-    bool is_perf_clock = event->source == HWP_SOURCE_PERF && (strncmp(name, "task-clock", 10) == 0 ||
-                                                              strncmp(name, "cpu-clock", 9) == 0);
+    bool is_perf_clock =
+        event->source == HWP_SOURCE_PERF &&
+        (strncmp(name, "task-clock", 10) == 0 || strncmp(name, "cpu-clock", 9) == 0);
     if (event->flags & HWP_EVENT_TICKS || event->source == HWP_SOURCE_CPU || is_perf_clock)
         return PROFILE_UNIT_NS;
-    bool in_bytes = event->detail == HWP_TALLY_ALLOC_BYTES || event->detail == HWP_TALLY_READ_BYTES ||
-                    event->detail == HWP_TALLY_WRITE_BYTES;
+    bool in_bytes = event->detail == HWP_TALLY_ALLOC_BYTES ||
+                    event->detail == HWP_TALLY_READ_BYTES || event->detail == HWP_TALLY_WRITE_BYTES;
     return event->source == HWP_SOURCE_TALLY && in_bytes ? PROFILE_UNIT_BYTES : PROFILE_UNIT_COUNT;
 }
 
@@ -118,10 +119,11 @@ static struct profile_function *find_function(struct profile *profile, const str
                                               const struct snapshot_function *from)
 {
     struct profile_store *store = profile->store;
-    const struct profile_module *module = from->module ? source->modules[from->module->index] : NULL;
-    AUTO_FREE char *key = module ? xasprintf("%zx %" PRIx64 " %s", module->index, from->file_vaddr,
-                                             from->symbol)
-                                 : xasprintf(" %s", from->name);
+    const struct profile_module *module =
+        from->module ? source->modules[from->module->index] : NULL;
+    AUTO_FREE char *key =
+        module ? xasprintf("%zx %" PRIx64 " %s", module->index, from->file_vaddr, from->symbol)
+               : xasprintf(" %s", from->name);
     void **slot = slot_for(store, &store->functions, key);
     if (*slot)
         return *slot;

@@ -71,7 +71,8 @@ static bool is_active(const struct snapshot_node *node)
 static void count_calls(const struct work *work)
 {
     const struct snapshot_thread *from = work->merge->from;
-    for (const struct snapshot_node *node = from->nodes; node < from->nodes + from->node_count; node++) {
+    for (const struct snapshot_node *node = from->nodes; node < from->nodes + from->node_count;
+         node++) {
         struct cell_sums *cell = &work->cells[node->cell];
         amount_add(&cell->row.measured, node->calls);
         amount_add(&cell->row.open, node->open);
@@ -93,8 +94,8 @@ static void count_calls(const struct work *work)
         if (cell->row.open)
             cell->row.open_age_ns = source_ns(source, amount_less(now, from->read_ticks));
         if (cell->active || cell->row.calls)
-            cell->row.figures =
-                arena_alloc(&profile->store->arena, profile->event_count, sizeof *cell->row.figures);
+            cell->row.figures = arena_alloc(&profile->store->arena, profile->event_count,
+                                            sizeof *cell->row.figures);
     }
 }
 
@@ -103,7 +104,8 @@ static uint64_t share_calls(struct cell_sums *cell, uint64_t measured)
 {
     if (!cell->calls_left || !measured || measured > cell->measured_left)
         return 0;
-    uint64_t share = (uint64_t)((unsigned __int128)cell->calls_left * measured / cell->measured_left);
+    uint64_t share =
+        (uint64_t)((unsigned __int128)cell->calls_left * measured / cell->measured_left);
     cell->calls_left -= share;
     cell->measured_left -= measured;
     return share;
@@ -169,13 +171,15 @@ static void begin_event(const struct work *work, const struct source_event *even
         double sum = (double)source_value(work->merge->source, event, cell->ended_total);
         figure->mean = stored->partial || !cell->ended ? distribution_mean(&figure->ended)
                                                        : sum / (double)cell->ended;
-        figure->mean = fmin(fmax(figure->mean, (double)figure->ended.min), (double)figure->ended.max);
+        figure->mean =
+            fmin(fmax(figure->mean, (double)figure->ended.min), (double)figure->ended.max);
         if (!from->cells[i].passed)
             continue;
         double passed_cost = estimate(&from->cells[i], cell, e, figure);
         cell->growth = cell->ended_total ? passed_cost / (double)cell->ended_total : 0;
         if (!isnan(figure->margin))
-            figure->margin = (double)source_value(work->merge->source, event, amount_round(figure->margin));
+            figure->margin =
+                (double)source_value(work->merge->source, event, amount_round(figure->margin));
     }
 }
 
@@ -250,8 +254,9 @@ void costs_merge(struct thread_merge *merge)
         for (size_t e = 0; e < profile->event_count; e++)
             if (profile->events[e].available && !(merge->source->process->events >> e & 1))
                 row->figures[e].partial = row->measured;
-        ARRAY_PUSH(profile->store->parts, profile->store->part_count,
-                   (struct row_part){catalog_function(profile, merge->source, from->cells[i].function),
-                                     {merge->thread, *row}});
+        ARRAY_PUSH(
+            profile->store->parts, profile->store->part_count,
+            (struct row_part){catalog_function(profile, merge->source, from->cells[i].function),
+                              {merge->thread, *row}});
     }
 }

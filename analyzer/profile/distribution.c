@@ -54,7 +54,8 @@ static size_t merge_bins(struct bin *out, const struct bin *a, size_t a_count, c
 {
     size_t count = 0;
     for (size_t i = 0, j = 0; i < a_count || j < b_count;) {
-        struct bin next = j == b_count || (i < a_count && a[i].value <= b[j].value) ? a[i++] : b[j++];
+        struct bin next =
+            j == b_count || (i < a_count && a[i].value <= b[j].value) ? a[i++] : b[j++];
         if (count && key_of(out[count - 1].value) == key_of(next.value))
             amount_add(&out[count - 1].calls, next.calls);
         else

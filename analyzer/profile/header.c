@@ -15,8 +15,8 @@ int writer_open(const char *path, struct error *err)
 {
     struct stat file;
     if (stat(path, &file) == 0 && !S_ISREG(file.st_mode))
-        return error_set(err, -EINVAL, "'%s' is not a regular file; save the recording to one first",
-                         path);
+        return error_set(err, -EINVAL,
+                         "'%s' is not a regular file; save the recording to one first", path);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd >= 0)
         return fd;
@@ -103,9 +103,10 @@ int writer_read_header(int fd, const char *path, struct hwp_header *header, stru
     if (memcmp(header->magic, HWP_MAGIC, size < sizeof header->magic ? size : sizeof header->magic))
         return refuse_foreign(header->magic, path, err);
     if (header->version > HWP_VERSION)
-        return error_set(err, -ENOTSUP,
-                         "'%s' is in format version %u, newer than this hwprof's %d; upgrade hwprof",
-                         path, header->version, HWP_VERSION);
+        return error_set(
+            err, -ENOTSUP,
+            "'%s' is in format version %u, newer than this hwprof's %d; upgrade hwprof", path,
+            header->version, HWP_VERSION);
     if (size < sizeof *header)
         return refuse_truncated(path, size, sizeof *header, err);
     size_t bad_field = find_bad_field(header);

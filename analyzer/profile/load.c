@@ -38,7 +38,8 @@ static void drop_repeats(struct batch *batch)
     ARRAY_SORT(batch->snapshots, batch->count, by_process);
     size_t kept = 0;
     for (size_t i = 0; i < batch->count; i++) {
-        if (kept && !snapshot_order(&batch->snapshots[kept - 1]->header, &batch->snapshots[i]->header))
+        if (kept &&
+            !snapshot_order(&batch->snapshots[kept - 1]->header, &batch->snapshots[i]->header))
             snapshot_release(batch->snapshots[i]);
         else
             batch->snapshots[kept++] = batch->snapshots[i];
@@ -55,7 +56,8 @@ static int read_batch(struct batch *batch, char *const *names, size_t name_count
     struct progress progress = {.label = "reading recordings"};
     for (size_t i = 0; i < paths.count && status >= 0; i++) {
         struct snapshot *snapshot;
-        status = tolerate(batch, snapshot_read(&snapshot, paths.items[i], batch->options, err), err);
+        status =
+            tolerate(batch, snapshot_read(&snapshot, paths.items[i], batch->options, err), err);
         if (snapshot)
             ARRAY_PUSH(batch->snapshots, batch->count, snapshot);
         if (!batch->options->lenient)
@@ -111,7 +113,8 @@ int profile_load(struct profile **result, char *const *paths, size_t path_count,
     struct batch batch = {.options = options ? options : &defaults};
     int status = read_batch(&batch, paths, path_count, err);
     struct profile *profile = status < 0 ? NULL : merge_part(&batch, 0, batch.count);
-    if (profile && batch.options->threads && !profile->store->thread_matched && !batch.options->lenient) {
+    if (profile && batch.options->threads && !profile->store->thread_matched &&
+        !batch.options->lenient) {
         status = refuse_threads(profile, err);
         profile_free(profile);
         profile = NULL;
@@ -162,10 +165,12 @@ struct profile *profile_window(const struct profile *earlier, const struct profi
         struct snapshot *snapshot = later->store->sources[i].snapshot;
         while (old < old_end && snapshot_order(&old->snapshot->header, &snapshot->header) < 0)
             old++;
-        bool continues = old < old_end && !snapshot_order(&old->snapshot->header, &snapshot->header) &&
+        bool continues = old < old_end &&
+                         !snapshot_order(&old->snapshot->header, &snapshot->header) &&
                          old->snapshot->header.event_count == snapshot->header.event_count &&
                          old->process->generation == later->processes[i]->generation;
-        snapshots[i] = continues ? snapshot_subtract(snapshot, old->snapshot) : snapshot_hold(snapshot);
+        snapshots[i] =
+            continues ? snapshot_subtract(snapshot, old->snapshot) : snapshot_hold(snapshot);
     }
     return merge_snapshots(snapshots, later->process_count, later->store->threads);
 }

@@ -42,7 +42,8 @@ static void add_process(struct profile *profile, struct snapshot *snapshot)
         .end_ns = source_instant(source, snapshot->to_ticks),
         .active_ns = source_ns(source, snapshot->active_ticks),
     };
-    profile->start_ns = process->index ? MIN(profile->start_ns, process->start_ns) : process->start_ns;
+    profile->start_ns =
+        process->index ? MIN(profile->start_ns, process->start_ns) : process->start_ns;
     profile->end_ns = MAX(profile->end_ns, process->end_ns);
     amount_add(&profile->ring_records, snapshot->ring_records);
     amount_add(&profile->ring_overwritten, snapshot->ring_overwritten);
@@ -118,8 +119,9 @@ static void add_threads(struct profile *profile)
         struct source *source = &profile->store->sources[p];
         for (size_t t = 0; t < source->snapshot->thread_count; t++) {
             const struct snapshot_thread *thread = &source->snapshot->threads[t];
-            ARRAY_PUSH(order, count,
-                       (struct first_call){source_instant(source, thread->first_ticks), source, thread});
+            ARRAY_PUSH(
+                order, count,
+                (struct first_call){source_instant(source, thread->first_ticks), source, thread});
         }
     }
     ARRAY_SORT(order, count, by_first_call);

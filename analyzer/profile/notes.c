@@ -36,8 +36,9 @@ static bool add(struct notes *notes, const char *key)
 
 void notes_warn(struct profile *profile, const char *sentence)
 {
-    ARRAY_PUSH(profile->warnings, profile->warning_count,
-               text_utf8_in(&profile->store->arena, arena_strdup(&profile->store->arena, sentence)));
+    ARRAY_PUSH(
+        profile->warnings, profile->warning_count,
+        text_utf8_in(&profile->store->arena, arena_strdup(&profile->store->arena, sentence)));
 }
 
 static char *match_key(const struct snapshot *snapshot, const struct snapshot_note *note)
@@ -61,9 +62,11 @@ static void add_note(struct notes *notes, const struct snapshot *snapshot,
     struct profile *profile = notes->profile;
     bool is_selector = note->kind == HWP_NOTE_UNMATCHED;
     AUTO_FREE char *match = is_selector ? match_key(snapshot, note) : NULL;
-    if (note->kind == HWP_NOTE_MATCHED || note->kind > HWP_NOTE_WARNING || (match && has(notes, match)))
+    if (note->kind == HWP_NOTE_MATCHED || note->kind > HWP_NOTE_WARNING ||
+        (match && has(notes, match)))
         return;
-    AUTO_FREE char *key = xasprintf("%d %s\n%s", note->kind, note->subject, is_selector ? "" : note->text);
+    AUTO_FREE char *key =
+        xasprintf("%d %s\n%s", note->kind, note->subject, is_selector ? "" : note->text);
     if (!add(notes, key))
         return;
     if (note->kind == HWP_NOTE_WARNING)

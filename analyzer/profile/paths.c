@@ -55,12 +55,14 @@ static int add_folder(struct paths *paths, const char *folder, bool with_runs, s
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
         AUTO_FREE char *path =
-            strcmp(folder, ".") ? xasprintf("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name)
-                                : xstrdup(name);
+            strcmp(folder, ".")
+                ? xasprintf("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name)
+                : xstrdup(name);
         /* Hidden files are what copying tools leave: rsync's partial ones, macOS's ._ twins. */
         if (with_runs && holds_runs(name))
             add_folder(paths, path, false, err);
-        else if (name[0] != '.' && (ends_with(name, ".hwp") ? !is_folder(path) : starts_as_recording(path)))
+        else if (name[0] != '.' &&
+                 (ends_with(name, ".hwp") ? !is_folder(path) : starts_as_recording(path)))
             ARRAY_PUSH(paths->items, paths->count, xstrdup(path));
         free(entries[i]);
     }
@@ -142,7 +144,8 @@ int paths_add_newest_run(struct paths *paths, const char *folder, struct error *
     ARRAY_SORT(dates, all.count, by_run_then_date);
     const struct dated *newest = NULL;
     for (size_t i = 0; i < all.count; i++)
-        if (!newest || (dates[i].run_id != dates[i - 1].run_id && dates[i].unix_ns > newest->unix_ns))
+        if (!newest ||
+            (dates[i].run_id != dates[i - 1].run_id && dates[i].unix_ns > newest->unix_ns))
             newest = &dates[i];
     /* An unreadable newest file is passed on: an older run in its place would mislead. */
     if (newest && !newest->readable)

@@ -178,7 +178,8 @@ struct profile {
     const char **warnings; /* the library's, and what was folded or lost, as sentences */
     size_t stack_count, skipped_count, warning_count;
     /* Each path's outermost open call on each thread, callers first, with its values so far. It
-     * ends at the thread's last reading. Its start is worked out from its time, so it may be late. */
+     * ends at the thread's last reading. Its start is worked out from its time, so it may be late.
+     */
     struct profile_call *open_calls;
     size_t open_call_count;
     uint64_t ring_records, ring_overwritten;
@@ -223,7 +224,8 @@ int profile_find_event(const struct profile *profile, const char *name);
 /* The error for a name that profile_find_event does not know. */
 int profile_refuse_event(const struct profile *profile, const char *name, struct error *err);
 
-/* As profile_find_event, for what a user typed: fails with a near miss, or with why it was not counted. */
+/* As profile_find_event, for what a user typed: fails with a near miss, or with why it was not
+ * counted. */
 int profile_require_event(const struct profile *profile, const char *name, struct error *err);
 
 /* The functions that `selectors` match, in the profile's order. The caller frees the array.

@@ -99,8 +99,9 @@ static int refuse_selectors(const struct profile *profile, const struct selector
         }
     }
     if (near)
-        return error_set(err, -ENOENT, "no function that was called matches '%s'; did you mean '%s'?",
-                         text, near);
+        return error_set(err, -ENOENT,
+                         "no function that was called matches '%s'; did you mean '%s'?", text,
+                         near);
     return error_set(err, -ENOENT,
                      "no function that was called matches '%s'; 'hwprof report --format table' "
                      "lists them",
@@ -130,7 +131,8 @@ int profile_select(const struct profile *profile, const char *selectors,
     *count = 0;
     for (size_t f = 0; f < profile->function_count && !complaints && parsed.count; f++) {
         const struct profile_function *function = profile->functions[f];
-        if (selectors_pick(&parsed, function->symbol, function->module ? function->module->path : NULL))
+        if (selectors_pick(&parsed, function->symbol,
+                           function->module ? function->module->path : NULL))
             (*functions)[(*count)++] = function;
     }
     if (!*count)

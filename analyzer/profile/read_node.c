@@ -20,7 +20,8 @@ static bool is_settled(uint64_t copied, const uint64_t *sequence)
     return copied % 2 == 0 && PEEK(*sequence) == copied;
 }
 
-/* A writer that was killed, or stopped by a debugger, may never finish; then this is what it left. */
+/* A writer that was killed, or stopped by a debugger, may never finish; then this is what it left.
+ */
 static void copy_thread(const struct reader *reader, const struct hwp_thread *file,
                         struct hwp_thread *copy)
 {
@@ -54,7 +55,8 @@ void reader_clock(struct reader *reader, const struct hwp_thread *file, struct t
     const struct hwp_header *header = &reader->snapshot->header;
     *clock = (struct thread_clock){0};
     copy_thread(reader, file, &clock->thread);
-    clock->behind = reader->all_void || window_generation(clock->thread.control) != reader->generation;
+    clock->behind =
+        reader->all_void || window_generation(clock->thread.control) != reader->generation;
 
     struct hwp_reading reading = {0}, fresh = {0};
     window_latest(header, &clock->thread, &reading);
@@ -111,13 +113,15 @@ static void add_open_call(const struct reader *reader, const struct thread_clock
         return; /* it began after we read the thread's counters */
     bool filled = !clock->behind && words->filled_time == words->start_time;
     node->open_missing = clock->missing | (filled ? words->open_missing : 0);
-    uint64_t time = amount_sum(clock->gap[0], clock->behind ? 0 : thread->value[0] - words->start_time);
+    uint64_t time =
+        amount_sum(clock->gap[0], clock->behind ? 0 : thread->value[0] - words->start_time);
     amount_add(&node->total[0], time);
     for (size_t e = 1; e < reader->event_count; e++) {
         uint64_t cost =
             amount_sum(clock->gap[e], filled ? amount_less(thread->value[e], words->start[e]) : 0);
         if (reader->snapshot->header.events[e].source == HWP_SOURCE_CPU)
-            cost = amount_less(time - (clock->missing >> e & 1 ? MIN(time, clock->gap[0]) : 0), cost);
+            cost =
+                amount_less(time - (clock->missing >> e & 1 ? MIN(time, clock->gap[0]) : 0), cost);
         amount_add(&node->total[e], cost);
     }
 }

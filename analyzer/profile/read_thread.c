@@ -57,7 +57,8 @@ static void read_nodes(struct thread_reader *in, hwp_ref ref)
     size_t count = 0;
     const struct hwp_node *file;
     size_t size = sizeof *file + in->reader->event_count * sizeof file->by_event[0];
-    for (; (file = mapping_take(&in->reader->mapping, ref, size, "a call path")); ref = file->next) {
+    for (; (file = mapping_take(&in->reader->mapping, ref, size, "a call path"));
+         ref = file->next) {
         struct snapshot_node node = {.ref = ref, .flags = PEEK(file->flags)};
         reader_node(in->reader, &in->clock, file, &node);
         ARRAY_PUSH(newest_first, count, node);
@@ -92,7 +93,8 @@ static void link_nodes(struct thread_reader *in)
     for (size_t i = 0; i < thread->node_count && !mapping->status; i++) {
         struct snapshot_node *node = &thread->nodes[i];
         const struct hwp_node *file = object_at(in, node->ref);
-        const struct snapshot_cell *cell = SNAPSHOT_FIND(thread->cells, thread->cell_count, file->cell);
+        const struct snapshot_cell *cell =
+            SNAPSHOT_FIND(thread->cells, thread->cell_count, file->cell);
         hwp_ref parent = PEEK(file->parent);
         node->cell = cell ? (uint32_t)(cell - thread->cells) : 0;
         node->parent = parent ? follow(in->nodes, thread->node_count, parent) : SNAPSHOT_NONE;
@@ -132,13 +134,15 @@ static void read_stacks(struct thread_reader *in, hwp_ref ref)
         if (stack.depth > DEEPEST_STACK)
             mapping_fail(&reader->mapping, ref, "a stack", "is impossibly deep");
         size_t words = reader->event_count + stack.depth;
-        if (!mapping_take(&reader->mapping, ref, sizeof *file + words * sizeof(uint64_t), "a stack"))
+        if (!mapping_take(&reader->mapping, ref, sizeof *file + words * sizeof(uint64_t),
+                          "a stack"))
             break;
         if (stack.node == SNAPSHOT_NONE)
             continue;
         stack.totals = copy_counts(in, file->words);
-        stack.addresses = memcpy(arena_alloc(&reader->snapshot->arena, stack.depth, sizeof(uint64_t)),
-                                 file->words + reader->event_count, stack.depth * sizeof(uint64_t));
+        stack.addresses =
+            memcpy(arena_alloc(&reader->snapshot->arena, stack.depth, sizeof(uint64_t)),
+                   file->words + reader->event_count, stack.depth * sizeof(uint64_t));
         ARRAY_PUSH(thread->stacks, thread->stack_count, stack);
     }
     ARRAY_SORT(thread->stacks, thread->stack_count, snapshot_by_ref);

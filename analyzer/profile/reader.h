@@ -1,8 +1,9 @@
 /* reader: what the parts of snapshot_read share.
  *
  * A live writer never waits for us, so the order of our reads keeps figures consistent: a thread's
- * counters, then its histograms, then its nodes from callees to callers. What is read later is never
- * behind, so no call is in a histogram but not in `calls`, or in a callee but not in its caller. */
+ * counters, then its histograms, then its nodes from callees to callers. What is read later is
+ * never behind, so no call is in a histogram but not in `calls`, or in a callee but not in its
+ * caller. */
 #pragma once
 #include "analyzer/profile/mapping.h"
 #include "analyzer/profile/snapshot.h"
@@ -14,9 +15,9 @@ struct reader {
     struct known_object *functions, *modules; /* by ref */
     size_t event_count;
     uint32_t generation; /* when the reading began */
-    int pid;        /* of a live writer, or 0 */
-    bool details;   /* stacks and slowest calls are wanted */
-    bool all_void;  /* a reset came just now, and nothing has been counted since */
+    int pid;             /* of a live writer, or 0 */
+    bool details;        /* stacks and slowest calls are wanted */
+    bool all_void;       /* a reset came just now, and nothing has been counted since */
 };
 
 /* Where a thread's counters stood when we came to it. */

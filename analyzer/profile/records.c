@@ -57,7 +57,8 @@ void records_close(struct records *records)
 
 static int by_sequence(const void *a, const void *b)
 {
-    return ORDER(((const struct ring_chunk *)a)->sequence, ((const struct ring_chunk *)b)->sequence);
+    return ORDER(((const struct ring_chunk *)a)->sequence,
+                 ((const struct ring_chunk *)b)->sequence);
 }
 
 /* A profile holds no descriptors, as it may have thousands of files. So each is opened again. */
@@ -100,7 +101,8 @@ static int advance(struct records *records, struct error *err)
     }
     const struct ring_chunk *chunk = &records->chunks[records->next_chunk++];
     records->calls_done += chunk->calls;
-    if (records->next_chunk % CHUNKS_PER_UPDATE == 0 && records->calls_done <= profile->ring_records)
+    if (records->next_chunk % CHUNKS_PER_UPDATE == 0 &&
+        records->calls_done <= profile->ring_records)
         progress_update(&records->progress, records->calls_done, profile->ring_records);
     if (!ring_load(&records->cursor, records->fd, chunk))
         return error_set(err, -EIO, "'%s' was truncated while it was read; try again",

@@ -31,7 +31,8 @@ size_t ring_list(struct mapping *mapping, const struct hwp_header *header,
             mapping->shrank = true;
             break;
         }
-        struct ring_chunk chunk = {ref, (uint16_t)head.fill, (uint16_t)(head.fill >> 16), head.sequence};
+        struct ring_chunk chunk = {ref, (uint16_t)head.fill, (uint16_t)(head.fill >> 16),
+                                   head.sequence};
         if (chunk.bytes > HWP_CHUNK_BYTES - sizeof head || chunk.calls > chunk.bytes)
             mapping_fail(mapping, ref, "a ring chunk", "holds more than fits");
         else if (chunk.sequence && chunk.calls &&

@@ -29,7 +29,8 @@ static struct profile_figure sum_figures(struct profile_store *store, const stru
     return sum;
 }
 
-static struct profile_row sum_rows(struct profile *profile, const struct row_part *parts, size_t count)
+static struct profile_row sum_rows(struct profile *profile, const struct row_part *parts,
+                                   size_t count)
 {
     struct profile_row sum = parts[0].cell.row;
     for (size_t i = 1; i < count; i++) {
@@ -42,7 +43,8 @@ static struct profile_row sum_rows(struct profile *profile, const struct row_par
         sum.open_age_ns = MAX(sum.open_age_ns, part->open_age_ns);
     }
     if (count > 1)
-        sum.figures = arena_alloc(&profile->store->arena, profile->event_count, sizeof *sum.figures);
+        sum.figures =
+            arena_alloc(&profile->store->arena, profile->event_count, sizeof *sum.figures);
     for (size_t e = 0; e < profile->event_count; e++) {
         const struct profile_event *event = &profile->events[e];
         struct profile_figure *figure = &sum.figures[e];
@@ -72,7 +74,8 @@ static void finish_function(struct profile *profile, const struct row_part *part
 static int by_falling_time(const void *left, const void *right)
 {
     const struct profile_function *a = *(void *const *)left, *b = *(void *const *)right;
-    uint64_t a_time = a->row.figures[PROFILE_TIME].total, b_time = b->row.figures[PROFILE_TIME].total;
+    uint64_t a_time = a->row.figures[PROFILE_TIME].total,
+             b_time = b->row.figures[PROFILE_TIME].total;
     if (a_time != b_time)
         return ORDER(b_time, a_time);
     if (a->row.calls != b->row.calls)

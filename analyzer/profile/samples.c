@@ -101,10 +101,11 @@ void samples_merge(const struct thread_merge *merge)
     for (size_t i = 0; i < from->slowest_count; i++) {
         const struct snapshot_call *call = &from->slowest[i];
         if (merge->nodes[call->node])
-            ARRAY_PUSH(store->slow_parts, store->slow_part_count,
-                       (struct slow_part){source_ns(merge->source, call->values[0]), merge->source,
-                                          call, merge->thread, merge->nodes[call->node],
-                                          call->stack == SNAPSHOT_NONE ? NULL : stacks[call->stack]});
+            ARRAY_PUSH(
+                store->slow_parts, store->slow_part_count,
+                (struct slow_part){source_ns(merge->source, call->values[0]), merge->source, call,
+                                   merge->thread, merge->nodes[call->node],
+                                   call->stack == SNAPSHOT_NONE ? NULL : stacks[call->stack]});
     }
     add_open_calls(merge);
 }
@@ -123,7 +124,8 @@ static void fill_call(struct profile_call *call, const struct slow_part *part)
     call->thread = part->thread;
     call->node = part->node;
     call->stack = part->stack;
-    call->start_ns = source_instant(part->source, amount_less(from->end_ticks, from->elapsed_ticks));
+    call->start_ns =
+        source_instant(part->source, amount_less(from->end_ticks, from->elapsed_ticks));
     call->end_ns = source_instant(part->source, from->end_ticks);
     call->unwound = from->flags & HWP_CALL_UNWOUND;
     call->preempted = from->flags & HWP_CALL_PREEMPTED;

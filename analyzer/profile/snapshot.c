@@ -187,7 +187,8 @@ static void settle_span(struct snapshot *snapshot)
         snapshot->to_ticks = MAX(snapshot->to_ticks, window_now(header));
     else
         snapshot->to_ticks = MAX(snapshot->to_ticks, header->end_ticks);
-    uint64_t until = paused ? MIN(header->pause_start_ticks, snapshot->to_ticks) : snapshot->to_ticks;
+    uint64_t until =
+        paused ? MIN(header->pause_start_ticks, snapshot->to_ticks) : snapshot->to_ticks;
     snapshot->active_ticks =
         amount_less(amount_less(until, snapshot->from_ticks), header->paused_ticks);
 }

@@ -1,4 +1,5 @@
-/* store: what a profile keeps behind its public face, and the steps that build it from snapshots. */
+/* store: what a profile keeps behind its public face, and the steps that build it from snapshots.
+ */
 #pragma once
 #include "analyzer/profile/amount.h"
 #include "analyzer/profile/snapshot.h"
@@ -39,7 +40,7 @@ struct profile_store {
     struct row_part {
         struct profile_function *function;
         struct profile_cell cell; /* with no thread for stray calls */
-    } *parts;
+    } * parts;
     struct slow_part *slow_parts;
     size_t part_count, slow_part_count;
 };

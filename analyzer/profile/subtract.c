@@ -138,8 +138,9 @@ static void subtract_stray_calls(struct snapshot *window, const struct snapshot 
     size_t count = 0;
     for (size_t i = 0; i < earlier->function_count; i++)
         if (earlier->functions[i]->stray_calls)
-            ARRAY_PUSH(before, count,
-                       (struct strays){earlier->functions[i]->ref, earlier->functions[i]->stray_calls});
+            ARRAY_PUSH(
+                before, count,
+                (struct strays){earlier->functions[i]->ref, earlier->functions[i]->stray_calls});
     ARRAY_SORT(before, count, snapshot_by_ref);
     UNSHARE(window, window->functions, window->function_count);
     for (size_t i = 0; i < window->function_count; i++) {

@@ -71,7 +71,8 @@ void tree_finish(struct profile *profile)
     HASH_CLEAR(hh, profile->store->paths);
     ARRAY_SORT(profile->nodes, profile->node_count, by_rising_time);
     for (size_t i = 0; i < profile->node_count; i++) {
-        struct profile_node *node = profile->nodes[i], *parent = (struct profile_node *)node->parent;
+        struct profile_node *node = profile->nodes[i],
+                            *parent = (struct profile_node *)node->parent;
         const struct profile_node **first = parent ? &parent->first_child : &profile->first_root;
         node->next_sibling = *first;
         *first = node;

@@ -22,7 +22,7 @@ static struct {
     struct started {
         int pid;
         uint64_t start;
-    } *processes;
+    } * processes;
     size_t count;
 } census = {.lock = PTHREAD_MUTEX_INITIALIZER};
 

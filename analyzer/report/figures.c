@@ -1,0 +1,104 @@
+#include "analyzer/report/figures.h"
+
+#include "analyzer/profile/amount.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static const struct {
+    const char *key, *title;
+    double percent;
+} statistics[STATISTIC_COUNT] = {
+    {"total", "total", 0}, {"self", "self", 0},   {"mean", "mean", 0},
+    {"min", "min", 0},     {"p50", "median", 50}, {"p90", "p90", 90},
+    {"p95", "p95", 95},    {"p99", "p99", 99},    {"max", "max", 100},
+};
+
+const char *statistic_key(enum statistic statistic)
+{
+    return statistics[statistic].key;
+}
+
+const char *statistic_title(enum statistic statistic)
+{
+    return statistics[statistic].title;
+}
+
+bool statistic_is_known(const struct profile_figure *figure, enum statistic statistic)
+{
+    return figure->counted && (statistic < STATISTIC_MEAN || figure->ended.calls);
+}
+
+uint64_t statistic_value(const struct profile_figure *figure, enum statistic statistic)
+{
+    switch (statistic) {
+    case STATISTIC_TOTAL:
+        return figure->total;
+    case STATISTIC_SELF:
+        return figure->self;
+    case STATISTIC_MEAN:
+        return amount_round(figure->mean);
+    default:
+        return distribution_percentile(&figure->ended, statistics[statistic].percent);
+    }
+}
+
+struct number figure_margin(const struct profile_figure *figure)
+{
+    struct number number = {"?"};
+    double percent = figure->total ? 100 * figure->margin / (double)figure->total : figure->margin;
+    /* Rounded up, so that a narrow interval never reads as none. */
+    if (!isnan(percent))
+        snprintf(number.text, sizeof number.text, "%.1f%%", fmin(ceil(percent * 10) / 10, 999.9));
+    return number;
+}
+
+/* Whether it is that event, with or without a modifier. */
+static bool is_named(const struct profile_event *event, const char *name)
+{
+    return strncmp(event->name, name, strlen(name)) == 0 && strchr(":", event->name[strlen(name)]);
+}
+
+/* The event of that name that counts the same modes as `other`, or -1. */
+static int find_partner(const struct profile *profile, const struct profile_event *other,
+                        const char *name)
+{
+    for (size_t e = 0; e < profile->event_count; e++) {
+        const struct profile_event *event = &profile->events[e];
+        if (event->available && is_named(event, name) && event->user == other->user &&
+            event->kernel == other->kernel)
+            return (int)e;
+    }
+    return -1;
+}
+
+size_t ratios_find(const struct profile *profile, uint32_t event_mask,
+                   struct ratio ratios[PROFILE_MAX_EVENTS])
+{
+    size_t count = 0;
+    for (size_t e = 0; e < profile->event_count; e++) {
+        const struct profile_event *event = &profile->events[e];
+        if (!event->available || !(event_mask >> e & 1))
+            continue;
+        bool is_ipc = is_named(event, "instructions");
+        if (is_ipc ? count && ratios[0].is_ipc : !strcasestr(event->name, "miss"))
+            continue;
+        int below = find_partner(profile, event, is_ipc ? "cycles" : "instructions");
+        if (below < 0)
+            continue;
+        size_t place = is_ipc ? 0 : count;
+        memmove(&ratios[place + 1], &ratios[place], (count++ - place) * sizeof *ratios);
+        ratios[place] = (struct ratio){e, (size_t)below, is_ipc};
+    }
+    return count;
+}
+
+double ratio_value(const struct ratio *ratio, const struct profile_row *row)
+{
+    const struct profile_figure *above = &row->figures[ratio->above];
+    const struct profile_figure *below = &row->figures[ratio->below];
+    if (!above->counted || !below->counted || above->partial || below->partial || !below->total)
+        return NAN;
+    return (ratio->is_ipc ? 1 : 1000) * (double)above->total / (double)below->total;
+}

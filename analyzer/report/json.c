@@ -1,0 +1,242 @@
+/* json: the report for programs. Arrays are written an element to a line, as they are made, so the
+ * memory it takes is that of one function. */
+#include "analyzer/cli/text.h"
+#include "analyzer/profile/amount.h"
+#include "analyzer/report/view.h"
+#include "common/base/util.h"
+
+#include <jansson.h>
+#include <math.h>
+
+enum { SCHEMA = 1, REAL_DIGITS = 15 };
+
+struct writer {
+    const struct view *view;
+    struct ratio ratios[PROFILE_MAX_EVENTS];
+    size_t ratio_count;
+    size_t elements; /* in the array that is open */
+};
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+    if (json_object_set_new_nocheck(object, key, value) != 0)
+        memory_exhausted();
+}
+
+static void append(json_t *array, json_t *value)
+{
+    if (json_array_append_new(array, value) != 0)
+        memory_exhausted();
+}
+
+static json_t *count(uint64_t value)
+{
+    return json_integer((json_int_t)amount_sum(value, 0));
+}
+
+static void set_text(json_t *object, const char *key, const char *bytes)
+{
+    AUTO_FREE char *text = text_utf8(bytes);
+    set(object, key, json_string(text));
+}
+
+static void set_text_if_any(json_t *object, const char *key, const char *bytes)
+{
+    if (*bytes)
+        set_text(object, key, bytes);
+}
+
+static void dump(const struct writer *writer, json_t *value)
+{
+    /* ASCII alone, since the output may go to a terminal. */
+    AUTO_FREE char *text =
+        json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(REAL_DIGITS));
+    if (!text)
+        memory_exhausted();
+    fputs(text, writer->view->out);
+    json_decref(value);
+}
+
+static void begin_array(struct writer *writer, const char *key)
+{
+    fprintf(writer->view->out, ",\n \"%s\": [", key);
+    writer->elements = 0;
+}
+
+static void add_element(struct writer *writer, json_t *value)
+{
+    fputs(writer->elements++ ? ",\n  " : "\n  ", writer->view->out);
+    dump(writer, value);
+}
+
+static void end_array(const struct writer *writer)
+{
+    fputc(']', writer->view->out);
+}
+
+static json_t *event_json(const struct profile_event *event)
+{
+    static const char *const units[] = {
+        [PROFILE_UNIT_COUNT] = "count", [PROFILE_UNIT_NS] = "ns", [PROFILE_UNIT_BYTES] = "bytes"};
+    json_t *json = json_object();
+    set_text(json, "name", event->name);
+    set_text(json, "status", event->available ? "ok" : "unavailable");
+    set_text_if_any(json, "reason", event->reason);
+    set_text_if_any(json, "remedy", event->remedy);
+    if (!event->available)
+        return json;
+    set_text(json, "unit", units[event->unit]);
+    set_text_if_any(json, "method", event->method);
+    if (event->user || event->kernel) {
+        set(json, "user", json_boolean(event->user));
+        set(json, "kernel", json_boolean(event->kernel));
+    }
+    set(json, "probe_share", count(event->probe_inner));
+    set(json, "probe_noise", count(event->probe_noise));
+    return json;
+}
+
+static json_t *histogram_json(const struct distribution *ended)
+{
+    json_t *bins = json_array();
+    for (size_t i = 0; i < ended->bin_count; i++)
+        append(bins, json_pack("[oo]", count(ended->bins[i].value), count(ended->bins[i].calls)));
+    return bins;
+}
+
+static json_t *figure_json(const struct view *view, const struct profile_figure *figure)
+{
+    json_t *json = json_object();
+    for (enum statistic s = 0; s < STATISTIC_COUNT && statistic_is_known(figure, s); s++)
+        set(json, statistic_key(s),
+            s == STATISTIC_MEAN ? json_real(figure->mean) : count(statistic_value(figure, s)));
+    if (figure->ended.calls)
+        set(json, "zero_calls", count(figure->ended.zero_calls));
+    if (figure->partial)
+        set(json, "partial_calls", count(figure->partial));
+    if (figure->within_noise)
+        set(json, "within_noise", json_true());
+    if (figure->estimated)
+        set(json, "estimated", json_true());
+    if (figure->estimated && !isnan(figure->margin)) {
+        uint64_t margin = amount_round(figure->margin);
+        set(json, "interval",
+            json_pack("[oo]", count(amount_less(figure->total, margin)),
+                      count(amount_sum(figure->total, margin))));
+    }
+    if (view->request->histogram && figure->ended.calls)
+        set(json, "histogram", histogram_json(&figure->ended));
+    return json;
+}
+
+static void set_row(const struct writer *writer, json_t *json, const struct profile_row *row)
+{
+    const struct view *view = writer->view;
+    const struct profile_event *events = view->profile->events;
+    set(json, "calls", count(row->calls));
+    set(json, "open", count(row->open));
+    set(json, "unwound", count(row->unwound));
+    set(json, "measured", count(row->measured));
+    if (row->open)
+        set(json, "open_age_ns", count(row->open_age_ns));
+    json_t *counters = json_object();
+    for (const size_t *e = view->events; e < view->events + view->event_count; e++)
+        if (row->figures[*e].counted)
+            set(counters, events[*e].name, figure_json(view, &row->figures[*e]));
+    for (size_t i = 0; i < writer->ratio_count; i++) {
+        const struct ratio *ratio = &writer->ratios[i];
+        double value = ratio_value(ratio, row);
+        if (!isnan(value))
+            set(ratio->is_ipc ? json : json_object_get(counters, events[ratio->above].name),
+                ratio->is_ipc ? "ipc" : "per_1000_instructions", json_real(value));
+    }
+    set(json, "counters", counters);
+}
+
+static json_t *cell_json(const struct writer *writer, const struct profile_cell *cell)
+{
+    json_t *json = json_object();
+    set(json, "thread", count(cell->thread->index));
+    set(json, "pid", count(cell->thread->process->pid));
+    set(json, "tid", count(cell->thread->tid));
+    set_text(json, "name", cell->thread->name);
+    if (cell->thread->lives > 1)
+        set(json, "folded_threads", count(cell->thread->lives));
+    set_row(writer, json, &cell->row);
+    return json;
+}
+
+static json_t *function_json(const struct writer *writer, const struct profile_function *function)
+{
+    json_t *json = json_object(), *threads = json_array();
+    set_text(json, "name", function->name);
+    set_text(json, "symbol", function->symbol);
+    set_text(json, "module", function->module ? function->module->path : "");
+    if (function->entry_only)
+        set(json, "entry_only", json_true());
+    set_text_if_any(json, "reason", function->reason);
+    set_row(writer, json, &function->row);
+    for (size_t c = 0; c < function->cell_count; c++)
+        append(threads, cell_json(writer, &function->cells[c]));
+    set(json, "threads", threads);
+    return json;
+}
+
+static json_t *skip_json(const struct profile_skip *skip)
+{
+    json_t *json = json_object();
+    set_text(json, "name", skip->name);
+    set_text(json, "reason", skip->reason);
+    return json;
+}
+
+static json_t *process_json(const struct profile_process *process)
+{
+    static const char *const states[] = {[PROFILE_LIVE] = "live",
+                                         [PROFILE_EXITED] = "exited",
+                                         [PROFILE_EXECED] = "execed",
+                                         [PROFILE_KILLED] = "killed"};
+    json_t *json = json_object();
+    set(json, "pid", count(process->pid));
+    set_text(json, "program", process->program);
+    set_text(json, "command", process->command);
+    set_text(json, "host", process->host);
+    set_text(json, "file", process->path);
+    set_text(json, "state", states[process->state]);
+    set(json, "paused", json_boolean(process->paused));
+    set(json, "resets", count(process->generation));
+    set(json, "duration_ns", count(process->active_ns));
+    return json;
+}
+
+void json_write(struct view *view)
+{
+    const struct profile *profile = view->profile;
+    struct writer writer = {.view = view};
+    writer.ratio_count = ratios_find(profile, view->event_mask, writer.ratios);
+    fprintf(view->out, "{\"schema\": %d", SCHEMA);
+    begin_array(&writer, "events");
+    for (size_t i = 0; i < view->event_count; i++)
+        add_element(&writer, event_json(&profile->events[view->events[i]]));
+    end_array(&writer);
+    begin_array(&writer, "functions");
+    for (size_t i = 0; i < view->function_count; i++)
+        add_element(&writer, function_json(&writer, view->functions[i].function));
+    end_array(&writer);
+    begin_array(&writer, "skipped");
+    for (size_t i = 0; i < profile->skipped_count; i++)
+        add_element(&writer, skip_json(&profile->skipped[i]));
+    end_array(&writer);
+    begin_array(&writer, "warnings");
+    for (size_t i = 0; i < profile->warning_count; i++)
+        add_element(&writer, json_string(profile->warnings[i]));
+    end_array(&writer);
+    begin_array(&writer, "processes");
+    for (size_t i = 0; i < profile->process_count; i++)
+        add_element(&writer, process_json(profile->processes[i]));
+    end_array(&writer);
+    fputs(",\n \"ring\": ", view->out);
+    dump(&writer, json_pack("{so,so}", "records", count(profile->ring_records), "overwritten",
+                            count(profile->ring_overwritten)));
+    fputs("}\n", view->out);
+}

@@ -1,0 +1,194 @@
+#include "analyzer/report/remarks.h"
+
+#include "analyzer/cli/text.h"
+#include "common/base/util.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { MOST_LISTED = 10, HANGING_INDENT = 2, NARROWEST_TEXT = 8 };
+
+void remark(const struct view *view, size_t indent, const char *style, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *bytes = xvasprintf(format, args);
+    va_end(args);
+    AUTO_FREE char *text = text_printable(bytes);
+    size_t margin = indent;
+    for (const char *line = text; *line; margin = indent + HANGING_INDENT) {
+        size_t room =
+            view->columns ? MAX(view->columns, margin + NARROWEST_TEXT) - margin : SIZE_MAX;
+        size_t length = text_line_length(line, room);
+        fprintf(view->out, "%*s%s%.*s%s\n", (int)margin, "", view_style(view, style), (int)length,
+                line, view_style(view, *style ? STYLE_PLAIN : ""));
+        line += length + strspn(line + length, " ");
+    }
+}
+
+struct names {
+    char text[1024];
+};
+
+static struct names names_of(const struct profile *profile, uint32_t events)
+{
+    struct names names = {""};
+    for (size_t e = 0; e < profile->event_count; e++) {
+        size_t length = strlen(names.text);
+        if (events >> e & 1)
+            snprintf(names.text + length, sizeof names.text - length, "%s%s", length ? ", " : "",
+                     profile->events[e].name);
+    }
+    return names;
+}
+
+/* Says `what` of the events in the mask, once for each cause. */
+static void give_causes(const struct view *view, uint32_t events, const char *what)
+{
+    const struct profile *profile = view->profile;
+    while (events) {
+        const struct profile_event *first = &profile->events[__builtin_ctz(events)];
+        uint32_t alike = 0;
+        for (size_t e = 0; e < profile->event_count; e++)
+            if (events >> e & 1 && strcmp(profile->events[e].reason, first->reason) == 0 &&
+                strcmp(profile->events[e].remedy, first->remedy) == 0)
+                alike |= 1U << e;
+        events &= ~alike;
+        remark(view, 0, STYLE_CAUTION, "%s %s%s%s%s%s", what, names_of(profile, alike).text,
+               *first->reason ? ": " : "", first->reason, *first->remedy ? "; " : "",
+               first->remedy);
+    }
+}
+
+static void describe_events(const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    uint32_t unavailable = 0, partial = 0, modes[2][2] = {{0}};
+    for (const size_t *e = view->events; e < view->events + view->event_count; e++) {
+        const struct profile_event *event = &profile->events[*e];
+        unavailable |= (uint32_t)!event->available << *e;
+        if (event->available && event->source == HWP_SOURCE_PERF)
+            modes[event->user][event->kernel] |= 1U << *e;
+        for (size_t f = 0; f < view->function_count && event->available; f++)
+            partial |= (uint32_t)(view->functions[f].row->figures[*e].partial != 0) << *e;
+    }
+    give_causes(view, unavailable, "<not supported>");
+    give_causes(view, partial, "Some calls were counted only in part, so totals are too low, for");
+    if (modes[true][true])
+        remark(view, 0, "", "Counted in user and kernel mode: %s",
+               names_of(profile, modes[true][true]).text);
+    if (modes[true][false])
+        remark(view, 0, "", "Counted in user mode only, without the kernel: %s",
+               names_of(profile, modes[true][false]).text);
+    if (modes[false][true])
+        remark(view, 0, "", "Counted in kernel mode only: %s",
+               names_of(profile, modes[false][true]).text);
+}
+
+/* The stat format says this in each block. */
+static void describe_unmeasured(const struct view *view)
+{
+    size_t count = 0;
+    for (const struct view_row *line = view->functions;
+         line < view->functions + view->function_count; line++) {
+        const struct profile_row *row = line->row;
+        if (row->calls <= row->measured + row->passed || count++ >= MOST_LISTED)
+            continue;
+        const char *reason = line->function->reason;
+        remark(view, 0, STYLE_CAUTION, "Counted but not measured: %s of %s calls of %s%s%s",
+               number_count(row->calls - row->measured - row->passed).text,
+               number_count(row->calls).text, line->function->name, *reason ? ": " : "", reason);
+    }
+    if (count > MOST_LISTED)
+        remark(view, 0, STYLE_CAUTION,
+               "%s more functions have such calls; --format json lists them",
+               number_count(count - MOST_LISTED).text);
+}
+
+static void describe_skipped(const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    size_t functions = 0;
+    for (const struct profile_skip *skip = profile->skipped;
+         skip && skip < profile->skipped + profile->skipped_count; skip++) {
+        if (skip->is_selector)
+            remark(view, 0, STYLE_CAUTION, "No match for '%s': %s", skip->name, skip->reason);
+        else if (!view->request->functions && functions++ < MOST_LISTED)
+            remark(view, 0, STYLE_CAUTION, "Skipped %s: %s", skip->name, skip->reason);
+    }
+    if (functions > MOST_LISTED)
+        remark(view, 0, STYLE_CAUTION, "%s more were skipped; --format json lists them",
+               number_count(functions - MOST_LISTED).text);
+}
+
+static void describe_process(const struct view *view, const struct profile_process *process)
+{
+    static const char *const states[] = {
+        [PROFILE_LIVE] = "still running",
+        [PROFILE_EXITED] = "exited",
+        [PROFILE_EXECED] = "went on as another program",
+        [PROFILE_KILLED] = "no exit seen (killed, or the file is a copy)",
+    };
+    remark(view, 0, STYLE_DIM, "%s, pid %u: %s recorded%s; %s%s", text_basename(process->program),
+           process->pid, number_duration((double)process->active_ns).text,
+           process->generation ? " since its last reset" : "", states[process->state],
+           process->paused ? ", paused" : "");
+}
+
+static void describe_source(const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    size_t live = 0;
+    for (size_t p = 0; p < profile->process_count; p++)
+        live += profile->processes[p]->state == PROFILE_LIVE;
+    if (profile->process_count == 1)
+        describe_process(view, profile->processes[0]);
+    else
+        remark(view, 0, STYLE_DIM, "Sums over %s processes, %s still running",
+               number_count(profile->process_count).text, live ? number_count(live).text : "none");
+    if (profile->ring_overwritten && profile->ring_records)
+        remark(view, 0, STYLE_DIM,
+               "These figures cover every call. The ring, which explain and traces read, kept %s "
+               "records and lost %s; HWPROF_RING sets its size",
+               number_count(profile->ring_records).text,
+               number_count(profile->ring_overwritten).text);
+}
+
+static void explain_emptiness(const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    const struct profile_process *first = profile->process_count ? profile->processes[0] : NULL;
+    if (first && first->paused)
+        remark(view, 0, "", "No calls: recording is paused%s",
+               first->state == PROFILE_LIVE ? "; 'hwprof start' resumes it" : "");
+    else if (first && *first->selectors)
+        remark(view, 0, "", "No calls were recorded for '%.200s'", first->selectors);
+    else
+        remark(view, 0, "", "No calls were recorded; name functions with -f or HWPROF_FUNCS");
+}
+
+void remarks_write(const struct view *view, enum report_format format)
+{
+    const struct profile *profile = view->profile;
+    const struct view aside = {.profile = profile, .request = view->request, .out = stderr};
+    if (format == REPORT_CSV) {
+        fflush(view->out);
+        view = &aside;
+    } else if (view->function_count) {
+        fputc('\n', view->out);
+        describe_events(view);
+        if (format != REPORT_STAT)
+            describe_unmeasured(view);
+    } else {
+        explain_emptiness(view);
+    }
+    describe_skipped(view);
+    for (size_t i = 0; i < profile->warning_count; i++)
+        remark(view, 0, STYLE_CAUTION, "Warning: %s", profile->warnings[i]);
+    if (view->cut_count)
+        remark(view, 0, "", "%s more function%s not shown; 'hwprof report' without --limit has all",
+               number_count(view->cut_count).text, view->cut_count == 1 ? " is" : "s are");
+    if (format != REPORT_CSV)
+        describe_source(view);
+}

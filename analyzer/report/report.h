@@ -1,0 +1,31 @@
+/* report: writes a profile in one of the formats of `hwprof report`. */
+#pragma once
+#include "analyzer/profile/profile.h"
+
+#include <stdio.h>
+
+enum report_format {
+    REPORT_STAT,
+    REPORT_TABLE,
+    REPORT_TREE,
+    REPORT_JSON,
+    REPORT_CSV,
+    REPORT_AUTOMATIC, /* stat for up to ten blocks, else table */
+};
+
+/* The texts are as the user typed them, and NULL for the default. */
+struct report_request {
+    enum report_format format;
+    const char *functions; /* selectors */
+    const char *events;    /* separated by commas */
+    const char *sort;
+    size_t limit; /* of functions; 0 is none */
+    bool per_thread, histogram;
+};
+
+/* The value of --format, or REPORT_AUTOMATIC for NULL. Exits with status 2 on a bad one. */
+enum report_format report_parse_format(const char *text);
+
+/* Fails, before it writes anything, when the request names what the profile lacks. */
+int report_write(FILE *out, const struct profile *profile, const struct report_request *request,
+                 struct error *err);

@@ -1,0 +1,215 @@
+/* stat: a block for each function and thread. Its title and its lines of counts are fixed, since
+ * scripts read them; the sentences below them are for people. */
+#include "analyzer/cli/text.h"
+#include "analyzer/report/remarks.h"
+#include "common/base/util.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { COUNT_WIDTH = 16, INDENT = 2 };
+
+/* The length of a C++ name without its parameters and what follows them. */
+static size_t path_length(const struct profile_function *function)
+{
+    const char *name = function->name, *close = strrchr(name, ')');
+    if (strncmp(function->symbol, "_Z", 2) != 0 || !close || !strchr(" ", close[1]))
+        return strlen(name);
+    size_t depth = 0;
+    for (const char *c = close; c > name; c--) {
+        depth += *c == ')';
+        if (*c == '(' && --depth == 0)
+            return (size_t)(c - name);
+    }
+    return strlen(name);
+}
+
+struct path_entry {
+    size_t functions;
+    UT_hash_handle hh;
+};
+
+/* By function index: the path alone, unless another function has it too. */
+static const char **make_titles(struct view *view)
+{
+    const struct profile *profile = view->profile;
+    struct path_entry *table = NULL;
+    AUTO_FREE struct path_entry **entries = xcalloc(profile->function_count, sizeof(void *));
+    for (size_t f = 0; f < profile->function_count; f++) {
+        const struct profile_function *function = profile->functions[f];
+        size_t length = path_length(function);
+        HASH_FIND(hh, table, function->name, length, entries[f]);
+        if (!entries[f]) {
+            entries[f] = arena_alloc(&view->arena, 1, sizeof **entries);
+            HASH_ADD_KEYPTR(hh, table, function->name, length, entries[f]);
+        }
+        entries[f]->functions++;
+    }
+    const char **titles = arena_alloc(&view->arena, profile->function_count, sizeof *titles);
+    for (size_t f = 0; f < profile->function_count; f++) {
+        char *title = arena_strdup(&view->arena, view->names[f]);
+        if (entries[f]->functions == 1)
+            title[path_length(profile->functions[f])] = '\0';
+        titles[f] = title;
+    }
+    HASH_CLEAR(hh, table);
+    return titles;
+}
+
+static void write_counts(const struct view *view, const struct profile_row *row, size_t e)
+{
+    const struct profile_event *event = &view->profile->events[e];
+    const struct profile_figure *figure = &row->figures[e];
+    AUTO_FREE char *name = text_printable(event->name);
+    if (!figure->counted) {
+        fprintf(view->out, "%s%*s %s%s\n", view_style(view, STYLE_DIM), COUNT_WIDTH,
+                event->available ? "<not counted>" : "<not supported>", name,
+                view_style(view, STYLE_PLAIN));
+        return;
+    }
+    fprintf(view->out, "%*s %s", COUNT_WIDTH, number_count(figure->total).text, name);
+    if (figure->estimated)
+        fprintf(view->out, "  # estimate, +-%s", figure_margin(figure).text);
+    if (figure->partial)
+        fprintf(view->out, "  # at least: %s partial call%s", number_count(figure->partial).text,
+                number_plural(figure->partial));
+    double average = (double)figure->total / (double)(row->calls ? row->calls : 1);
+    fprintf(view->out, "\n%*s avg %s\n", COUNT_WIDTH, number_decimal(average, 1).text, name);
+}
+
+static void describe_thread(const struct view *view, const struct profile_thread *thread)
+{
+    const char *program = text_basename(thread->process->program);
+    if (thread->lives > 1)
+        remark(view, INDENT, "", "%s threads together, the latest '%s', tid %u; in %s, pid %u",
+               number_count(thread->lives).text, thread->name, thread->tid, program,
+               thread->process->pid);
+    else
+        remark(view, INDENT, "", "thread '%s', tid %u, in %s, pid %u", thread->name, thread->tid,
+               program, thread->process->pid);
+}
+
+static void describe_spread(const struct view *view, const struct profile_row *row)
+{
+    const struct profile_event *event = &view->profile->events[view->lead];
+    const struct profile_figure *figure = &row->figures[view->lead];
+    if (!figure->counted)
+        return;
+    remark(view, INDENT, "", "%s: %s in all, %s outside measured callees",
+           view->lead == PROFILE_TIME ? "time" : event->name,
+           profile_format(event, (double)figure->total).text,
+           profile_format(event, (double)figure->self).text);
+    if (!figure->ended.calls)
+        return;
+    char titles[128] = "", values[128] = "";
+    for (enum statistic s = STATISTIC_MIN; s <= STATISTIC_MAX; s++) {
+        size_t end = strlen(titles);
+        snprintf(titles + end, sizeof titles - end, " %9s", statistic_title(s));
+        snprintf(values + end, sizeof values - end, " %9.9s",
+                 profile_format(event, (double)statistic_value(figure, s)).text);
+    }
+    fprintf(view->out, "%*s%s%-8s%s%s\n%*s%-8s%s\n", INDENT, "", view_style(view, STYLE_DIM), "",
+            titles, view_style(view, STYLE_PLAIN), INDENT, "", "per call", values);
+}
+
+static void describe_ratios(const struct view *view, const struct profile_row *row)
+{
+    struct ratio ratios[PROFILE_MAX_EVENTS];
+    size_t count = ratios_find(view->profile, view->event_mask, ratios);
+    for (size_t i = 0; i < count; i++) {
+        double value = ratio_value(&ratios[i], row);
+        if (isnan(value))
+            continue;
+        if (ratios[i].is_ipc)
+            remark(view, INDENT, "", "%.2f instructions per cycle (IPC)", value);
+        else
+            remark(view, INDENT, "", "%.2f %s per 1,000 instructions", value,
+                   view->profile->events[ratios[i].above].name);
+    }
+}
+
+static void describe_calls(const struct view *view, const struct view_row *line)
+{
+    const struct profile_row *row = line->row;
+    if (row->open) {
+        bool live = line->thread->process->state == PROFILE_LIVE;
+        remark(view, INDENT, STYLE_CAUTION, "%s call%s %s open, and counted up to a reading %s %s",
+               number_count(row->open).text, number_plural(row->open),
+               row->open == 1 ? live ? "is still" : "was still"
+               : live         ? "are still"
+                              : "were still",
+               number_duration((double)row->open_age_ns).text,
+               live ? "old" : "before the recording ends");
+    }
+    if (row->unwound)
+        remark(view, INDENT, "", "%s call%s unwound by an exception, a cancellation or a longjmp",
+               number_count(row->unwound).text, row->unwound == 1 ? " was" : "s were");
+    if (row->passed)
+        remark(
+            view, INDENT, STYLE_CAUTION,
+            "the budget let %s of the calls be measured; totals are estimates with 95%% intervals",
+            number_count(row->measured).text);
+    const char *reason = line->function->reason;
+    if (row->calls > row->measured + row->passed)
+        remark(view, INDENT, STYLE_CAUTION, "%s of the calls were counted but not measured%s%s",
+               number_count(row->calls - row->measured - row->passed).text, *reason ? ": " : "",
+               reason);
+}
+
+static void describe_noise(const struct view *view, const struct profile_row *row)
+{
+    for (const size_t *e = view->events; e < view->events + view->event_count; e++) {
+        const struct profile_event *event = &view->profile->events[*e];
+        /* CPU time comes from the same clock, so it would say the same again. */
+        bool repeats = event->source == HWP_SOURCE_CPU && view->event_mask >> PROFILE_TIME & 1 &&
+                       row->figures[PROFILE_TIME].within_noise;
+        if (row->figures[*e].counted && row->figures[*e].within_noise && !repeats)
+            remark(view, INDENT, STYLE_CAUTION,
+                   "a typical call's %s is within the probe's noise of %s", event->name,
+                   profile_format(event, (double)event->probe_noise).text);
+    }
+}
+
+static void write_block(const struct view *view, const struct view_row *line, const char *title)
+{
+    FILE *out = view->out;
+    fprintf(out, "Performance counter stats for '%s", view_style(view, STYLE_NAME));
+    text_print(out, title);
+    fputs(view_style(view, STYLE_PLAIN), out);
+    if (line->thread)
+        fprintf(out, " (thread %zu)", line->thread->index);
+    else
+        fputs(" (any thread)", out);
+    fprintf(out, "' (%s calls):\n\n", number_count(line->row->calls).text);
+    for (size_t i = 0; i < view->event_count; i++)
+        if (view->events[i] != PROFILE_TIME)
+            write_counts(view, line->row, view->events[i]);
+    if (view->event_mask >> PROFILE_TIME & 1)
+        write_counts(view, line->row, PROFILE_TIME);
+    fputc('\n', out);
+    if (line->thread)
+        describe_thread(view, line->thread);
+    describe_spread(view, line->row);
+    describe_ratios(view, line->row);
+    describe_calls(view, line);
+    describe_noise(view, line->row);
+}
+
+void stat_write(struct view *view)
+{
+    const char **titles = make_titles(view);
+    size_t blocks = 0;
+    for (size_t f = 0; f < view->function_count; f++) {
+        const struct profile_function *function = view->functions[f].function;
+        const struct profile_row *stray = view_stray_row(view, function);
+        for (size_t c = 0; c < function->cell_count + (stray != NULL); c++) {
+            struct view_row line = {function, NULL, stray};
+            if (c < function->cell_count)
+                line =
+                    (struct view_row){function, function->cells[c].thread, &function->cells[c].row};
+            if (blocks++)
+                fputc('\n', view->out);
+            write_block(view, &line, titles[function->index]);
+        }
+    }
+}

@@ -1,0 +1,115 @@
+/* tree: the paths of measured functions, with each callee indented under its caller.
+ * Narrowed to some functions, it shows the paths that lead to them and all that they call. */
+#include "analyzer/report/grid.h"
+#include "common/base/util.h"
+
+enum kind { CALLS, TOTAL, SELF, SHARE };
+
+enum role { LEFT_OUT, CALLER, SHOWN };
+
+struct tree {
+    const struct view *view;
+    uint8_t *roles; /* by node index */
+    const struct profile_node **lines;
+    size_t line_count;
+    double whole; /* of the lead event, over all paths at the top */
+};
+
+static void assign_roles(struct tree *tree)
+{
+    const struct view *view = tree->view;
+    const struct profile *profile = view->profile;
+    AUTO_FREE bool *chosen = xcalloc(profile->function_count, sizeof *chosen);
+    for (size_t f = 0; f < view->function_count; f++)
+        chosen[view->functions[f].function->index] = true;
+    for (size_t n = 0; n < profile->node_count; n++) {
+        const struct profile_node *node = profile->nodes[n];
+        bool is_callee =
+            view->request->functions && node->parent && tree->roles[node->parent->index];
+        if (chosen[node->function->index] || is_callee)
+            tree->roles[n] = SHOWN;
+        if (!node->parent)
+            tree->whole += (double)node->total[view->lead];
+    }
+    for (size_t n = profile->node_count; n--;) {
+        const struct profile_node *parent = profile->nodes[n]->parent;
+        if (tree->roles[n] && parent && !tree->roles[parent->index])
+            tree->roles[parent->index] = CALLER;
+    }
+}
+
+static void add_lines(struct tree *tree, const struct profile_node *first)
+{
+    AUTO_FREE const struct profile_node **siblings = NULL;
+    size_t count = 0;
+    for (const struct profile_node *node = first; node; node = node->next_sibling)
+        if (tree->roles[node->index])
+            ARRAY_PUSH(siblings, count, node);
+    order_nodes(&tree->view->order, siblings, count);
+    for (size_t i = 0; i < count; i++) {
+        tree->lines[tree->line_count++] = siblings[i];
+        add_lines(tree, siblings[i]->first_child);
+    }
+}
+
+static struct number cell(const void *context, size_t index, const struct grid_column *column)
+{
+    const struct tree *tree = context;
+    const struct profile_node *node = tree->lines[index];
+    size_t e = column->event;
+    if (column->kind == CALLS)
+        return number_count(node->calls);
+    if (!(node->counted >> e & 1))
+        return GRID_UNKNOWN;
+    if (column->kind != SHARE)
+        return grid_total(&tree->view->profile->events[e], &node->function->row.figures[e],
+                          column->kind == SELF ? node->self[e] : node->total[e]);
+    struct number share = {""};
+    if (tree->whole > 0)
+        snprintf(share.text, sizeof share.text, "%.1f%%",
+                 100 * (double)node->total[e] / tree->whole);
+    return share;
+}
+
+static void label(const void *context, size_t index, struct grid_label *label)
+{
+    const struct tree *tree = context;
+    const struct profile_node *node = tree->lines[index];
+    label->name = tree->view->names[node->function->index];
+    label->depth = node->depth;
+    label->faint = tree->roles[node->index] == CALLER;
+    label->open = node->open;
+    label->open_age_ns = node->function->row.open_age_ns;
+    label->within_noise = node->function->row.figures[tree->view->lead].within_noise;
+    if (node->recursive)
+        grid_mark(label, " [recursive]");
+    if (node->folded)
+        grid_mark(label, " [path not kept]");
+}
+
+void tree_write(struct view *view)
+{
+    const struct profile *profile = view->profile;
+    struct tree tree = {
+        .view = view,
+        .roles = arena_alloc(&view->arena, profile->node_count, sizeof *tree.roles),
+        .lines = arena_alloc(&view->arena, profile->node_count, sizeof(void *)),
+    };
+    assign_roles(&tree);
+    add_lines(&tree, profile->first_root);
+
+    struct grid grid = {.row_count = tree.line_count,
+                        .label_title = "function",
+                        .context = &tree,
+                        .cell = cell,
+                        .label = label};
+    grid_add(&grid, (struct grid_column){"calls", .kind = CALLS});
+    grid_add_event(&grid, view, (struct grid_column){.kind = TOTAL, .event = view->lead});
+    grid_add(&grid, (struct grid_column){"self", .rank = 1, .kind = SELF, .event = view->lead});
+    grid_add(&grid, (struct grid_column){"share", .rank = 2, .kind = SHARE, .event = view->lead});
+    for (const size_t *e = view->events; e < view->events + view->event_count; e++)
+        if (*e != view->lead && profile->events[*e].available)
+            grid_add_event(&grid, view,
+                           (struct grid_column){.rank = 3, .kind = TOTAL, .event = *e});
+    grid_write(&grid, view);
+}
