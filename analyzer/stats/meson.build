@@ -1,1 +1,7 @@
-analyzer_sources += files('placeholder.c')
+analyzer_sources += files(
+  'diff/change.c', 'diff/compare.c', 'diff/comparison.c', 'diff/diff.c', 'diff/json.c',
+  'diff/matching.c', 'diff/request.c', 'diff/text.c',
+  'explain/causes.c', 'explain/explain.c', 'explain/json.c', 'explain/origin.c', 'explain/tail.c',
+  'explain/text.c',
+  'json_values.c', 'prose.c', 'stack_text.c')
+analyzer_libraries += dependency('gsl')

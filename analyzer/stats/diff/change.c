@@ -1,0 +1,89 @@
+#include "analyzer/stats/diff/change.h"
+
+#include "analyzer/cli/memory.h"
+#include "common/base/util.h"
+
+#include <gsl/gsl_cdf.h>
+#include <gsl/gsl_sort_double.h>
+#include <gsl/gsl_statistics_double.h>
+#include <math.h>
+
+/* With fewer runs, what is left after trimming says too little about the spread. */
+enum { LEAST_RUNS_TO_TRIM = 8 };
+
+struct middle {
+    double mean, variance; /* the trimmed mean, and how uncertain it is */
+    double freedom;
+};
+
+static struct middle middle_of(const struct series *series, bool logarithmic)
+{
+    size_t count = series->count;
+    AUTO_FREE double *values = xcalloc(count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = logarithmic ? log(series->values[i]) : series->values[i];
+    gsl_sort(values, 1, count);
+
+    size_t cut = count < LEAST_RUNS_TO_TRIM ? 0 : count / 5;
+    size_t kept = count - 2 * cut;
+    struct middle middle = {gsl_stats_mean(values + cut, 1, kept), 0, (double)kept - 1};
+    if (kept < 2)
+        return middle;
+    for (size_t i = 0; i < cut; i++) {
+        values[i] = values[cut];
+        values[count - 1 - i] = values[count - 1 - cut];
+    }
+    double step = logarithmic ? series->resolution / exp(middle.mean) : series->resolution;
+    double squares = fmax(gsl_stats_tss(values, 1, count), middle.freedom * step * step / 4);
+    middle.variance = squares / ((double)kept * middle.freedom);
+    return middle;
+}
+
+static double fraction_of(const struct change *change, double difference)
+{
+    if (change->logarithmic)
+        return expm1(difference);
+    if (difference == 0)
+        return 0;
+    return fmax(difference / change->base, -1);
+}
+
+struct change change_between(const struct series *base, const struct series *now)
+{
+    double least = fmin(gsl_stats_min(base->values, 1, base->count),
+                        gsl_stats_min(now->values, 1, now->count));
+    double most = fmax(gsl_stats_max(base->values, 1, base->count),
+                       gsl_stats_max(now->values, 1, now->count));
+    bool logarithmic = least > 0;
+    struct middle a = middle_of(base, logarithmic), b = middle_of(now, logarithmic);
+    double variance = a.variance + b.variance;
+    struct change change = {
+        .base = logarithmic ? exp(a.mean) : a.mean,
+        .now = logarithmic ? exp(b.mean) : b.mean,
+        .testable = base->count >= CHANGE_LEAST_RUNS && now->count >= CHANGE_LEAST_RUNS,
+        .constant = least == most,
+        .p_value = 1,
+        .logarithmic = logarithmic,
+        .difference = b.mean - a.mean,
+    };
+    change.fraction = fraction_of(&change, change.difference);
+    if (!change.testable || change.constant)
+        return change;
+    if (variance == 0) {
+        change.p_value = change.difference == 0;
+        return change;
+    }
+    change.error = sqrt(variance);
+    change.freedom =
+        1 / (pow(a.variance / variance, 2) / a.freedom + pow(b.variance / variance, 2) / b.freedom);
+    change.p_value = 2 * gsl_cdf_tdist_Q(fabs(change.difference) / change.error, change.freedom);
+    return change;
+}
+
+struct interval change_interval(const struct change *change, double alpha)
+{
+    double margin =
+        change->error > 0 ? change->error * gsl_cdf_tdist_Qinv(alpha / 2, change->freedom) : 0;
+    return (struct interval){fraction_of(change, change->difference - margin),
+                             fraction_of(change, change->difference + margin)};
+}

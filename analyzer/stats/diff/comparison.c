@@ -1,0 +1,270 @@
+#include "analyzer/stats/diff/comparison.h"
+
+#include "analyzer/stats/diff/matching.h"
+#include "common/base/util.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+static const char *const side_names[SIDES] = {"base", "new"};
+
+#define WARN(comparison, ...)                                                                      \
+    ARRAY_PUSH((comparison)->warnings, (comparison)->warning_count, xasprintf(__VA_ARGS__))
+
+/* ---- What is compared ---- */
+
+/* The event as the first run that counted it has it, or NULL. */
+static const struct profile_event *counted_in(const struct side *side, const char *name)
+{
+    for (size_t i = 0; i < side->run_count; i++) {
+        int event = profile_find_event(side->runs[i], name);
+        if (event >= 0 && side->runs[i]->events[event].available)
+            return &side->runs[i]->events[event];
+    }
+    return NULL;
+}
+
+static struct measure *add_measure(struct comparison *comparison, const struct profile_event *event)
+{
+    static const struct profile_event calls = {.name = "calls", .unit = PROFILE_UNIT_COUNT};
+    struct measure measure = {event ? *event : calls, !event, INFINITY};
+    for (size_t i = 0; i < comparison->measure_count; i++)
+        if (strcmp(comparison->measures[i].event.name, measure.event.name) == 0)
+            return &comparison->measures[i];
+    ARRAY_PUSH(comparison->measures, comparison->measure_count, measure);
+    return &comparison->measures[comparison->measure_count - 1];
+}
+
+static bool same_modes(const struct profile_event *a, const struct profile_event *b)
+{
+    return a->user == b->user && a->kernel == b->kernel;
+}
+
+static struct measure *add_named_measure(struct comparison *comparison, const char *name,
+                                         struct error *err)
+{
+    if (strcasecmp(name, "calls") == 0)
+        return add_measure(comparison, NULL);
+    const struct profile_event *events[SIDES];
+    for (int side = BASE; side < SIDES; side++) {
+        events[side] = counted_in(&comparison->sides[side], name);
+        if (!events[side]) {
+            profile_require_event(comparison->sides[side].runs[0], name, err);
+            error_prefix(err, "in the %s runs", side_names[side]);
+            return NULL;
+        }
+    }
+    if (same_modes(events[BASE], events[NEW]))
+        return add_measure(comparison, events[BASE]);
+    error_set(err, -EINVAL,
+              "%s includes kernel mode on one side only; record both with the same privileges",
+              events[BASE]->name);
+    return NULL;
+}
+
+static void add_shared_measures(struct comparison *comparison)
+{
+    for (int side = BASE; side < SIDES; side++) {
+        const struct profile *run = comparison->sides[side].runs[0];
+        for (size_t i = 0; i < run->event_count; i++) {
+            const struct profile_event *event = &run->events[i];
+            const struct profile_event *other = counted_in(&comparison->sides[!side], event->name);
+            if (!event->available)
+                continue;
+            if (!other)
+                WARN(comparison, "%s is left out: only the %s runs counted it.", event->name,
+                     side_names[side]);
+            else if (same_modes(event, other))
+                add_measure(comparison, event);
+            else if (side == BASE)
+                WARN(comparison, "%s is left out: it includes kernel mode on one side only.",
+                     event->name);
+        }
+    }
+    add_measure(comparison, NULL);
+}
+
+static int choose_measures(struct comparison *comparison, struct error *err)
+{
+    const struct request *request = comparison->request;
+    if (!request->event_count)
+        add_shared_measures(comparison);
+    for (size_t i = 0; i < request->event_count; i++)
+        if (!add_named_measure(comparison, request->events[i], err))
+            return err->code;
+    for (size_t i = 0; i < request->gate_count; i++) {
+        struct measure *measure = add_named_measure(comparison, request->gates[i].event, err);
+        if (!measure)
+            return error_prefix(err, "--fail-above");
+        measure->limit = fmin(measure->limit, request->gates[i].fraction);
+    }
+    return 0;
+}
+
+/* ---- Verdicts ---- */
+
+static double mean_of(const struct match *match, int side, const struct measure *measure)
+{
+    struct series series = match_series(match, side, measure, STATISTIC_TOTAL);
+    double sum = 0;
+    for (size_t i = 0; i < series.count; i++)
+        sum += series.values[i];
+    free(series.values);
+    return series.count ? sum / (double)series.count : NAN;
+}
+
+static struct compared_function compare_function(struct comparison *comparison,
+                                                 const struct match *match)
+{
+    struct compared_function function = {
+        .name = arena_strdup(&comparison->arena, match->name),
+        .findings =
+            arena_alloc(&comparison->arena, comparison->measure_count, sizeof(struct finding)),
+    };
+    for (int side = BASE; side < SIDES; side++) {
+        function.present[side] = match->count[side] > 0;
+        function.calls[side] = mean_of(match, side, &(struct measure){.is_calls = true});
+        function.time_ns[side] = mean_of(match, side, &(struct measure){.event.name = "time-ns"});
+    }
+    for (size_t i = 0; i < comparison->measure_count; i++) {
+        const struct measure *measure = &comparison->measures[i];
+        struct series base = match_series(match, BASE, measure, comparison->request->statistic);
+        struct series now = match_series(match, NEW, measure, comparison->request->statistic);
+        if (base.count && now.count)
+            function.findings[function.finding_count++] = (struct finding){
+                .measure = measure,
+                .runs = {base.count, now.count},
+                .change = change_between(&base, &now),
+            };
+        free(base.values);
+        free(now.values);
+    }
+    return function;
+}
+
+static bool is_gated(const struct finding *finding)
+{
+    return isfinite(finding->measure->limit);
+}
+
+static void judge_finding(struct finding *finding, double alpha)
+{
+    const struct change *change = &finding->change;
+    finding->interval = change_interval(change, alpha);
+    if (!change->testable)
+        finding->verdict = VERDICT_TOO_FEW_RUNS;
+    else if (change->p_value >= alpha)
+        finding->verdict = VERDICT_NO_CLEAR_CHANGE;
+    else
+        finding->verdict = change->fraction > 0 ? VERDICT_WORSE : VERDICT_BETTER;
+    finding->fails =
+        finding->verdict == VERDICT_WORSE && change->fraction > finding->measure->limit;
+}
+
+static void judge(struct comparison *comparison)
+{
+    double tests[2] = {0}; /* by is_gated */
+    for (size_t i = 0; i < comparison->function_count; i++) {
+        for (size_t j = 0; j < comparison->functions[i].finding_count; j++) {
+            const struct finding *finding = &comparison->functions[i].findings[j];
+            tests[is_gated(finding)] += finding->change.testable && !finding->change.constant;
+        }
+    }
+    for (size_t i = 0; i < comparison->function_count; i++) {
+        struct compared_function *function = &comparison->functions[i];
+        for (size_t j = 0; j < function->finding_count; j++) {
+            struct finding *finding = &function->findings[j];
+            judge_finding(finding,
+                          comparison->request->significance / fmax(tests[is_gated(finding)], 1));
+            function->worse |= finding->verdict == VERDICT_WORSE;
+            function->better |= finding->verdict == VERDICT_BETTER;
+            function->fails |= finding->fails;
+            comparison->failures += finding->fails;
+        }
+    }
+}
+
+static int by_importance(const void *left, const void *right)
+{
+    const struct compared_function *a = left, *b = right;
+    int order = ORDER(4 * b->fails + 2 * b->worse + (b->better && !b->worse),
+                      4 * a->fails + 2 * a->worse + (a->better && !a->worse));
+    if (!order)
+        order = ORDER(fmax(0, fmax(b->time_ns[BASE], b->time_ns[NEW])),
+                      fmax(0, fmax(a->time_ns[BASE], a->time_ns[NEW])));
+    return order ? order : strcmp(a->name, b->name);
+}
+
+/* ---- Doubts about the runs themselves ---- */
+
+static bool share_a_run(const struct side sides[SIDES])
+{
+    for (size_t i = 0; i < sides[BASE].run_count; i++)
+        for (size_t j = 0; j < sides[NEW].run_count; j++)
+            if (sides[BASE].runs[i]->processes[0]->run_id ==
+                sides[NEW].runs[j]->processes[0]->run_id)
+                return true;
+    return false;
+}
+
+static void check_runs(struct comparison *comparison)
+{
+    const struct side *sides = comparison->sides;
+    if (sides[BASE].run_count < CHANGE_LEAST_RUNS || sides[NEW].run_count < CHANGE_LEAST_RUNS)
+        WARN(comparison,
+             "Too few runs to tell a change from noise%s: each side needs %d, and 10 are better. "
+             "Make them with 'hwprof record -r 10 -o DIR' or 'hwprof compare'.",
+             comparison->request->gate_count ? ", so --fail-above cannot fail" : "",
+             CHANGE_LEAST_RUNS);
+    if (share_a_run(sides))
+        WARN(comparison, "Some runs are on both sides.");
+    const char *base_host = sides[BASE].runs[0]->processes[0]->host;
+    const char *new_host = sides[NEW].runs[0]->processes[0]->host;
+    if (strcmp(base_host, new_host) != 0)
+        WARN(comparison, "The sides ran on different hosts (%s and %s), which may be the change.",
+             base_host, new_host);
+}
+
+/* A gate that has nothing to look at would pass for ever. */
+static int check_gates(const struct comparison *comparison, struct error *err)
+{
+    for (size_t i = 0; i < comparison->function_count; i++)
+        for (size_t j = 0; j < comparison->functions[i].finding_count; j++)
+            if (is_gated(&comparison->functions[i].findings[j]))
+                return 0;
+    if (!comparison->request->gate_count)
+        return 0;
+    return error_set(err, -ENODATA,
+                     "--fail-above has nothing to check: no function was measured on both sides; "
+                     "without it, diff lists the functions of each");
+}
+
+int comparison_make(struct comparison *comparison, const struct side sides[SIDES],
+                    const struct request *request, struct error *err)
+{
+    comparison->request = request;
+    comparison->sides = sides;
+    check_runs(comparison);
+    struct match *matches;
+    if (choose_measures(comparison, err) < 0 ||
+        matches_find(&matches, sides, request->functions, err) < 0)
+        return err->code;
+    for (const struct match *match = matches; match; match = match->hh.next)
+        ARRAY_PUSH(comparison->functions, comparison->function_count,
+                   compare_function(comparison, match));
+    matches_free(matches);
+    judge(comparison);
+    ARRAY_SORT(comparison->functions, comparison->function_count, by_importance);
+    return check_gates(comparison, err);
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->warning_count; i++)
+        free(comparison->warnings[i]);
+    free(comparison->warnings);
+    free(comparison->measures);
+    free(comparison->functions);
+    arena_free(&comparison->arena);
+}

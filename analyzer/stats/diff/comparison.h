@@ -1,0 +1,66 @@
+/* comparison: a verdict on each function and event of two sets of runs.
+ *
+ * Functions are matched by name, so the builds may differ. Each run gives one figure, as calls of
+ * one run share its luck and are no independent evidence. The significance is divided among the
+ * tests (Bonferroni), so more functions do not bring more false alarms. Gated events divide it
+ * among themselves, so that what is only shown does not blunt a gate. */
+#pragma once
+#include "analyzer/cli/memory.h"
+#include "analyzer/profile/profile.h"
+#include "analyzer/stats/diff/change.h"
+#include "analyzer/stats/diff/request.h"
+
+enum { BASE, NEW, SIDES };
+
+struct side {
+    const char *label; /* a path or a command */
+    struct profile **runs;
+    size_t run_count;
+};
+
+/* An event that both sides counted, or the number of calls. */
+struct measure {
+    struct profile_event event;
+    bool is_calls;
+    double limit; /* the fraction that --fail-above allows; infinite without one */
+};
+
+enum verdict { VERDICT_TOO_FEW_RUNS, VERDICT_NO_CLEAR_CHANGE, VERDICT_BETTER, VERDICT_WORSE };
+
+struct finding {
+    const struct measure *measure;
+    size_t runs[SIDES];
+    struct change change;
+    struct interval interval; /* not with too few runs */
+    enum verdict verdict;
+    bool fails; /* worse, and past the measure's limit */
+};
+
+struct compared_function {
+    const char *name;
+    bool present[SIDES];
+    double calls[SIDES], time_ns[SIDES]; /* in a run that called it; time is NaN if not counted */
+    struct finding *findings;            /* none unless it is present on both sides */
+    size_t finding_count;
+    bool worse, better, fails; /* in any finding */
+};
+
+struct comparison {
+    const struct request *request;
+    const struct side *sides;
+    struct measure *measures;
+    struct compared_function *functions; /* failures, then worse, then better; then by time */
+    char **warnings;                     /* sentences */
+    size_t measure_count, function_count, warning_count;
+    size_t failures; /* findings */
+    struct arena arena;
+};
+
+/* Fails when an event or function that the request names is not there to compare. `comparison`
+ * starts as {0}, is to be freed either way, and points into `sides` and `request`. */
+int comparison_make(struct comparison *comparison, const struct side sides[SIDES],
+                    const struct request *request, struct error *err);
+void comparison_free(struct comparison *comparison);
+
+void comparison_print_text(const struct comparison *comparison);
+void comparison_print_json(const struct comparison *comparison);

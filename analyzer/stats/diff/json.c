@@ -1,0 +1,72 @@
+/* A comparison for programs. docs/regressions.md lists the keys. */
+#include "analyzer/stats/diff/comparison.h"
+#include "analyzer/stats/json_values.h"
+
+static json_t *finding_json(const struct finding *finding)
+{
+    static const char *const verdicts[] = {"too-few-runs", "no-clear-change", "better", "worse"};
+    const struct change *change = &finding->change;
+    json_t *object = json_pack(
+        "{s:o, s:o, s:o, s:[I,I], s:s, s:b}", "base", json_figure(change->base), "new",
+        json_figure(change->now), "change_percent", json_figure(100 * change->fraction), "runs",
+        (json_int_t)finding->runs[BASE], (json_int_t)finding->runs[NEW], "verdict",
+        verdicts[finding->verdict], "fails", finding->fails);
+    if (change->testable) {
+        json_object_set_new(object, "interval_percent",
+                            json_pack("[o,o]", json_figure(100 * finding->interval.low),
+                                      json_figure(100 * finding->interval.high)));
+        json_object_set_new(object, "p_value", json_figure(change->p_value));
+    }
+    return object;
+}
+
+static json_t *functions_json(const struct comparison *comparison)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < comparison->function_count; i++) {
+        const struct compared_function *function = &comparison->functions[i];
+        if (!function->finding_count)
+            continue;
+        json_t *events = json_object();
+        for (size_t j = 0; j < function->finding_count; j++)
+            json_object_set_new(events, function->findings[j].measure->event.name,
+                                finding_json(&function->findings[j]));
+        json_array_append_new(array,
+                              json_pack("{s:s, s:o}", "name", function->name, "events", events));
+    }
+    return array;
+}
+
+static json_t *only_in_json(const struct comparison *comparison, int side)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < comparison->function_count; i++) {
+        const struct compared_function *function = &comparison->functions[i];
+        if (!function->present[!side])
+            json_array_append_new(array, json_pack("{s:s, s:o, s:o}", "name", function->name,
+                                                   "calls", json_figure(function->calls[side]),
+                                                   "time_ns", json_figure(function->time_ns[side])));
+    }
+    return array;
+}
+
+static json_t *side_json(const struct side *side)
+{
+    return json_pack("{s:o, s:I}", "label", json_bytes(side->label), "runs",
+                     (json_int_t)side->run_count);
+}
+
+void comparison_print_json(const struct comparison *comparison)
+{
+    const struct request *request = comparison->request;
+    json_t *warnings = json_array();
+    for (size_t i = 0; i < comparison->warning_count; i++)
+        json_array_append_new(warnings, json_bytes(comparison->warnings[i]));
+    json_print(json_pack("{s:i, s:o, s:o, s:s, s:f, s:o, s:o, s:o, s:o, s:b}", "schema", 1, "base",
+                         side_json(&comparison->sides[BASE]), "new",
+                         side_json(&comparison->sides[NEW]), "statistic",
+                         statistic_names[request->statistic], "significance", request->significance,
+                         "functions", functions_json(comparison), "appeared",
+                         only_in_json(comparison, NEW), "vanished", only_in_json(comparison, BASE),
+                         "warnings", warnings, "failed", comparison->failures > 0));
+}

@@ -1,0 +1,139 @@
+#include "analyzer/stats/diff/matching.h"
+
+#include "common/base/util.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+size_t match_name_length(const char *name)
+{
+    static const char *const suffixes[] = {" [clone .", ".constprop.", ".isra.",        ".part.",
+                                           ".lto_priv.", ".llvm.",     ".specialized.", ".__uniq."};
+    size_t length = strlen(name);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        const char *suffix = strstr(name, suffixes[i]);
+        if (suffix && suffix != name)
+            length = MIN(length, (size_t)(suffix - name));
+    }
+    return length;
+}
+
+static void add_sighting(struct match **matches, int side, struct sighting sighting)
+{
+    const char *name = sighting.function->name;
+    size_t length = match_name_length(name);
+    struct match *match;
+    HASH_FIND(hh, *matches, name, length, match);
+    if (!match) {
+        match = xcalloc(1, sizeof *match);
+        match->name = xasprintf("%.*s", (int)length, name);
+        HASH_ADD_KEYPTR(hh, *matches, match->name, length, match);
+    }
+    ARRAY_PUSH(match->sightings[side], match->count[side], sighting);
+}
+
+static void add_run(struct match **matches, int side, const struct profile *run,
+                    const char *selectors, struct error *err)
+{
+    AUTO_FREE const struct profile_function **selected = NULL;
+    size_t count = run->function_count;
+    if (selectors && profile_select(run, selectors, &selected, &count, err) < 0)
+        return;
+    for (size_t i = 0; i < count; i++)
+        add_sighting(matches, side,
+                     (struct sighting){run, selected ? selected[i] : run->functions[i]});
+}
+
+int matches_find(struct match **matches, const struct side sides[SIDES], const char *selectors,
+                 struct error *err)
+{
+    const struct profile *first = sides[BASE].runs[0];
+    if (first->skipped_count)
+        error_set(err, -ENODATA, "no run called a measured function: %s: %s",
+                  first->skipped[0].name, first->skipped[0].reason);
+    else
+        error_set(err, -ENODATA, "no run called a measured function; check the selectors");
+    *matches = NULL;
+    for (int side = BASE; side < SIDES; side++)
+        for (size_t i = 0; i < sides[side].run_count; i++)
+            add_run(matches, side, sides[side].runs[i], selectors, err);
+    return *matches ? 0 : err->code;
+}
+
+void matches_free(struct match *matches)
+{
+    struct match *match = matches;
+    HASH_CLEAR(hh, matches);
+    while (match) {
+        struct match *next = match->hh.next;
+        free(match->sightings[BASE]);
+        free(match->sightings[NEW]);
+        free(match->name);
+        free(match);
+        match = next;
+    }
+}
+
+/* A figure is `sum` over `weight`, so that the functions of one name add up. */
+struct ratio {
+    double sum, weight;
+};
+
+static struct ratio ratio_of(const struct profile_row *row, int event, enum statistic statistic)
+{
+    const struct profile_figure *figure = &row->figures[event];
+    double calls = (double)row->calls, ended = (double)figure->ended.calls;
+    if (!figure->counted)
+        return (struct ratio){0};
+    if (statistic == STATISTIC_MEDIAN || statistic == STATISTIC_P99) {
+        double percent = statistic == STATISTIC_MEDIAN ? 50 : 99;
+        return (struct ratio){(double)distribution_percentile(&figure->ended, percent) * ended,
+                              ended};
+    }
+    /* The totals lack part of some calls; those that were counted whole stand for them. */
+    if (figure->partial && (statistic == STATISTIC_SELF || !figure->ended.calls))
+        return (struct ratio){0};
+    if (figure->partial)
+        return (struct ratio){figure->mean * calls, calls};
+    return (struct ratio){(double)(statistic == STATISTIC_SELF ? figure->self : figure->total),
+                          calls};
+}
+
+static void add_figure(struct series *series, struct ratio ratio, enum statistic statistic)
+{
+    double value = ratio.sum, step = 1;
+    if (statistic != STATISTIC_TOTAL) {
+        value /= ratio.weight;
+        bool binned = statistic == STATISTIC_MEDIAN || statistic == STATISTIC_P99;
+        step = binned ? fmax(1, value / HWP_BUCKETS) : 1 / ratio.weight;
+    }
+    series->resolution = series->count ? fmin(series->resolution, step) : step;
+    ARRAY_PUSH(series->values, series->count, value);
+}
+
+struct series match_series(const struct match *match, int side, const struct measure *measure,
+                           enum statistic statistic)
+{
+    struct series series = {0};
+    const struct sighting *sightings = match->sightings[side];
+    for (size_t i = 0; i < match->count[side];) {
+        const struct profile *run = sightings[i].run;
+        int event = measure->is_calls ? -1 : profile_find_event(run, measure->event.name);
+        struct ratio whole = {0};
+        for (; i < match->count[side] && sightings[i].run == run; i++) {
+            const struct profile_row *row = &sightings[i].function->row;
+            struct ratio part = {0};
+            if (measure->is_calls)
+                part = (struct ratio){(double)row->calls, 1};
+            else if (event >= 0)
+                part = ratio_of(row, event, statistic);
+            whole.sum += part.sum;
+            whole.weight += part.weight;
+        }
+        if (whole.weight > 0)
+            add_figure(&series, whole, measure->is_calls ? STATISTIC_TOTAL : statistic);
+    }
+    return series;
+}

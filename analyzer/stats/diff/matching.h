@@ -1,0 +1,29 @@
+/* matching: finds the same function in the runs of different builds, and its figure in each run. */
+#pragma once
+#include "analyzer/stats/diff/comparison.h"
+
+struct sighting {
+    const struct profile *run;
+    const struct profile_function *function;
+};
+
+/* All functions of one name. A compiler's clones come and go between builds, and a module's path
+ * may change, so within a run those are summed. */
+struct match {
+    UT_hash_handle hh; /* hh.next is the next match */
+    char *name;
+    struct sighting *sightings[SIDES]; /* in the order of the runs */
+    size_t count[SIDES];
+};
+
+/* `selectors` may be NULL for all functions. Fails when no run has any. */
+int matches_find(struct match **matches, const struct side sides[SIDES], const char *selectors,
+                 struct error *err);
+void matches_free(struct match *matches);
+
+/* One figure for each run of a side that has it. The caller frees `values`. */
+struct series match_series(const struct match *match, int side, const struct measure *measure,
+                           enum statistic statistic);
+
+/* The length of a function's name without the suffixes that compilers give to clones. */
+size_t match_name_length(const char *name);

@@ -1,0 +1,43 @@
+/* request: what the user asks of a comparison, from the options that diff and compare share. */
+#pragma once
+#include "analyzer/cli/options.h"
+
+/* Which figure stands for a function's event in one run. */
+enum statistic {
+    STATISTIC_MEAN,  /* total over calls */
+    STATISTIC_SELF,  /* self over calls */
+    STATISTIC_TOTAL, /* for when the number of calls is part of the change */
+    STATISTIC_MEDIAN,
+    STATISTIC_P99,
+};
+
+extern const char *const statistic_names[];
+
+/* --fail-above EVENT=PCT% */
+struct gate {
+    char *event;
+    double fraction;
+};
+
+struct request {
+    enum statistic statistic;
+    double significance;
+    bool json, show_all;
+    const char *functions; /* selectors, or NULL for all */
+    const char *threads;
+    char **events; /* none is all */
+    size_t event_count;
+    struct gate *gates;
+    size_t gate_count;
+
+    struct { /* private: as typed */
+        const char *format, *statistic, *significance;
+        struct cli_list events, gates;
+    } typed;
+};
+
+/* As cli_parse, for a command's own options and the shared ones. `request` starts as {0}. */
+int request_parse(struct request *request, const struct cli_command *command, int argc,
+                  char **argv);
+
+void request_free(struct request *request);

@@ -1,0 +1,183 @@
+/* A comparison for people: a block for each function, then the outcome. */
+#include "analyzer/cli/terminal.h"
+#include "analyzer/cli/text.h"
+#include "analyzer/stats/diff/comparison.h"
+#include "analyzer/stats/prose.h"
+#include "common/base/util.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* Past this many, only the functions that changed are shown. */
+enum { MOST_FUNCTIONS = 20 };
+
+static struct number percent(double fraction)
+{
+    struct number number = {0};
+    double size = fabs(100 * fraction);
+    if (isinf(fraction))
+        snprintf(number.text, sizeof number.text, "from 0");
+    else if (size >= 1e5)
+        snprintf(number.text, sizeof number.text, "x%.2g", 1 + fraction);
+    else
+        snprintf(number.text, sizeof number.text, "%+.*f%%", size < 99.95, 100 * fraction);
+    return number;
+}
+
+static void print_name(const char *before, const char *name, size_t reserved_columns)
+{
+    size_t columns = terminal_columns(stdout);
+    AUTO_FREE char *shown = columns > 2 * reserved_columns
+                                ? text_shorten(name, columns - reserved_columns)
+                                : text_printable(name);
+    printf("%s%s", before, shown);
+}
+
+static void print_verdict(const struct finding *finding)
+{
+    static const char *const words[] = {"too few runs", "no clear change", "better", "worse"};
+    const char *word = words[finding->verdict];
+    bool clear = finding->verdict >= VERDICT_BETTER, worse = finding->verdict == VERDICT_WORSE;
+    if (clear && finding->measure->is_calls)
+        word = worse ? "more" : "fewer";
+    else if (finding->change.testable && finding->change.constant)
+        word = "same";
+    if (clear && terminal_has_color(stdout))
+        printf("\033[1;%dm%s\033[0m\n", worse ? 31 : 32, word);
+    else
+        puts(word);
+}
+
+static void print_finding(const struct finding *finding, int name_width)
+{
+    const struct profile_event *event = &finding->measure->event;
+    const struct change *change = &finding->change;
+    AUTO_FREE char *name = text_printable(event->name);
+    AUTO_FREE char *interval = change->testable && !change->constant && change->base > 0
+                                   ? xasprintf("%s to %s", percent(finding->interval.low).text,
+                                               percent(finding->interval.high).text)
+                                   : xstrdup("");
+    printf("  %-*s %8s %8s %7s  %-16s  ", name_width, name,
+           profile_format(event, change->base).text, profile_format(event, change->now).text,
+           change->constant ? "" : percent(change->fraction).text, interval);
+    print_verdict(finding);
+}
+
+static void print_changes(const struct comparison *comparison)
+{
+    int name_width = 0;
+    for (size_t i = 0; i < comparison->measure_count; i++)
+        name_width = MAX(name_width, (int)strlen(comparison->measures[i].event.name));
+    AUTO_FREE char *interval =
+        xasprintf("%g%% interval", 100 * (1 - comparison->request->significance));
+
+    size_t shown = 0, hidden = 0;
+    for (size_t i = 0; i < comparison->function_count; i++) {
+        const struct compared_function *function = &comparison->functions[i];
+        if (!function->finding_count)
+            continue;
+        if (shown >= MOST_FUNCTIONS && !function->worse && !function->better &&
+            !comparison->request->show_all) {
+            hidden++;
+            continue;
+        }
+        if (!shown++)
+            printf("\n  %-*s %8s %8s %7s  %-16s  verdict\n", name_width, "", "base", "new",
+                   "change", interval);
+        print_name("", function->name, 0);
+        putchar('\n');
+        for (size_t j = 0; j < function->finding_count; j++)
+            print_finding(&function->findings[j], name_width);
+    }
+    if (hidden)
+        printf("and %s more with no clear change (--all shows them)\n", number_count(hidden).text);
+}
+
+static void print_only_in(const struct comparison *comparison, int side)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < comparison->function_count; i++) {
+        const struct compared_function *function = &comparison->functions[i];
+        if (function->present[!side])
+            continue;
+        if (!count++)
+            puts(side == NEW ? "\nNew functions, which no base run called:"
+                             : "\nVanished functions, which no new run called:");
+        if (count > MOST_FUNCTIONS && !comparison->request->show_all)
+            continue;
+        print_name("  ", function->name, 36);
+        printf(" (%s call%s", number_short(function->calls[side]).text,
+               function->calls[side] == 1 ? "" : "s");
+        if (!isnan(function->time_ns[side]))
+            printf(" and %s", number_duration(function->time_ns[side]).text);
+        puts(" a run)");
+    }
+    if (count > MOST_FUNCTIONS && !comparison->request->show_all)
+        printf("  and %s more (--all shows them)\n", number_count(count - MOST_FUNCTIONS).text);
+}
+
+static void print_gates(const struct comparison *comparison)
+{
+    size_t checked = 0;
+    for (size_t i = 0; i < comparison->function_count; i++) {
+        const struct compared_function *function = &comparison->functions[i];
+        for (size_t j = 0; j < function->finding_count; j++) {
+            const struct finding *finding = &function->findings[j];
+            const struct measure *measure = finding->measure;
+            checked += finding->change.testable && isfinite(measure->limit);
+            if (finding->fails)
+                prose("FAILED: %s of %s is %s, past the limit of %g%%.", measure->event.name,
+                      function->name,
+                      isinf(finding->change.fraction) ? "up from 0"
+                                                      : percent(finding->change.fraction).text,
+                      100 * measure->limit);
+        }
+    }
+    if (checked && !comparison->failures)
+        prose("Passed: no change is both significant and past its limit.");
+}
+
+static void print_outcome(const struct comparison *comparison)
+{
+    size_t judged = 0, worse = 0, better = 0;
+    for (size_t i = 0; i < comparison->function_count; i++) {
+        const struct compared_function *function = &comparison->functions[i];
+        bool testable = false;
+        for (size_t j = 0; j < function->finding_count; j++)
+            testable |= function->findings[j].change.testable;
+        judged += testable;
+        worse += function->worse;
+        better += function->better && !function->worse;
+    }
+    putchar('\n');
+    if (judged)
+        prose("Of %s function%s: %s worse, %s better, %s with no clear change.",
+              number_count(judged).text, number_plural(judged), number_count(worse).text,
+              number_count(better).text, number_count(judged - worse - better).text);
+    for (size_t i = 0; i < comparison->warning_count; i++)
+        prose("%s", comparison->warnings[i]);
+    print_gates(comparison);
+}
+
+void comparison_print_text(const struct comparison *comparison)
+{
+    static const char *const figures[] = {
+        [STATISTIC_MEAN] = "the mean of a call",
+        [STATISTIC_SELF] = "the mean of a call without its measured callees",
+        [STATISTIC_TOTAL] = "the total of a run",
+        [STATISTIC_MEDIAN] = "the median call",
+        [STATISTIC_P99] = "the 99th percentile of the calls",
+    };
+    for (int side = BASE; side < SIDES; side++) {
+        size_t runs = comparison->sides[side].run_count;
+        AUTO_FREE char *label = text_printable(comparison->sides[side].label);
+        printf("%s %s (%s run%s)\n", side == BASE ? "base:" : "new: ", label,
+               number_count(runs).text, number_plural(runs));
+    }
+    printf("Each event's figure is %s.\n", figures[comparison->request->statistic]);
+    print_changes(comparison);
+    print_only_in(comparison, NEW);
+    print_only_in(comparison, BASE);
+    print_outcome(comparison);
+}

@@ -1,0 +1,237 @@
+#include "analyzer/stats/explain/causes.h"
+
+#include "analyzer/cli/memory.h"
+
+#include <fnmatch.h>
+#include <math.h>
+#include <sys/param.h>
+
+/* What one of each usually costs, and the most that is believed. Misses are in cycles. */
+static const struct price {
+    double usual, most;
+} fault_ns = {1500, 50000}, cache_miss_cycles = {150, 1000}, branch_miss_cycles = {15, 60};
+
+#define USUAL_CYCLE_NS 0.33
+/* Extra instructions may run this much slower than those of a typical call. */
+#define INSTRUCTION_SLACK 2.0
+/* What the kernel's handling of a fault adds to counters that include kernel mode. */
+#define FAULT_INSTRUCTIONS 4000.0
+#define FAULT_MISSES 100.0
+/* Interrupts, and the caches that they leave cold, seldom cost one call more than this. */
+#define INTERRUPT_NS 100e3
+
+/* The first event that both groups have, with one of these names. */
+static int find_event(const struct profile *profile, const struct split *split,
+                      const char *const *patterns)
+{
+    for (; *patterns; patterns++)
+        for (size_t i = 0; i < profile->event_count; i++)
+            if (!isnan(split->typical[i] + split->slow[i]) &&
+                fnmatch(*patterns, profile->events[i].name, FNM_CASEFOLD | FNM_EXTMATCH) == 0)
+                return (int)i;
+    return -1;
+}
+
+#define FIND_EVENT(...) find_event(profile, split, (const char *[]){__VA_ARGS__, NULL})
+
+static int counted_from(const struct profile *profile, const struct split *split,
+                        enum hwp_source source)
+{
+    int event = tail_event_from(profile, source);
+    return event >= 0 && !isnan(split->typical[event] + split->slow[event]) ? event : -1;
+}
+
+static void find_events(const struct profile *profile, struct split *split)
+{
+    split->cpu = counted_from(profile, split, HWP_SOURCE_CPU);
+    split->switches = counted_from(profile, split, HWP_SOURCE_SWITCHES);
+    split->cycles = FIND_EVENT("cycles?(:*)");
+    const int events[CAUSE_KINDS] = {
+        [CAUSE_OFF_CPU] = split->cpu >= 0 ? split->cpu : split->switches,
+        [CAUSE_PAGE_FAULTS] = FIND_EVENT("page-faults*", "minor-faults*", "major-faults*"),
+        [CAUSE_INSTRUCTIONS] = FIND_EVENT("instructions?(:*)"),
+        [CAUSE_CACHE_MISSES] = FIND_EVENT("cache-misses*", "llc-*-misses*", "l1-dcache-*-misses*"),
+        [CAUSE_BRANCH_MISSES] = FIND_EVENT("branch-misses*", "branch-load-misses*"),
+        [CAUSE_UNCOUNTED] = -1,
+    };
+    for (enum cause_kind kind = 0; kind < CAUSE_KINDS; kind++)
+        split->causes[kind] = (struct cause){.kind = kind, .event = events[kind]};
+}
+
+static double group_mean(const struct group *group, size_t event)
+{
+    double sum = 0, count = 0;
+    for (size_t i = 0; i < group->count; i++) {
+        if (group->samples[i]->counted >> event & 1) {
+            sum += (double)group->samples[i]->values[event];
+            count++;
+        }
+    }
+    return count ? sum / count : NAN;
+}
+
+/* ---- One slow call ---- */
+
+struct suspect {
+    const struct profile *profile;
+    const struct split *split;
+    const struct sample *sample;
+};
+
+static bool has(const struct suspect *call, int event)
+{
+    return event >= 0 && call->sample->counted >> event & 1;
+}
+
+/* How far a count is above `scale` times the typical one, beyond the probe's own error. */
+static double surplus(const struct suspect *call, int event, double scale)
+{
+    if (!has(call, event))
+        return 0;
+    double extra = (double)call->sample->values[event] - scale * call->split->typical[event];
+    return extra > (double)call->profile->events[event].probe_noise ? extra : 0;
+}
+
+static double off_cpu_ns(const struct suspect *call, double gap_ns)
+{
+    const struct split *split = call->split;
+    if (!has(call, split->cpu))
+        return surplus(call, split->switches, 1) >= 0.5 ? gap_ns : 0;
+    double on_cpu = (double)call->sample->values[split->cpu] - split->typical[split->cpu];
+    return fmax(gap_ns - fmax(on_cpu, 0), 0);
+}
+
+/* The time that a typical call takes for one of `event`. */
+static double typical_pace_ns(const struct split *split, int event, double otherwise)
+{
+    double time_ns = split->typical[split->cpu >= 0 ? split->cpu : PROFILE_TIME];
+    return event >= 0 && split->typical[event] >= 1 ? time_ns / split->typical[event] : otherwise;
+}
+
+/* A count's surplus, less what the faults' handling put into it. */
+static double own_surplus(const struct suspect *call, enum cause_kind kind, double scale,
+                          double of_faults)
+{
+    int event = call->split->causes[kind].event;
+    if (has(call, event) && call->profile->events[event].kernel)
+        return fmax(surplus(call, event, scale) - of_faults, 0);
+    return surplus(call, event, scale);
+}
+
+static struct price times(struct price price, double count)
+{
+    return (struct price){price.usual * count, price.most * count};
+}
+
+static void price_counts(const struct suspect *call, struct price prices[CAUSE_KINDS])
+{
+    const struct split *split = call->split;
+    int instructions = split->causes[CAUSE_INSTRUCTIONS].event;
+    double instruction_ns = typical_pace_ns(split, instructions, USUAL_CYCLE_NS);
+    double cycle_ns = typical_pace_ns(split, split->cycles, instruction_ns);
+
+    double faults = surplus(call, split->causes[CAUSE_PAGE_FAULTS].event, 1);
+    double more = own_surplus(call, CAUSE_INSTRUCTIONS, 1, faults * FAULT_INSTRUCTIONS);
+    /* A longer loop misses more too; only a higher rate of misses is a cause of its own. */
+    double work = more ? 1 + more / fmax(split->typical[instructions], 1) : 1;
+    double cache = own_surplus(call, CAUSE_CACHE_MISSES, work, faults * FAULT_MISSES);
+    double branch = own_surplus(call, CAUSE_BRANCH_MISSES, work, faults * FAULT_MISSES);
+
+    prices[CAUSE_PAGE_FAULTS] = times(fault_ns, faults);
+    prices[CAUSE_INSTRUCTIONS] = times((struct price){1, INSTRUCTION_SLACK}, more * instruction_ns);
+    prices[CAUSE_CACHE_MISSES] = times(cache_miss_cycles, cache * cycle_ns);
+    prices[CAUSE_BRANCH_MISSES] = times(branch_miss_cycles, branch * cycle_ns);
+}
+
+static void split_call(const struct suspect *call, double gap_ns, double parts[CAUSE_KINDS])
+{
+    parts[CAUSE_OFF_CPU] = off_cpu_ns(call, gap_ns);
+    double on_cpu = gap_ns - parts[CAUSE_OFF_CPU], usual = 0;
+    struct price prices[CAUSE_KINDS] = {0};
+    price_counts(call, prices);
+    for (int kind = 0; kind < CAUSE_KINDS; kind++)
+        usual += prices[kind].usual;
+    parts[CAUSE_UNCOUNTED] = on_cpu;
+    for (int kind = CAUSE_PAGE_FAULTS; kind < CAUSE_UNCOUNTED; kind++) {
+        parts[kind] = usual ? fmin(on_cpu * prices[kind].usual / usual, prices[kind].most) : 0;
+        parts[CAUSE_UNCOUNTED] -= parts[kind];
+    }
+}
+
+/* Blocking, faults and a program's own instructions are facts about the call. Anything else also
+ * comes from interrupts and neighbours, which take a small part of all time: they can make one call
+ * in 100 somewhat slower, or a rare one much slower. */
+static bool stands_out(const struct suspect *call, const struct cause *cause, double part_ns,
+                       double gap_ns)
+{
+    double typical_ns = call->split->typical[PROFILE_TIME];
+    double probe_ns = (double)call->profile->events[PROFILE_TIME].probe_noise;
+    if (part_ns < 0.1 * typical_ns || part_ns < 0.15 * gap_ns || part_ns <= 2 * probe_ns)
+        return false;
+    bool manyfold = part_ns >= 6 * typical_ns && part_ns >= 1000;
+    switch (cause->kind) {
+    case CAUSE_OFF_CPU:
+        return part_ns >= 1000;
+    case CAUSE_PAGE_FAULTS:
+        return true;
+    case CAUSE_UNCOUNTED:
+        return manyfold || (part_ns >= INTERRUPT_NS && part_ns >= 2 * typical_ns);
+    default:
+        return manyfold || gap_ns >= INTERRUPT_NS ||
+               (cause->kind == CAUSE_INSTRUCTIONS && !call->profile->events[cause->event].kernel);
+    }
+}
+
+/* ---- All slow calls ---- */
+
+static bool is_claimed(const struct cause *cause, const struct split *split, size_t slow_calls)
+{
+    if (cause->kind == CAUSE_UNCOUNTED)
+        return 2 * cause->calls > slow_calls;
+    if (3 * cause->calls >= slow_calls)
+        return true;
+    /* One call alone may be the first, which finds everything cold. */
+    bool long_stall = cause->ns * (double)slow_calls >= 10 * INTERRUPT_NS;
+    return cause->calls >= (long_stall ? 1 : 2) && cause->ns >= 0.25 * split->gap_ns;
+}
+
+struct split causes_split(const struct profile *profile, const struct tail *tail)
+{
+    struct split split = {0};
+    for (size_t i = 0; i < profile->event_count; i++) {
+        split.typical[i] = group_mean(&tail->typical, i);
+        split.slow[i] = group_mean(&tail->slow, i);
+    }
+    split.gap_ns = fmax(split.slow[PROFILE_TIME] - split.typical[PROFILE_TIME], 0);
+    find_events(profile, &split);
+
+    for (size_t i = 0; i < tail->slow.count; i++) {
+        const struct suspect call = {profile, &split, tail->slow.samples[i]};
+        double gap_ns =
+            fmax((double)call.sample->values[PROFILE_TIME] - split.typical[PROFILE_TIME], 0);
+        double parts[CAUSE_KINDS];
+        split_call(&call, gap_ns, parts);
+        for (int kind = 0; kind < CAUSE_KINDS; kind++) {
+            struct cause *cause = &split.causes[kind];
+            cause->ns += parts[kind] / (double)tail->slow.count;
+            cause->calls += stands_out(&call, cause, parts[kind], gap_ns);
+        }
+    }
+    for (int kind = 0; kind < CAUSE_KINDS; kind++) {
+        split.causes[kind].claimed = is_claimed(&split.causes[kind], &split, tail->slow.count);
+        split.claims += split.causes[kind].claimed;
+    }
+    return split;
+}
+
+static int by_falling_part(const void *left, const void *right)
+{
+    const struct cause *a = left, *b = right;
+    return a->ns != b->ns ? ORDER(b->ns, a->ns) : ORDER(a->kind, b->kind);
+}
+
+void causes_rank(const struct split *split, struct cause ranked[CAUSE_KINDS])
+{
+    memcpy(ranked, split->causes, sizeof split->causes);
+    qsort(ranked, CAUSE_KINDS, sizeof *ranked, by_falling_part);
+}

@@ -1,0 +1,41 @@
+/* causes: splits the gap between slow and typical calls by what the counters show.
+ *
+ * Time off the CPU is measured. Time on it is shared out among the counts that rose, by what each
+ * usually costs, so those parts are estimates; what they cannot account for stays CAUSE_UNCOUNTED.
+ * The parts of each slow call add up to its gap. A cause is claimed only when it stands out from
+ * what interrupts and other programs do to any function. */
+#pragma once
+#include "analyzer/stats/explain/tail.h"
+
+enum cause_kind {
+    CAUSE_OFF_CPU,
+    CAUSE_PAGE_FAULTS,
+    CAUSE_INSTRUCTIONS,
+    CAUSE_CACHE_MISSES,
+    CAUSE_BRANCH_MISSES,
+    CAUSE_UNCOUNTED, /* on the CPU, if CPU time was counted */
+    CAUSE_KINDS,
+};
+
+struct cause {
+    enum cause_kind kind;
+    int event;    /* that shows it, or -1 when none was counted */
+    double ns;    /* its part of the gap */
+    size_t calls; /* slow calls in which it stands out */
+    bool claimed;
+};
+
+struct split {
+    /* Means by event; NaN where a group has no figure. */
+    double typical[PROFILE_MAX_EVENTS], slow[PROFILE_MAX_EVENTS];
+    double gap_ns;
+    int cpu, switches, cycles;        /* events, or -1 */
+    struct cause causes[CAUSE_KINDS]; /* by kind */
+    size_t claims;
+};
+
+/* Both groups of `tail` have samples. */
+struct split causes_split(const struct profile *profile, const struct tail *tail);
+
+/* The causes by falling part of the gap. */
+void causes_rank(const struct split *split, struct cause ranked[CAUSE_KINDS]);

@@ -1,0 +1,86 @@
+/* An explanation for programs. docs/explain.md lists the keys. */
+#include "analyzer/stats/explain/explanation.h"
+#include "analyzer/stats/json_values.h"
+
+#include <math.h>
+
+static const char *const cause_names[CAUSE_KINDS] = {
+    "off-cpu", "page-faults", "instructions", "cache-misses", "branch-misses", "uncounted",
+};
+
+static json_t *means_json(const struct profile *profile, const double *means)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < profile->event_count; i++)
+        if (!isnan(means[i]))
+            json_object_set_new(object, profile->events[i].name, json_figure(means[i]));
+    return object;
+}
+
+static void add_causes(json_t *object, const struct split *split)
+{
+    json_t *causes = json_array(), *unseen = json_array();
+    struct cause ranked[CAUSE_KINDS];
+    causes_rank(split, ranked);
+    for (int i = 0; i < CAUSE_KINDS; i++) {
+        if (ranked[i].claimed)
+            json_array_append_new(causes,
+                                  json_pack("{s:s, s:o, s:I}", "cause", cause_names[ranked[i].kind],
+                                            "ns", json_figure(ranked[i].ns), "calls",
+                                            (json_int_t)ranked[i].calls));
+        if (i != CAUSE_UNCOUNTED && split->causes[i].event < 0)
+            json_array_append_new(unseen, json_string(cause_names[i]));
+    }
+    json_object_set_new(object, "causes", causes);
+    json_object_set_new(object, "cannot_see", unseen);
+}
+
+static json_t *concentration_json(const struct concentration *found, const char *name)
+{
+    return json_pack("{s:s, s:I, s:o}", "name", name, "slow_calls", (json_int_t)found->slow_calls,
+                     "typical_share", json_figure(found->typical_share));
+}
+
+static void add_origin(json_t *object, const struct origin *origin)
+{
+    const struct slow_callee *callee = &origin->callee;
+    const struct profile_function *caller = origin->caller.subject;
+    const struct profile_thread *thread = origin->thread.subject;
+    const struct native_caller *native = &origin->native;
+    if (callee->function)
+        json_object_set_new(
+            object, "callee",
+            json_pack("{s:s, s:o, s:o, s:o, s:o}", "name", callee->function->name, "typical_ns",
+                      json_figure(callee->typical_ns), "slow_ns", json_figure(callee->slow_ns),
+                      "typical_calls", json_figure(callee->typical_calls), "slow_calls",
+                      json_figure(callee->slow_calls)));
+    if (caller)
+        json_object_set_new(object, "caller", concentration_json(&origin->caller, caller->name));
+    if (thread)
+        json_object_set_new(object, "thread", concentration_json(&origin->thread, thread->name));
+    if (native->name)
+        json_object_set_new(object, "native_caller",
+                            json_pack("{s:o, s:I, s:o, s:o}", "name", json_bytes(native->name),
+                                      "calls", (json_int_t)native->calls, "mean_ns",
+                                      json_figure(native->mean_ns), "others_mean_ns",
+                                      json_figure(native->others_mean_ns)));
+}
+
+json_t *explanation_json(const struct explanation *explanation)
+{
+    const struct tail *tail = explanation->tail;
+    const struct split *split = &explanation->split;
+    json_t *object = json_pack(
+        "{s:s, s:I, s:I, s:b, s:{s:I, s:I}}", "name", tail->function->name, "calls",
+        (json_int_t)tail->calls, "slow_calls", (json_int_t)tail->slow.count, "from_totals",
+        tail->from_totals, "preempted", "calls", (json_int_t)tail->preempted_calls, "ns",
+        (json_int_t)tail->preempted_ns);
+    if (!tail->slow.count)
+        return object;
+    json_object_set_new(object, "typical", means_json(explanation->profile, split->typical));
+    json_object_set_new(object, "slow", means_json(explanation->profile, split->slow));
+    json_object_set_new(object, "gap_ns", json_figure(split->gap_ns));
+    add_causes(object, split);
+    add_origin(object, &explanation->origin);
+    return object;
+}

@@ -1,0 +1,272 @@
+#include "analyzer/stats/explain/tail.h"
+
+#include "analyzer/cli/memory.h"
+#include "analyzer/profile/records.h"
+#include "common/base/util.h"
+
+#include <gsl/gsl_rng.h>
+#include <sys/param.h>
+
+enum { RESERVOIR = 8192 };
+
+/* One path on one thread. Its calls wait here for their caller's record, which comes later. */
+struct waiting {
+    UT_hash_handle hh;
+    uint64_t key;
+    struct callee_cost cost;
+    uint64_t first_start_ns;
+    struct waiting *callees, *next;
+};
+
+struct collector {
+    const struct profile *profile;
+    int cpu, switches;   /* events, or -1 */
+    struct tail **tails; /* by function index; NULL for the others */
+    uint64_t *floors_ns; /* by function index: no faster call can be among the slowest */
+    struct waiting *waiting;
+    struct arena arena;
+    gsl_rng *random;
+};
+
+int tail_event_from(const struct profile *profile, enum hwp_source source)
+{
+    for (size_t i = 0; i < profile->event_count; i++)
+        if (profile->events[i].available && profile->events[i].source == source)
+            return (int)i;
+    return -1;
+}
+
+static bool has(const struct profile_call *call, int event)
+{
+    return event >= 0 && call->counted >> event & 1;
+}
+
+/* Time off the CPU without any switch is what a hypervisor stole. */
+static uint64_t lost_to_machine(const struct collector *collector, const struct profile_call *call)
+{
+    bool stayed = has(call, collector->switches) && call->values[collector->switches] == 0;
+    if (!has(call, collector->cpu) || !(call->preempted || stayed))
+        return 0;
+    return call->values[PROFILE_TIME] -
+           MIN(call->values[PROFILE_TIME], call->values[collector->cpu]);
+}
+
+/* Without CPU time, nothing says how long a preempted call would have taken. */
+static bool is_usable(const struct collector *collector, const struct profile_call *call)
+{
+    return has(call, PROFILE_TIME) && (!call->preempted || has(call, collector->cpu));
+}
+
+/* ---- Callees ---- */
+
+static struct waiting *waiting_at(struct collector *collector, const struct profile_thread *thread,
+                                  const struct profile_node *node)
+{
+    uint64_t key = (uint64_t)thread->index << 32 | node->index;
+    unsigned hash = (unsigned)(key * 0x9e3779b97f4a7c15 >> 32);
+    struct waiting *waiting;
+    HASH_FIND_BYHASHVALUE(hh, collector->waiting, &key, sizeof key, hash, waiting);
+    if (!waiting) {
+        waiting = arena_alloc(&collector->arena, 1, sizeof *waiting);
+        waiting->key = key;
+        waiting->cost.function = node->function;
+        HASH_ADD_BYHASHVALUE(hh, collector->waiting, key, sizeof key, hash, waiting);
+    }
+    return waiting;
+}
+
+static void note_callee(struct collector *collector, const struct profile_call *call,
+                        uint64_t own_ns)
+{
+    struct waiting *callee = waiting_at(collector, call->thread, call->node);
+    if (!callee->cost.calls++) {
+        struct waiting *caller = waiting_at(collector, call->thread, call->node->parent);
+        callee->first_start_ns = call->start_ns;
+        callee->next = caller->callees;
+        caller->callees = callee;
+    }
+    callee->cost.time_ns += own_ns;
+}
+
+/* ---- Samples ---- */
+
+static struct sample *sample_new(const struct profile *profile)
+{
+    return xcalloc(1, sizeof(struct sample) + profile->event_count * sizeof(uint64_t));
+}
+
+static struct sample *sample_of(const struct profile *profile, const struct profile_call *call,
+                                uint64_t own_ns, const struct waiting *callees)
+{
+    struct sample *sample = sample_new(profile);
+    sample->node = call->node;
+    sample->thread = call->thread;
+    sample->counted = call->counted;
+    memcpy(sample->values, call->values, profile->event_count * sizeof(uint64_t));
+    sample->values[PROFILE_TIME] = own_ns;
+    /* Older callees belong to a call whose record was lost. */
+    for (; callees; callees = callees->next)
+        if (callees->first_start_ns >= call->start_ns)
+            ARRAY_PUSH(sample->callees, sample->callee_count, callees->cost);
+    return sample;
+}
+
+static void sample_free(struct sample *sample)
+{
+    free(sample->callees);
+    free(sample);
+}
+
+static int by_falling_time(const void *left, const void *right)
+{
+    const struct sample *a = *(struct sample *const *)left, *b = *(struct sample *const *)right;
+    return ORDER(b->values[PROFILE_TIME], a->values[PROFILE_TIME]);
+}
+
+/* Keeps `count` samples, after the `skip` slowest. */
+static void group_keep(struct group *group, size_t skip, size_t count)
+{
+    ARRAY_SORT(group->samples, group->count, by_falling_time);
+    size_t kept = 0;
+    for (size_t i = 0; i < group->count; i++) {
+        if (i >= skip && kept < count)
+            group->samples[kept++] = group->samples[i];
+        else
+            sample_free(group->samples[i]);
+    }
+    group->count = kept;
+}
+
+static size_t one_percent(uint64_t calls)
+{
+    return (size_t)(calls / 100 + (calls % 100 != 0));
+}
+
+static uint64_t ended_calls(const struct tail *tail)
+{
+    return tail->function->row.figures[PROFILE_TIME].ended.calls;
+}
+
+static void offer(struct collector *collector, struct tail *tail, const struct profile_call *call,
+                  uint64_t own_ns, const struct waiting *callees)
+{
+    const struct profile *profile = collector->profile;
+    uint64_t *floor_ns = &collector->floors_ns[tail->function->index];
+    if (own_ns >= *floor_ns) {
+        ARRAY_PUSH(tail->slow.samples, tail->slow.count, sample_of(profile, call, own_ns, callees));
+        size_t most = one_percent(MIN(ended_calls(tail), profile->ring_records)) + 1;
+        if (tail->slow.count == 2 * most) {
+            group_keep(&tail->slow, 0, most);
+            *floor_ns = tail->slow.samples[most - 1]->values[PROFILE_TIME] + 1;
+        }
+    }
+    if (tail->calls++ < RESERVOIR) {
+        ARRAY_PUSH(tail->typical.samples, tail->typical.count,
+                   sample_of(profile, call, own_ns, callees));
+        return;
+    }
+    size_t place = (size_t)(gsl_rng_uniform(collector->random) * (double)tail->calls);
+    if (place < RESERVOIR) {
+        sample_free(tail->typical.samples[place]);
+        tail->typical.samples[place] = sample_of(profile, call, own_ns, callees);
+    }
+}
+
+static void note_preemption(struct tail *tail, const struct profile_call *call, uint64_t lost_ns)
+{
+    /* The clock and the kernel's CPU time differ a little in any call. */
+    if (call->preempted || lost_ns > call->values[PROFILE_TIME] / 2) {
+        tail->preempted_calls++;
+        tail->preempted_ns += lost_ns;
+    }
+}
+
+static void take_call(struct collector *collector, const struct profile_call *call)
+{
+    const struct profile_node *node = call->node;
+    uint64_t lost_ns = lost_to_machine(collector, call);
+    uint64_t own_ns = call->values[PROFILE_TIME] - lost_ns;
+    if (node->parent && collector->tails[node->parent->function->index])
+        note_callee(collector, call, own_ns);
+    struct tail *tail = collector->tails[node->function->index];
+    if (!tail)
+        return;
+    struct waiting *own = node->first_child ? waiting_at(collector, call->thread, node) : NULL;
+    note_preemption(tail, call, lost_ns);
+    if (is_usable(collector, call))
+        offer(collector, tail, call, own_ns, own ? own->callees : NULL);
+    for (; own && own->callees; own->callees = own->callees->next)
+        own->callees->cost.calls = own->callees->cost.time_ns = 0;
+}
+
+static void fill_from_totals(const struct collector *collector, struct tail *tail)
+{
+    const struct profile *profile = collector->profile;
+    const struct profile_function *function = tail->function;
+    tail_free(tail);
+    *tail = (struct tail){.function = function, .calls = ended_calls(tail), .from_totals = true};
+    for (size_t i = 0; i < function->slowest_count; i++) {
+        const struct profile_call *call = &function->slowest[i];
+        uint64_t lost_ns = lost_to_machine(collector, call);
+        note_preemption(tail, call, lost_ns);
+        if (is_usable(collector, call))
+            ARRAY_PUSH(tail->slow.samples, tail->slow.count,
+                       sample_of(profile, call, call->values[PROFILE_TIME] - lost_ns, NULL));
+    }
+    struct sample *medians = sample_new(profile);
+    for (size_t i = 0; i < profile->event_count; i++) {
+        const struct profile_figure *figure = &function->row.figures[i];
+        medians->counted |= (uint32_t)(figure->counted && figure->ended.calls) << i;
+        medians->values[i] = distribution_percentile(&figure->ended, 50);
+    }
+    ARRAY_PUSH(tail->typical.samples, tail->typical.count, medians);
+}
+
+static void finish(const struct collector *collector, struct tail *tail)
+{
+    if (tail->calls < TAIL_LEAST_CALLS)
+        fill_from_totals(collector, tail);
+    bool enough = tail->calls >= TAIL_LEAST_CALLS && tail->slow.count;
+    size_t quarter = tail->typical.count / 4;
+    group_keep(&tail->slow, 0, enough ? one_percent(tail->calls) : 0);
+    group_keep(&tail->typical, quarter, enough ? tail->typical.count - 2 * quarter : 0);
+}
+
+int tails_collect(const struct profile *profile, struct tail *tails, size_t count,
+                  struct error *err)
+{
+    struct collector collector = {
+        .profile = profile,
+        .cpu = tail_event_from(profile, HWP_SOURCE_CPU),
+        .switches = tail_event_from(profile, HWP_SOURCE_SWITCHES),
+        .tails = xcalloc(profile->function_count, sizeof(struct tail *)),
+        .floors_ns = xcalloc(profile->function_count, sizeof(uint64_t)),
+        .random = gsl_rng_alloc(gsl_rng_taus2), /* a fixed seed: one file, one answer */
+    };
+    for (size_t i = 0; i < count; i++)
+        collector.tails[tails[i].function->index] = &tails[i];
+
+    struct records *records = records_open(profile, 0, UINT64_MAX);
+    struct profile_call call;
+    int status;
+    while ((status = records_next(records, &call, err)) > 0)
+        take_call(&collector, &call);
+    records_close(records);
+    for (size_t i = 0; i < count; i++)
+        finish(&collector, &tails[i]);
+
+    HASH_CLEAR(hh, collector.waiting);
+    arena_free(&collector.arena);
+    gsl_rng_free(collector.random);
+    free(collector.tails);
+    free(collector.floors_ns);
+    return status;
+}
+
+void tail_free(struct tail *tail)
+{
+    group_keep(&tail->slow, 0, 0);
+    group_keep(&tail->typical, 0, 0);
+    free(tail->slow.samples);
+    free(tail->typical.samples);
+}

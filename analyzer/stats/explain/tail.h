@@ -1,0 +1,48 @@
+/* tail: a function's slowest 1% of calls and its typical ones, from one pass over the ring.
+ *
+ * Calls are ranked by their own time: what elapsed, less what the machine took by preempting a
+ * thread that could have run. On a busy machine the slowest calls would otherwise be a random draw,
+ * and would hide those that are slow for a reason. */
+#pragma once
+#include "analyzer/profile/profile.h"
+
+/* What one call spent in the measured functions that it called directly. */
+struct callee_cost {
+    const struct profile_function *function;
+    uint64_t calls, time_ns;
+};
+
+struct sample {
+    const struct profile_node *node; /* NULL, as is `thread`, in one made from medians */
+    const struct profile_thread *thread;
+    struct callee_cost *callees;
+    uint32_t callee_count;
+    uint32_t counted;  /* mask */
+    uint64_t values[]; /* by event; values[PROFILE_TIME] is the own time */
+};
+
+struct group {
+    struct sample **samples;
+    size_t count;
+};
+
+enum { TAIL_LEAST_CALLS = 20 };
+
+struct tail {
+    const struct profile_function *function;
+    uint64_t calls;       /* that the groups were drawn from */
+    struct group slow;    /* slowest first; both groups are empty below TAIL_LEAST_CALLS */
+    struct group typical; /* the middle half of the calls, or a random part of it */
+    /* The ring has too few of its calls. `slow` is then the slowest few of the whole run, `typical`
+     * is the medians, and nothing is known of callees. */
+    bool from_totals;
+    uint64_t preempted_calls, preempted_ns;
+};
+
+/* Fills in `count` tails that start with only their `function` set. Free each, also on failure. */
+int tails_collect(const struct profile *profile, struct tail *tails, size_t count,
+                  struct error *err);
+void tail_free(struct tail *tail);
+
+/* The first available event from that source, or -1. */
+int tail_event_from(const struct profile *profile, enum hwp_source source);

@@ -1,0 +1,39 @@
+#include "analyzer/stats/prose.h"
+
+#include "analyzer/cli/memory.h"
+#include "analyzer/cli/terminal.h"
+#include "analyzer/cli/text.h"
+#include "common/base/util.h"
+
+#include <stdarg.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { WIDEST = 100 };
+
+void prose(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *bytes = NULL;
+    if (vasprintf(&bytes, format, args) < 0)
+        memory_exhausted();
+    va_end(args);
+
+    AUTO_FREE char *text = text_printable(bytes);
+    size_t columns = MIN(terminal_columns(stdout), WIDEST);
+    size_t indent = strspn(text, " -"), column = indent;
+    printf("%.*s", (int)indent, text);
+    char *rest = text + indent;
+    for (const char *word, *gap = ""; (word = strsep(&rest, " ")); gap = " ") {
+        size_t width = text_width(word);
+        if (columns && *gap && column + 1 + width > columns) {
+            printf("\n%*s", (int)indent, "");
+            column = indent;
+            gap = "";
+        }
+        printf("%s%s", gap, word);
+        column += strlen(gap) + width;
+    }
+    putchar('\n');
+}
