@@ -1,0 +1,65 @@
+#include "preload/stacks/readable.h"
+
+#include "preload/base/sys.h"
+
+#include <sys/auxv.h>
+
+enum {
+    PAGE = 4096,       /* the smallest */
+    REACH = 64 * PAGE, /* less than the gap that the kernel keeps below the first thread's stack */
+};
+
+/* Readable with no gap up to the top of this thread's stack, so it lasts as long as the thread.
+ * glibc puts a thread's variables, this one too, at that top. */
+static __thread struct {
+    uint64_t low, high;
+} own_stack __attribute__((tls_model("initial-exec")));
+
+static uint64_t page_of(uint64_t address)
+{
+    return address & -(uint64_t)PAGE;
+}
+
+static void set_top(uint64_t address)
+{
+    own_stack.low = page_of(address);
+    own_stack.high = own_stack.low + PAGE;
+}
+
+void readable_start(void)
+{
+    set_top(getauxval(AT_RANDOM)); /* bytes that the kernel left above the first frame */
+}
+
+/* The kernel copies the set in before it looks at the request, which is none that it knows. Every
+ * sandbox allows this call, and it needs no descriptor. */
+static bool kernel_can_read(uint64_t page)
+{
+    return sys(rt_sigprocmask, -1, (long)page, 0, sizeof(uint64_t)) == -EINVAL;
+}
+
+static bool is_readable(struct readable *known, uint64_t page)
+{
+    if (page >= own_stack.low && page < own_stack.high)
+        return true;
+    if (page && (page == known->pages[0] || page == known->pages[1]))
+        return true;
+    if (!kernel_can_read(page))
+        return false;
+    known->pages[1] = known->pages[0];
+    known->pages[0] = page;
+    if (!own_stack.high)
+        set_top((uintptr_t)&own_stack);
+    while (page < own_stack.low && own_stack.low - page <= REACH &&
+           kernel_can_read(own_stack.low - PAGE))
+        own_stack.low -= PAGE;
+    return true;
+}
+
+bool readable_load(struct readable *known, uint64_t address, uint64_t *word)
+{
+    if (address % sizeof *word || !is_readable(known, page_of(address)))
+        return false;
+    *word = *(const uint64_t *)address;
+    return true;
+}

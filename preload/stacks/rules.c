@@ -1,0 +1,125 @@
+#include "preload/stacks/rules.h"
+
+#include "preload/base/memory.h"
+#include "preload/base/sys.h"
+#include "preload/stacks/readable.h"
+#include "preload/stacks/unwind/unwind.h"
+
+#include <dlfcn.h>
+
+enum { SET_BITS = 12, WAYS = 4, NAP_NS = 20000, MOST_NAPS = 5000 };
+
+struct entry {
+    uint32_t sequence; /* odd while the rest is written */
+    uint32_t epoch;
+    uint64_t key;
+    struct rule rule;
+} __attribute__((aligned(64)));
+
+static const struct unwind_api *unwind;
+static struct entry (*sets)[WAYS];
+static uint32_t epoch = 1; /* entries of any other are void */
+
+static bool locked;
+static unsigned evictions;     /* under the lock */
+static struct readable tables; /* under the lock */
+
+int rules_start(struct error *err)
+{
+    void *library = dlmopen(LM_ID_NEWLM, "$ORIGIN/" UNWIND_LIBRARY, RTLD_NOW);
+    if (!library || !(unwind = dlsym(library, UNWIND_SYMBOL)))
+        return error_set(err, -ENOENT, "%s", dlerror());
+    sets = memory_map(sizeof *sets << SET_BITS);
+    if (!sets || !unwind->open())
+        return error_set(err, -ENOMEM, "out of memory");
+    return 0;
+}
+
+/* The acquires pair with the releases in keep. */
+static bool look_up(const struct entry set[WAYS], uint64_t key, uint32_t now, struct rule *rule)
+{
+    for (const struct entry *entry = set; entry < set + WAYS; entry++) {
+        uint32_t sequence = __atomic_load_n(&entry->sequence, __ATOMIC_ACQUIRE);
+        if (entry->key != key || entry->epoch != now || sequence % 2)
+            continue;
+        *rule = entry->rule;
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        return __atomic_load_n(&entry->sequence, __ATOMIC_RELAXED) == sequence;
+    }
+    return false;
+}
+
+static void keep(struct entry set[WAYS], uint64_t key, uint32_t now, const struct rule *rule)
+{
+    unsigned way = 0;
+    while (way < WAYS && set[way].epoch == now)
+        way++;
+    struct entry *entry = &set[way < WAYS ? way : evictions++ % WAYS];
+    uint32_t odd = entry->sequence | 1; /* a fork may have left it so */
+    __atomic_store_n(&entry->sequence, odd, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    entry->epoch = now;
+    entry->key = key;
+    entry->rule = *rule;
+    __atomic_store_n(&entry->sequence, odd + 1, __ATOMIC_RELEASE);
+}
+
+/* The holder waits for nothing, but a debugger may have stopped it: better a short stack then. */
+static bool lock(void)
+{
+    for (int naps = 0; __atomic_test_and_set(&locked, __ATOMIC_ACQUIRE); naps++) {
+        if (naps == MOST_NAPS)
+            return false;
+        sys_nap(NAP_NS);
+    }
+    return true;
+}
+
+static void unlock(void)
+{
+    __atomic_clear(&locked, __ATOMIC_RELEASE);
+}
+
+static bool read_table(uint64_t address, uint64_t *word)
+{
+    return readable_load(&tables, address, word);
+}
+
+/* _dl_find_object, unlike dl_iterate_phdr, takes no lock. */
+static struct rule learn(uint64_t ip, bool interrupted)
+{
+    struct unwind_site site = {.ip = ip, .interrupted = interrupted, .read = read_table};
+    struct dl_find_object module;
+    if (_dl_find_object((void *)(ip - !interrupted), &module) == 0)
+        site.eh_frame_hdr = (uintptr_t)module.dlfo_eh_frame;
+    tables = (struct readable){0};
+    return unwind->rule_at(&site);
+}
+
+struct rule rules_find(uint64_t ip, bool interrupted)
+{
+    uint64_t key = ip << 1 | interrupted;
+    struct entry *set = sets[key * 0x9e3779b97f4a7c15 >> (64 - SET_BITS)];
+    uint32_t now = __atomic_load_n(&epoch, __ATOMIC_RELAXED);
+    struct rule rule;
+    if (look_up(set, key, now, &rule))
+        return rule;
+    if (!lock())
+        return (struct rule){0};
+    if (!look_up(set, key, now, &rule)) {
+        rule = learn(ip, interrupted);
+        keep(set, key, now, &rule);
+    }
+    unlock();
+    return rule;
+}
+
+void rules_forget(void)
+{
+    __atomic_add_fetch(&epoch, 1, __ATOMIC_RELAXED);
+}
+
+void rules_forked(void)
+{
+    unlock();
+}

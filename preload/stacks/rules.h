@@ -1,0 +1,19 @@
+/* rules: the rule for each code address, asked of libunwind once and then kept in a table.
+ *
+ * Any thread may look one up, aside. A rule that is known costs no lock and no system call. For a
+ * new one, threads take turns by a lock that only this module holds, and with signals blocked. */
+#pragma once
+#include "common/base/error.h"
+#include "preload/stacks/rule.h"
+
+/* Loads libhwprof-unwind.so. */
+int rules_start(struct error *err);
+
+/* `interrupted` is that of the rule that led to `ip`. */
+struct rule rules_find(uint64_t ip, bool interrupted);
+
+/* Other code may come to lie at the addresses that are known. */
+void rules_forget(void);
+
+/* In the child of a fork, where the thread that had the lock is gone. */
+void rules_forked(void);
