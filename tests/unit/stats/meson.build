@@ -1,0 +1,1 @@
+test('change', executable('test-change', 'change.c', dependencies: [analyzer_dep, cmocka]))

@@ -1,0 +1,139 @@
+"""hwprof explain names a planted cause, and no other."""
+
+import json
+
+import pytest
+import support
+
+EVENTS = "cpu-time-ns,context-switches,page-faults"
+ORIGINS = {"callee", "caller", "thread", "native_caller"}
+
+
+def record(directory, cause, funcs="request", calls=2000, **settings):
+    env = {"HWPROF_EVENTS": EVENTS} | {f"HWPROF_{name}": value for name, value in settings.items()}
+    run = support.profile(
+        [support.build("explain/planted.c"), cause, calls], funcs, directory, env=env
+    )
+    assert run.stdout == "done\n", run.stderr
+    return directory
+
+
+def explain(directory, *options):
+    """The explanation of request(), as JSON and as text."""
+    command = ["explain", *options, "request", directory]
+    document = json.loads(support.hwprof(*command, "--format", "json", check=True).stdout)
+    (found,) = document["functions"]
+    return found, support.hwprof(*command, check=True).stdout
+
+
+def causes(found):
+    return [cause["cause"] for cause in found["causes"]]
+
+
+def origins(found):
+    return {key: found[key]["name"] for key in ORIGINS & found.keys()}
+
+
+@pytest.mark.parametrize(
+    "planted, cause, words",
+    [
+        ("sleep", "off-cpu", "Off the CPU"),
+        ("lock", "off-cpu", "Off the CPU"),
+        ("faults", "page-faults", "Page faults: a slow call has 256 page-faults against 0"),
+        ("loop", "uncounted", "On the CPU"),
+    ],
+)
+def test_planted_cause_is_named(tmp_path, planted, cause, words):
+    found, text = explain(record(tmp_path, planted, "request,parse,look_up,serve_client"))
+    assert (causes(found), origins(found)) == ([cause], {}), text
+    assert (found["calls"], found["slow_calls"]) == (2000, 20)
+    assert found["causes"][0]["ns"] > 0.7 * found["gap_ns"]
+    assert words in text
+
+
+@pytest.mark.parametrize("funcs", ["request", "request,parse,look_up,serve_client"])
+def test_without_a_planted_cause_none_is_claimed(tmp_path, funcs):
+    found, text = explain(record(tmp_path, "none", funcs))
+    assert (causes(found), origins(found)) == ([], {}), text
+    assert "No cause stands out" in text
+
+
+def test_slow_callee_is_named(tmp_path):
+    found, text = explain(record(tmp_path, "callee", "request,parse,look_up"))
+    assert origins(found) == {"callee": "look_up"}
+    assert found["callee"]["slow_calls"] == pytest.approx(1)
+    assert "of the gap is inside look_up" in text
+
+
+@pytest.mark.parametrize("planted, callee", [("lock", "pthread_mutex_lock"), ("sleep", "usleep")])
+def test_measuring_the_wait_tells_a_lock_from_a_sleep(tmp_path, planted, callee):
+    found, _ = explain(record(tmp_path, planted, "request,pthread_mutex_lock,usleep"))
+    assert (causes(found), origins(found)) == (["off-cpu"], {"callee": callee})
+
+
+def test_measured_caller_is_named(tmp_path):
+    found, text = explain(record(tmp_path, "caller", "request,compact,serve_client"))
+    assert origins(found) == {"caller": "compact"}
+    assert "slow calls come from compact" in text
+
+
+def test_unmeasured_caller_is_named_from_native_stacks(tmp_path):
+    found, text = explain(record(tmp_path, "caller", STACKS="all"))
+    assert origins(found) == {"native_caller": "compact"}
+    assert "compact at planted.c:" in text
+
+
+def test_slow_thread_is_named_and_can_be_left_out(tmp_path):
+    found, _ = explain(record(tmp_path, "thread"))
+    assert origins(found) == {"thread": "compactor"}
+    found, text = explain(tmp_path, "--thread", "planted")
+    assert (found["calls"], causes(found)) == (2000, []), text
+
+
+@pytest.mark.parametrize(
+    "planted, named",
+    [
+        ("cache", ["cache-misses"]),
+        ("branch", ["branch-misses"]),
+        ("loop", ["instructions"]),
+        ("none", []),
+    ],
+)
+def test_hardware_cause_is_named_on_the_simulated_pmu(tmp_path, planted, named):
+    prefix = support.simpmu()
+    env = {"HWPROF_EVENTS": "cycles,instructions,cache-misses,branch-misses"}
+    program = support.build("explain/misses.c")
+    support.profile([program, planted], "request", tmp_path, env=env, prefix=prefix)
+    found, text = explain(tmp_path)
+    assert causes(found)[:1] == named, text
+
+
+def test_it_says_what_the_counters_cannot_tell(tmp_path):
+    found, text = explain(record(tmp_path, "faults", EVENTS="cpu-time-ns"))
+    assert causes(found) == ["uncounted"]
+    assert "page-faults" in found["cannot_see"]
+    assert "cannot tell" in text and "add page-faults to HWPROF_EVENTS" in text
+
+
+def test_without_a_ring_the_slowest_calls_stand_in(tmp_path):
+    found, text = explain(record(tmp_path, "sleep", RING="0"))
+    assert found["from_totals"] and causes(found) == ["off-cpu"]
+    assert "Raise HWPROF_RING" in text
+
+
+def test_too_few_calls_are_not_explained(tmp_path):
+    found, text = explain(record(tmp_path, "sleep", calls=5))
+    assert "causes" not in found
+    assert "Too few calls" in text
+
+
+def test_mistakes_get_a_remedy(tmp_path):
+    (recording,) = record(tmp_path, "none", calls=30).glob("*.hwp")
+    for arguments, words in [
+        ([], "name the function"),
+        ([recording], "name the function first"),
+        (["reqest", recording], "request"),
+        (["request", tmp_path / "gone.hwp"], "gone.hwp"),
+    ]:
+        done = support.hwprof("explain", *arguments)
+        assert (done.returncode, done.stdout) == (2, "") and words in done.stderr

@@ -1,0 +1,126 @@
+/* planted CAUSE [CALLS]: calls request(), and makes one call in 50 slow in the way named. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MEASURED __attribute__((noipa))
+
+enum { USUAL_ROUNDS = 20000, LONG_ROUNDS = 30 * USUAL_ROUNDS, WAIT_US = 2000, PAGES = 256 };
+
+static const char *cause;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static sem_t take_lock, lock_taken;
+static volatile unsigned long sink;
+
+static bool planted(const char *name)
+{
+    return strcmp(cause, name) == 0;
+}
+
+static void spin(int rounds)
+{
+    unsigned long value = sink;
+    for (int i = 0; i < rounds; i++) {
+        value = value * 3 + 1;
+        __asm__ volatile("" : "+r"(value));
+    }
+    sink = value;
+}
+
+static void touch_new_pages(void)
+{
+    size_t page = (size_t)getpagesize();
+    char *memory =
+        mmap(NULL, PAGES * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED)
+        abort();
+    for (size_t i = 0; i < PAGES; i++)
+        memory[i * page] = 1;
+    munmap(memory, PAGES * page);
+}
+
+static void *hold_lock(void *unused)
+{
+    while (sem_wait(&take_lock) == 0) {
+        pthread_mutex_lock(&lock);
+        sem_post(&lock_taken);
+        usleep(WAIT_US);
+        pthread_mutex_unlock(&lock);
+    }
+    return unused;
+}
+
+MEASURED static void parse(void)
+{
+    spin(USUAL_ROUNDS / 2);
+}
+
+MEASURED static void look_up(bool slow)
+{
+    spin(slow ? LONG_ROUNDS : USUAL_ROUNDS / 2);
+}
+
+MEASURED static void request(bool slow)
+{
+    parse();
+    look_up(slow && planted("callee"));
+    pthread_mutex_lock(&lock);
+    pthread_mutex_unlock(&lock);
+    if (slow && planted("sleep"))
+        usleep(WAIT_US);
+    if (slow && planted("faults"))
+        touch_new_pages();
+    if (slow && (planted("loop") || planted("caller") || planted("thread")))
+        spin(LONG_ROUNDS);
+}
+
+MEASURED static void serve_client(bool slow)
+{
+    request(slow);
+    sink++;
+}
+
+MEASURED static void *compact(void *unused)
+{
+    request(true);
+    sink++;
+    return unused;
+}
+
+static void *compact_often(void *calls)
+{
+    pthread_setname_np(pthread_self(), "compactor");
+    for (int i = 0; i < *(int *)calls / 50; i++)
+        serve_client(true);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    cause = argv[1];
+    int calls = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 2000;
+    pthread_t other;
+    sem_init(&take_lock, 0, 0);
+    sem_init(&lock_taken, 0, 0);
+    pthread_create(&other, NULL, planted("thread") ? compact_often : hold_lock, &calls);
+    for (int i = 1; i <= calls; i++) {
+        bool slow = i % 50 == 0 && !planted("thread");
+        if (slow && planted("lock")) {
+            sem_post(&take_lock);
+            sem_wait(&lock_taken);
+        }
+        if (slow && planted("caller"))
+            compact(NULL);
+        else
+            serve_client(slow);
+    }
+    if (planted("thread"))
+        pthread_join(other, NULL);
+    puts("done");
+}
