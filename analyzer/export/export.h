@@ -7,6 +7,8 @@
 
 #include <stdio.h>
 
+enum { EXPORT_TRACE_CALLS = 500000, EXPORT_HTML_CALLS = 50000 };
+
 /* Starts as {0}, which is the whole profile, by time. */
 struct export_options {
     /* What a viewer shows first, and all that folded stacks and the SVG hold: "calls", or an event
@@ -16,11 +18,26 @@ struct export_options {
      * profile's time. A `to_ns` of 0 is the end. */
     uint64_t from_ns, to_ns;
     size_t max_calls; /* of those, the most that are kept: the longest. 0 is the format's default */
+    const char *functions; /* selectors: only these functions and what they call. NULL is all */
     bool no_native;   /* leave native stacks out, where they were recorded */
+    /* Told what an export leaves out, in sentences. May be NULL. */
+    __attribute__((format(printf, 1, 2))) void (*warn)(const char *format, ...);
 };
 
 /* Gzipped protobuf, with a sample type for "calls" and for each event that was counted. */
 int export_pprof(FILE *out, const struct profile *profile, const struct export_options *options,
+                 struct error *err);
+
+/* One line for each stack, as flame graph tools read them. */
+int export_folded(FILE *out, const struct profile *profile, const struct export_options *options,
+                  struct error *err);
+
+/* A flame graph. */
+int export_svg(FILE *out, const struct profile *profile, const struct export_options *options,
+               struct error *err);
+
+/* Single calls in the JSON trace event format. */
+int export_trace(FILE *out, const struct profile *profile, const struct export_options *options,
                  struct error *err);
 
 /* One page that needs no other file and no network. Its script and style are inline, and it carries

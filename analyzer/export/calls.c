@@ -1,0 +1,162 @@
+#include "analyzer/export/calls.h"
+
+#include "analyzer/cli/memory.h"
+#include "analyzer/profile/records.h"
+#include "common/base/util.h"
+
+#include <gsl/gsl_statistics_ulong.h>
+#include <string.h>
+
+/* Calls gather until there are half as many again as the limit, and are then cut back to it. That
+ * is constant work for each call, in whatever order they come. */
+struct sieve {
+    struct calls *calls;
+    size_t limit, capacity, call_bytes;
+    bool overflowed;
+};
+
+static struct kept_call *slot(const struct sieve *sieve, size_t index)
+{
+    return (struct kept_call *)(sieve->calls->storage + index * sieve->call_bytes);
+}
+
+static uint64_t length_ns(const struct kept_call *call)
+{
+    return call->end_ns - call->start_ns;
+}
+
+static void keep_longest(struct sieve *sieve)
+{
+    struct calls *calls = sieve->calls;
+    if (calls->count <= sieve->limit)
+        return;
+    AUTO_FREE unsigned long *lengths = xcalloc(calls->count, sizeof *lengths);
+    for (size_t i = 0; i < calls->count; i++)
+        lengths[i] = length_ns(slot(sieve, i));
+    calls->least_ns = gsl_stats_ulong_select(lengths, 1, calls->count, calls->count - sieve->limit);
+    size_t room_for_ties = sieve->limit, kept = 0;
+    for (size_t i = 0; i < calls->count; i++)
+        room_for_ties -= lengths[i] > calls->least_ns;
+
+    for (size_t i = 0; i < calls->count; i++) {
+        uint64_t length = length_ns(slot(sieve, i));
+        if (length < calls->least_ns || (length == calls->least_ns && !room_for_ties))
+            continue;
+        room_for_ties -= length == calls->least_ns;
+        memmove(slot(sieve, kept++), slot(sieve, i), sieve->call_bytes);
+    }
+    calls->count = kept;
+    sieve->overflowed = true;
+}
+
+struct kept_call calls_head(const struct profile_call *call)
+{
+    return (struct kept_call){.thread = call->thread, .node = call->node, .start_ns = call->start_ns, .end_ns = call->end_ns, .counted = call->counted, .unwound = call->unwound};
+}
+
+static void offer(struct sieve *sieve, const struct profile_call *call, bool open)
+{
+    struct calls *calls = sieve->calls;
+    calls->found++;
+    if (sieve->overflowed && call->end_ns - call->start_ns <= calls->least_ns)
+        return;
+    if (calls->count == sieve->capacity) {
+        sieve->capacity += sieve->capacity / 2 + 1024;
+        calls->storage = xreallocarray(calls->storage, sieve->capacity, sieve->call_bytes);
+    }
+    struct kept_call *kept = slot(sieve, calls->count++);
+    *kept = calls_head(call);
+    kept->open = open;
+    memcpy(kept->values, call->values, sieve->call_bytes - sizeof *kept);
+    if (calls->count > sieve->limit + sieve->limit / 2)
+        keep_longest(sieve);
+}
+
+static int in_drawing_order(const void *left, const void *right)
+{
+    const struct kept_call *a = *(const struct kept_call *const *)left;
+    const struct kept_call *b = *(const struct kept_call *const *)right;
+    if (a->thread != b->thread)
+        return ORDER(a->thread->index, b->thread->index);
+    if (a->start_ns != b->start_ns)
+        return ORDER(a->start_ns, b->start_ns);
+    if (a->end_ns != b->end_ns)
+        return ORDER(b->end_ns, a->end_ns);
+    return ORDER(a->node->depth, b->node->depth);
+}
+
+static void offer_open_calls(struct sieve *sieve, const struct scope *scope)
+{
+#ifdef OPEN_CALLS
+    for (size_t i = 0; i < scope->profile->open_call_count; i++) {
+        const struct profile_call *call = &scope->profile->open_calls[i];
+        bool in_range = call->start_ns <= scope->to_ns && call->end_ns >= scope->from_ns;
+        if (in_range && scope->has_node[call->node->index])
+            offer(sieve, call, true);
+    }
+#endif
+}
+
+int calls_collect(struct calls *calls, const struct scope *scope, size_t usual_limit,
+                  struct error *err)
+{
+    *calls = (struct calls){0};
+    struct sieve sieve = {
+        .calls = calls,
+        .limit = scope->options->max_calls ? scope->options->max_calls : usual_limit,
+        .call_bytes = sizeof(struct kept_call) + scope->profile->event_count * sizeof(uint64_t),
+    };
+    struct records *records = records_open(scope->profile, scope->from_ns, scope->to_ns);
+    struct profile_call call;
+    int status;
+    while ((status = records_next(records, &call, err)) > 0)
+        if (scope->has_node[call.node->index])
+            offer(&sieve, &call, false);
+    records_close(records);
+    if (status < 0) {
+        calls_free(calls);
+        return status;
+    }
+    offer_open_calls(&sieve, scope);
+    keep_longest(&sieve);
+
+    calls->items = xcalloc(calls->count, sizeof(void *));
+    for (size_t i = 0; i < calls->count; i++)
+        calls->items[i] = slot(&sieve, i);
+    ARRAY_SORT(calls->items, calls->count, in_drawing_order);
+    return 0;
+}
+
+void calls_free(struct calls *calls)
+{
+    free(calls->items);
+    free(calls->storage);
+}
+
+static char *past_the_ring(const struct profile *profile)
+{
+    if (profile->ring_overwritten && profile->ring_records)
+        return xasprintf("the ring no longer has the %s earliest calls (a larger HWPROF_RING keeps "
+                         "more)",
+                         number_count(profile->ring_overwritten).text);
+    bool any_ended = false;
+    for (size_t i = 0; i < profile->function_count; i++)
+        any_ended |= profile->functions[i]->row.figures[PROFILE_TIME].ended.calls > 0;
+    if (any_ended && !profile->ring_records)
+        return xstrdup("the recording has totals but no ended calls (record without HWPROF_RING=0)");
+    return NULL;
+}
+
+char *calls_missing(const struct calls *calls, const struct scope *scope)
+{
+    AUTO_FREE char *ring = past_the_ring(scope->profile);
+    const char *also = ring ? "; " : "", *more = ring ? ring : "";
+    if (calls->found > calls->count)
+        return xasprintf("kept the longest %s of %s calls, down to %s (for the rest, export with "
+                         "--from and --to, --function, --thread or --max-calls)%s%s",
+                         number_count(calls->count).text, number_count(calls->found).text,
+                         number_duration((double)calls->least_ns).text, also, more);
+    if (!calls->count && (scope->from_ns || scope->to_ns != UINT64_MAX))
+        return xasprintf("no call lies in that range%s%s", also, more);
+    return ring ? xstrdup(ring) : NULL;
+}

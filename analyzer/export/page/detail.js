@@ -1,0 +1,128 @@
+// The panel on the selected function.
+"use strict";
+
+const LISTED_AT_FIRST = 5;
+
+/** @type {Statistic[]} */
+const DETAIL_STATISTICS = ["min", "p50", "p90", "p95", "p99", "max"];
+
+/** @param {string} title @param {Content[]} content */
+function detailPart(title, ...content) {
+  return element("div", { className: "part" }, element("h3", {}, title), ...content);
+}
+
+/** A list that starts short. @param {string} title @param {Content[][]} pairs */
+function detailList(title, pairs) {
+  if (!pairs.length) return "";
+  const part = detailPart(title, factList(pairs.slice(0, LISTED_AT_FIRST)));
+  const showAll = () => part.replaceChildren(part.children[0], factList(pairs));
+  if (pairs.length > LISTED_AT_FIRST)
+    part.append(linkButton(`Show all ${formatExact(pairs.length)}`, showAll));
+  return part;
+}
+
+/** What a reader must know to trust the figures. @param {Fn} fn @param {number} event */
+function caveats(fn, event) {
+  const figure = fn.figures[event];
+  const { name, unit } = metrics[event];
+  const notes = [asSentence(fn.reason)];
+  if (fn.open) notes.push(`${formatCount(fn.open, "call")} had not ended: totals are so far.`);
+  if (fn.unwound) notes.push(`${formatCount(fn.unwound, "call")} ended without returning.`);
+  if (fn.measured < fn.calls) notes.push(`${formatCount(fn.measured, "call")} measured.`);
+  if (!figure) return [...notes, `${name} was not counted for this function.`];
+  if (figure.margin !== undefined) {
+    const margin = figure.margin === null ? "" : `, ± ${formatValue(figure.margin, unit)} (95%)`;
+    notes.push(`The total is an estimate${margin}.`);
+  }
+  if (figure.partial) notes.push(`${formatCount(figure.partial, "call")} counted only in part.`);
+  if (figure.noise) notes.push("A typical call is within the probe's own error.");
+  return notes;
+}
+
+/** @param {Fn} fn @param {number} event */
+function spreadPart(fn, event) {
+  const spread = spreadOf(fn, event);
+  if (!spread) return "";
+  const { name, unit } = metrics[event];
+  const statistics = DETAIL_STATISTICS.map((each) => [each, formatValue(spread[each], unit)]);
+  return detailPart(`${name} per call`, drawHistogram(spread, unit), factList(statistics, "tiles"));
+}
+
+/** @param {Fn} fn */
+function countersPart(fn) {
+  const totals = events.map(({ name, unit }, event) => [
+    linkButton(name, () => update({ metric: event })),
+    formatFigure(fn.figures[event], "total", unit),
+  ]);
+  const derived = ratios.map(({ name, of }) => [name, formatValue(of(fn), "count")]);
+  return detailPart("Totals", factList([...totals, ...derived]));
+}
+
+/** The nearest measured function above a branch, or -1. @param {number} branch */
+function measuredCaller(branch) {
+  let [above] = data.branches[branch];
+  while (above >= 0 && isNative(data.branches[above][1])) [above] = data.branches[above];
+  return above < 0 ? -1 : data.branches[above][1];
+}
+
+/** Its measured callers and callees, with the calls between them. @param {Fn} fn */
+function neighbourParts(fn) {
+  /** @type {Record<string, Map<number, number>>} */
+  const sides = { "Called by": new Map(), Calls: new Map() };
+  data.branches.forEach(([, label, self], branch) => {
+    const calls = self[CALLS];
+    if (!calls) return;
+    const caller = measuredCaller(branch);
+    /** @param {Map<number, number>} side @param {number} other */
+    const add = (side, other) => side.set(other, (side.get(other) || 0) + calls);
+    if (label === fn.index && caller >= 0) add(sides["Called by"], caller);
+    if (caller === fn.index) add(sides.Calls, label);
+  });
+  /** @param {number} label */
+  const link = (label) => functions.has(label)
+    ? linkButton(briefName(label), () => update({ selected: label }), fullName(label))
+    : briefName(label);
+  return Object.entries(sides).map(([title, side]) => {
+    const sorted = [...side].sort((a, b) => b[1] - a[1]);
+    return detailList(title, sorted.map(([label, calls]) => [link(label), formatCount(calls, "call")]));
+  });
+}
+
+/** @param {Fn} fn */
+function threadsPart(fn) {
+  const { metric } = state;
+  const threads = [...fn.threads].sort((a, b) => (b[1][metric] || 0) - (a[1][metric] || 0));
+  const title = threads.length < fn.threadCount
+    ? `Busiest ${threads.length} of ${formatExact(fn.threadCount)} threads`
+    : "Threads";
+  return detailList(title, threads.map(([thread, totals]) =>
+    [threadName(thread), formatValue(totals[metric], metrics[metric].unit)]));
+}
+
+/** @param {Fn} fn @param {(call: Call) => void} showCall */
+function slowestPart(fn, showCall) {
+  return detailList("Slowest calls", fn.slowest.map(readCall).map((call) => [
+    linkButton(`at ${formatInstant(call.startNs)}`, () => showCall(call), "Show in the timeline"),
+    formatValue(call.values[TIME], "ns"),
+  ]));
+}
+
+/** @param {(call: Call) => void} showCall */
+function startDetail(showCall) {
+  const panel = byId("detail");
+  watch(["selected", "metric"], () => {
+    const fn = functions.get(state.selected);
+    panel.hidden = !fn;
+    if (!fn) return;
+    const event = eventFor(state.metric);
+    panel.replaceChildren(
+      element("h2", {}, fullName(fn.index)),
+      element("p", { className: "status" }, `${fn.module} · ${formatCount(fn.calls, "call")}`),
+      ...caveats(fn, event).filter(Boolean).map((text) => element("p", { className: "notice" }, text)),
+      spreadPart(fn, event),
+      countersPart(fn),
+      slowestPart(fn, showCall),
+      ...neighbourParts(fn),
+      threadsPart(fn));
+  });
+}

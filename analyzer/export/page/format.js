@@ -1,0 +1,61 @@
+// Figures as people read them, the same in any locale.
+"use strict";
+
+/** @type {Record<Unit, {step: number, suffixes: string[]}>} */
+const SCALES = {
+  count: { step: 1000, suffixes: ["", "k", "M", "G", "T", "P"] },
+  ns: { step: 1000, suffixes: [" ns", " µs", " ms", " s"] },
+  bytes: { step: 1024, suffixes: [" B", " KiB", " MiB", " GiB", " TiB"] },
+};
+const UNKNOWN = "–";
+const grouping = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
+
+/** 1,234,567 @param {number} value */
+function formatExact(value) {
+  return grouping.format(value);
+}
+
+/** Three digits: 1.23 ms, 12.3k. @param {Value} value @param {Unit} unit */
+function formatValue(value, unit) {
+  if (value === null) return UNKNOWN;
+  const { step, suffixes } = SCALES[unit];
+  let scaled = value;
+  let power = 0;
+  for (; scaled >= step - 0.5 && power < suffixes.length - 1; power++) scaled /= step;
+  if (scaled >= 99.95) return formatExact(Math.round(scaled)) + suffixes[power];
+  const digits = scaled.toPrecision(scaled < 1 && !power ? 2 : 3);
+  return (power ? digits : String(Number(digits))) + suffixes[power];
+}
+
+/** @param {number} part @param {number} whole */
+function formatShare(part, whole) {
+  const percent = whole ? (100 * part) / whole : 0;
+  return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
+}
+
+/** Seconds, with the digits to tell instants `stepNs` apart. @param {number} ns */
+function formatInstant(ns, stepNs = 1000) {
+  const decimals = Math.min(9, Math.max(0, 9 - Math.floor(Math.log10(stepNs))));
+  return `${(ns / 1e9).toFixed(decimals)} s`;
+}
+
+/** "1 call", "1,200 calls" @param {number} count @param {string} noun */
+function formatCount(count, noun, plural = `${noun}s`) {
+  return `${formatExact(count)} ${count === 1 ? noun : plural}`;
+}
+
+/**
+ * A total or self, marked where it is an estimate or a lower bound.
+ * @param {Figure | null} figure @param {"total" | "self"} part @param {Unit} unit
+ */
+function formatFigure(figure, part, unit) {
+  if (!figure) return UNKNOWN;
+  if (figure.margin !== undefined) return `≈ ${formatValue(figure[part], unit)}`;
+  const partialMark = part === "total" ? "≥ " : "≈ ";
+  return (figure.partial ? partialMark : "") + formatValue(figure[part], unit);
+}
+
+/** @param {string} text */
+function asSentence(text) {
+  return text ? `${text[0].toUpperCase()}${text.slice(1).replace(/\.$/, "")}.` : "";
+}

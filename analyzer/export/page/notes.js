@@ -1,0 +1,56 @@
+// What was recorded, and what was not.
+"use strict";
+
+const MOST_NOTES_LISTED = 500;
+
+const PROCESS_STATES = {
+  live: "still running",
+  exited: "exited",
+  execed: "ran another program",
+  killed: "killed, or copied while it ran",
+};
+
+/** @param {string} title @param {string[][]} pairs */
+function noteGroup(title, pairs) {
+  if (!pairs.length) return "";
+  const listed = pairs.slice(0, MOST_NOTES_LISTED);
+  if (listed.length < pairs.length)
+    listed.push([`${formatExact(pairs.length - listed.length)} more`, "see hwprof report"]);
+  const summary = element("summary", {}, `${title} (${formatExact(pairs.length)})`);
+  return element("details", { open: pairs.length <= 10 }, summary, factList(listed, "reasons"));
+}
+
+/** Events that share a cause share a line. @param {Metric[]} list */
+function reasonsOf(list) {
+  /** @type {Map<string, string[]>} */
+  const names = new Map();
+  for (const { name, reason, remedy, userOnly } of list) {
+    const parts = [reason, remedy, userOnly ? "counted in user mode only" : ""];
+    const why = parts.filter(Boolean).map(asSentence).join(" ");
+    if (why) names.set(why, [...(names.get(why) || []), name]);
+  }
+  return [...names].map(([why, sharing]) => [sharing.join(", "), why]);
+}
+
+function startNotes() {
+  const { uncounted, warnings, version } = data.summary;
+  const processes = data.processes.map(({ program, pid, state: ending }) =>
+    [`${program} ${pid}`, PROCESS_STATES[ending]]);
+  byId("notes").append(
+    ...warnings.map((text) => element("p", { className: "notice" }, asSentence(text))),
+    noteGroup("Not counted", reasonsOf(uncounted.map((event) => ({ ...event, userOnly: false })))),
+    noteGroup("Counted with limits", reasonsOf(events)),
+    noteGroup("Skipped", data.skipped),
+    noteGroup("Processes", processes),
+    element("p", { className: "status" }, `Made by hwprof ${version}`));
+
+  const gaps = [
+    functions.size ? "" : "no measured function was called",
+    warnings.length ? formatCount(warnings.length, "warning") : "",
+    data.skipped.length ? `${formatExact(data.skipped.length)} skipped` : "",
+    uncounted.length ? `not counted: ${uncounted.map(({ name }) => name).join(", ")}` : "",
+  ].filter(Boolean);
+  const why = linkButton("Why?", () => byId("notes-section").scrollIntoView());
+  byId("alert").append(`${asSentence(gaps.join(" · "))} `, why);
+  byId("alert").hidden = !gaps.length;
+}

@@ -1,0 +1,60 @@
+// The table of every function's slowest calls.
+"use strict";
+
+/** How many times its function's median a call took. @param {Call} call @returns {Value} */
+function timesMedian(call) {
+  const fn = functions.get(call.fn);
+  const spread = fn && spreadOf(fn, TIME);
+  const time = call.values[TIME];
+  return spread && spread.p50 && time !== null ? time / spread.p50 : null;
+}
+
+/** @returns {Column<Call>[]} */
+function slowestColumns() {
+  /** @type {Column<Call>[]} */
+  const [time, ...others] = events.map(({ name, unit }, event) => ({
+    name,
+    key: (call) => call.values[event],
+    cell: (call) => formatValue(call.values[event], unit),
+  }));
+  /** @param {Call} call */
+  const callerCell = ({ callers }) => callers.length
+    ? element("span", { title: callers.map(fullName).join("\n") }, briefName(callers[0]))
+    : "";
+  return [
+    { name: "function", isText: true, key: (c) => fullName(c.fn), cell: (c) => nameCell(c.fn) },
+    time,
+    {
+      name: "× p50",
+      title: "How many times this function's median it took",
+      key: timesMedian,
+      cell: (call) => formatValue(timesMedian(call), "count"),
+    },
+    ...others,
+    { name: "start", key: (c) => c.startNs, cell: (c) => formatInstant(c.startNs) },
+    { name: "thread", key: (c) => c.thread, cell: (c) => threadName(c.thread) },
+    {
+      name: "caller",
+      isText: true,
+      key: ({ callers }) => (callers.length ? fullName(callers[0]) : null),
+      cell: callerCell,
+    },
+  ];
+}
+
+/** @param {(call: Call) => void} showCall */
+function startSlowest(showCall) {
+  const calls = [...functions.values()].flatMap((fn) => fn.slowest.map(readCall));
+  /** @type {SortedTable<Call>} */
+  const table = new SortedTable(byId("slowest"), metrics[TIME].name, (call) => {
+    table.mark(call);
+    showCall(call);
+  });
+  watch(["search"], () => {
+    const rows = calls.filter((call) => isMatch(call.fn));
+    table.show(slowestColumns(), rows);
+    byId("slowest-status").textContent = rows.length
+      ? "each function's slowest of the whole run · click one to see it in the timeline"
+      : "none";
+  });
+}

@@ -1,0 +1,95 @@
+// The JSON that page_data.c writes. A "metric" is an index into summary.metrics: the events that
+// were counted, time first, and then the number of calls. A value of null was not counted.
+// Instants are nanoseconds from the run's start.
+
+type Unit = "count" | "ns" | "bytes";
+type Value = number | null;
+
+interface Metric {
+  name: string;
+  unit: Unit;
+  reason: string;
+  remedy: string;
+  userOnly: boolean;
+}
+
+interface Summary {
+  version: string;
+  startUnixMs: number;
+  durationNs: number;
+  metrics: Metric[];
+  firstMetric: number;
+  uncounted: Metric[];
+  warnings: string[];
+  /** Which calls the timeline lacks, or "". */
+  missingCalls: string;
+  fromNs: number;
+  toNs: number;
+}
+
+interface Process {
+  program: string;
+  pid: number;
+  state: "live" | "exited" | "execed" | "killed";
+}
+
+interface Thread {
+  name: string;
+  tid: number;
+  process: number;
+  /** Above 1, it sums that many threads. */
+  lives: number;
+}
+
+/** One event over a function's ended calls. bars.h describes the last four. */
+type SpreadData = [
+  meanThousandths: number, min: number, p50: number, p90: number, p95: number, p99: number,
+  max: number, zeroCalls: number, perOctave: number, first: number, bars: number[],
+];
+
+interface Figure {
+  total: number;
+  self: number;
+  ended?: SpreadData;
+  /** Only when the total is an estimate; null when its margin is unknown. */
+  margin?: Value;
+  /** Calls that were not counted in full. */
+  partial?: number;
+  /** A typical call is no larger than the probe's own error. */
+  noise?: true;
+}
+
+/** `ending` is 0 for a return, 1 for a call that was unwound, and 2 for one that is still open. */
+type CallData = [
+  fn: number, thread: number, startNs: number, lengthNs: number, ending: 0 | 1 | 2,
+  values: Value[], callerLabels?: number[],
+];
+
+interface FunctionData {
+  module: string;
+  reason: string;
+  calls: number;
+  open: number;
+  unwound: number;
+  measured: number;
+  figures: (Figure | null)[];
+  threadCount: number;
+  /** Those with the most time. */
+  threads: [thread: number, totals: Value[]][];
+  slowest: CallData[];
+}
+
+interface PageData {
+  summary: Summary;
+  processes: Process[];
+  threads: Thread[];
+  skipped: [name: string, reason: string][];
+  /** null for a function that the export leaves out. */
+  functions: (FunctionData | null)[];
+  /** A parent precedes its children, and is -1 at the top. */
+  branches: [parent: number, label: number, self: Value[]][];
+  /** By thread, then by start. */
+  timeline: CallData[];
+  /** The functions' come first, in their order; the rest are native frames. */
+  labels: [name: string, brief?: string][];
+}

@@ -1,0 +1,223 @@
+/* There are up to millions of events, and few different strings. So Jansson quotes each string
+ * once, and the events are put together from those and from numbers. */
+#include "analyzer/cli/memory.h"
+#include "analyzer/cli/terminal.h"
+#include "analyzer/cli/text.h"
+#include "analyzer/export/calls.h"
+#include "common/base/util.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <string.h>
+
+enum { PROGRESS_STEP = 16384, NS_PER_US = 1000, PID_LIMIT = 1 << 22 };
+
+struct writer {
+    FILE *out;
+    const struct profile *profile;
+    const char **names;                     /* quoted, by function index */
+    const char *events[PROFILE_MAX_EVENTS]; /* escaped, without the quotes */
+    uint64_t *pids;                         /* by process index */
+    const char *separator;                  /* before the next event */
+    char ids[64];                           /* the present thread's "pid" and "tid" members */
+    uint64_t *enclosing_ends;               /* of the calls that the present one may lie in */
+    size_t depth;
+    struct arena arena;
+};
+
+static char *quote(struct writer *writer, const char *text)
+{
+    json_t *string = json_string(text);
+    AUTO_FREE char *quoted = json_dumps(string, JSON_ENCODE_ANY);
+    json_decref(string);
+    if (!quoted)
+        memory_exhausted();
+    return arena_strdup(&writer->arena, quoted);
+}
+
+/* The Firefox Profiler takes an event with one of these names for Chrome's own, and fails. */
+static const char *quote_name(struct writer *writer, const char *name)
+{
+    static const char *const reserved[] = {"Profile", "ProfileChunk", "CpuProfile", "Screenshot"};
+    for (size_t i = 0; i < COUNT_OF(reserved); i++) {
+        if (strcmp(name, reserved[i]) == 0) {
+            AUTO_FREE char *changed = xasprintf("%s()", name);
+            return quote(writer, changed);
+        }
+    }
+    return quote(writer, name);
+}
+
+static void put(const struct writer *writer, const char *text)
+{
+    fputs_unlocked(text, writer->out);
+}
+
+/* printf would take most of the export's time. */
+static void put_number(const struct writer *writer, uint64_t number, ptrdiff_t least_digits)
+{
+    char digits[20], *end = digits + sizeof digits, *first = end;
+    for (; number || end - first < least_digits; number /= 10)
+        *--first = (char)('0' + number % 10);
+    fwrite_unlocked(first, 1, (size_t)(end - first), writer->out);
+}
+
+static void put_microseconds(const struct writer *writer, const char *key, uint64_t ns)
+{
+    put(writer, key);
+    put_number(writer, ns / NS_PER_US, 1);
+    put(writer, ".");
+    put_number(writer, ns % NS_PER_US, 3);
+}
+
+static void begin_event(struct writer *writer, const char *phase, const char *quoted_name)
+{
+    put(writer, writer->separator);
+    writer->separator = ",\n";
+    put(writer, "{\"ph\":\"");
+    put(writer, phase);
+    put(writer, "\",\"cat\":\"call\",\"name\":");
+    put(writer, quoted_name);
+    put(writer, writer->ids);
+}
+
+static void write_name(struct writer *writer, const char *quoted_kind, const char *name)
+{
+    begin_event(writer, "M", quoted_kind);
+    fprintf(writer->out, ",\"ts\":0,\"args\":{\"name\":%s}}", quote(writer, name));
+}
+
+/* Processes of different containers or runs can have one pid, as do those before and after an
+ * exec. The later ones are moved past every real pid, since a viewer would merge them. */
+static uint64_t distinct_pid(const struct profile *profile, const struct profile_process *process)
+{
+    for (size_t i = 0; i < process->index; i++)
+        if (profile->processes[i]->pid == process->pid)
+            return PID_LIMIT + process->index;
+    return process->pid;
+}
+
+static void begin_thread(struct writer *writer, const struct profile_thread *thread)
+{
+    const struct profile_process *process = thread->process;
+    uint64_t *pid = &writer->pids[process->index];
+    bool is_first = *pid == 0;
+    if (is_first)
+        *pid = distinct_pid(writer->profile, process);
+    snprintf(writer->ids, sizeof writer->ids, ",\"pid\":%" PRIu64 ",\"tid\":%" PRIu32, *pid,
+             thread->tid);
+    writer->depth = 0;
+    if (is_first) {
+        AUTO_FREE char *program = text_utf8(text_basename(process->program));
+        AUTO_FREE char *moved = xasprintf("%s (pid %" PRIu32 ")", program, process->pid);
+        write_name(writer, "\"process_name\"", *pid == process->pid ? program : moved);
+    }
+    write_name(writer, "\"thread_name\"", thread->name);
+}
+
+/* Perfetto shows and queries each member. The Firefox Profiler shows only "detail". */
+static void write_arguments(const struct writer *writer, const struct kept_call *call)
+{
+    put(writer, ",\"args\":{");
+    for (uint32_t left = call->counted; left; left &= left - 1) {
+        put(writer, "\"");
+        put(writer, writer->events[__builtin_ctz(left)]);
+        put(writer, "\":");
+        put_number(writer, call->values[__builtin_ctz(left)], 1);
+        put(writer, ",");
+    }
+    if (call->unwound || call->open)
+        put(writer, call->open ? "\"open\":true," : "\"unwound\":true,");
+    put(writer, "\"detail\":\"");
+    for (uint32_t left = call->counted & ~(1U << PROFILE_TIME); left; left &= left - 1) {
+        put(writer, writer->events[__builtin_ctz(left)]);
+        put(writer, "=");
+        put_number(writer, call->values[__builtin_ctz(left)], 1);
+        put(writer, left & (left - 1) ? " " : "");
+    }
+    put(writer, "\"}}");
+}
+
+/* Calls of fibers may overlap on their thread without one lying inside the other. */
+static bool nests(struct writer *writer, const struct kept_call *call)
+{
+    while (writer->depth && writer->enclosing_ends[writer->depth - 1] <= call->start_ns)
+        writer->depth--;
+    uint64_t end_ns = call->open ? UINT64_MAX : call->end_ns;
+    if (writer->depth && writer->enclosing_ends[writer->depth - 1] < end_ns)
+        return false;
+    writer->enclosing_ends[writer->depth++] = end_ns;
+    return true;
+}
+
+/* A viewer drops a slice that does not nest, but gives an asynchronous one a track of its own. */
+static void write_call(struct writer *writer, const struct kept_call *call, size_t id)
+{
+    const char *name = writer->names[call->node->function->index];
+    bool nested = nests(writer, call);
+    begin_event(writer, !nested ? "b" : call->open ? "B" : "X", name);
+    put_microseconds(writer, ",\"ts\":", call->start_ns);
+    if (!nested)
+        fprintf(writer->out, ",\"id\":%zu", id);
+    else if (!call->open)
+        put_microseconds(writer, ",\"dur\":", call->end_ns - call->start_ns);
+    write_arguments(writer, call);
+    if (!nested && !call->open) {
+        begin_event(writer, "e", name);
+        put_microseconds(writer, ",\"ts\":", call->end_ns);
+        fprintf(writer->out, ",\"id\":%zu}", id);
+    }
+}
+
+static void write_calls(struct writer *writer, const struct calls *calls)
+{
+    struct progress progress = {.label = "writing the trace"};
+    for (size_t i = 0; i < calls->count && !ferror_unlocked(writer->out); i++) {
+        if (i == 0 || calls->items[i]->thread != calls->items[i - 1]->thread)
+            begin_thread(writer, calls->items[i]->thread);
+        write_call(writer, calls->items[i], i + 1);
+        if (i % PROGRESS_STEP == 0)
+            progress_update(&progress, i, calls->count);
+    }
+    progress_end(&progress);
+}
+
+static void prepare(struct writer *writer, const struct scope *scope, size_t call_count)
+{
+    const struct profile *profile = scope->profile;
+    writer->pids = arena_alloc(&writer->arena, profile->process_count, sizeof *writer->pids);
+    writer->enclosing_ends = arena_alloc(&writer->arena, call_count, sizeof(uint64_t));
+    writer->names = arena_alloc(&writer->arena, profile->function_count, sizeof *writer->names);
+    for (size_t i = 0; i < profile->function_count; i++)
+        writer->names[i] = quote_name(writer, scope->names[i]);
+    for (size_t i = 0; i < profile->event_count; i++) {
+        char *quoted = quote(writer, profile->events[i].name);
+        quoted[strlen(quoted) - 1] = '\0';
+        writer->events[i] = quoted + 1;
+    }
+}
+
+int export_trace(FILE *out, const struct profile *profile, const struct export_options *options,
+                 struct error *err)
+{
+    AUTO_SCOPE struct scope scope;
+    struct calls calls;
+    if (scope_open(&scope, profile, options, err) < 0 ||
+        calls_collect(&calls, &scope, EXPORT_TRACE_CALLS, err) < 0)
+        return err->code;
+    AUTO_FREE char *missing = calls_missing(&calls, &scope);
+    if (missing && options->warn)
+        options->warn("%s", missing);
+
+    struct writer writer = {.out = out, .profile = profile, .separator = "\n"};
+    prepare(&writer, &scope, calls.count);
+    put(&writer, "{\"traceEvents\":[");
+    write_calls(&writer, &calls);
+    fprintf(out,
+            "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"version\":\"hwprof " HWPROF_VERSION
+            "\",\"calls\":%zu,\"left_out\":%" PRIu64 ",\"note\":%s}}\n",
+            calls.count, calls.found - calls.count, quote(&writer, missing ? missing : ""));
+    arena_free(&writer.arena);
+    calls_free(&calls);
+    return export_flush(out, err);
+}
