@@ -15,6 +15,7 @@ struct sieve {
     bool overflowed;
 };
 
+/* A slot is a call, then its values. It may move until the last call has been offered. */
 static struct kept_call *slot(const struct sieve *sieve, size_t index)
 {
     return (struct kept_call *)(sieve->calls->storage + index * sieve->call_bytes);
@@ -49,9 +50,9 @@ static void keep_longest(struct sieve *sieve)
     sieve->overflowed = true;
 }
 
-struct kept_call calls_head(const struct profile_call *call)
+struct kept_call calls_view(const struct profile_call *call)
 {
-    return (struct kept_call){.thread = call->thread, .node = call->node, .start_ns = call->start_ns, .end_ns = call->end_ns, .counted = call->counted, .unwound = call->unwound};
+    return (struct kept_call){.thread = call->thread, .node = call->node, .start_ns = call->start_ns, .end_ns = call->end_ns, .counted = call->counted, .unwound = call->unwound, .values = call->values};
 }
 
 static void offer(struct sieve *sieve, const struct profile_call *call, bool open)
@@ -65,9 +66,9 @@ static void offer(struct sieve *sieve, const struct profile_call *call, bool ope
         calls->storage = xreallocarray(calls->storage, sieve->capacity, sieve->call_bytes);
     }
     struct kept_call *kept = slot(sieve, calls->count++);
-    *kept = calls_head(call);
+    *kept = calls_view(call);
     kept->open = open;
-    memcpy(kept->values, call->values, sieve->call_bytes - sizeof *kept);
+    memcpy(kept + 1, call->values, sieve->call_bytes - sizeof *kept);
     if (calls->count > sieve->limit + sieve->limit / 2)
         keep_longest(sieve);
 }
@@ -87,14 +88,12 @@ static int in_drawing_order(const void *left, const void *right)
 
 static void offer_open_calls(struct sieve *sieve, const struct scope *scope)
 {
-#ifdef OPEN_CALLS
     for (size_t i = 0; i < scope->profile->open_call_count; i++) {
         const struct profile_call *call = &scope->profile->open_calls[i];
         bool in_range = call->start_ns <= scope->to_ns && call->end_ns >= scope->from_ns;
         if (in_range && scope->has_node[call->node->index])
             offer(sieve, call, true);
     }
-#endif
 }
 
 int calls_collect(struct calls *calls, const struct scope *scope, size_t usual_limit,
@@ -121,8 +120,11 @@ int calls_collect(struct calls *calls, const struct scope *scope, size_t usual_l
     keep_longest(&sieve);
 
     calls->items = xcalloc(calls->count, sizeof(void *));
-    for (size_t i = 0; i < calls->count; i++)
-        calls->items[i] = slot(&sieve, i);
+    for (size_t i = 0; i < calls->count; i++) {
+        struct kept_call *kept = slot(&sieve, i);
+        kept->values = (const uint64_t *)(kept + 1);
+        calls->items[i] = kept;
+    }
     ARRAY_SORT(calls->items, calls->count, in_drawing_order);
     return 0;
 }

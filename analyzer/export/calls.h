@@ -9,7 +9,7 @@ struct kept_call {
     uint64_t start_ns, end_ns;
     uint32_t counted; /* mask */
     bool unwound, open;
-    uint64_t values[]; /* by event */
+    const uint64_t *values; /* by event */
 };
 
 struct calls {
@@ -20,8 +20,8 @@ struct calls {
     char *storage;     /* private */
 };
 
-/* All of an ended call but its values. */
-struct kept_call calls_head(const struct profile_call *call);
+/* The result borrows the values of `call`. */
+struct kept_call calls_view(const struct profile_call *call);
 
 /* `usual_limit` applies unless the options give one. On failure there is nothing to free. */
 int calls_collect(struct calls *calls, const struct scope *scope, size_t usual_limit,

@@ -223,12 +223,11 @@ static json_t *callers_json(struct page *page, const struct profile_call *call)
     return labels;
 }
 
-static json_t *call_json(const struct page *page, const struct kept_call *call,
-                         const uint64_t *values)
+static json_t *call_json(const struct page *page, const struct kept_call *call)
 {
     return json_pack("[ooooio]", number(call->node->function->index), number(call->thread->index),
                      number(call->start_ns), number(call->end_ns - call->start_ns),
-                     call->open ? 2 : call->unwound, by_metric(page, values, call->counted, page->event_count));
+                     call->open ? 2 : call->unwound, by_metric(page, call->values, call->counted, page->event_count));
 }
 
 static json_t *slowest_json(struct page *page, const struct profile_function *function)
@@ -236,8 +235,8 @@ static json_t *slowest_json(struct page *page, const struct profile_function *fu
     json_t *list = json_array();
     for (size_t i = 0; i < function->slowest_count; i++) {
         const struct profile_call *call = &function->slowest[i];
-        struct kept_call head = calls_head(call);
-        json_t *json = call_json(page, &head, call->values);
+        struct kept_call view = calls_view(call);
+        json_t *json = call_json(page, &view);
         json_array_append_new(json, callers_json(page, call));
         json_array_append_new(list, json);
     }
@@ -275,7 +274,7 @@ static json_t *branch_json(struct page *page, size_t index)
 
 static json_t *timeline_json(struct page *page, size_t index)
 {
-    return call_json(page, page->calls->items[index], page->calls->items[index]->values);
+    return call_json(page, page->calls->items[index]);
 }
 
 static json_t *label_json(struct page *page, size_t index)
