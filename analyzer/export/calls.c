@@ -52,7 +52,13 @@ static void keep_longest(struct sieve *sieve)
 
 struct kept_call calls_view(const struct profile_call *call)
 {
-    return (struct kept_call){.thread = call->thread, .node = call->node, .start_ns = call->start_ns, .end_ns = call->end_ns, .counted = call->counted, .unwound = call->unwound, .values = call->values};
+    return (struct kept_call){.thread = call->thread,
+                              .node = call->node,
+                              .start_ns = call->start_ns,
+                              .end_ns = call->end_ns,
+                              .counted = call->counted,
+                              .unwound = call->unwound,
+                              .values = call->values};
 }
 
 static void offer(struct sieve *sieve, const struct profile_call *call, bool open)
@@ -145,7 +151,8 @@ static char *past_the_ring(const struct profile *profile)
     for (size_t i = 0; i < profile->function_count; i++)
         any_ended |= profile->functions[i]->row.figures[PROFILE_TIME].ended.calls > 0;
     if (any_ended && !profile->ring_records)
-        return xstrdup("the recording has totals but no ended calls (record without HWPROF_RING=0)");
+        return xstrdup(
+            "the recording has totals but no ended calls (record without HWPROF_RING=0)");
     return NULL;
 }
 

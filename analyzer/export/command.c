@@ -171,8 +171,9 @@ int cmd_export(int argc, char **argv)
          .flag = &request.options.no_native},
         {0},
     };
-    const struct cli_command command = {
-        .usage = "[--format FORMAT] -o FILE [OPTION...] [PATH...]", .about = about, .options = options};
+    const struct cli_command command = {.usage = "[--format FORMAT] -o FILE [OPTION...] [PATH...]",
+                                        .about = about,
+                                        .options = options};
     int first = cli_parse(&command, argc, argv);
     if (choose_format(&request, format) || choose_calls(&request, from, to, most) ||
         check_output(&request))

@@ -19,7 +19,7 @@ struct export_options {
     uint64_t from_ns, to_ns;
     size_t max_calls; /* of those, the most that are kept: the longest. 0 is the format's default */
     const char *functions; /* selectors: only these functions and what they call. NULL is all */
-    bool no_native;   /* leave native stacks out, where they were recorded */
+    bool no_native;        /* leave native stacks out, where they were recorded */
     /* Told what an export leaves out, in sentences. May be NULL. */
     __attribute__((format(printf, 1, 2))) void (*warn)(const char *format, ...);
 };

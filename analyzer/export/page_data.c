@@ -148,23 +148,25 @@ static json_t *spread_json(const struct profile_figure *figure)
     json_t *heights = json_array();
     for (size_t i = 0; i < bars.count; i++)
         json_array_append_new(heights, number(bars.calls[i]));
-    return json_pack("[ooooooooiio]", number((uint64_t)round(figure->mean * 1000)),
-                     number(ended->min), number(distribution_percentile(ended, 50)),
-                     number(distribution_percentile(ended, 90)),
-                     number(distribution_percentile(ended, 95)),
-                     number(distribution_percentile(ended, 99)), number(ended->max),
-                     number(bars.zero_calls), bars.per_octave, bars.first, heights);
+    return json_pack(
+        "[ooooooooiio]", number((uint64_t)round(figure->mean * 1000)), number(ended->min),
+        number(distribution_percentile(ended, 50)), number(distribution_percentile(ended, 90)),
+        number(distribution_percentile(ended, 95)), number(distribution_percentile(ended, 99)),
+        number(ended->max), number(bars.zero_calls), bars.per_octave, bars.first, heights);
 }
 
 static json_t *figure_json(const struct profile_figure *figure)
 {
     if (!figure->counted)
         return json_null();
-    json_t *json = json_pack("{so so}", "total", number(figure->total), "self", number(figure->self));
+    json_t *json =
+        json_pack("{so so}", "total", number(figure->total), "self", number(figure->self));
     if (figure->ended.calls)
         json_object_set_new(json, "ended", spread_json(figure));
     if (figure->estimated)
-        json_object_set_new(json, "margin", isfinite(figure->margin) ? json_real(round(figure->margin)) : json_null());
+        json_object_set_new(json, "margin",
+                            isfinite(figure->margin) ? json_real(round(figure->margin))
+                                                     : json_null());
     if (figure->partial)
         json_object_set_new(json, "partial", number(figure->partial));
     if (figure->within_noise)
@@ -194,8 +196,9 @@ static json_t *cells_json(const struct page *page, const struct profile_function
             counted |= (uint32_t)cells[i]->row.figures[event].counted << event;
         }
         totals[page->profile->event_count] = cells[i]->row.calls;
-        json_array_append_new(list, json_pack("[oo]", number(cells[i]->thread->index),
-                                              by_metric(page, totals, counted, page->event_count + 1)));
+        json_array_append_new(list,
+                              json_pack("[oo]", number(cells[i]->thread->index),
+                                        by_metric(page, totals, counted, page->event_count + 1)));
     }
     return list;
 }
@@ -227,7 +230,8 @@ static json_t *call_json(const struct page *page, const struct kept_call *call)
 {
     return json_pack("[ooooio]", number(call->node->function->index), number(call->thread->index),
                      number(call->start_ns), number(call->end_ns - call->start_ns),
-                     call->open ? 2 : call->unwound, by_metric(page, call->values, call->counted, page->event_count));
+                     call->open ? 2 : call->unwound,
+                     by_metric(page, call->values, call->counted, page->event_count));
 }
 
 static json_t *slowest_json(struct page *page, const struct profile_function *function)

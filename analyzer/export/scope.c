@@ -114,7 +114,8 @@ char *scope_uncounted(const struct scope *scope, size_t metric)
     const char *example = NULL;
     size_t count = 0;
     for (size_t i = 0; metric < profile->event_count && i < profile->function_count; i++)
-        if (scope->has_function[i] && !profile->functions[i]->row.figures[metric].counted && count++ == 0)
+        if (scope->has_function[i] && !profile->functions[i]->row.figures[metric].counted &&
+            count++ == 0)
             example = scope->names[i];
     if (!count)
         return NULL;

@@ -8,7 +8,7 @@ struct site {
     const struct branch *caller; /* NULL at the top */
     uint64_t calls;              /* 0 when only a callee's stack shows this site */
     long double *total;          /* by event */
-    long double *callees;        /* by event: the part of `total` that callees' stacks account for */
+    long double *callees; /* by event: the part of `total` that callees' stacks account for */
 };
 
 struct node_sites {

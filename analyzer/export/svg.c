@@ -55,7 +55,8 @@ static void write_frame(const struct graph *graph, const struct label *label, un
                         uint64_t start, uint64_t value, bool uncounted)
 {
     FILE *out = graph->out;
-    fprintf(out, "<svg class=\"frame\" x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\"><title>",
+    fprintf(out,
+            "<svg class=\"frame\" x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\"><title>",
             percent(graph, start), graph->height - BOTTOM - (level + 1) * ROW,
             percent(graph, value), ROW - 1);
     write_text(out, label->name);

@@ -11,7 +11,11 @@ function detailPart(title, ...content) {
   return element("div", { className: "part" }, element("h3", {}, title), ...content);
 }
 
-/** A list that starts short. @param {string} title @param {Content[][]} pairs */
+/**
+ * A list that starts short.
+ * @param {string} title
+ * @param {Content[][]} pairs
+ */
 function detailList(title, pairs) {
   if (!pairs.length) return "";
   const part = detailPart(title, factList(pairs.slice(0, LISTED_AT_FIRST)));
@@ -21,7 +25,11 @@ function detailList(title, pairs) {
   return part;
 }
 
-/** What a reader must know to trust the figures. @param {Fn} fn @param {number} event */
+/**
+ * What a reader must know to trust the figures.
+ * @param {Fn} fn
+ * @param {number} event
+ */
 function caveats(fn, event) {
   const figure = fn.figures[event];
   const { name, unit } = metrics[event];
@@ -58,14 +66,20 @@ function countersPart(fn) {
   return detailPart("Totals", factList([...totals, ...derived]));
 }
 
-/** The nearest measured function above a branch, or -1. @param {number} branch */
+/**
+ * The nearest measured function above a branch, or -1.
+ * @param {number} branch
+ */
 function measuredCaller(branch) {
   let [above] = data.branches[branch];
   while (above >= 0 && isNative(data.branches[above][1])) [above] = data.branches[above];
   return above < 0 ? -1 : data.branches[above][1];
 }
 
-/** Its measured callers and callees, with the calls between them. @param {Fn} fn */
+/**
+ * Its measured callers and callees, with the calls between them.
+ * @param {Fn} fn
+ */
 function neighbourParts(fn) {
   /** @type {Record<string, Map<number, number>>} */
   const sides = { "Called by": new Map(), Calls: new Map() };
@@ -79,12 +93,16 @@ function neighbourParts(fn) {
     if (caller === fn.index) add(sides.Calls, label);
   });
   /** @param {number} label */
-  const link = (label) => functions.has(label)
-    ? linkButton(briefName(label), () => update({ selected: label }), fullName(label))
-    : briefName(label);
+  const link = (label) =>
+    functions.has(label)
+      ? linkButton(briefName(label), () => update({ selected: label }), fullName(label))
+      : briefName(label);
   return Object.entries(sides).map(([title, side]) => {
     const sorted = [...side].sort((a, b) => b[1] - a[1]);
-    return detailList(title, sorted.map(([label, calls]) => [link(label), formatCount(calls, "call")]));
+    return detailList(
+      title,
+      sorted.map(([label, calls]) => [link(label), formatCount(calls, "call")]),
+    );
   });
 }
 
@@ -92,19 +110,34 @@ function neighbourParts(fn) {
 function threadsPart(fn) {
   const { metric } = state;
   const threads = [...fn.threads].sort((a, b) => (b[1][metric] || 0) - (a[1][metric] || 0));
-  const title = threads.length < fn.threadCount
-    ? `Busiest ${threads.length} of ${formatExact(fn.threadCount)} threads`
-    : "Threads";
-  return detailList(title, threads.map(([thread, totals]) =>
-    [threadName(thread), formatValue(totals[metric], metrics[metric].unit)]));
+  const title =
+    threads.length < fn.threadCount
+      ? `Busiest ${threads.length} of ${formatExact(fn.threadCount)} threads`
+      : "Threads";
+  return detailList(
+    title,
+    threads.map(([thread, totals]) => [
+      threadName(thread),
+      formatValue(totals[metric], metrics[metric].unit),
+    ]),
+  );
 }
 
 /** @param {Fn} fn @param {(call: Call) => void} showCall */
 function slowestPart(fn, showCall) {
-  return detailList("Slowest calls", fn.slowest.map(readCall).map((call) => [
-    linkButton(`at ${formatInstant(call.startNs)}`, () => showCall(call), "Show in the timeline"),
-    formatValue(call.values[TIME], "ns"),
-  ]));
+  return detailList(
+    "Slowest calls",
+    fn.slowest
+      .map(readCall)
+      .map((call) => [
+        linkButton(
+          `at ${formatInstant(call.startNs)}`,
+          () => showCall(call),
+          "Show in the timeline",
+        ),
+        formatValue(call.values[TIME], "ns"),
+      ]),
+  );
 }
 
 /** @param {(call: Call) => void} showCall */
@@ -118,11 +151,14 @@ function startDetail(showCall) {
     panel.replaceChildren(
       element("h2", {}, fullName(fn.index)),
       element("p", { className: "status" }, `${fn.module} · ${formatCount(fn.calls, "call")}`),
-      ...caveats(fn, event).filter(Boolean).map((text) => element("p", { className: "notice" }, text)),
+      ...caveats(fn, event)
+        .filter(Boolean)
+        .map((text) => element("p", { className: "notice" }, text)),
       spreadPart(fn, event),
       countersPart(fn),
       slowestPart(fn, showCall),
       ...neighbourParts(fn),
-      threadsPart(fn));
+      threadsPart(fn),
+    );
   });
 }

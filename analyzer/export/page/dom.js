@@ -31,14 +31,21 @@ function setPressed(button, pressed) {
   button.setAttribute("aria-pressed", String(pressed));
 }
 
-/** A list of names, each with a value. @param {Content[][]} pairs */
+/**
+ * A list of names, each with a value.
+ * @param {Content[][]} pairs
+ */
 function factList(pairs, className = "facts") {
   const items = pairs.map(([name, value]) =>
-    element("div", {}, element("dt", {}, name), element("dd", {}, value)));
+    element("div", {}, element("dt", {}, name), element("dd", {}, value)),
+  );
   return element("dl", { className }, ...items);
 }
 
-/** The value of a colour in theme.css. @param {string} name */
+/**
+ * The value of a colour in theme.css.
+ * @param {string} name
+ */
 function themeColor(name) {
   return getComputedStyle(document.body).getPropertyValue(`--${name}`);
 }
@@ -46,7 +53,10 @@ function themeColor(name) {
 /** @type {Map<number, string>} */
 const labelColors = new Map();
 
-/** Warm for a measured function and cool for a native frame, by name. @param {number} label */
+/**
+ * Warm for a measured function and cool for a native frame, by name.
+ * @param {number} label
+ */
 function labelColor(label) {
   let color = labelColors.get(label);
   if (!color) {
@@ -78,7 +88,11 @@ function hideTooltip() {
   byId("tooltip").hidden = true;
 }
 
-/** Calls `redraw` when the width of `box` changes. @param {Element} box @param {() => void} redraw */
+/**
+ * Calls `redraw` when the width of `box` changes.
+ * @param {Element} box
+ * @param {() => void} redraw
+ */
 function onWidthChange(box, redraw) {
   let width = box.clientWidth;
   new ResizeObserver(() => {

@@ -21,14 +21,21 @@ class Frame {
 
 /** @typedef {{branch: number, value: number}} Share */
 /** @typedef {{frame: Frame, from: number, to: number}} Zoom */
-/** @typedef {{frames: Frame[], from: number, to: number}} Block one frame, or several narrow ones */
+/** @typedef {{frames: Frame[], from: number, to: number}} Block one frame, or narrow ones */
 
-/** By branch; the last list has those at the top. @type {number[][]} */
+/**
+ * By branch; the last list has those at the top.
+ * @type {number[][]}
+ */
 const branchChildren = [...data.branches.map(() => []), []];
 data.branches.forEach(([parent], branch) =>
-  branchChildren[parent < 0 ? data.branches.length : parent].push(branch));
+  branchChildren[parent < 0 ? data.branches.length : parent].push(branch),
+);
 
-/** By branch, with all below it. @param {number} metric */
+/**
+ * By branch, with all below it.
+ * @param {number} metric
+ */
 function branchTotals(metric) {
   const totals = data.branches.map(([, , self]) => self[metric] || 0);
   for (let branch = totals.length - 1; branch >= 0; branch--) {
@@ -57,7 +64,10 @@ class FlameTree {
     return branchChildren[parent].map((branch) => ({ branch, value: this.totals[branch] }));
   }
 
-  /** Widest first, so that the narrow ones end up together. @param {Frame} frame */
+  /**
+   * Widest first, so that the narrow ones end up together.
+   * @param {Frame} frame
+   */
   children(frame) {
     if (frame.sorted) return frame.sorted;
     /** @type {Map<number, Frame>} */
@@ -84,7 +94,9 @@ class FlameTree {
   blocks({ from, to }, least) {
     /** @type {Block[]} */
     const blocks = [{ frames: [this.root], from: 0, to: this.root.total }];
-    for (const { frames: [frame, ...others] } of blocks) {
+    for (const {
+      frames: [frame, ...others],
+    } of blocks) {
       if (others.length || frame.total < least) continue;
       const seen = this.children(frame).filter((c) => c.start < to && c.start + c.total > from);
       const groups = seen.filter((child) => child.total >= least).map((child) => [child]);

@@ -86,14 +86,18 @@ class FlameView {
     const several = block.frames.length > 1;
     const button = element("button", { type: "button", tabIndex: labelled ? 0 : -1 });
     if (labelled) button.textContent = blockName(block, briefName);
-    button.classList.add("frame", ...this.classesOf(block, several || width < LEAST_FRAME_PIXELS * pixel));
+    button.classList.add(
+      "frame",
+      ...this.classesOf(block, several || width < LEAST_FRAME_PIXELS * pixel),
+    );
     Object.assign(button.style, {
       left: `${(100 * (from - zoom.from)) / (zoom.to - zoom.from)}%`,
       width: `${(100 * width) / (zoom.to - zoom.from)}%`,
       top: `${frame.depth * FLAME_ROW}px`,
     });
     if (frame.parent && !several) button.style.setProperty("--fill", labelColor(frame.label));
-    button.onmousemove = (pointer) => showTooltip(pointer, blockName(block, fullName), this.facts(block));
+    button.onmousemove = (pointer) =>
+      showTooltip(pointer, blockName(block, fullName), this.facts(block));
     button.onclick = () => {
       this.zoomTo({ frame: (several && frame.parent) || frame, from: block.from, to: block.to });
       if (!several && functions.has(frame.label)) update({ selected: frame.label });
@@ -110,7 +114,8 @@ class FlameView {
     /** @param {Frame} frame */
     const found = (frame) =>
       isMatch(frame.label) ||
-      (hidesChildren && frame.shares.some(({ branch, value }) => value && this.leadsToMatch[branch]));
+      (hidesChildren &&
+        frame.shares.some(({ branch, value }) => value && this.leadsToMatch[branch]));
     if (matches) classes.push(frames.some(found) ? "match" : "other");
     return classes;
   }
@@ -119,7 +124,8 @@ class FlameView {
   facts({ frames: [frame, ...others], from, to }) {
     const { name, unit } = metrics[state.metric];
     /** @param {number} value */
-    const part = (value) => `${formatValue(value, unit)} (${formatShare(value, this.tree.root.total)})`;
+    const part = (value) =>
+      `${formatValue(value, unit)} (${formatShare(value, this.tree.root.total)})`;
     const facts = [[name, part(to - from)]];
     if (others.length || !frame.parent) return facts;
     const below = this.tree.children(frame).reduce((sum, child) => sum + child.total, 0);

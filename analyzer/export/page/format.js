@@ -10,12 +10,19 @@ const SCALES = {
 const UNKNOWN = "–";
 const grouping = new Intl.NumberFormat("en-US", { maximumFractionDigits: 3 });
 
-/** 1,234,567 @param {number} value */
+/**
+ * 1,234,567
+ * @param {number} value
+ */
 function formatExact(value) {
   return grouping.format(value);
 }
 
-/** Three digits: 1.23 ms, 12.3k. @param {Value} value @param {Unit} unit */
+/**
+ * Three digits: 1.23 ms, 12.3k.
+ * @param {Value} value
+ * @param {Unit} unit
+ */
 function formatValue(value, unit) {
   if (value === null) return UNKNOWN;
   const { step, suffixes } = SCALES[unit];
@@ -33,13 +40,20 @@ function formatShare(part, whole) {
   return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
 
-/** Seconds, with the digits to tell instants `stepNs` apart. @param {number} ns */
+/**
+ * Seconds, with the digits to tell instants `stepNs` apart.
+ * @param {number} ns
+ */
 function formatInstant(ns, stepNs = 1000) {
   const decimals = Math.min(9, Math.max(0, 9 - Math.floor(Math.log10(stepNs))));
   return `${(ns / 1e9).toFixed(decimals)} s`;
 }
 
-/** "1 call", "1,200 calls" @param {number} count @param {string} noun */
+/**
+ * "1 call", "1,200 calls"
+ * @param {number} count
+ * @param {string} noun
+ */
 function formatCount(count, noun, plural = `${noun}s`) {
   return `${formatExact(count)} ${count === 1 ? noun : plural}`;
 }

@@ -4,7 +4,12 @@
 /** @type {Statistic[]} */
 const TABLE_STATISTICS = ["mean", "p50", "p99", "max"];
 
-/** @param {string} name @param {number} event @param {"total" | "self"} part @returns {Column<Fn>} */
+/**
+ * @param {string} name
+ * @param {number} event
+ * @param {"total" | "self"} part
+ * @returns {Column<Fn>}
+ */
 function figureColumn(name, event, part) {
   const { unit } = metrics[event];
   /** @param {Fn} fn */
@@ -22,7 +27,8 @@ function figureColumn(name, event, part) {
     meter.style.backgroundSize = `${(100 * (value || 0)) / largest}% 100%`;
     return meter;
   };
-  const title = part === "total" ? "With all that it calls" : "Less the measured functions it calls";
+  const title =
+    part === "total" ? "With all that it calls" : "Less the measured functions it calls";
   return { name, title, key, cell };
 }
 

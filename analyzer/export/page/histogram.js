@@ -7,8 +7,11 @@
 function barsOf({ zeroCalls, perOctave, first, bars }) {
   /** @param {number} step */
   const edge = (step) => (perOctave ? 2 ** (step / perOctave) : step);
-  const list = bars.map((calls, i) =>
-    ({ from: edge(first + i), to: edge(first + i + Math.sign(perOctave)), calls }));
+  const list = bars.map((calls, i) => ({
+    from: edge(first + i),
+    to: edge(first + i + Math.sign(perOctave)),
+    calls,
+  }));
   return zeroCalls ? [{ from: 0, to: 0, calls: zeroCalls }, ...list] : list;
 }
 

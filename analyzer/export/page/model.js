@@ -50,7 +50,10 @@ function threadName(index) {
   return `${name || "thread"} ${lives > 1 ? `× ${formatExact(lives)}` : tid}`;
 }
 
-/** Single calls have no number of calls, so time stands in for it. @param {number} metric */
+/**
+ * Single calls have no number of calls, so time stands in for it.
+ * @param {number} metric
+ */
 function eventFor(metric) {
   return metric === CALLS ? TIME : metric;
 }

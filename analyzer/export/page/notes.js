@@ -20,7 +20,10 @@ function noteGroup(title, pairs) {
   return element("details", { open: pairs.length <= 10 }, summary, factList(listed, "reasons"));
 }
 
-/** Events that share a cause share a line. @param {Metric[]} list */
+/**
+ * Events that share a cause share a line.
+ * @param {Metric[]} list
+ */
 function reasonsOf(list) {
   /** @type {Map<string, string[]>} */
   const names = new Map();
@@ -34,15 +37,18 @@ function reasonsOf(list) {
 
 function startNotes() {
   const { uncounted, warnings, version } = data.summary;
-  const processes = data.processes.map(({ program, pid, state: ending }) =>
-    [`${program} ${pid}`, PROCESS_STATES[ending]]);
+  const processes = data.processes.map(({ program, pid, state: ending }) => [
+    `${program} ${pid}`,
+    PROCESS_STATES[ending],
+  ]);
   byId("notes").append(
     ...warnings.map((text) => element("p", { className: "notice" }, asSentence(text))),
     noteGroup("Not counted", reasonsOf(uncounted.map((event) => ({ ...event, userOnly: false })))),
     noteGroup("Counted with limits", reasonsOf(events)),
     noteGroup("Skipped", data.skipped),
     noteGroup("Processes", processes),
-    element("p", { className: "status" }, `Made by hwprof ${version}`));
+    element("p", { className: "status" }, `Made by hwprof ${version}`),
+  );
 
   const gaps = [
     functions.size ? "" : "no measured function was called",

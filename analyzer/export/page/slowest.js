@@ -1,7 +1,11 @@
 // The table of every function's slowest calls.
 "use strict";
 
-/** How many times its function's median a call took. @param {Call} call @returns {Value} */
+/**
+ * How many times its function's median a call took.
+ * @param {Call} call
+ * @returns {Value}
+ */
 function timesMedian(call) {
   const fn = functions.get(call.fn);
   const spread = fn && spreadOf(fn, TIME);
@@ -18,9 +22,10 @@ function slowestColumns() {
     cell: (call) => formatValue(call.values[event], unit),
   }));
   /** @param {Call} call */
-  const callerCell = ({ callers }) => callers.length
-    ? element("span", { title: callers.map(fullName).join("\n") }, briefName(callers[0]))
-    : "";
+  const callerCell = ({ callers }) =>
+    callers.length
+      ? element("span", { title: callers.map(fullName).join("\n") }, briefName(callers[0]))
+      : "";
   return [
     { name: "function", isText: true, key: (c) => fullName(c.fn), cell: (c) => nameCell(c.fn) },
     time,

@@ -25,10 +25,17 @@ const state = { ...usualState };
 /** @type {{keys: (keyof State)[], redraw: () => void}[]} */
 const watchers = [];
 
-/** By label, whether it matches the search; null while there is none. @type {boolean[] | null} */
+/**
+ * By label, whether it matches the search; null while there is none.
+ * @type {boolean[] | null}
+ */
 let matches = null;
 
-/** Draws now, and when one of `keys` changes. @param {(keyof State)[]} keys @param {() => void} redraw */
+/**
+ * Draws now, and when one of `keys` changes.
+ * @param {(keyof State)[]} keys
+ * @param {() => void} redraw
+ */
 function watch(keys, redraw) {
   watchers.push({ keys, redraw });
   redraw();
@@ -49,13 +56,17 @@ function isMatch(label) {
   return !matches || matches[label];
 }
 
-/** C++ names are full of * and (, so only text between slashes is a pattern. @param {string} search */
+/**
+ * C++ names are full of * and (, so only text between slashes is a pattern.
+ * @param {string} search
+ */
 function findMatches(search) {
   if (!search) return null;
   const pattern = parsePattern(search);
   const text = search.toLowerCase();
   return data.labels.map(([name]) =>
-    pattern ? pattern.test(name) : name.toLowerCase().includes(text));
+    pattern ? pattern.test(name) : name.toLowerCase().includes(text),
+  );
 }
 
 /** @param {string} search */

@@ -36,7 +36,10 @@ class SortedTable {
     };
   }
 
-  /** The order follows this until the reader chooses another. @param {string} name */
+  /**
+   * The order follows this until the reader chooses another.
+   * @param {string} name
+   */
   setUsualSort(name) {
     if (this.sortBy === this.usualSort) this.sortBy = name;
     this.usualSort = name;
@@ -87,7 +90,8 @@ class SortedTable {
     const shown = this.body.rows.length;
     for (const row of this.rows.slice(shown, shown + ROWS_AT_ONCE)) {
       const cells = this.columns.map(({ isText, cell }) =>
-        element("td", { className: isText ? "text" : "" }, cell(row)));
+        element("td", { className: isText ? "text" : "" }, cell(row)),
+      );
       const line = element("tr", { tabIndex: -1, onclick: () => this.choose(row) }, ...cells);
       line.onkeydown = (key) => this.onKey(key, line);
       this.body.append(line);
@@ -110,7 +114,10 @@ class SortedTable {
     target.click();
   }
 
-  /** Highlights a row, which is also where the Tab key enters. @param {Row | undefined} row */
+  /**
+   * Highlights a row, which is also where the Tab key enters.
+   * @param {Row | undefined} row
+   */
   mark(row) {
     this.current = row;
     const lines = [...this.body.rows];
@@ -122,7 +129,10 @@ class SortedTable {
   }
 }
 
-/** A function's name after its colour. @param {number} label */
+/**
+ * A function's name after its colour.
+ * @param {number} label
+ */
 function nameCell(label) {
   const swatch = element("i", { className: "swatch" });
   swatch.style.background = labelColor(label);

@@ -44,7 +44,11 @@ function layOutLanes(calls) {
   return { lanes, height };
 }
 
-/** The index of the first call that ends at `ns` or later. @param {Call[]} row @param {number} ns */
+/**
+ * The index of the first call that ends at `ns` or later.
+ * @param {Call[]} row
+ * @param {number} ns
+ */
 function firstEndingFrom(row, ns) {
   let low = 0;
   let high = row.length;
@@ -56,7 +60,10 @@ function firstEndingFrom(row, ns) {
   return low;
 }
 
-/** 1, 2 or 5 times a power of ten, and at least `least`. @param {number} least */
+/**
+ * 1, 2 or 5 times a power of ten, and at least `least`.
+ * @param {number} least
+ */
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(Math.max(least, 1)));
   return power * ([1, 2, 5].find((factor) => factor * power >= least) || 10);

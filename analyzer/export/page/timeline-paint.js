@@ -4,7 +4,14 @@
 const TIMELINE_GUTTER = 170;
 const TICK_PIXELS = 110;
 
-/** @typedef {{fromNs: number, toNs: number, width: number, height: number, top: number}} Viewport */
+/**
+ * @typedef {object} Viewport
+ * @property {number} fromNs
+ * @property {number} toNs
+ * @property {number} width
+ * @property {number} height
+ * @property {number} top how far the lanes are scrolled
+ */
 
 class TimelinePainter {
   /** @param {HTMLCanvasElement} canvas @param {Viewport} view */
@@ -18,8 +25,15 @@ class TimelinePainter {
     this.pen.font = `11px ${getComputedStyle(canvas).fontFamily}`;
     this.pen.textBaseline = "middle";
     this.nsPerPixel = (view.toNs - view.fromNs) / Math.max(view.width - TIMELINE_GUTTER, 1);
-    const [text, faint, line, card, ink, match, dim] =
-      ["text", "faint", "line", "card", "ink", "match", "dim"].map(themeColor);
+    const [text, faint, line, card, ink, match, dim] = [
+      "text",
+      "faint",
+      "line",
+      "card",
+      "ink",
+      "match",
+      "dim",
+    ].map(themeColor);
     this.colors = { text, faint, line, card, ink, match, dim };
   }
 
@@ -35,7 +49,13 @@ class TimelinePainter {
     this.pen.fillRect(...box);
   }
 
-  /** @param {string} text @param {string} color @param {number} x @param {number} y @param {number} width */
+  /**
+   * @param {string} text
+   * @param {string} color
+   * @param {number} x
+   * @param {number} y
+   * @param {number} width
+   */
   write(text, color, x, y, width) {
     const { pen } = this;
     pen.save();
@@ -76,25 +96,39 @@ class TimelinePainter {
     });
   }
 
-  /** Of the calls within one pixel, the first is painted, and any that match. @param {Call[]} row @param {number} y @param {Call | null} marked */
+  /**
+   * Of the calls within one pixel, the first is painted, and any that match.
+   * @param {Call[]} row
+   * @param {number} y
+   * @param {Call | null} marked
+   */
   paintRow(row, y, marked) {
-    const { colors } = this;
     const painted = { any: 0, match: 0 };
     for (let i = firstEndingFrom(row, this.view.fromNs); i < row.length; i++) {
       const call = row[i];
       if (call.startNs > this.view.toNs) break;
       const kind = matches && matches[call.fn] ? "match" : "any";
       const left = Math.max(Math.floor(this.xOf(call.startNs)), painted.match);
-      const right = Math.max(Math.floor(this.xOf(call.endNs)), Math.floor(this.xOf(call.startNs)) + 1);
+      const right = Math.max(
+        Math.floor(this.xOf(call.endNs)),
+        Math.floor(this.xOf(call.startNs)) + 1,
+      );
       if (right <= painted[kind]) continue;
       painted.any = painted[kind] = right;
-      const width = right - left;
-      const found = kind === "match" ? colors.match : colors.dim;
-      this.fill(matches ? found : labelColor(call.fn), left, y, width > 3 ? width - 1 : width, TIMELINE_ROW - 1);
-      const ink = matches && kind === "any" ? colors.faint : colors.ink;
-      if (width >= LEAST_LABEL_PIXELS) this.write(briefName(call.fn), ink, left + 4, y, width - 8);
+      this.paintCall(call, left, y, right - left);
     }
-    if (marked && row[firstEndingFrom(row, (marked.startNs + marked.endNs) / 2)] === marked) this.outline(marked, y);
+    if (marked && row[firstEndingFrom(row, (marked.startNs + marked.endNs) / 2)] === marked)
+      this.outline(marked, y);
+  }
+
+  /** @param {Call} call @param {number} x @param {number} y @param {number} width */
+  paintCall({ fn }, x, y, width) {
+    const { match, dim, ink, faint } = this.colors;
+    const searched = isMatch(fn) ? match : dim;
+    const gap = width > 3 ? 1 : 0;
+    this.fill(matches ? searched : labelColor(fn), x, y, width - gap, TIMELINE_ROW - 1);
+    if (width >= LEAST_LABEL_PIXELS)
+      this.write(briefName(fn), isMatch(fn) ? ink : faint, x + 4, y, width - 8);
   }
 
   /** @param {Call} call @param {number} y */
@@ -102,6 +136,11 @@ class TimelinePainter {
     if (endNs < this.view.fromNs || startNs > this.view.toNs) return;
     this.pen.strokeStyle = this.colors.text;
     this.pen.lineWidth = 2;
-    this.pen.strokeRect(this.xOf(startNs), y, this.xOf(endNs) - this.xOf(startNs), TIMELINE_ROW - 1);
+    this.pen.strokeRect(
+      this.xOf(startNs),
+      y,
+      this.xOf(endNs) - this.xOf(startNs),
+      TIMELINE_ROW - 1,
+    );
   }
 }

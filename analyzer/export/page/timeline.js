@@ -16,8 +16,14 @@ class TimelineView {
     this.lanes = lanes;
     this.height = Math.min(height, TIMELINE_HEIGHT);
     const { fromNs, toNs, missingCalls } = data.summary;
-    this.firstNs = Math.max(fromNs, this.calls.reduce((ns, c) => Math.min(ns, c.startNs), toNs));
-    const lastNs = Math.min(toNs, this.calls.reduce((ns, c) => Math.max(ns, c.endNs), fromNs));
+    this.firstNs = Math.max(
+      fromNs,
+      this.calls.reduce((ns, c) => Math.min(ns, c.startNs), toNs),
+    );
+    const lastNs = Math.min(
+      toNs,
+      this.calls.reduce((ns, c) => Math.max(ns, c.endNs), fromNs),
+    );
     this.wholeNs = Math.max(lastNs - this.firstNs, LEAST_SPAN_NS);
     this.fromNs = this.firstNs;
     this.spanNs = this.wholeNs;
@@ -27,8 +33,10 @@ class TimelineView {
     this.box.hidden = !lanes.length;
     this.box.style.maxHeight = `${this.height}px`;
     byId("timeline-extent").style.height = `${height}px`;
-    const help = "Drag to move; Ctrl and the wheel, or W and S, to zoom; double-click a call to fit it.";
-    byId("timeline-note").textContent = `${lanes.length ? help : "No calls."} ${asSentence(missingCalls)}`;
+    const help =
+      "Drag to move; Ctrl and the wheel, or W and S, to zoom; double-click a call to fit it.";
+    byId("timeline-note").textContent =
+      `${lanes.length ? help : "No calls."} ${asSentence(missingCalls)}`;
     this.bindButtons();
     this.bindPointer();
     watch(["search"], () => this.draw());
@@ -140,7 +148,10 @@ class TimelineView {
     this.moveTo((startNs + endNs - spanNs) / 2, spanNs);
   }
 
-  /** Brings one of a function's slowest calls into view. @param {Call} wanted */
+  /**
+   * Brings one of a function's slowest calls into view.
+   * @param {Call} wanted
+   */
   showCall({ fn, thread, endNs }) {
     const call = this.calls.find((c) => c.fn === fn && c.thread === thread && c.endNs === endNs);
     const lane = this.lanes.find((each) => each.thread === thread);
@@ -175,7 +186,13 @@ class TimelineView {
   draw() {
     if (!this.lanes.length) return;
     const { fromNs, spanNs, height, box } = this;
-    const view = { fromNs, toNs: fromNs + spanNs, width: box.clientWidth, height, top: box.scrollTop };
+    const view = {
+      fromNs,
+      toNs: fromNs + spanNs,
+      width: box.clientWidth,
+      height,
+      top: box.scrollTop,
+    };
     new TimelinePainter(this.canvas, view).paint(this.lanes, this.marked);
     byId("timeline-reset").hidden = spanNs === this.wholeNs;
     byId("timeline-status").textContent =

@@ -1,61 +1,62 @@
 // Zoom and search in the SVG flame graph. Without a script it is still a whole picture.
 "use strict";
 
-(() => {
-  /** Positions are per cent with four decimals, so edges that meet may differ by this much. */
-  const SLACK = 0.0002;
+/** Positions are per cent with four decimals, so edges that meet may differ by this much. */
+const SLACK = 0.0002;
 
-  /** @param {string} id */
-  const byId = (id) => /** @type {Element} */ (document.getElementById(id));
+/** @param {string} id */
+const part = (id) => /** @type {Element} */ (document.getElementById(id));
 
-  const frames = [...document.querySelectorAll(".frame")].map((node) => {
-    const [x, y, width] = ["x", "y", "width"].map((key) => parseFloat(node.getAttribute(key) || ""));
-    const title = node.children[0].textContent || "";
-    return { node, x, y, width, title, name: title.slice(0, title.lastIndexOf(" (")) };
-  });
-  let searchResult = "";
+const boxes = [...document.querySelectorAll(".frame")].map((node) => {
+  const [x, y, width] = ["x", "y", "width"].map((key) => parseFloat(node.getAttribute(key) || ""));
+  const title = node.children[0].textContent || "";
+  return { node, x, y, width, title, name: title.slice(0, title.lastIndexOf(" (")) };
+});
+let searchResult = "";
 
-  /** @param {typeof frames[0]} target */
-  function zoom(target) {
-    for (const { node, x, y, width } of frames) {
-      const from = Math.max(x, target.x);
-      const overlap = Math.min(x + width, target.x + target.width) - from;
-      node.classList.toggle("gone", overlap <= SLACK);
-      node.classList.toggle("outer", y > target.y);
-      node.setAttribute("x", `${(100 * (from - target.x)) / target.width}%`);
-      node.setAttribute("width", `${(100 * Math.max(overlap, 0)) / target.width}%`);
-    }
-    byId("reset").textContent = target === frames[0] ? "" : "Reset zoom";
+/** @param {typeof boxes[0]} target */
+function zoom(target) {
+  for (const { node, x, y, width } of boxes) {
+    const from = Math.max(x, target.x);
+    const overlap = Math.min(x + width, target.x + target.width) - from;
+    node.classList.toggle("gone", overlap <= SLACK);
+    node.classList.toggle("outer", y > target.y);
+    node.setAttribute("x", `${(100 * (from - target.x)) / target.width}%`);
+    node.setAttribute("width", `${(100 * Math.max(overlap, 0)) / target.width}%`);
   }
+  part("reset").textContent = target === boxes[0] ? "" : "Reset zoom";
+}
 
-  /** @param {string} text */
-  function search(text) {
-    const wanted = text.trim().toLowerCase();
-    const found = new Set(frames.slice(1).filter(({ name }) => wanted && name.toLowerCase().includes(wanted)));
-    for (const frame of frames) frame.node.classList.toggle("match", found.has(frame));
-    let covered = 0;
-    let end = 0;
-    for (const { x, width } of [...found].sort((a, b) => a.x - b.x)) {
-      covered += Math.max(x + width - Math.max(x, end), 0);
-      end = Math.max(end, x + width);
-    }
-    searchResult = wanted ? `Matched ${covered.toFixed(1)}%` : "";
-    byId("status").textContent = searchResult;
+/** @param {string} text */
+function search(text) {
+  const wanted = text.trim().toLowerCase();
+  const found = new Set(
+    boxes.slice(1).filter(({ name }) => wanted && name.toLowerCase().includes(wanted)),
+  );
+  for (const box of boxes) box.node.classList.toggle("match", found.has(box));
+  let covered = 0;
+  let end = 0;
+  for (const { x, width } of [...found].sort((a, b) => a.x - b.x)) {
+    covered += Math.max(x + width - Math.max(x, end), 0);
+    end = Math.max(end, x + width);
   }
+  searchResult = wanted ? `Matched ${covered.toFixed(1)}%` : "";
+  part("status").textContent = searchResult;
+}
 
-  const ask = () => search(prompt("Search for") || "");
+const ask = () => search(prompt("Search for") || "");
 
-  if (!frames.length) return;
-  for (const frame of frames) {
-    frame.node.addEventListener("click", () => zoom(frame));
-    frame.node.addEventListener("mouseenter", () => (byId("status").textContent = frame.title));
-    frame.node.addEventListener("mouseleave", () => (byId("status").textContent = searchResult));
+if (boxes.length) {
+  for (const box of boxes) {
+    box.node.addEventListener("click", () => zoom(box));
+    box.node.addEventListener("mouseenter", () => (part("status").textContent = box.title));
+    box.node.addEventListener("mouseleave", () => (part("status").textContent = searchResult));
   }
-  byId("search").textContent = "Search";
-  byId("search").addEventListener("click", ask);
-  byId("reset").addEventListener("click", () => zoom(frames[0]));
+  part("search").textContent = "Search";
+  part("search").addEventListener("click", ask);
+  part("reset").addEventListener("click", () => zoom(boxes[0]));
   document.addEventListener("keydown", ({ key }) => {
     if (key === "/") ask();
-    if (key === "Escape") zoom(frames[0]);
+    if (key === "Escape") zoom(boxes[0]);
   });
-})();
+}
