@@ -8,8 +8,9 @@
 static const char uses_return_address[] = "it reads or changes its return address";
 static const char uses_register[] = "it uses a callee-saved register that it has not saved";
 static const char uses_frame[] = "it works on its caller's stack frame";
+static const char returns_twice[] = "it returns twice";
 
-enum { STEPS_MAX = 4096, SEEN_SIZE = 2 * STEPS_MAX };
+enum { GLANCE_STEPS = 32, STEPS_MAX = 4096, SEEN_SIZE = 2 * STEPS_MAX };
 
 /* A pointer's distance from where the stack pointer was at entry, or one of these. */
 #define UNKNOWN INT64_MIN
@@ -83,6 +84,8 @@ static int64_t evaluate(const struct state *state, struct stack_value value, int
 
 static const char *apply(struct state *state, const struct effects *effects)
 {
+    if (effects->forks)
+        return returns_twice;
     /* Compilers read a register that they have saved where any value will do, but a second copy
      * of the return address is made to be used. */
     uint8_t misused = (effects->reads | (effects->saves & state->saved)) & REGISTER_LINK;
@@ -100,6 +103,24 @@ static const char *apply(struct state *state, const struct effects *effects)
     state->frame = evaluate(state, effects->frame, state->frame);
     state->stack = stack;
     return stack == CALLERS || stack > 0 ? uses_frame : NULL;
+}
+
+/* Whether a callee starts by using the record's register, as helpers in assembly may. */
+static bool takes_record(const struct code_image *image, uint64_t callee)
+{
+    const struct code_segment *code = image_code(image, callee);
+    struct instruction instruction;
+    struct effects effects;
+    for (int step = 0;
+         code && step < GLANCE_STEPS && arch_decode_effects(code, callee, &instruction, &effects);
+         step++) {
+        if (effects.saves & REGISTER_RECORD || instruction.flow != FLOW_NEXT)
+            return false;
+        if ((effects.reads | effects.writes) & REGISTER_RECORD)
+            return true;
+        callee = instruction_end(&instruction);
+    }
+    return false;
 }
 
 /* A call to a label of the same function is there for the address that it leaves. */
@@ -122,6 +143,9 @@ static const char *follow_call(struct frame_walk *walk, const struct code_segmen
                image_function_before(walk->image, code, call->target).file_vaddr != call->target &&
                call->target != walk->function.file_vaddr) {
         return uses_return_address;
+    } else if (call->direct && !(state.saved & REGISTER_RECORD) &&
+               takes_record(walk->image, call->target)) {
+        return uses_register;
     }
     enqueue(&walk->after_calls, state, next);
     return NULL;

@@ -1,8 +1,9 @@
-common_sources += files(
+patch_sources = files(
   'emit.c', 'frame.c', 'image.c', 'plan.c', 'prologue.c', 'reach.c', 'references.c', 'route.c',
   'space.c', 'arch' / cpu / 'decode.c', 'arch' / cpu / 'relocate.c', 'arch' / cpu / 'scan.c')
 if cpu == 'x86_64'
   common_libraries += cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
 else
-  common_sources += files('arch/aarch64/registers.c')
+  patch_sources += files('arch/aarch64/registers.c')
 endif
+common_sources += patch_sources

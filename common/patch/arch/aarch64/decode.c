@@ -68,6 +68,9 @@ bool arch_decode_effects(const struct code_segment *code, uint64_t file_vaddr,
     struct register_use use = word_registers(out->encoding.word);
     *effects = (struct effects){
         .reads = borrowed(use.reads), .saves = borrowed(use.saves), .writes = borrowed(use.writes)};
+    /* mov x0, #(CLONE_VM | CLONE_VFORK | SIGCHLD); mov x1, sp */
+    const uint8_t *pair = segment_bytes(code, file_vaddr, 8);
+    effects->forks = pair && load32(pair) == 0xd2882220 && load32(pair + 4) == 0x910003e1;
     return true;
 }
 

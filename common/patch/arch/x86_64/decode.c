@@ -192,6 +192,11 @@ static void note_idiom(const ZydisDecodedInstruction *raw, const ZydisDecodedOpe
         stores_record =
             operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY && effects->access.base != BASE_UNKNOWN;
         break;
+    case ZYDIS_MNEMONIC_XCHG: /* of a register with itself: a request to Valgrind */
+        if (raw->raw.modrm.mod == 3 && raw->operand_width == 64 &&
+            operands[0].reg.value == operands[1].reg.value)
+            *effects = (struct effects){0};
+        break;
     case ZYDIS_MNEMONIC_OR: /* of 0: a fence, or a probe of the stack */
         if (operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE && !operands[1].imm.value.u)
             effects->access.base = BASE_NONE;

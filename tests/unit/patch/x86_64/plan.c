@@ -1,0 +1,73 @@
+#include "tests/unit/patch/sample.h"
+
+#define PADDING ".fill 8, 1, 0xcc"
+#define LONG_BODY ".rept 100; inc %rax; .endr;"
+#define NEIGHBOUR "mov $1,%eax; mov $2,%edx; mov $3,%ecx; ret"
+#define FRAME "push %rbp; mov %rsp,%rbp; sub $16,%rsp;"
+
+/* Routes */
+
+ALONE(whole_instructions_move, FRAME "leave; ret", .length = 8)
+ALONE(endbr64_stays_before_the_jump, "endbr64; mov $1,%eax; ret", .length = 9)
+SAMPLE(short_function_uses_its_padding, "", "ret", PADDING, "ret", .length = 1)
+SAMPLE(short_function_uses_an_island, "ret;" PADDING, "mov %edi,%eax; ret", "", "ret",
+       .method = ISLAND, .length = 2)
+SAMPLE(filler_that_runs_is_no_island, "inc %eax; .nops 8", "mov %edi,%eax; ret", "", "ret",
+       REFUSED("too short"))
+SAMPLE(code_makes_way_where_there_is_no_padding, "", "mov %edi,%eax; ret", "", NEIGHBOUR,
+       .method = EVICTION)
+SAMPLE(data_in_a_function_does_not_make_way, "", "mov %edi,%eax; ret", "", "ret;" NEIGHBOUR,
+       REFUSED("too short"))
+SAMPLE(one_byte_with_no_padding_is_refused, "ret;" PADDING, "ret", "", NEIGHBOUR,
+       REFUSED("too short"))
+ALONE(loop_at_the_top_moves_whole, "xor %eax,%eax; 1: add %rdi,%rax; dec %rdi; jnz 1b; ret",
+      .length = 10)
+ALONE(loop_to_the_start_is_no_call, "add %rdi,%rax; dec %rdi; jnz 0b; ret", .length = 8)
+ALONE(long_loop_takes_a_detour, LONG_BODY "dec %rdi; jnz 0b; ret", .method = DETOUR, .length = 6)
+SAMPLE(loop_that_waits_stays_in_place, "", "mov $202,%eax; syscall; test %eax,%eax; jnz 0b; ret",
+       PADDING, "ret", .method = DETOUR, .length = 5)
+SAMPLE(side_entry_is_left_uncovered, "jmp 1f;" PADDING, "mov %rdi,%rax; 1: inc %rax; ret", "", "",
+       .method = ISLAND, .length = 3)
+SAMPLE(distant_side_entry_takes_a_detour, "", "push %rbp; 1: mov %rdi,%rax; pop %rbp; ret", "",
+       LONG_BODY "jmp 1b", .method = DETOUR)
+SAMPLE(data_that_reads_as_a_branch_is_not_rewritten, "ret;" PADDING,
+       "push %rbp; 1: mov %rdi,%rax; pop %rbp; ret", ".byte 0x74, 1b-.-1", "ret",
+       REFUSED("jumps into"))
+SAMPLE(jump_over_a_prefix_is_refused, "jmp 1f", "lock; 1: incq (%rdi); inc %rax; ret", "", "",
+       REFUSED("jumps into"))
+ALONE(jump_table_into_the_first_bytes_is_refused,
+      "push %rbp; 1: lea 2f(%rip),%rdx; movslq (%rdx,%rdi,4),%rax; add %rdx,%rax; jmp *%rax;"
+      "2: .long 1b-2b",
+      REFUSED("jump table"))
+ALONE(label_in_the_first_bytes_is_refused, FRAME "leave; ret", .entry = 1, REFUSED("leads into"))
+ALONE(call_that_returns_into_the_jump_is_refused, "call *%rdi; inc %rax; ret",
+      REFUSED("returns into"))
+SAMPLE(call_cannot_move_under_a_shadow_stack, "", "call 9f; ret", "", "ret", .shadow_stack = true,
+       REFUSED("shadow stack"))
+ALONE(signal_return_is_untouched, "mov $15,%rax; syscall", REFUSED("signal"))
+ALONE(invalid_bytes_are_refused, ".fill 8, 1, 6", REFUSED("not valid"))
+
+/* What the probe would disturb */
+
+ALONE(return_address_by_rsp, "sub $24,%rsp; mov 24(%rsp),%rax; add $24,%rsp; ret",
+      ENTRY_ONLY("return address"))
+ALONE(return_address_by_rbp, FRAME "call *%rdi; mov 8(%rbp),%rax; leave; ret",
+      ENTRY_ONLY("return address"))
+ALONE(return_address_popped, "pop %rdi; mov $58,%eax; syscall; push %rdi; ret",
+      ENTRY_ONLY("return address"))
+SAMPLE(return_address_read_by_a_tail_callee, "", "mov $1,%eax; jmp 9f", "", "mov (%rsp),%rax; ret",
+       ENTRY_ONLY("return address"))
+ALONE(return_address_read_in_a_switch, FRAME "jmp *(%rsi,%rdi,8); mov 8(%rbp),%rax; leave; ret",
+      ENTRY_ONLY("return address"))
+ALONE(rbx_stored_as_by_setjmp, "mov %rbx,(%rdi); xor %eax,%eax; ret", ENTRY_ONLY("register"))
+ALONE(rbx_returned, "mov $1,%ebx; ret", ENTRY_ONLY("register"))
+SAMPLE(rbx_changed_by_a_helper, "", "call 9f; ret", "", "inc %rbx; ret", ENTRY_ONLY("register"))
+ALONE(callers_frame_left, "mov $1,%eax; leave; ret", ENTRY_ONLY("caller's"))
+ALONE(stack_arguments_are_fine, "mov 8(%rsp),%rax; ret", .verdict = PATCH_MEASURE)
+ALONE(fence_on_the_return_slot_is_fine, "lock orq $0,(%rsp); ret", .verdict = PATCH_MEASURE)
+ALONE(saved_rbx_as_any_value_is_fine, "push %rbx; push %rbx; mov %ebx,%eax; pop %rdx; pop %rbx; ret",
+      .verdict = PATCH_MEASURE)
+ALONE(request_to_valgrind_is_fine, "rol $3,%rdi; xchg %rbx,%rbx; ret", .verdict = PATCH_MEASURE)
+ALONE(landing_pad_is_not_a_case_of_a_tail_call,
+      "sub $8,%rsp; call *%rdi; add $8,%rsp; jmp *%rax; mov (%rsp),%rdi; ud2",
+      .verdict = PATCH_MEASURE)
