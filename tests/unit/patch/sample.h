@@ -17,11 +17,11 @@ struct sample {
     uint32_t entry; /* another way in, as an offset from the function */
 };
 
-/* `before` and `after` are functions too, and `gap` belongs to none. The label 0 is the function's
+/* `before` and `after` are functions too, and `gap` belongs to none. The label 10 is the function's
  * start, and 9 the start of `after`. What follows fills in struct sample. */
 #define SAMPLE(name, before, function, gap, after, ...)                                            \
-    __asm__(".pushsection .text\n.p2align 4\n" #name ": .long 16, 0f-" #name ", 7f-" #name         \
-            ", 9f-" #name "\n" before "\n0:" function "\n7:" gap "\n9:" after "\n" #name           \
+    __asm__(".pushsection .text\n.p2align 4\n" #name ": .long 16, 10f-" #name ", 7f-" #name         \
+            ", 9f-" #name "\n" before "\n10:" function "\n7:" gap "\n9:" after "\n" #name           \
             "_end:\n.popsection");                                                                 \
     extern const uint32_t name[];                                                                  \
     extern const uint8_t name##_end[];                                                             \

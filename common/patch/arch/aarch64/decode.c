@@ -23,6 +23,11 @@ static bool is_unsupported(uint32_t word)
            word == 0xd50324ff;
 }
 
+static bool is_landing(uint32_t word)
+{
+    return word == WORD_BTI_C || word == WORD_BTI_JC || word == WORD_PACIASP || word == WORD_PACIBSP;
+}
+
 bool arch_decode(const struct code_segment *code, uint64_t file_vaddr, struct instruction *out)
 {
     const uint8_t *bytes = segment_bytes(code, file_vaddr, 4);
@@ -34,8 +39,7 @@ bool arch_decode(const struct code_segment *code, uint64_t file_vaddr, struct in
         .bytes = bytes,
         .size = 4,
         .filler = word == WORD_NOP,
-        .landing = word == WORD_BTI_C || word == WORD_BTI_JC || word == WORD_PACIASP ||
-                   word == WORD_PACIBSP,
+        .landing = is_landing(word),
         .waits = (word & 0xffe0001f) == 0xd4000001, /* svc */
         .encoding.word = word,
     };
@@ -81,11 +85,29 @@ bool arch_is_signal_return(const struct code_segment *code, uint64_t file_vaddr)
     return bytes && load32(bytes) == 0xd2801168 && load32(bytes + 4) == 0xd4000001;
 }
 
+/* Jump tables are not read here, so any instruction of a function that has one may be a case, but
+ * for those up to the last that builds its frame. */
+static bool may_cover_case(const uint8_t *bytes, uint64_t size)
+{
+    bool has_base = false, has_jump = false;
+    for (uint64_t at = 0; at + 4 <= size; at += 4) {
+        uint32_t word = load32(bytes + at);
+        bool is_past = at >= CPU_FAR_JUMP_SIZE - 4 + (is_landing(load32(bytes)) ? 4 : 0);
+        if (is_past && at < 2 * CPU_FAR_JUMP_SIZE && word_registers(word).saves >> X19)
+            return false;
+        has_base |= (word & 0x9f000000) == 0x10000000; /* adr */
+        has_jump |= (word & 0xfffffc1f) == 0xd61f0000; /* br */
+    }
+    return has_base && has_jump;
+}
+
 /* The procedure call standard lets a linker's veneer change x16 and x17 on the way into any
  * function, so no caller keeps a value there. One that the function never names is dead in it. */
 uint8_t arch_find_scratch(const struct code_segment *code, struct code_span function)
 {
     const uint8_t *bytes = segment_bytes(code, function.file_vaddr, function.size);
+    if (may_cover_case(bytes, function.size))
+        return 0;
     uint32_t named = 0;
     for (uint64_t at = 0; at + 4 <= function.size; at += 4) {
         uint32_t word = load32(bytes + at);

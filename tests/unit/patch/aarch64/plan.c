@@ -17,11 +17,11 @@ ALONE(far_jump_covers_no_case_of_a_switch,
       "mov x2, #0; 1: add x2, x2, #1; ldrb w1, [x0], #1; adr x3, 2f; add x3, x3, w1, sxtb #2;"
       "br x3; 2: ret",
       .length = 4, .no_far_route = true)
-ALONE(loop_to_the_start_moves_whole, "ldxr x1, [x0]; stxr w2, x1, [x0]; cbnz w2, 0b; ret",
+ALONE(loop_to_the_start_moves_whole, "ldxr x1, [x0]; stxr w2, x1, [x0]; cbnz w2, 10b; ret",
       .length = 12)
-ALONE(long_loop_takes_a_detour, ".rept 40;" BODY ".endr; cbnz x0, 0b; ret", .method = DETOUR,
+ALONE(long_loop_takes_a_detour, ".rept 40;" BODY ".endr; cbnz x0, 10b; ret", .method = DETOUR,
       .length = 4)
-ALONE(loop_that_waits_stays_in_place, "mov x8, #98; svc #0; cbnz x0, 0b; ret", .method = DETOUR)
+ALONE(loop_that_waits_stays_in_place, "mov x8, #98; svc #0; cbnz x0, 10b; ret", .method = DETOUR)
 SAMPLE(side_entry_after_bti_takes_a_detour, "b 1f", BTI_C "1:" BODY "ret", "", "", .method = DETOUR)
 ALONE(label_after_bti_is_refused, BTI_C BODY "ret", .entry = 4, REFUSED("leads into"))
 ALONE(signal_return_is_untouched, "mov x8, #139; svc #0", REFUSED("signal"))

@@ -22,9 +22,9 @@ SAMPLE(one_byte_with_no_padding_is_refused, "ret;" PADDING, "ret", "", NEIGHBOUR
        REFUSED("too short"))
 ALONE(loop_at_the_top_moves_whole, "xor %eax,%eax; 1: add %rdi,%rax; dec %rdi; jnz 1b; ret",
       .length = 10)
-ALONE(loop_to_the_start_is_no_call, "add %rdi,%rax; dec %rdi; jnz 0b; ret", .length = 8)
-ALONE(long_loop_takes_a_detour, LONG_BODY "dec %rdi; jnz 0b; ret", .method = DETOUR, .length = 6)
-SAMPLE(loop_that_waits_stays_in_place, "", "mov $202,%eax; syscall; test %eax,%eax; jnz 0b; ret",
+ALONE(loop_to_the_start_is_no_call, "add %rdi,%rax; dec %rdi; jnz 10b; ret", .length = 8)
+ALONE(long_loop_takes_a_detour, LONG_BODY "dec %rdi; jnz 10b; ret", .method = DETOUR, .length = 6)
+SAMPLE(loop_that_waits_stays_in_place, "", "mov $202,%eax; syscall; test %eax,%eax; jnz 10b; ret",
        PADDING, "ret", .method = DETOUR, .length = 5)
 SAMPLE(side_entry_is_left_uncovered, "jmp 1f;" PADDING, "mov %rdi,%rax; 1: inc %rax; ret", "", "",
        .method = ISLAND, .length = 3)
