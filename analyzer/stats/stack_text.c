@@ -79,7 +79,8 @@ static int by_frames(const void *left, const void *right)
         const struct profile_frame *x = &a->frames[i], *y = &b->frames[i];
         order = ORDER(x->file_vaddr, y->file_vaddr);
         if (!order)
-            order = ORDER(x->module ? x->module->index + 1 : 0, y->module ? y->module->index + 1 : 0);
+            order =
+                ORDER(x->module ? x->module->index + 1 : 0, y->module ? y->module->index + 1 : 0);
     }
     return order;
 }

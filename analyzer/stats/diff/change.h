@@ -18,7 +18,8 @@ struct series {
     double resolution;
 };
 
-/* Changes are fractions of `base`: 0.5 is half as much again. They are infinite from a base of 0. */
+/* Changes are fractions of `base`: 0.5 is half as much again. They are infinite from a base of 0.
+ */
 struct change {
     double base, now; /* the middle of each side */
     double fraction;

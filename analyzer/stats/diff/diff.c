@@ -25,7 +25,8 @@ int diff_paths(char *const paths[SIDES], char *const labels[SIDES], const struct
     int status = 0;
     for (int side = BASE; side < SIDES && !status; side++) {
         struct side *loaded = &sides[side];
-        if (profile_load_runs(&loaded->runs, &loaded->run_count, &paths[side], 1, &options, &err) < 0) {
+        if (profile_load_runs(&loaded->runs, &loaded->run_count, &paths[side], 1, &options, &err) <
+            0) {
             *loaded = (struct side){0};
             status = cli_fail(&err);
         }

@@ -6,11 +6,11 @@ static json_t *finding_json(const struct finding *finding)
 {
     static const char *const verdicts[] = {"too-few-runs", "no-clear-change", "better", "worse"};
     const struct change *change = &finding->change;
-    json_t *object = json_pack(
-        "{s:o, s:o, s:o, s:[I,I], s:s, s:b}", "base", json_figure(change->base), "new",
-        json_figure(change->now), "change_percent", json_figure(100 * change->fraction), "runs",
-        (json_int_t)finding->runs[BASE], (json_int_t)finding->runs[NEW], "verdict",
-        verdicts[finding->verdict], "fails", finding->fails);
+    json_t *object =
+        json_pack("{s:o, s:o, s:o, s:[I,I], s:s, s:b}", "base", json_figure(change->base), "new",
+                  json_figure(change->now), "change_percent", json_figure(100 * change->fraction),
+                  "runs", (json_int_t)finding->runs[BASE], (json_int_t)finding->runs[NEW],
+                  "verdict", verdicts[finding->verdict], "fails", finding->fails);
     if (change->testable) {
         json_object_set_new(object, "interval_percent",
                             json_pack("[o,o]", json_figure(100 * finding->interval.low),
@@ -43,9 +43,10 @@ static json_t *only_in_json(const struct comparison *comparison, int side)
     for (size_t i = 0; i < comparison->function_count; i++) {
         const struct compared_function *function = &comparison->functions[i];
         if (!function->present[!side])
-            json_array_append_new(array, json_pack("{s:s, s:o, s:o}", "name", function->name,
-                                                   "calls", json_figure(function->calls[side]),
-                                                   "time_ns", json_figure(function->time_ns[side])));
+            json_array_append_new(array,
+                                  json_pack("{s:s, s:o, s:o}", "name", function->name, "calls",
+                                            json_figure(function->calls[side]), "time_ns",
+                                            json_figure(function->time_ns[side])));
     }
     return array;
 }
@@ -62,11 +63,10 @@ void comparison_print_json(const struct comparison *comparison)
     json_t *warnings = json_array();
     for (size_t i = 0; i < comparison->warning_count; i++)
         json_array_append_new(warnings, json_bytes(comparison->warnings[i]));
-    json_print(json_pack("{s:i, s:o, s:o, s:s, s:f, s:o, s:o, s:o, s:o, s:b}", "schema", 1, "base",
-                         side_json(&comparison->sides[BASE]), "new",
-                         side_json(&comparison->sides[NEW]), "statistic",
-                         statistic_names[request->statistic], "significance", request->significance,
-                         "functions", functions_json(comparison), "appeared",
-                         only_in_json(comparison, NEW), "vanished", only_in_json(comparison, BASE),
-                         "warnings", warnings, "failed", comparison->failures > 0));
+    json_print(json_pack(
+        "{s:i, s:o, s:o, s:s, s:f, s:o, s:o, s:o, s:o, s:b}", "schema", 1, "base",
+        side_json(&comparison->sides[BASE]), "new", side_json(&comparison->sides[NEW]), "statistic",
+        statistic_names[request->statistic], "significance", request->significance, "functions",
+        functions_json(comparison), "appeared", only_in_json(comparison, NEW), "vanished",
+        only_in_json(comparison, BASE), "warnings", warnings, "failed", comparison->failures > 0));
 }

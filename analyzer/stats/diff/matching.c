@@ -9,8 +9,9 @@
 
 size_t match_name_length(const char *name)
 {
-    static const char *const suffixes[] = {" [clone .", ".constprop.", ".isra.",        ".part.",
-                                           ".lto_priv.", ".llvm.",     ".specialized.", ".__uniq."};
+    static const char *const suffixes[] = {" [clone .",     ".constprop.", ".isra.",
+                                           ".part.",        ".lto_priv.",  ".llvm.",
+                                           ".specialized.", ".__uniq."};
     size_t length = strlen(name);
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         const char *suffix = strstr(name, suffixes[i]);

@@ -1,6 +1,6 @@
 /* A comparison for people: a block for each function, then the outcome. */
-#include "analyzer/cli/terminal.h"
 #include "analyzer/cli/text.h"
+#include "analyzer/cli/terminal.h"
 #include "analyzer/stats/diff/comparison.h"
 #include "analyzer/stats/prose.h"
 #include "common/base/util.h"

@@ -24,10 +24,9 @@ static void add_causes(json_t *object, const struct split *split)
     causes_rank(split, ranked);
     for (int i = 0; i < CAUSE_KINDS; i++) {
         if (ranked[i].claimed)
-            json_array_append_new(causes,
-                                  json_pack("{s:s, s:o, s:I}", "cause", cause_names[ranked[i].kind],
-                                            "ns", json_figure(ranked[i].ns), "calls",
-                                            (json_int_t)ranked[i].calls));
+            json_array_append_new(
+                causes, json_pack("{s:s, s:o, s:I}", "cause", cause_names[ranked[i].kind], "ns",
+                                  json_figure(ranked[i].ns), "calls", (json_int_t)ranked[i].calls));
         if (i != CAUSE_UNCOUNTED && split->causes[i].event < 0)
             json_array_append_new(unseen, json_string(cause_names[i]));
     }
@@ -48,12 +47,12 @@ static void add_origin(json_t *object, const struct origin *origin)
     const struct profile_thread *thread = origin->thread.subject;
     const struct native_caller *native = &origin->native;
     if (callee->function)
-        json_object_set_new(
-            object, "callee",
-            json_pack("{s:s, s:o, s:o, s:o, s:o}", "name", callee->function->name, "typical_ns",
-                      json_figure(callee->typical_ns), "slow_ns", json_figure(callee->slow_ns),
-                      "typical_calls", json_figure(callee->typical_calls), "slow_calls",
-                      json_figure(callee->slow_calls)));
+        json_object_set_new(object, "callee",
+                            json_pack("{s:s, s:o, s:o, s:o, s:o}", "name", callee->function->name,
+                                      "typical_ns", json_figure(callee->typical_ns), "slow_ns",
+                                      json_figure(callee->slow_ns), "typical_calls",
+                                      json_figure(callee->typical_calls), "slow_calls",
+                                      json_figure(callee->slow_calls)));
     if (caller)
         json_object_set_new(object, "caller", concentration_json(&origin->caller, caller->name));
     if (thread)
@@ -70,11 +69,11 @@ json_t *explanation_json(const struct explanation *explanation)
 {
     const struct tail *tail = explanation->tail;
     const struct split *split = &explanation->split;
-    json_t *object = json_pack(
-        "{s:s, s:I, s:I, s:b, s:{s:I, s:I}}", "name", tail->function->name, "calls",
-        (json_int_t)tail->calls, "slow_calls", (json_int_t)tail->slow.count, "from_totals",
-        tail->from_totals, "preempted", "calls", (json_int_t)tail->preempted_calls, "ns",
-        (json_int_t)tail->preempted_ns);
+    json_t *object =
+        json_pack("{s:s, s:I, s:I, s:b, s:{s:I, s:I}}", "name", tail->function->name, "calls",
+                  (json_int_t)tail->calls, "slow_calls", (json_int_t)tail->slow.count,
+                  "from_totals", tail->from_totals, "preempted", "calls",
+                  (json_int_t)tail->preempted_calls, "ns", (json_int_t)tail->preempted_ns);
     if (!tail->slow.count)
         return object;
     json_object_set_new(object, "typical", means_json(explanation->profile, split->typical));

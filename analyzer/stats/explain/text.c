@@ -1,6 +1,6 @@
 /* An explanation for people: the answer first, then the figures behind it and their limits. */
-#include "analyzer/cli/memory.h"
 #include "analyzer/cli/text.h"
+#include "analyzer/cli/memory.h"
 #include "analyzer/stats/explain/explanation.h"
 #include "analyzer/stats/prose.h"
 #include "analyzer/stats/stack_text.h"
@@ -88,7 +88,8 @@ static void print_origin(const struct explanation *it)
         prose("- One callee: %.0f%% of the gap is inside %s. A slow call spends %s there against "
               "%s, and makes %s call%s of it against %s.",
               fmin(100 * extra_ns / it->split.gap_ns, 100), name, DURATION(callee->slow_ns),
-              DURATION(callee->typical_ns), number_short(round(100 * callee->slow_calls) / 100).text,
+              DURATION(callee->typical_ns),
+              number_short(round(100 * callee->slow_calls) / 100).text,
               fabs(callee->slow_calls - 1) < 0.005 ? "" : "s",
               number_short(round(100 * callee->typical_calls) / 100).text);
     }
@@ -157,8 +158,8 @@ static void print_figures(const struct explanation *it)
         double typical = it->split.typical[i], slow = it->split.slow[i];
         AUTO_FREE char *name = text_printable(event->name);
         if (!isnan(typical + slow))
-            printf("  %-*s %10s %10s\n", width, name,
-                   profile_format(event, typical).text, profile_format(event, slow).text);
+            printf("  %-*s %10s %10s\n", width, name, profile_format(event, typical).text,
+                   profile_format(event, slow).text);
     }
 }
 

@@ -38,7 +38,7 @@ static double share_that_exclude(struct world world, double fraction)
         struct change change = change_between(&(struct series){values[BASE], world.runs, 0},
                                               &(struct series){values[NEW], world.runs, 0});
         struct interval interval = change_interval(&change, 0.01);
-        assert_int_equal(change.p_value < 0.01, interval.low > 0 || interval.high < 0);
+        assert_int_equal(change.p_value<0.01, interval.low> 0 || interval.high < 0);
         excluded += fraction < interval.low || fraction > interval.high;
     }
     gsl_rng_free(random);
