@@ -15,9 +15,7 @@ void prose(const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    AUTO_FREE char *bytes = NULL;
-    if (vasprintf(&bytes, format, args) < 0)
-        memory_exhausted();
+    AUTO_FREE char *bytes = xvasprintf(format, args);
     va_end(args);
 
     AUTO_FREE char *text = text_printable(bytes);

@@ -7,9 +7,9 @@
 
 #include <errno.h>
 #include <ftw.h>
-#include <libiberty/libiberty.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <wordexp.h>
 
 enum { MOST_RUNS = 10000, OPEN_DIRECTORIES = 8 };
 
@@ -21,20 +21,21 @@ struct contest {
     const char *root; /* holds base/ and new/ */
 };
 
-/* A shell is used only where one is needed, as it would be measured too. Free with freeargv. */
-static char **command_words(char *command)
+/* A shell is used only where one is needed, as it would be measured too. */
+static bool needs_shell(const char *command)
 {
     size_t first_word = strspn(command, " \t");
     bool assigns = command[first_word + strcspn(command + first_word, "= \t")] == '=';
-    if (assigns || strpbrk(command, "|&;<>()$`\\\n*?[#~!{"))
-        return dupargv((char *[]){"/bin/sh", "-c", command, NULL});
-    return buildargv(command);
+    return assigns || strpbrk(command, "|&;<>()$`\\\n*?[#~!{}");
 }
 
 /* Returns 0, or the status with which hwprof is to exit. */
 static int run_once(const struct contest *contest, int side, const char *folder)
 {
-    char **words = command_words(contest->commands[side]);
+    char *shell[] = {"/bin/sh", "-c", contest->commands[side], NULL};
+    wordexp_t split = {0};
+    bool direct = !needs_shell(shell[2]) && wordexp(shell[2], &split, WRDE_NOCMD) == 0;
+    char **words = direct ? split.we_wordv : shell;
     /* A diff reads totals alone. */
     const char *environment[] = {getenv("HWPROF_RING") ? NULL : "HWPROF_RING=0", NULL};
     const struct launch launch = {
@@ -56,7 +57,8 @@ static int run_once(const struct contest *contest, int side, const char *folder)
         status = cli_error("'%s' ended with status %d, so its runs cannot be compared; append "
                            "'|| true' if that is expected",
                            contest->commands[side], result.status);
-    freeargv(words);
+    if (direct)
+        wordfree(&split);
     return status;
 }
 
@@ -114,7 +116,9 @@ static int run_contest(const struct contest *contest, char *scratch, const struc
 
 static int run_in_scratch(struct contest *contest, const struct request *request)
 {
-    AUTO_FREE char *scratch = xasprintf("%shwprof-compare-XXXXXX", choose_tmpdir());
+    const char *parent = getenv("TMPDIR");
+    AUTO_FREE char *scratch =
+        xasprintf("%s/hwprof-compare-XXXXXX", parent && *parent ? parent : P_tmpdir);
     if (!mkdtemp(scratch))
         return cli_error("cannot make '%s': %s; set TMPDIR", scratch, strerror(errno));
     if (!contest->root)

@@ -168,7 +168,8 @@ struct origin origin_find(const struct profile *profile, const struct tail *tail
 {
     struct origin origin = {.callee = find_callee(profile, tail, split)};
     /* A spell of noise may fall on one phase of a program, so it takes a clear gap. */
-    double middle_ns = (double)tail->slow.samples[tail->slow.count / 2]->values[PROFILE_TIME];
+    const struct sample *middle = tail->slow.samples[tail->slow.count / 2];
+    double middle_ns = (double)middle->values[PROFILE_TIME];
     bool clear = split->claims || (middle_ns >= 2.5 * split->typical[PROFILE_TIME] &&
                                    middle_ns > (double)profile->events[PROFILE_TIME].probe_noise);
     if (clear && !tail->from_totals) {

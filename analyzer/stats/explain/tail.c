@@ -203,8 +203,11 @@ static void fill_from_totals(const struct collector *collector, struct tail *tai
 {
     const struct profile *profile = collector->profile;
     const struct profile_function *function = tail->function;
-    tail_free(tail);
-    *tail = (struct tail){.function = function, .calls = ended_calls(tail), .from_totals = true};
+    group_keep(&tail->slow, 0, 0);
+    group_keep(&tail->typical, 0, 0);
+    tail->calls = ended_calls(tail);
+    tail->from_totals = true;
+    tail->preempted_calls = tail->preempted_ns = 0;
     for (size_t i = 0; i < function->slowest_count; i++) {
         const struct profile_call *call = &function->slowest[i];
         uint64_t lost_ns = lost_to_machine(collector, call);
