@@ -1,1 +1,2 @@
-analyzer_sources += files('placeholder.c')
+analyzer_sources += files('inlined.c', 'libraries.c', 'list.c', 'print.c')
+analyzer_libraries += dependency('libdw')

@@ -1,0 +1,2 @@
+common_sources += files('choose.c', 'claims.c', 'hazard.c', 'ifunc.c', 'miss.c', 'plan.c', 'planner.c',
+  'runtime.c', 'suggest.c')

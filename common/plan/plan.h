@@ -16,6 +16,7 @@ struct plan_hook {
 struct plan_request {
     const char *path;      /* what the user knows it as; debug files are sought beside it */
     const char *open_path; /* where to read it, if elsewhere, such as /proc/self/exe */
+    const char *alias;     /* another name for @MODULE, such as the link it was run by; or NULL */
     bool is_program;
     bool shadow_stack;
     const struct plan_hook *hooks;
@@ -59,6 +60,8 @@ void plan_free(struct plan *plan);
 size_t planner_selector_count(const struct planner *planner);
 const char *planner_selector_text(const struct planner *planner, size_t index);
 bool planner_selector_matched(const struct planner *planner, size_t index);
+/* Whether an exclusion has taken any of its matches away. */
+bool planner_selector_excluded(const struct planner *planner, size_t index);
 
 /* Why a selector has matched nothing in the modules planned so far, and what to try: a near miss,
  * a stripped file. It may read those files again. The text lasts until the next call. */

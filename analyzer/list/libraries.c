@@ -1,0 +1,117 @@
+#include "analyzer/list/libraries.h"
+
+#include "analyzer/cli/memory.h"
+#include "analyzer/cli/options.h"
+#include "common/base/util.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+enum { LOADER_TIMEOUT_S = 10 };
+
+/* It is our own loader that is asked, as ldd does, and never the one that the file names. */
+static _Noreturn void become_loader(const char *path, int output)
+{
+    Dl_info loader;
+    if (!dladdr((void *)getauxval(AT_BASE), &loader))
+        _exit(1);
+    dup2(output, STDOUT_FILENO);
+    dup2(output, STDERR_FILENO);
+    static const char *const would_run_code[] = {"LD_AUDIT", "LD_WARN", "LD_BIND_NOW"};
+    for (size_t i = 0; i < COUNT_OF(would_run_code); i++)
+        unsetenv(would_run_code[i]);
+    setenv("LD_TRACE_LOADED_OBJECTS", "1", 1);
+    alarm(LOADER_TIMEOUT_S);
+    execl(loader.dli_fname, loader.dli_fname, path, NULL);
+    _exit(1);
+}
+
+/* "\tNAME => PATH (0x...)", "\tPATH (0x...)" or "\tNAME => not found". */
+static void read_line(struct libraries *libraries, char *line)
+{
+    char *arrow = strstr(line, " => "), *address = strrchr(line, '(');
+    if (*line++ != '\t')
+        return;
+    char *path = arrow ? arrow + strlen(" => ") : line;
+    if (arrow && !strcmp(path, "not found\n")) {
+        *arrow = '\0';
+        cli_warn("the library %s is not found, so its functions are left out", line);
+    } else if (address && address > path && strchr(path, '/')) {
+        address[-1] = '\0';
+        ARRAY_PUSH(libraries->paths, libraries->count, xstrdup(path));
+    }
+}
+
+static bool ask_loader(struct libraries *libraries, const char *path)
+{
+    AUTO_FREE char *real_path = realpath(path, NULL); /* for $ORIGIN */
+    int ends[2], status = -1;
+    if (!real_path || pipe2(ends, O_CLOEXEC) < 0)
+        return false;
+    pid_t child = fork();
+    if (!child)
+        become_loader(real_path, ends[1]);
+    close(ends[1]);
+    AUTO_FCLOSE FILE *answer = fdopen(ends[0], "r");
+    AUTO_FREE char *line = NULL;
+    for (size_t size = 0; answer && getline(&line, &size, answer) > 0;)
+        read_line(libraries, line);
+    return child > 0 && waitpid(child, &status, 0) == child && !status;
+}
+
+struct libraries libraries_find(const struct elf_file *file, const char *path)
+{
+    struct libraries libraries = {0};
+    if (!elf_file_dynamic(file, DT_NEEDED))
+        return libraries;
+    if (elf_file_dynamic(file, DT_AUDIT) || elf_file_dynamic(file, DT_DEPAUDIT))
+        cli_warn("the libraries of '%s' are left out: finding them would run its audit module",
+                 path);
+    else if (!ask_loader(&libraries, path))
+        cli_warn("the loader cannot find all libraries of '%s'; `ldd` says why", path);
+    return libraries;
+}
+
+void libraries_free(struct libraries *libraries)
+{
+    for (size_t i = 0; i < libraries->count; i++)
+        free(libraries->paths[i]);
+    free(libraries->paths);
+}
+
+bool libraries_are_static(const struct elf_file *file)
+{
+    return !elf_file_segment(file, PT_INTERP) &&
+           (file->header->e_type == ET_EXEC || elf_file_dynamic(file, DT_FLAGS_1) & DF_1_PIE);
+}
+
+static const struct link_map *find_loaded(const char *path)
+{
+    struct stat wanted, status;
+    if (stat(path, &wanted) < 0)
+        return NULL;
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        if (!stat(map->l_name, &status) && status.st_dev == wanted.st_dev &&
+            status.st_ino == wanted.st_ino)
+            return map;
+    return NULL;
+}
+
+uint64_t libraries_resolve_ifunc(void *path, uint64_t resolver_file_vaddr)
+{
+    const struct link_map *map = find_loaded(path);
+    if (!map)
+        return 0;
+    /* What resolvers are given on AArch64. Those of x86-64 take nothing. */
+    void *(*resolver)(uint64_t, void *) =
+        (void *(*)(uint64_t, void *))(map->l_addr + resolver_file_vaddr);
+    void *picked = resolver(getauxval(AT_HWCAP), NULL), *owner;
+    Dl_info ignored;
+    if (!dladdr1(picked, &ignored, &owner, RTLD_DL_LINKMAP) || owner != map)
+        return 0;
+    return (uintptr_t)picked - map->l_addr;
+}

@@ -1,0 +1,19 @@
+/* libraries: what the loader would make of a file, found without running any of the file's code. */
+#pragma once
+#include "common/symbols/elf_file.h"
+
+struct libraries {
+    char **paths; /* in the loader's order */
+    size_t count;
+};
+
+/* Those that `file`, which is at `path`, loads at its start. Warns of any that are missing. */
+struct libraries libraries_find(const struct elf_file *file, const char *path);
+void libraries_free(struct libraries *libraries);
+
+/* Whether it is a program that runs without the loader, so that nothing can be preloaded. */
+bool libraries_are_static(const struct elf_file *file);
+
+/* A plan_request's resolve_ifunc, whose context is the module's path. It can ask the resolvers of
+ * the libraries that hwprof itself has loaded, such as the C library. */
+uint64_t libraries_resolve_ifunc(void *path, uint64_t resolver_file_vaddr);

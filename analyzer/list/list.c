@@ -1,0 +1,152 @@
+/* hwprof list: asks the library's own planner about a file and its libraries. */
+#include "analyzer/cli/memory.h"
+#include "analyzer/cli/options.h"
+#include "analyzer/list/inlined.h"
+#include "analyzer/list/libraries.h"
+#include "analyzer/list/print.h"
+#include "common/base/util.h"
+
+enum { INLINED_SEARCHES_MAX = 10 };
+
+static const char about[] =
+    "Shows the functions that SELECTORS match in BINARY and in the libraries that it loads at its\n"
+    "start, and whether each can be patched. Nothing of BINARY is run. Without SELECTORS, it shows\n"
+    "every function of BINARY alone. For a selector that matches nothing, it says why.\n"
+    "\n"
+    "    hwprof list ./app 'Store::*,!*_cached'\n"
+    "    hwprof list ceph-osd _kv_sync_thread\n";
+
+/* A bare name that is not here is a command. */
+static char *find_binary(const char *name)
+{
+    if (strchr(name, '/') || !access(name, F_OK))
+        return xstrdup(name);
+    AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "");
+    for (char *rest = folders, *folder; *name && (folder = strsep(&rest, ":"));) {
+        char *path = xasprintf("%s/%s", folder, name);
+        if (!access(path, X_OK))
+            return path;
+        free(path);
+    }
+    return xstrdup(name);
+}
+
+static void complain(void *complaints, const char *text)
+{
+    ++*(int *)complaints;
+    cli_warn("%s", text);
+}
+
+static int add_module(struct listing *listing, struct planner *planner, const char *path,
+                      const char *alias, struct error *err)
+{
+    struct plan_request request = {.path = path,
+                                   .alias = alias,
+                                   .is_program = !listing->module_count,
+                                   .resolve_ifunc = libraries_resolve_ifunc,
+                                   .context = (void *)path};
+    struct plan *plan;
+    if (planner_plan(planner, &request, &plan, err) < 0)
+        return err->code;
+    ARRAY_PUSH(listing->modules, listing->module_count, (struct listed_module){path, plan});
+    return 0;
+}
+
+static void refuse_static(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->function_count; i++) {
+        struct patch *patch = &plan->functions[i].patch;
+        if (patch->verdict != PATCH_REFUSED)
+            patch->reason = "the program is statically linked, so nothing can be preloaded into it";
+        patch->verdict = PATCH_REFUSED;
+    }
+}
+
+static void add_misses(struct listing *listing, struct planner *planner)
+{
+    AUTO_FREE const char **paths = xcalloc(listing->module_count, sizeof *paths);
+    for (size_t i = 0; i < listing->module_count; i++)
+        paths[i] = listing->modules[i].path;
+    for (size_t i = 0; i < planner_selector_count(planner); i++) {
+        if (planner_selector_matched(planner, i))
+            continue;
+        const char *selector = planner_selector_text(planner, i);
+        char *inlined = listing->miss_count < INLINED_SEARCHES_MAX &&
+                                !planner_selector_excluded(planner, i)
+                            ? inlined_explain(selector, paths, listing->module_count)
+                            : NULL;
+        char *reason = inlined ?: xstrdup(planner_explain_miss(planner, i));
+        ARRAY_PUSH(listing->misses, listing->miss_count, (struct listed_miss){selector, reason});
+    }
+}
+
+static void listing_free(struct listing *listing)
+{
+    for (size_t i = 0; i < listing->module_count; i++)
+        plan_free(listing->modules[i].plan);
+    for (size_t i = 0; i < listing->miss_count; i++)
+        free(listing->misses[i].reason);
+    free(listing->modules);
+    free(listing->misses);
+}
+
+static int list(struct planner *planner, const char *binary, bool with_libraries, bool json)
+{
+    struct error err;
+    struct elf_file file;
+    if (elf_file_open(&file, binary, &err) < 0 || elf_file_check_loadable(&file, &err) < 0) {
+        elf_file_close(&file);
+        return cli_error("cannot read '%s': %s", binary, err.text);
+    }
+    bool is_static = libraries_are_static(&file);
+    struct libraries libraries =
+        with_libraries ? libraries_find(&file, binary) : (struct libraries){0};
+    elf_file_close(&file);
+
+    AUTO_FREE char *path = realpath(binary, NULL);
+    struct listing listing = {0};
+    int status = add_module(&listing, planner, path ?: binary, binary, &err) ? cli_fail(&err) : 0;
+    if (!status) {
+        if (is_static)
+            refuse_static(listing.modules[0].plan);
+        for (size_t i = 0; i < libraries.count; i++)
+            if (add_module(&listing, planner, libraries.paths[i], NULL, &err) < 0)
+                cli_warn("%s", err.text);
+        add_misses(&listing, planner);
+        (json ? listing_print_json : listing_print_table)(&listing, stdout);
+    }
+    listing_free(&listing);
+    libraries_free(&libraries);
+    return status;
+}
+
+int cmd_list(int argc, char **argv)
+{
+    const char *format = "table";
+    struct cli_list given = {0};
+    const struct cli_option options[] = {
+        {"funcs", 'f', "SELECTORS", "as in `hwprof record`, in place of the operand", .list = &given},
+        {"format", 0, "FORMAT", "table (the default) or json", .text = &format},
+        {0},
+    };
+    const struct cli_command command = {"[OPTIONS] BINARY [SELECTORS]", about, options, false};
+    int first = cli_parse(&command, argc, argv);
+    for (int i = first + 1; i < argc; i++)
+        ARRAY_PUSH(given.items, given.count, argv[i]);
+    AUTO_FREE char *selectors = cli_join(&given);
+    bool json = cli_choice("--format", format, (const char *[]){"table", "json", NULL});
+    if (first == argc)
+        return cli_usage_error("name a program or a shared library");
+
+    int complaints = 0;
+    struct planner *planner = planner_open(selectors ?: "*@*", complain, &complaints);
+    if (!planner)
+        memory_exhausted();
+    AUTO_FREE char *binary = find_binary(argv[first]);
+    int status = complaints ? EXIT_BAD_INPUT
+                 : planner_selector_count(planner)
+                     ? list(planner, binary, selectors, json)
+                     : cli_usage_error("the list of selectors is empty; leave it out to see all");
+    planner_close(planner);
+    return status;
+}

@@ -1,0 +1,107 @@
+#include "analyzer/list/print.h"
+
+#include "analyzer/cli/memory.h"
+#include "analyzer/cli/number.h"
+#include "analyzer/cli/terminal.h"
+#include "analyzer/cli/text.h"
+#include "common/base/util.h"
+#include "common/select/name.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <string.h>
+
+enum { NAME_COLUMN = 30, NAME_COLUMNS_MIN = 30 };
+
+static void print_row(const struct plan_function *function, size_t columns, FILE *out)
+{
+    static const char *const verdicts[] = {
+        [PATCH_MEASURE] = "yes", [PATCH_ENTRY_ONLY] = "entry only", [PATCH_REFUSED] = "no"};
+    const struct patch *patch = &function->patch;
+    bool fits = columns >= NAME_COLUMN + NAME_COLUMNS_MIN;
+    AUTO_FREE char *name =
+        fits ? text_shorten(function->name, columns - NAME_COLUMN) : text_printable(function->name);
+    fprintf(out, "%-10s %9" PRIx64 " %7" PRIu64 "  %s", verdicts[patch->verdict],
+            patch->function.file_vaddr, patch->function.size, name);
+    const char *clone = function->symbol + name_measure(function->symbol).stem;
+    if (*clone) {
+        AUTO_FREE char *suffix = text_printable(clone);
+        fprintf(out, " [clone %s]", suffix);
+    }
+    fprintf(out, "%s%s\n", patch->reason ? ": " : "", patch->reason ?: "");
+}
+
+void listing_print_table(const struct listing *listing, FILE *out)
+{
+    uint64_t counts[PATCH_REFUSED + 1] = {0}, total = 0;
+    size_t columns = isatty(fileno(out)) ? terminal_columns(out) : 0;
+    for (size_t i = 0; i < listing->module_count; i++) {
+        const struct plan *plan = listing->modules[i].plan;
+        if (!plan->function_count)
+            continue;
+        text_print(out, listing->modules[i].path);
+        fprintf(out, "\n%-10s %9s %7s  %s\n", "PATCHABLE", "ADDRESS", "BYTES", "FUNCTION");
+        for (size_t j = 0; j < plan->function_count; j++, total++) {
+            print_row(&plan->functions[j], columns, out);
+            counts[plan->functions[j].patch.verdict]++;
+        }
+        fputc('\n', out);
+    }
+    for (size_t i = 0; i < listing->miss_count; i++) {
+        AUTO_FREE char *line = xasprintf("'%s' matches nothing: %s", listing->misses[i].selector,
+                                         listing->misses[i].reason);
+        text_print(out, line);
+        fputc('\n', out);
+    }
+    if (total)
+        fprintf(out, "%s function%s: %s can be measured, %s counted at entry only, %s refused\n",
+                number_count(total).text, number_plural(total),
+                number_count(counts[PATCH_MEASURE]).text,
+                number_count(counts[PATCH_ENTRY_ONLY]).text,
+                number_count(counts[PATCH_REFUSED]).text);
+}
+
+static json_t *json_text(const char *bytes)
+{
+    AUTO_FREE char *text = bytes ? text_utf8(bytes) : NULL;
+    return text ? json_string(text) : json_null();
+}
+
+/* One at a time, so that a large program's list is never in memory twice. */
+static void print_element(json_t *element, bool first, FILE *out)
+{
+    AUTO_FREE char *text = json_dumps(element, JSON_ENSURE_ASCII);
+    if (!text)
+        memory_exhausted();
+    fprintf(out, "%s\n  %s", first ? "" : ",", text);
+    json_decref(element);
+}
+
+static json_t *json_function(const struct plan_function *function, const char *module)
+{
+    const struct patch *patch = &function->patch;
+    return json_pack("{so so sb so sb so sI sI}", "name", json_text(function->name), "symbol",
+                     json_text(function->symbol), "patchable", patch->verdict != PATCH_REFUSED,
+                     "reason", json_text(patch->reason), "entry_only",
+                     patch->verdict == PATCH_ENTRY_ONLY, "module", json_text(module), "address",
+                     (json_int_t)patch->function.file_vaddr, "size",
+                     (json_int_t)patch->function.size);
+}
+
+void listing_print_json(const struct listing *listing, FILE *out)
+{
+    size_t printed = 0;
+    fputs("{\"functions\": [", out);
+    for (size_t i = 0; i < listing->module_count; i++) {
+        const struct listed_module *module = &listing->modules[i];
+        for (size_t j = 0; j < module->plan->function_count; j++)
+            print_element(json_function(&module->plan->functions[j], module->path), !printed++,
+                          out);
+    }
+    fputs("],\n \"skipped\": [", out);
+    for (size_t i = 0; i < listing->miss_count; i++)
+        print_element(json_pack("{so so}", "name", json_text(listing->misses[i].selector), "reason",
+                                json_text(listing->misses[i].reason)),
+                      !i, out);
+    fputs("]}\n", out);
+}

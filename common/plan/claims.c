@@ -1,0 +1,164 @@
+#include "common/plan/claims.h"
+
+#include "common/base/push.h"
+#include "common/base/util.h"
+#include "common/select/word_index.h"
+
+#include <fnmatch.h>
+#include <libiberty/objalloc.h>
+
+struct search {
+    struct planner *planner;
+    const struct plan_request *request;
+    struct objalloc *memory;
+    bool *reaches; /* by selector */
+    bool any_adds;
+    struct word_index *hooks;
+};
+
+static int prepare(struct search *search)
+{
+    const struct selectors *selectors = &search->planner->selectors;
+    const struct plan_request *request = search->request;
+    const struct planned_module *module = planner_note_module(search->planner, request);
+    if (!module)
+        return -ENOMEM;
+    for (size_t i = 0; i < selectors->count; i++) {
+        search->reaches[i] = planner_reaches(&selectors->items[i], module);
+        search->any_adds |= search->reaches[i] && !selectors->items[i].excludes;
+    }
+    for (size_t i = 0; i < request->hook_count; i++) {
+        const struct plan_hook *hook = &request->hooks[i];
+        if ((!hook->module || !fnmatch(hook->module, basename(request->path), 0)) &&
+            word_index_add(search->hooks, hook->symbol, strlen(hook->symbol), i) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static int find_hook(const struct search *search, const struct claim *claim)
+{
+    int first = -1;
+    const struct word_entry *entry =
+        word_index_find(search->hooks, claim->symbol.name, claim->extent.length);
+    for (; entry && claim->symbol.kind != SYMBOL_LABEL; entry = entry->next)
+        if (first < 0 || (int)entry->value < first)
+            first = (int)entry->value;
+    return first;
+}
+
+static size_t sift(const struct search *search, const struct claim *claim, const size_t **found)
+{
+    return search->any_adds
+               ? sieve_pass(search->planner->sieve, claim->symbol.name, &claim->extent, found)
+               : 0;
+}
+
+static int by_address_and_symbol(const void *left, const void *right)
+{
+    const struct claim *a = left, *b = right;
+    if (a->file_vaddr != b->file_vaddr)
+        return a->file_vaddr < b->file_vaddr ? -1 : 1;
+    return strcmp(a->symbol.name, b->symbol.name);
+}
+
+/* All that needs no demangling. */
+static int find_candidates(struct claims *claims, const struct search *search,
+                           const struct module *module)
+{
+    size_t position = 0;
+    for (struct symbol symbol; module_next_symbol(module, &position, &symbol);) {
+        if (symbol.kind == SYMBOL_DATA || symbol.kind == SYMBOL_IMPORT)
+            continue;
+        struct claim claim = {symbol.file_vaddr, symbol, .extent = name_measure(symbol.name)};
+        claim.hook = find_hook(search, &claim);
+        const size_t *found;
+        if ((claim.hook >= 0 || sift(search, &claim, &found)) &&
+            TRY_PUSH(claims->items, claims->count, claim) < 0)
+            return -ENOMEM;
+    }
+    if (claims->count)
+        qsort(claims->items, claims->count, sizeof *claims->items, by_address_and_symbol);
+    return 0;
+}
+
+/* What is not a function, or not one that the program calls, must be asked for by its symbol. */
+static enum match least_match(const struct claim *claim)
+{
+    if (claim->extent.piece == NAME_COLD || claim->extent.piece == NAME_RESOLVER)
+        return MATCH_SYMBOL;
+    return claim->symbol.kind == SYMBOL_LABEL ? MATCH_NAME : MATCH_PATTERN;
+}
+
+static void weigh(struct claim *claim, const struct selector *selector, size_t index,
+                  enum match match)
+{
+    if (selector->excludes) {
+        if (!claim->excluded_by || selector->kind == SELECTOR_EXACT)
+            claim->excluded_by = selector;
+    } else if (match > claim->match || (match == claim->match && index < claim->selector)) {
+        claim->match = match;
+        claim->selector = index;
+    }
+}
+
+static int compare_with_selectors(struct search *search, struct claim *claim, size_t *adding)
+{
+    const struct selectors *selectors = &search->planner->selectors;
+    struct name *name = selectors->scratch;
+    name_parse(name, claim->symbol.name);
+    const size_t *found;
+    for (size_t i = 0, count = sift(search, claim, &found); i < count; i++) {
+        const struct selector *selector = &selectors->items[found[i]];
+        enum match match = search->reaches[found[i]] ? match_name(selector, name) : MATCH_NONE;
+        if (match < least_match(claim))
+            continue;
+        weigh(claim, selector, found[i], match);
+        if (!selector->excludes)
+            adding[claim->selector_count++] = found[i];
+    }
+    if (!claim->match && claim->hook < 0)
+        return 0;
+    size_t list_size = claim->selector_count * sizeof *adding, size = strlen(name->text) + 1;
+    char *copy = objalloc_alloc(search->memory, list_size + size);
+    if (!copy)
+        return -ENOMEM;
+    claim->selectors = memcpy(copy, adding, list_size);
+    claim->name = memcpy(copy + list_size, name->text, size);
+    return 0;
+}
+
+static int keep_matches(struct claims *claims, struct search *search)
+{
+    AUTO_FREE size_t *adding = calloc(search->planner->selectors.count + 1, sizeof *adding);
+    if (!adding)
+        return -ENOMEM;
+    size_t kept = 0;
+    struct claim previous = {.symbol.name = ""};
+    for (size_t i = 0; i < claims->count; i++) {
+        struct claim claim = claims->items[i];
+        if (!by_address_and_symbol(&claim, &previous))
+            continue;
+        previous = claim;
+        if (compare_with_selectors(search, &claim, adding) < 0)
+            return -ENOMEM;
+        if (claim.name || claim.excluded_by)
+            claims->items[kept++] = claim;
+    }
+    claims->count = kept;
+    return 0;
+}
+
+int claims_find(struct claims *claims, struct planner *planner, const struct plan_request *request,
+                const struct module *module, struct objalloc *memory)
+{
+    *claims = (struct claims){0};
+    AUTO_FREE bool *reaches = calloc(planner->selectors.count + 1, sizeof *reaches);
+    struct search search = {planner, request, memory, reaches, .hooks = word_index_new()};
+    int result = !reaches || !search.hooks
+                     ? -ENOMEM
+                     : prepare(&search) ?: find_candidates(claims, &search, module)
+                                           ?: keep_matches(claims, &search);
+    word_index_free(search.hooks);
+    return result;
+}

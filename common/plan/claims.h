@@ -1,0 +1,29 @@
+/* claims: the symbols of a module that selectors or hooks ask for, one by one. */
+#pragma once
+#include "common/plan/planner.h"
+#include "common/select/match.h"
+
+struct objalloc;
+
+struct claim {
+    uint64_t file_vaddr; /* of the code: for an IFUNC, what its resolver picks */
+    struct symbol symbol;
+    struct name_extent extent;
+    const char *name;
+    enum match match; /* the closest among the selectors that add it */
+    size_t selector;  /* the first of those */
+    const size_t *selectors;
+    size_t selector_count;
+    const struct selector *excluded_by;
+    int hook;
+    bool unresolved; /* an IFUNC whose code was not found; `file_vaddr` is its resolver */
+};
+
+struct claims {
+    struct claim *items;
+    size_t count;
+};
+
+/* Names go into `memory`; free() the items. Returns 0 or -ENOMEM. */
+int claims_find(struct claims *claims, struct planner *planner, const struct plan_request *request,
+                const struct module *module, struct objalloc *memory);

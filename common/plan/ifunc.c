@@ -1,0 +1,72 @@
+#include "common/plan/ifunc.h"
+
+#include "common/base/push.h"
+#include "common/patch/arch.h"
+#include "common/patch/image.h"
+
+enum { CHOICES_MAX = 32, RESOLVER_BYTES_MAX = 4096 };
+
+struct choices {
+    uint64_t file_vaddrs[CHOICES_MAX];
+    size_t count;
+};
+
+static void add_choice(struct choices *choices, const struct code_image *image, uint64_t target)
+{
+    const struct code_segment *code = image_code(image, target);
+    if (code && choices->count < CHOICES_MAX &&
+        image_function_before(image, code, target).file_vaddr == target)
+        choices->file_vaddrs[choices->count++] = target;
+}
+
+/* The functions whose addresses the resolver takes. One that calls through a pointer, as those
+ * that search the vDSO do, may pick code that is not named here. */
+static struct choices read_resolver(const struct code_image *image, struct code_span resolver)
+{
+    struct choices choices = {0};
+    const struct code_segment *code = image_code(image, resolver.file_vaddr);
+    if (!code)
+        return choices;
+    resolver = image_extent(image, code, resolver);
+    struct instruction instruction;
+    for (uint64_t at = resolver.file_vaddr; resolver.size <= RESOLVER_BYTES_MAX &&
+                                            span_holds(resolver, at) &&
+                                            arch_decode(code, at, &instruction);
+         at = instruction_end(&instruction)) {
+        if (instruction.flow == FLOW_CALL && !instruction.direct)
+            return (struct choices){0};
+        if (!instruction.direct)
+            add_choice(&choices, image, instruction.target);
+    }
+    return choices;
+}
+
+static struct choices find_choices(const struct plan_request *request,
+                                   const struct code_image *image, const struct symbol *ifunc)
+{
+    uint64_t picked =
+        request->resolve_ifunc ? request->resolve_ifunc(request->context, ifunc->file_vaddr) : 0;
+    if (picked)
+        return (struct choices){{picked}, 1};
+    return read_resolver(image, (struct code_span){ifunc->file_vaddr, ifunc->size});
+}
+
+int ifunc_resolve(struct claims *claims, const struct plan_request *request,
+                  const struct code_image *image)
+{
+    for (size_t i = 0, count = claims->count; i < count; i++) {
+        struct claim claim = claims->items[i];
+        if (claim.symbol.kind != SYMBOL_IFUNC)
+            continue;
+        struct choices choices = find_choices(request, image, &claim.symbol);
+        claims->items[i].unresolved = !choices.count;
+        for (size_t j = 0; j < choices.count; j++) {
+            claim.file_vaddr = choices.file_vaddrs[j];
+            if (!j)
+                claims->items[i] = claim;
+            else if (TRY_PUSH(claims->items, claims->count, claim) < 0)
+                return -ENOMEM;
+        }
+    }
+    return 0;
+}

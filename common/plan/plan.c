@@ -1,0 +1,162 @@
+#include "common/plan/plan.h"
+
+#include "common/base/util.h"
+#include "common/patch/image.h"
+#include "common/plan/choose.h"
+#include "common/plan/hazard.h"
+#include "common/plan/ifunc.h"
+#include "common/plan/runtime.h"
+#include "common/symbols/layout.h"
+
+#include <errno.h>
+#include <libiberty/objalloc.h>
+
+struct owned_plan {
+    struct plan plan; /* first, so that plan_free finds the rest */
+    struct module module;
+    struct runtimes runtimes;
+    struct objalloc *names;
+    char build_id[2 * BUILD_ID_MAX + 1];
+};
+
+static void restrict_to(struct patch *patch, enum patch_verdict verdict, const char *reason)
+{
+    if (verdict > patch->verdict) {
+        patch->verdict = verdict;
+        patch->reason = reason;
+    }
+}
+
+static int by_start(const void *key, const void *element)
+{
+    uint64_t start = *(const uint64_t *)key;
+    const struct plan_function *function = element;
+    return (start > function->patch.function.file_vaddr) -
+           (start < function->patch.function.file_vaddr);
+}
+
+static struct plan_function *function_at(const struct plan *plan, uint64_t file_vaddr)
+{
+    return bsearch(&file_vaddr, plan->functions, plan->function_count, sizeof *plan->functions,
+                   by_start);
+}
+
+/* By any of their names, and not just the one that was selected. */
+static void judge_by_names(struct owned_plan *owned)
+{
+    struct plan *plan = &owned->plan;
+    for (size_t i = 0; i < plan->function_count; i++) {
+        struct patch *patch = &plan->functions[i].patch;
+        const char *reason = runtimes_why_foreign(&owned->runtimes, patch->function.file_vaddr);
+        if (reason)
+            restrict_to(patch, PATCH_REFUSED, reason);
+        else if (patch->function.file_vaddr == owned->module.file.header->e_entry &&
+                 !strcmp(plan->functions[i].symbol, "_start"))
+            restrict_to(patch, PATCH_ENTRY_ONLY, "the program starts there, and it has no caller");
+    }
+    size_t position = 0;
+    for (struct symbol symbol; module_next_symbol(&owned->module, &position, &symbol);) {
+        bool is_code = symbol.kind == SYMBOL_FUNCTION || symbol.kind == SYMBOL_LABEL;
+        struct plan_function *function = is_code ? function_at(plan, symbol.file_vaddr) : NULL;
+        const struct hazard *hazard =
+            function ? hazard_of(symbol.name, owned->runtimes.found) : NULL;
+        if (hazard)
+            restrict_to(&function->patch, hazard->verdict, hazard->reason);
+    }
+}
+
+static int plan_patches(struct owned_plan *owned)
+{
+    struct plan *plan = &owned->plan;
+    AUTO_FREE struct patch *patches = calloc(plan->function_count, sizeof *patches);
+    if (!patches)
+        return -ENOMEM;
+    size_t count = 0;
+    for (size_t i = 0; i < plan->function_count; i++)
+        if (plan->functions[i].patch.verdict != PATCH_REFUSED)
+            patches[count++].function = plan->functions[i].patch.function;
+    if (layout_add_entries(&plan->image, &owned->module, patches, count) < 0 ||
+        patch_plan(&plan->image, patches, count) < 0)
+        return -ENOMEM;
+    const struct patch *next = patches;
+    for (size_t i = 0; i < plan->function_count; i++) {
+        struct patch *patch = &plan->functions[i].patch, by_name = *patch;
+        if (by_name.verdict == PATCH_REFUSED)
+            continue;
+        *patch = *next++;
+        /* A name gives the better reason. */
+        if (by_name.reason && patch->verdict != PATCH_REFUSED) {
+            patch->verdict = by_name.verdict;
+            patch->reason = by_name.reason;
+        }
+    }
+    return 0;
+}
+
+static int find_functions(struct owned_plan *owned, struct planner *planner,
+                          const struct plan_request *request)
+{
+    struct plan *plan = &owned->plan;
+    struct claims claims;
+    int result = claims_find(&claims, planner, request, &owned->module, owned->names);
+    if (!result && claims.count)
+        result = layout_read(&plan->image, &owned->module)
+                     ?: ifunc_resolve(&claims, request, &plan->image)
+                        ?: choose_functions(plan, planner, &claims, owned->names);
+    free(claims.items);
+    return result;
+}
+
+static int fill(struct owned_plan *owned, struct planner *planner,
+                const struct plan_request *request)
+{
+    struct plan *plan = &owned->plan;
+    plan->build_id = memcpy(owned->build_id, owned->module.file.build_id, sizeof owned->build_id);
+    plan->image.shadow_stack = request->shadow_stack;
+    if (!(owned->names = objalloc_create()) ||
+        runtimes_find(&owned->runtimes, &owned->module) < 0 ||
+        find_functions(owned, planner, request) < 0)
+        return -ENOMEM;
+    plan->foreign = owned->runtimes.foreign;
+    plan->foreign_count = owned->runtimes.foreign_count;
+    if (!plan->function_count) {
+        layout_free(&plan->image);
+        module_close(&owned->module);
+        return 0;
+    }
+    judge_by_names(owned);
+    int result = plan_patches(owned);
+    module_close_symbols(&owned->module);
+    return result;
+}
+
+int planner_plan(struct planner *planner, const struct plan_request *request, struct plan **plan,
+                 struct error *err)
+{
+    struct owned_plan *owned = calloc(1, sizeof *owned);
+    if (!owned)
+        return error_set(err, -ENOMEM, "out of memory");
+    int result = module_open(&owned->module, request->path, request->open_path ?: request->path,
+                             planner->debug_folders, err);
+    if (!result && fill(owned, planner, request) < 0)
+        result = error_set(err, -ENOMEM, "out of memory for the functions of '%s'", request->path);
+    if (result < 0)
+        plan_free(&owned->plan);
+    else
+        *plan = &owned->plan;
+    return result;
+}
+
+void plan_free(struct plan *plan)
+{
+    struct owned_plan *owned = (struct owned_plan *)plan;
+    if (!owned)
+        return;
+    if (owned->names)
+        objalloc_free(owned->names);
+    free(owned->runtimes.foreign);
+    free(plan->functions);
+    layout_free(&plan->image);
+    module_close(&owned->module);
+    free(owned);
+}

@@ -1,0 +1,114 @@
+#include "common/plan/planner.h"
+
+#include "common/base/push.h"
+#include "common/select/match.h"
+
+static bool index_selectors(struct planner *planner)
+{
+    size_t count = planner->selectors.count;
+    planner->sieve = sieve_new(&planner->selectors);
+    planner->adding = calloc(count + 1, sizeof *planner->adding);
+    planner->state_of = calloc(count + 1, sizeof *planner->state_of);
+    if (!planner->sieve || !planner->adding || !planner->state_of)
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if (planner->selectors.items[i].excludes)
+            continue;
+        planner->state_of[i] = planner->adding_count;
+        planner->adding[planner->adding_count++].selector = i;
+    }
+    return true;
+}
+
+struct planner *planner_open(const char *selectors,
+                             void (*complain)(void *context, const char *text), void *context)
+{
+    struct planner *planner = calloc(1, sizeof *planner);
+    if (!planner)
+        return NULL;
+    planner->debug_folders = debug_file_folders();
+    if (selectors_parse(&planner->selectors, selectors, complain, context) < 0 ||
+        !planner->debug_folders || !index_selectors(planner)) {
+        planner_close(planner);
+        return NULL;
+    }
+    if (planner->selectors.count && !planner->adding_count)
+        complain(context, "a selector with ! only takes matches away; put * before it to start "
+                          "from every function");
+    return planner;
+}
+
+static void forget_module(struct planned_module *module)
+{
+    free(module->path);
+    free(module->open_path);
+    free(module->alias);
+}
+
+void planner_close(struct planner *planner)
+{
+    if (!planner)
+        return;
+    for (size_t i = 0; i < planner->module_count; i++)
+        forget_module(&planner->modules[i]);
+    free(planner->modules);
+    free(planner->debug_folders);
+    free(planner->state_of);
+    free(planner->adding);
+    sieve_free(planner->sieve);
+    selectors_free(&planner->selectors);
+    free(planner);
+}
+
+bool planner_reaches(const struct selector *selector, const struct planned_module *module)
+{
+    if (selector->module)
+        return match_module(selector->module, module->path) ||
+               (module->alias && match_module(selector->module, module->alias));
+    return selector->kind == SELECTOR_EXACT || selector->excludes ||
+           !match_is_runtime(module->path);
+}
+
+const struct planned_module *planner_note_module(struct planner *planner,
+                                                 const struct plan_request *request)
+{
+    for (size_t i = 0; i < planner->module_count; i++)
+        if (!strcmp(planner->modules[i].path, request->path))
+            return &planner->modules[i];
+    struct planned_module module = {
+        .path = strdup(request->path),
+        .open_path = strdup(request->open_path ?: request->path),
+        .alias = request->alias ? strdup(request->alias) : realpath(request->path, NULL),
+        .is_program = request->is_program,
+    };
+    if (module.path && module.open_path &&
+        TRY_PUSH(planner->modules, planner->module_count, module) == 0)
+        return &planner->modules[planner->module_count - 1];
+    forget_module(&module);
+    return NULL;
+}
+
+size_t planner_selector_count(const struct planner *planner)
+{
+    return planner->adding_count;
+}
+
+const struct selector *planner_selector(const struct planner *planner, size_t index)
+{
+    return &planner->selectors.items[planner->adding[index].selector];
+}
+
+const char *planner_selector_text(const struct planner *planner, size_t index)
+{
+    return planner_selector(planner, index)->text;
+}
+
+bool planner_selector_matched(const struct planner *planner, size_t index)
+{
+    return planner->adding[index].matched;
+}
+
+bool planner_selector_excluded(const struct planner *planner, size_t index)
+{
+    return planner->adding[index].excluded_by;
+}

@@ -1,0 +1,39 @@
+/* planner: what the parts of common/plan share. */
+#pragma once
+#include "common/plan/plan.h"
+#include "common/select/sieve.h"
+#include "common/symbols/module.h"
+
+struct selector_state {
+    size_t selector; /* its index in the list */
+    bool matched;
+    const struct selector *excluded_by; /* one that took a match away, or NULL */
+};
+
+struct planned_module {
+    char *path, *open_path, *alias;
+    bool is_program;
+};
+
+struct planner {
+    struct selectors selectors;
+    struct sieve *sieve;
+    struct selector_state *adding; /* one for each selector that is no exclusion */
+    size_t adding_count;
+    size_t *state_of; /* by selector: its index in `adding` */
+    char *debug_folders;
+    struct planned_module *modules; /* none twice */
+    size_t module_count;
+    unsigned searches; /* for near misses, so far */
+    char explanation[1024];
+};
+
+/* Whether a selector is sought in a module. */
+bool planner_reaches(const struct selector *selector, const struct planned_module *module);
+
+/* Remembers a module for planner_explain_miss. The result lasts until the next call, and is NULL
+ * when out of memory. */
+const struct planned_module *planner_note_module(struct planner *planner,
+                                                 const struct plan_request *request);
+
+const struct selector *planner_selector(const struct planner *planner, size_t index);

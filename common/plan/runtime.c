@@ -1,0 +1,101 @@
+#include "common/plan/runtime.h"
+
+#include "common/base/push.h"
+#include "common/base/util.h"
+#include "common/patch/image.h"
+#include "common/select/name.h"
+#include "common/select/syntax.h"
+#include "common/symbols/layout.h"
+
+#include <sys/param.h>
+
+/* Far more than the C code of a module leaves without unwind tables, and far less than the
+ * smallest Go runtime or V8's builtins. */
+enum { FOREIGN_BYTES_MIN = 64 << 10 };
+
+struct marks {
+    uint64_t go_start, go_end, v8_start, v8_size_file_vaddr;
+};
+
+static void note_symbol(struct runtimes *runtimes, struct marks *marks, const struct symbol *symbol)
+{
+    const char *name = symbol->name;
+    if (*name == '_') {
+        if (syntax_starts_with(name, "_ZN2v87Isolate"))
+            runtimes->found |= RUNTIME_V8;
+    } else if (!strcmp(name, "runtime.text")) {
+        marks->go_start = symbol->file_vaddr;
+    } else if (!strcmp(name, "runtime.etext")) {
+        marks->go_end = symbol->file_vaddr;
+    } else if (!strcmp(name, "v8_Default_embedded_blob_code_")) {
+        marks->v8_start = symbol->file_vaddr;
+        runtimes->found |= RUNTIME_V8;
+    } else if (!strcmp(name, "v8_Default_embedded_blob_code_size_")) {
+        marks->v8_size_file_vaddr = symbol->file_vaddr;
+    } else if (!strcmp(name, "caml_start_program")) {
+        runtimes->found |= RUNTIME_OCAML;
+    } else if (!strcmp(name, "hs_init") || !strcmp(name, "stg_upd_frame_info")) {
+        runtimes->found |= RUNTIME_HASKELL;
+    }
+}
+
+static int add_span(struct runtimes *runtimes, uint64_t start, uint64_t end)
+{
+    return TRY_PUSH(runtimes->foreign, runtimes->foreign_count,
+                    (struct code_span){start, end - start});
+}
+
+/* Neither Go nor V8 gives its code unwind tables, which tells it apart in a stripped file. */
+static int add_code_without_tables(struct runtimes *runtimes, const struct elf_file *file)
+{
+    AUTO_FREE struct code_span *described = NULL;
+    size_t count;
+    int result = layout_unwound_code(file, &described, &count);
+    for (size_t i = 0; !result && i < file->segment_count; i++) {
+        const Elf64_Phdr *segment = &file->segments[i];
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+            continue;
+        uint64_t at = segment->p_vaddr, end = at + segment->p_filesz;
+        for (size_t next = sorted_below(described, count, sizeof *described, at);
+             !result && at < end; next++) {
+            uint64_t until = next < count ? MIN(described[next].file_vaddr, end) : end;
+            if (until > at && until - at >= FOREIGN_BYTES_MIN)
+                result = add_span(runtimes, at, until);
+            at = next < count ? MAX(at, until + described[next].size) : end;
+        }
+    }
+    return result;
+}
+
+int runtimes_find(struct runtimes *runtimes, const struct module *module)
+{
+    *runtimes = (struct runtimes){0};
+    struct marks marks = {0};
+    size_t position = 0;
+    for (struct symbol symbol; module_next_symbol(module, &position, &symbol);)
+        if (symbol.kind != SYMBOL_IMPORT || !name_is_mangled(symbol.name))
+            note_symbol(runtimes, &marks, &symbol);
+    if (marks.go_start || elf_file_section_named(&module->file, ".go.buildinfo").type ||
+        elf_file_section_named(&module->file, ".note.go.buildid").type)
+        runtimes->found |= RUNTIME_GO;
+
+    struct bytes size_bytes = elf_file_loaded(&module->file, marks.v8_size_file_vaddr);
+    uint64_t v8_size = marks.v8_size_file_vaddr ? bytes_take(&size_bytes, sizeof(uint32_t)) : 0;
+    unsigned kinds = runtimes->found & (RUNTIME_GO | RUNTIME_V8);
+    if (kinds == RUNTIME_GO && marks.go_start && marks.go_start < marks.go_end)
+        return add_span(runtimes, marks.go_start, marks.go_end);
+    if (kinds == RUNTIME_V8 && marks.v8_start && v8_size)
+        return add_span(runtimes, marks.v8_start, marks.v8_start + v8_size);
+    return kinds ? add_code_without_tables(runtimes, &module->file) : 0;
+}
+
+const char *runtimes_why_foreign(const struct runtimes *runtimes, uint64_t file_vaddr)
+{
+    for (size_t i = 0; i < runtimes->foreign_count; i++)
+        if (span_holds(runtimes->foreign[i], file_vaddr))
+            return runtimes->found & RUNTIME_GO
+                       ? "it is a Go function, and Go moves and walks its own stacks; use Go's "
+                         "pprof for it"
+                       : "it is one of V8's builtins, which V8 copies and whose frames it walks";
+    return NULL;
+}

@@ -1,0 +1,19 @@
+/* runtime: languages whose runtimes walk or move their own stack frames, and where a module has
+ * their code. */
+#pragma once
+#include "common/patch/patch.h"
+#include "common/symbols/module.h"
+
+enum runtime { RUNTIME_GO = 1, RUNTIME_V8 = 2, RUNTIME_OCAML = 4, RUNTIME_HASKELL = 8 };
+
+struct runtimes {
+    unsigned found;            /* a mask */
+    struct code_span *foreign; /* the code of Go or of V8's builtins; sorted; free() it */
+    size_t foreign_count;
+};
+
+/* Returns 0 or -ENOMEM. */
+int runtimes_find(struct runtimes *runtimes, const struct module *module);
+
+/* Why code at this address must be left alone, or NULL. */
+const char *runtimes_why_foreign(const struct runtimes *runtimes, uint64_t file_vaddr);

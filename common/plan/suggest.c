@@ -1,0 +1,137 @@
+#include "common/plan/suggest.h"
+
+#include "common/select/match.h"
+#include "common/select/near_miss.h"
+#include "common/select/sieve.h"
+#include "common/select/syntax.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+/* Demangling is what takes the time, and a common word can be in every symbol. */
+enum { DEMANGLED_MAX = 3000, CONTAINED_MIN = 4, SCOPE_FAR = 10 };
+
+struct search {
+    struct suggestions *best;
+    const struct selector *selector;
+    const char *path;
+    struct name *name;
+    struct word_span key;
+    struct word_span scope, last; /* of an exact selector's path */
+};
+
+static void split_path(const char *path, struct word_span *scope, struct word_span *last)
+{
+    *scope = (struct word_span){path, 0};
+    const char *start = path;
+    for (const char *next; (next = syntax_next_scope(start)); start = next)
+        *scope = (struct word_span){start, syntax_word_length(start)};
+    *last = (struct word_span){start, strcspn(start, "<") ?: strlen(start)};
+}
+
+static unsigned distance_between(struct word_span typed, struct word_span known)
+{
+    return near_miss_distance(typed.text, typed.length, known.text, known.length);
+}
+
+static bool contains(struct word_span known, struct word_span typed)
+{
+    return typed.length >= CONTAINED_MIN && known.length > typed.length &&
+           memmem(known.text, known.length, typed.text, typed.length);
+}
+
+static bool resembles(struct word_span typed, struct word_span known)
+{
+    return distance_between(typed, known) != NEAR_MISS_FAR || contains(known, typed);
+}
+
+static bool is_worth_demangling(const struct search *search, const char *symbol)
+{
+    struct name_extent extent = name_measure(symbol);
+    if (search->selector->kind != SELECTOR_EXACT)
+        return memmem(symbol, extent.stem, search->key.text, search->key.length);
+    struct word_span whole = {symbol, extent.stem};
+    if (!name_is_mangled(symbol) || name_is_mangled(search->selector->path))
+        return resembles(search->last, whole);
+    struct identifiers identifiers = {symbol, symbol, symbol + extent.stem};
+    for (struct word_span word; identifiers_next(&identifiers, &word);)
+        if (resembles(search->key, word))
+            return true;
+    return !search->key.length;
+}
+
+static void offer(const struct search *search, enum clue clue, unsigned distance, const char *text)
+{
+    struct suggestions *best = search->best;
+    if (clue < best->clue || (clue == best->clue && distance > best->distance))
+        return;
+    if (clue > best->clue || distance < best->distance)
+        *best = (struct suggestions){clue, distance, .module = search->path};
+    char name[SUGGESTION_BYTES];
+    if (snprintf(name, sizeof name, "%s", text) >= SUGGESTION_BYTES)
+        memcpy(name + sizeof name - sizeof "...", "...", sizeof "...");
+    for (size_t i = 0; i < best->count; i++)
+        if (!strcmp(best->names[i], name))
+            return;
+    if (best->count < SUGGESTIONS_MAX)
+        memcpy(best->names[best->count++], name, sizeof name);
+}
+
+static enum clue clue_of_match(const struct symbol *symbol, const struct name *name)
+{
+    if (symbol->kind == SYMBOL_IMPORT)
+        return CLUE_IMPORT;
+    if (symbol->kind == SYMBOL_DATA)
+        return CLUE_DATA;
+    if (symbol->kind == SYMBOL_LABEL)
+        return CLUE_NONE;
+    return name->extent.piece == NAME_COLD ? CLUE_COLD : CLUE_ELSEWHERE;
+}
+
+static void compare_function(const struct search *search)
+{
+    struct name *name = search->name;
+    struct selector any_overload = *search->selector;
+    any_overload.parameters = any_overload.clone = NULL;
+    if (match_name(&any_overload, name)) {
+        offer(search, CLUE_OVERLOAD, 0, name->text);
+        return;
+    }
+    if (search->selector->kind != SELECTOR_EXACT)
+        return;
+    bool mangled = name_is_mangled(search->selector->path);
+    const char *shown = mangled ? name->symbol : name->plain;
+    struct word_span scope, last;
+    split_path(shown, &scope, &last);
+    unsigned distance = distance_between(search->last, last);
+    unsigned scope_distance =
+        search->scope.length ? MIN(distance_between(search->scope, scope), SCOPE_FAR) : 0;
+    bool same = last.length == search->last.length &&
+                !memcmp(last.text, search->last.text, last.length);
+    if (same && scope_distance < SCOPE_FAR)
+        offer(search, CLUE_SCOPE, scope_distance, scope_distance ? shown : name->path);
+    else if (distance != NEAR_MISS_FAR)
+        offer(search, CLUE_SLIP, distance + scope_distance, shown);
+    else if (contains(last, search->last))
+        offer(search, CLUE_CONTAINS, (unsigned)last.length + SCOPE_FAR * scope_distance, shown);
+}
+
+void suggest_from(struct suggestions *suggestions, const struct selector *selector,
+                  const struct module *module, const char *path, struct name *scratch)
+{
+    struct search search = {suggestions, selector, path, scratch, .key = sieve_key(selector)};
+    if (selector->kind == SELECTOR_EXACT)
+        split_path(selector->path, &search.scope, &search.last);
+    size_t position = 0, demangled = 0;
+    for (struct symbol symbol; module_next_symbol(module, &position, &symbol);) {
+        if (!is_worth_demangling(&search, symbol.name) ||
+            (name_is_mangled(symbol.name) && ++demangled > DEMANGLED_MAX))
+            continue;
+        name_parse(scratch, symbol.name);
+        enum clue clue = match_name(selector, scratch) ? clue_of_match(&symbol, scratch) : 0;
+        if (clue)
+            offer(&search, clue, 0, scratch->text);
+        else if (symbol.kind == SYMBOL_FUNCTION || symbol.kind == SYMBOL_IFUNC)
+            compare_function(&search);
+    }
+}

@@ -1,0 +1,33 @@
+/* suggest: the symbols that come closest to a selector that matches none. */
+#pragma once
+#include "common/select/name.h"
+#include "common/select/selector.h"
+#include "common/symbols/module.h"
+
+enum { SUGGESTIONS_MAX = 3, SUGGESTION_BYTES = 200 };
+
+/* From the least telling to the most. */
+enum clue {
+    CLUE_NONE,
+    CLUE_CONTAINS,  /* a function's name has the selector's in it */
+    CLUE_SLIP,      /* it differs by a few letters */
+    CLUE_SCOPE,     /* it has the name, in another scope */
+    CLUE_OVERLOAD,  /* it has the path, with other parameters */
+    CLUE_DATA,      /* the selector matches a variable */
+    CLUE_COLD,      /* it matches the cold part of a function */
+    CLUE_IMPORT,    /* it matches what a module takes from another */
+    CLUE_ELSEWHERE, /* it matches a function of a module where it is not sought */
+};
+
+/* The best so far, which are all equally good. It starts as {0}. */
+struct suggestions {
+    enum clue clue;
+    unsigned distance;
+    const char *module; /* the path of the first's */
+    size_t count;
+    char names[SUGGESTIONS_MAX][SUGGESTION_BYTES];
+};
+
+/* `path` must outlive the suggestions. */
+void suggest_from(struct suggestions *suggestions, const struct selector *selector,
+                  const struct module *module, const char *path, struct name *scratch);
