@@ -9,12 +9,6 @@
 
 enum { NARROWEST_NAME = 24 };
 
-/* The calls of any thread and path that had the same frames. */
-struct merged {
-    const struct profile_stack *stack;
-    uint64_t calls, time_ns;
-};
-
 struct source_frames stack_frame_source(struct symbolizer *symbolizer,
                                         const struct profile_frame *frame)
 {
@@ -72,8 +66,8 @@ void stack_print(FILE *out, struct symbolizer *symbolizer, const struct profile_
 
 static int by_frames(const void *left, const void *right)
 {
-    const struct profile_stack *a = ((const struct merged *)left)->stack;
-    const struct profile_stack *b = ((const struct merged *)right)->stack;
+    const struct profile_stack *a = ((const struct merged_stack *)left)->stack;
+    const struct profile_stack *b = ((const struct merged_stack *)right)->stack;
     int order = ORDER(a->depth, b->depth);
     for (size_t i = 0; !order && i < a->depth; i++) {
         const struct profile_frame *x = &a->frames[i], *y = &b->frames[i];
@@ -87,21 +81,20 @@ static int by_frames(const void *left, const void *right)
 
 static int by_falling_time(const void *left, const void *right)
 {
-    const struct merged *a = left, *b = right;
+    const struct merged_stack *a = left, *b = right;
     return a->time_ns != b->time_ns ? ORDER(b->time_ns, a->time_ns) : by_frames(a, b);
 }
 
-/* The caller frees the result. */
-static struct merged *merge_stacks(const struct profile *profile,
+struct merged_stack *stacks_merge(const struct profile *profile,
                                    const struct profile_function *function, size_t *count)
 {
-    struct merged *all = NULL;
+    struct merged_stack *all = NULL;
     size_t found = 0;
     for (size_t i = 0; i < profile->stack_count; i++) {
         const struct profile_stack *stack = profile->stacks[i];
         if (stack->node->function == function && stack->calls)
             ARRAY_PUSH(all, found,
-                       (struct merged){stack, stack->calls, stack->totals[PROFILE_TIME]});
+                       (struct merged_stack){stack, stack->calls, stack->totals[PROFILE_TIME]});
     }
     ARRAY_SORT(all, found, by_frames);
     *count = 0;
@@ -121,7 +114,7 @@ void stacks_print(FILE *out, struct symbolizer *symbolizer, const struct profile
                   const struct profile_function *function, size_t most)
 {
     size_t count;
-    AUTO_FREE struct merged *stacks = merge_stacks(profile, function, &count);
+    AUTO_FREE struct merged_stack *stacks = stacks_merge(profile, function, &count);
     uint64_t calls = 0;
     for (size_t i = 0; i < count; i++)
         calls += stacks[i].calls;

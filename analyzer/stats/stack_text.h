@@ -5,6 +5,16 @@
 
 #include <stdio.h>
 
+/* The calls of any thread and path that had the same frames. */
+struct merged_stack {
+    const struct profile_stack *stack;
+    uint64_t calls, time_ns;
+};
+
+/* A function's stacks, by falling time. The caller frees the result. */
+struct merged_stack *stacks_merge(const struct profile *profile,
+                                  const struct profile_function *function, size_t *count);
+
 /* The source frames at one return address. */
 struct source_frames stack_frame_source(struct symbolizer *symbolizer,
                                         const struct profile_frame *frame);

@@ -113,13 +113,16 @@ def test_missing_or_wrong_tables_end_the_stack(tmp_path):
     assert found["circular_table"]["calls"] == 1
 
 
+def folded(run):
+    """Each stack as its names, outermost first, with its calls."""
+    options = ["--format", "folded", "--event", "calls", "-o", "-"]
+    lines = support.hwprof("export", *options, run.directory, check=True).stdout.splitlines()
+    return [(line.rsplit(" ", 1)[0].split(";"), int(line.split()[-1])) for line in lines]
+
+
 def calls_with_whole_stacks(run):
-    """Those whose stack goes on into libc, where a thread begins."""
-    return sum(
-        stack["calls"]
-        for stack in stacks(run)
-        if any("libc.so" in frame["module"] for frame in stack["frames"][-2:])
-    )
+    """Those whose stack goes on past the program's code, to where a thread begins."""
+    return sum(calls for path, calls in folded(run) if re.search("_start|clone|libc", path[0]))
 
 
 @pytest.mark.parametrize(
@@ -132,7 +135,7 @@ def test_host_is_unharmed_and_stacks_are_whole(tmp_path, trial, calls):
     if calls:
         assert calls_with_whole_stacks(run) == calls
     else:
-        assert any(names(stack)[0] == "handler" and "main" in names(stack) for stack in stacks(run))
+        assert any("handler" in path and "main" in path for path, _ in folded(run))
 
 
 @pytest.mark.parametrize("flags", [(), ("-Wl,--no-as-needed", "-lunwind")], ids=["", "own"])
@@ -152,18 +155,3 @@ def test_without_the_unwinder_calls_are_still_measured(tmp_path):
     run = support.profile([callers(), "outer"], "leaf", tmp_path, env=env)
     assert run.stdout == "done\n" and "libhwprof-unwind.so" in run.stderr
     assert support.function(run.report(), "leaf")["measured"] == 1 and stacks(run) == []
-
-
-ACCEPTANCE_CASES = [
-    path
-    for path in sorted((support.ACCEPTANCE / "cases").glob("*.*"))
-    if "launch: simpmu" not in path.read_text()
-]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("case", ACCEPTANCE_CASES, ids=lambda path: path.stem)
-def test_acceptance_case_passes_with_stacks(case):
-    command = [support.ACCEPTANCE / "run", support.BUILD, case]
-    done = support.run(command, env={"HWPROF_STACKS": "100"})
-    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,8 +1,12 @@
 /* An explanation for programs. docs/explain.md lists the keys. */
 #include "analyzer/stats/explain/explanation.h"
 #include "analyzer/stats/json_values.h"
+#include "analyzer/stats/stack_text.h"
+#include "common/base/util.h"
 
 #include <math.h>
+
+enum { MOST_STACKS = 100 };
 
 static const char *const cause_names[CAUSE_KINDS] = {
     "off-cpu", "page-faults", "instructions", "cache-misses", "branch-misses", "uncounted",
@@ -65,6 +69,39 @@ static void add_origin(json_t *object, const struct origin *origin)
                                       json_figure(native->others_mean_ns)));
 }
 
+static void add_frames(json_t *array, struct symbolizer *symbolizer,
+                       const struct profile_frame *frame)
+{
+    struct source_frames source = stack_frame_source(symbolizer, frame);
+    for (const struct source_frame *it = source.frames; it < source.frames + source.count; it++) {
+        json_t *object =
+            json_pack("{s:o, s:o, s:b}", "name", json_bytes(it->name), "module",
+                      json_bytes(frame->module ? frame->module->path : ""), "inlined", it->inlined);
+        if (it->file && it->line) {
+            json_object_set_new(object, "file", json_bytes(it->file));
+            json_object_set_new(object, "line", json_integer(it->line));
+        }
+        json_array_append_new(array, object);
+    }
+}
+
+static json_t *stacks_json(const struct explanation *explanation)
+{
+    size_t count;
+    AUTO_FREE struct merged_stack *stacks =
+        stacks_merge(explanation->profile, explanation->tail->function, &count);
+    json_t *array = json_array();
+    for (size_t i = 0; i < count && i < MOST_STACKS; i++) {
+        json_t *frames = json_array();
+        for (size_t j = 0; j < stacks[i].stack->depth; j++)
+            add_frames(frames, explanation->symbolizer, &stacks[i].stack->frames[j]);
+        json_array_append_new(array,
+                              json_pack("{s:I, s:I, s:o}", "calls", (json_int_t)stacks[i].calls,
+                                        "ns", (json_int_t)stacks[i].time_ns, "frames", frames));
+    }
+    return array;
+}
+
 json_t *explanation_json(const struct explanation *explanation)
 {
     const struct tail *tail = explanation->tail;
@@ -74,6 +111,7 @@ json_t *explanation_json(const struct explanation *explanation)
                   (json_int_t)tail->calls, "slow_calls", (json_int_t)tail->slow.count,
                   "from_totals", tail->from_totals, "preempted", "calls",
                   (json_int_t)tail->preempted_calls, "ns", (json_int_t)tail->preempted_ns);
+    json_object_set_new(object, "stacks", stacks_json(explanation));
     if (!tail->slow.count)
         return object;
     json_object_set_new(object, "typical", means_json(explanation->profile, split->typical));
