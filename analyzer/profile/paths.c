@@ -85,18 +85,21 @@ int paths_add(struct paths *paths, const char *path, struct error *err)
     return status;
 }
 
-static void add_of_run(struct paths *paths, const struct paths *candidates, uint64_t run_id)
+static void add_of_runs(struct paths *paths, const struct paths *candidates,
+                        const uint64_t *run_ids, size_t run_count)
 {
     for (size_t i = 0; i < candidates->count; i++) {
         struct hwp_header header = {0};
         struct error ignored;
         read_header(candidates->items[i], &header, &ignored);
-        if (header.run_id == run_id && header.version) /* if damaged, loading it will say so */
-            ARRAY_PUSH(paths->items, paths->count, xstrdup(candidates->items[i]));
+        for (size_t r = 0; r < run_count; r++)
+            if (header.run_id == run_ids[r] && header.version) /* if damaged, loading will say so */
+                ARRAY_PUSH(paths->items, paths->count, xstrdup(candidates->items[i]));
     }
 }
 
-void paths_add_run(struct paths *paths, const char *folders, uint64_t run_id)
+void paths_add_runs(struct paths *paths, const char *folders, const uint64_t *run_ids,
+                    size_t run_count)
 {
     struct paths candidates = {0};
     struct error ignored;
@@ -105,7 +108,7 @@ void paths_add_run(struct paths *paths, const char *folders, uint64_t run_id)
     for (size_t i = 0; i < found.gl_pathc; i++)
         add_folder(&candidates, found.gl_pathv[i], false, &ignored);
     globfree(&found);
-    add_of_run(paths, &candidates, run_id);
+    add_of_runs(paths, &candidates, run_ids, run_count);
     paths_free(&candidates);
 }
 
@@ -151,7 +154,7 @@ int paths_add_newest_run(struct paths *paths, const char *folder, struct error *
     if (newest && !newest->readable)
         ARRAY_PUSH(paths->items, paths->count, xstrdup(all.items[newest->index]));
     else if (newest)
-        add_of_run(paths, &all, newest->run_id);
+        add_of_runs(paths, &all, &newest->run_id, 1);
     else if (status == 0)
         status = error_set(err, -ENODATA,
                            "there is no recording in this folder; name one, or make one: "

@@ -23,8 +23,9 @@ int paths_add(struct paths *paths, const char *path, struct error *err);
  * `hwprof record` made there. */
 int paths_add_newest_run(struct paths *paths, const char *folder, struct error *err);
 
-/* The files of one run in the folders that a glob matches; there may be none. */
-void paths_add_run(struct paths *paths, const char *folders, uint64_t run_id);
+/* The files of some runs in the folders that a glob matches; there may be none. */
+void paths_add_runs(struct paths *paths, const char *folders, const uint64_t *run_ids,
+                    size_t run_count);
 
 /* The recording that a live process writes, also when it was deleted or lies in a container.
  * The error tells a pid that is gone, one that is another user's and one without the library. */

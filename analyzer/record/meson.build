@@ -1,1 +1,6 @@
-analyzer_sources += files('placeholder.c')
+analyzer_sources += files('command.c', 'destination.c', 'launch.c', 'library.c', 'program.c')
+
+prefix = get_option('prefix')
+configure_file(output: 'install_paths.h', configuration: {
+  'INSTALL_BINDIR': '"@0@"'.format(prefix / get_option('bindir')),
+  'INSTALL_LIBDIR': '"@0@"'.format(prefix / get_option('libdir'))})

@@ -1,0 +1,169 @@
+#include "analyzer/record/launch.h"
+
+#include "analyzer/cli/memory.h"
+#include "analyzer/cli/text.h"
+#include "analyzer/record/destination.h"
+#include "common/base/util.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+
+enum { STATUS_FAILED = 2, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL = 128 };
+
+static const int stopping_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+
+/* What the command inherits, as it was before we began to wait for signals. */
+struct inheritance {
+    sigset_t mask;
+    struct sigaction on_child;
+};
+
+static void set_if_given(const char *name, const char *value)
+{
+    if (value && setenv(name, value, 1) != 0)
+        memory_exhausted();
+}
+
+static void add_to_list(const char *name, const char *item)
+{
+    const char *list = getenv(name);
+    AUTO_FREE char *longer = list && *list ? xasprintf("%s:%s", list, item) : xstrdup(item);
+    set_if_given(name, longer);
+}
+
+static void set_environment(const struct launch *launch, const char *library, const char *run)
+{
+    /* LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not. */
+    const char *name = text_basename(library);
+    AUTO_FREE char *folder = xasprintf("%.*s", (int)(name - library), library);
+    if (strchr(folder, ' '))
+        add_to_list("LD_LIBRARY_PATH", folder);
+    add_to_list("LD_PRELOAD", strchr(folder, ' ') ? name : library);
+    set_if_given("HWPROF_FUNCS", launch->selectors);
+    set_if_given("HWPROF_EVENTS", launch->events);
+    set_if_given("HWPROF_OUTPUT", launch->output);
+    set_if_given("HWPROF_RUN", run);
+    for (const char *const *setting = launch->environment; setting && *setting; setting++)
+        putenv((char *)*setting);
+}
+
+/* Tells the parent through `failure_fd` why it could not. */
+_Noreturn static void become_command(const struct launch *launch, const struct inheritance *before,
+                                     int failure_fd)
+{
+    int null = launch->discard_output ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
+    if (null >= 0) {
+        dup2(null, STDIN_FILENO);
+        dup2(null, STDOUT_FILENO);
+    }
+    sigaction(SIGCHLD, &before->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &before->mask, NULL);
+    execvp(launch->argv[0], launch->argv);
+    int cause = errno;
+    _exit(write(failure_fd, &cause, sizeof cause) < 0 ? STATUS_FAILED : STATUS_CANNOT_RUN);
+}
+
+static void note_signal(int signal, struct launch_result *result)
+{
+    for (size_t i = 0; i < COUNT_OF(stopping_signals); i++)
+        result->interrupted |= signal == stopping_signals[i];
+}
+
+static void await(pid_t child, const sigset_t *awaited, struct launch_result *result)
+{
+    int status = 0;
+    siginfo_t info;
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        int signal = sigwaitinfo(awaited, &info);
+        note_signal(signal, result);
+        /* What the terminal sends has reached the command already. */
+        if (signal > 0 && signal != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != child)
+            kill(child, signal);
+    }
+    /* One that came as the command ended must not cost the report. */
+    for (int signal; (signal = sigtimedwait(awaited, &info, &(struct timespec){0})) > 0;)
+        note_signal(signal, result);
+    result->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    result->status = result->signal ? STATUS_SIGNAL + result->signal : WEXITSTATUS(status);
+}
+
+static int refuse_command(const char *program, int cause, struct launch_result *result,
+                          struct error *err)
+{
+    result->status = cause == ENOENT ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
+    bool exists = access(program, F_OK) == 0, has_slash = strchr(program, '/');
+    if (cause == ENOENT && exists && !has_slash)
+        return error_set(err, -cause, "cannot run '%s': it is not on PATH; did you mean './%s'?",
+                         program, program);
+    if (cause == ENOENT && exists)
+        return error_set(err, -cause,
+                         "cannot run '%s': its interpreter is missing; check its first line, and "
+                         "that it does not end in CRLF",
+                         program);
+    if (cause == ENOENT && strchr(program, ' '))
+        return error_set(err, -cause,
+                         "cannot run '%s': no such command; give its arguments as separate words, "
+                         "without quotes around them all",
+                         program);
+    return error_set(err, -cause, "cannot run '%s': %s", program,
+                     cause == ENOENT && !has_slash ? "command not found" : strerror(cause));
+}
+
+static int run_and_wait(const struct launch *launch, const char *library, const char *run,
+                        struct launch_result *result, struct error *err)
+{
+    int failure[2];
+    if (pipe2(failure, O_CLOEXEC) != 0)
+        return error_set_errno(err, "cannot run '%s'", launch->argv[0]);
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    for (size_t i = 0; i < COUNT_OF(stopping_signals); i++)
+        sigaddset(&awaited, stopping_signals[i]);
+    sigaddset(&awaited, SIGUSR1);
+    sigaddset(&awaited, SIGUSR2);
+    sigaddset(&awaited, SIGCHLD);
+    struct inheritance before;
+    sigprocmask(SIG_BLOCK, &awaited, &before.mask);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &before.on_child);
+
+    fflush(NULL);
+    pid_t child = fork();
+    if (child == 0) {
+        set_environment(launch, library, run);
+        become_command(launch, &before, failure[1]);
+    }
+    int cause = child < 0 ? errno : 0;
+    close(failure[1]);
+    if (child > 0 && read(failure[0], &cause, sizeof cause) != sizeof cause)
+        cause = 0;
+    close(failure[0]);
+    if (child > 0)
+        await(child, &awaited, result);
+    sigaction(SIGCHLD, &before.on_child, NULL);
+    sigprocmask(SIG_SETMASK, &before.mask, NULL);
+    return cause ? refuse_command(launch->argv[0], cause, result, err) : 0;
+}
+
+int launch_run(const struct launch *launch, struct launch_result *result, struct error *err)
+{
+    *result = (struct launch_result){.status = STATUS_FAILED};
+    AUTO_FREE char *library = NULL;
+    AUTO_FREE char *pattern = NULL;
+    const char *output = launch->output ? launch->output : getenv("HWPROF_OUTPUT");
+    if (launch_find_library(&library, err) < 0 || destination_resolve(&pattern, output, err) < 0)
+        return err->code;
+    if (strchr(library, ':'))
+        return error_set(err, -EINVAL,
+                         "the loader cannot preload '%s', as its path has a colon; move it",
+                         library);
+    if (getrandom(&result->run_id, sizeof result->run_id, 0) < 0)
+        return error_set_errno(err, "cannot draw a number for the run");
+    result->run_id |= 1; /* 0 means any run */
+    AUTO_FREE char *run = xasprintf("+%016" PRIx64 ":%s", result->run_id, pattern);
+    return run_and_wait(launch, library, run, result, err);
+}
