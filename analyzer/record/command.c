@@ -9,6 +9,7 @@
 #include "common/select/selectors.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 
@@ -127,8 +128,13 @@ static int prepare(struct session *session, struct error *err)
         destination_prepare(&session->pattern, output, session->runs, err) < 0)
         return err->code;
     const char *path = session->report_path;
-    session->report = !path ? stderr : strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
-    return session->report ? 0 : error_set_errno(err, "cannot write the report to '%s'", path);
+    /* A stream of its own, as standard error has no buffer. */
+    int standard = path ? STDOUT_FILENO : STDERR_FILENO;
+    if (path && strcmp(path, "-") != 0)
+        session->report = fopen(path, "we");
+    else if (!(session->report = fdopen(fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w")))
+        session->report = fopen("/dev/null", "we");
+    return session->report ? 0 : error_set_errno(err, "cannot write the report to '%s'", path ? path : "-");
 }
 
 /* Returns the status of the first run that failed, or 0. */
@@ -200,8 +206,7 @@ static int record(struct session *session)
     int status = run_all(session);
     if (session->recordings.count && !session->no_report)
         write_report(session);
-    if (session->report != stdout && session->report != stderr)
-        fclose(session->report);
+    fclose(session->report);
     return status;
 }
 
