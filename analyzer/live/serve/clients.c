@@ -57,7 +57,8 @@ void clients_sweep(struct clients *clients, uint64_t now_ns)
     uint64_t asking_s = clients->count >= HTTP_MAX_CONNECTIONS / 2 ? 1 : HTTP_REQUEST_PATIENCE_S;
     for (const struct client *client = clients->list; client; client = client->next) {
         uint64_t patience_s = client->phase == CLIENT_ASKING ? asking_s : HTTP_REPLY_PATIENCE_S;
-        if (client->phase != CLIENT_SERVED && now_ns > client->since_ns + patience_s * NS_PER_SECOND)
+        if (client->phase != CLIENT_SERVED &&
+            now_ns > client->since_ns + patience_s * NS_PER_SECOND)
             shutdown(client->socket, SHUT_RDWR);
     }
     pthread_mutex_unlock(&clients->lock);

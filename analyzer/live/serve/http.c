@@ -173,10 +173,10 @@ int http_serve(const struct http_service *service, int listener, struct error *e
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEADER_BYTES, NULL},
         {MHD_OPTION_END, 0, NULL},
     };
-    struct MHD_Daemon *daemon = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC, 0, NULL, NULL,
-        on_request, &server, MHD_OPTION_ARRAY, options, MHD_OPTION_NOTIFY_CONNECTION, on_connection,
-        &server, MHD_OPTION_END);
+    struct MHD_Daemon *daemon =
+        MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC,
+                         0, NULL, NULL, on_request, &server, MHD_OPTION_ARRAY, options,
+                         MHD_OPTION_NOTIFY_CONNECTION, on_connection, &server, MHD_OPTION_END);
     if (!daemon)
         return error_set_errno(err, "cannot start the server");
     while (sigtimedwait(&ending, NULL, &(struct timespec){.tv_nsec = SWEEP_NS}) < 0)

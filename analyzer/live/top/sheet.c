@@ -47,8 +47,8 @@ static size_t find_sorted(const struct layout *layout, const char *key)
 static void layout_init(struct layout *layout, const struct interval *interval,
                         const struct view *view)
 {
-    *layout = (struct layout){.scale = {interval->whole, 0, view->per_call},
-                              .threads = view->threads};
+    *layout =
+        (struct layout){.scale = {interval->whole, 0, view->per_call}, .threads = view->threads};
     const struct profile *window = interval->window;
     if (window && !view->totals && !interval_is_last(interval)) {
         /* A window has no span while no process runs. */
