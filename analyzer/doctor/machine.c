@@ -12,32 +12,28 @@
 
 #define PMUS "/sys/bus/event_source/devices"
 
-/* The rest of a file's first line that starts with `label`, or NULL. The caller frees it. */
-static char *read_field(const char *path, const char *label)
+enum { LINE_BYTES = 8192 }; /* holds a CPU's flags */
+
+/* The rest of a file's first line that starts with `label`, or "". */
+static void read_field(char *text, size_t room, const char *path, const char *label)
 {
+    *text = '\0';
     AUTO_FCLOSE FILE *file = fopen(path, "re");
-    AUTO_FREE char *line = NULL;
-    size_t room = 0;
-    while (file && getline(&line, &room, file) > 0) {
+    for (char line[LINE_BYTES]; file && fgets(line, sizeof line, file);) {
         if (strncmp(line, label, strlen(label)) == 0) {
             const char *value = line + strlen(label);
             value += strspn(value, " \t:");
-            return strndup(value, strcspn(value, "\n"));
+            snprintf(text, room, "%.*s", (int)strcspn(value, "\n"), value);
+            return;
         }
     }
-    return NULL;
-}
-
-static void read_text(char text[MACHINE_TEXT_BYTES], const char *path, const char *label)
-{
-    AUTO_FREE char *value = read_field(path, label);
-    snprintf(text, MACHINE_TEXT_BYTES, "%s", value ? value : "");
 }
 
 static int read_number(const char *path)
 {
-    AUTO_FREE char *value = read_field(path, "");
-    return value ? (int)strtol(value, NULL, 10) : MACHINE_UNKNOWN;
+    char text[MACHINE_TEXT_BYTES];
+    read_field(text, sizeof text, path, "");
+    return *text ? (int)strtol(text, NULL, 10) : MACHINE_UNKNOWN;
 }
 
 /* The first path that matches, or "". */
@@ -78,10 +74,11 @@ void machine_examine(struct machine *machine)
     if (uname(&names) == 0)
         snprintf(machine->system, sizeof machine->system, "%.16s %.64s %.64s", names.sysname,
                  names.release, names.machine);
-    read_text(machine->cpu, "/proc/cpuinfo", "model name");
-    read_text(machine->vendor, "/sys/class/dmi/id/sys_vendor", "");
-    AUTO_FREE char *flags = read_field("/proc/cpuinfo", "flags");
-    machine->is_virtual = flags && strstr(flags, " hypervisor");
+    read_field(machine->cpu, sizeof machine->cpu, "/proc/cpuinfo", "model name");
+    read_field(machine->vendor, sizeof machine->vendor, "/sys/class/dmi/id/sys_vendor", "");
+    char flags[LINE_BYTES];
+    read_field(flags, sizeof flags, "/proc/cpuinfo", "flags");
+    machine->is_virtual = strstr(flags, " hypervisor");
 
     char pmu[MACHINE_TEXT_BYTES];
     machine->has_pmu = find_path(pmu, PMUS "/{cpu,cpu_core,armv[89]*,apple_*_pmu}/type");

@@ -13,13 +13,14 @@ static const char *const settings[] = {
     "HWPROF_QUIET=1", "HWPROF_PAUSED=0", "HWPROF_BUDGET=", "HWPROF_STACKS=", "HWPROF_RING=1M", NULL,
 };
 
-static int run_patient(const struct trial *trial, const char *recording, char *timing,
+static int run_patient(const struct trial *trial, const char *recording, const char *timing,
                        struct error *err)
 {
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     if (!self)
         return error_set_errno(err, "cannot find hwprof's own file through /proc/self/exe");
-    struct launch launch = {.argv = (char *[]){self, "doctor", PATIENT_OPTION, timing, NULL},
+    struct launch launch = {.argv =
+                                (char *[]){self, "doctor", PATIENT_OPTION, (char *)timing, NULL},
                             .selectors = PATIENT_FUNCTION,
                             .events = trial->events,
                             .output = recording,

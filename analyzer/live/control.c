@@ -106,7 +106,8 @@ static int command_file(const char *path, enum window_command command, struct er
                          "the process that wrote '%s' (pid %u) has ended%s; "
                          "'hwprof report' shows its figures",
                          path, header.pid,
-                         header.state == HWP_STATE_RUNNING ? ", or this is a copy of its file" : "");
+                         header.state == HWP_STATE_RUNNING ? ", or this is a copy of its file"
+                                                           : "");
 
     /* By descriptor, so that the file that was checked is the one that is written. */
     AUTO_FREE char *same = xasprintf("/proc/self/fd/%d", reading);

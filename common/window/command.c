@@ -20,7 +20,8 @@ struct live {
 /* Lists run from newer objects to older ones, in no order of address: so bound the steps. */
 #define FOR_EACH(type, item, live, head)                                                           \
     for (uint64_t steps_ = (live)->size / sizeof(type), once_ = 1; once_; once_ = 0)               \
-        for (type *item = live_at(live, __atomic_load_n(&(head), __ATOMIC_ACQUIRE), sizeof(type)); \
+        for (__typeof__(type) *(item) =                                                            \
+                 live_at(live, __atomic_load_n(&(head), __ATOMIC_ACQUIRE), sizeof(type));          \
              (item) && steps_--; (item) = live_at(live, (item)->next, sizeof(type)))
 
 static void *live_at(const struct live *live, hwp_ref ref, uint64_t size)

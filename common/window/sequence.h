@@ -5,7 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Both pair with the loads in sequence_copy. */
+/* Both pair with the loads in sequence_copy.
+ * NOLINTBEGIN(readability-non-const-parameter): the check overlooks atomic stores */
 static inline void sequence_begin(uint64_t *sequence)
 {
     __atomic_store_n(sequence, *sequence | 1, __ATOMIC_RELAXED);
@@ -16,6 +17,7 @@ static inline void sequence_end(uint64_t *sequence)
 {
     __atomic_store_n(sequence, (*sequence | 1) + 1, __ATOMIC_RELEASE);
 }
+/* NOLINTEND(readability-non-const-parameter) */
 
 /* Returns whether the copy is whole. */
 static inline bool sequence_copy(void *to, const void *from, size_t size, const uint64_t *sequence)

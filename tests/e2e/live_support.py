@@ -101,8 +101,9 @@ class Server:
 
 def fetch(url, **options):
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    request = urllib.request.Request(url, **options)
     try:
-        with direct.open(urllib.request.Request(url, **options), timeout=support.TIMEOUT_S) as reply:
+        with direct.open(request, timeout=support.TIMEOUT_S) as reply:
             return reply.status, reply.read()
     except urllib.error.HTTPError as error:
         return error.code, error.read()

@@ -10,15 +10,16 @@
 
 #define MEASURED extern "C" __attribute__((noinline))
 
-namespace {
+namespace
+{
 
 constexpr int threads = 3, rounds = 100;
 
 /* So that the compiler drops no allocation. */
 template <typename T> T *kept(T *block)
 {
-    __asm__ volatile("" : "+r"(block) : : "memory");
-    return block;
+    T *volatile copy = block;
+    return copy;
 }
 
 struct alignas(128) Wide {

@@ -1,11 +1,11 @@
 /* What commands make of the gap of a thread that takes no reading of its own. */
 #include "common/window/window.h"
 
-#include <unistd.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
