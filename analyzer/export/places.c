@@ -97,8 +97,6 @@ void places_open(struct places *places, const struct scope *scope, bool lines)
     struct places_store *store = xcalloc(1, sizeof *store);
     *places = (struct places){.store = store};
     *store = (struct places_store){.scope = scope, .symbolizer = symbolizer_open(), .lines = lines};
-    if (!store->symbolizer)
-        memory_exhausted();
     store->module_was_read = arena_alloc(&store->arena, profile->module_count, sizeof(bool));
     store->entries = arena_alloc(&store->arena, profile->function_count, sizeof(void *));
     for (size_t i = 0; i < profile->function_count; i++)
@@ -114,8 +112,9 @@ static void warn_of_unread_modules(const struct places_store *store)
             continue;
         const char *problem = symbolizer_problem(store->symbolizer, module->path, module->build_id);
         if (problem)
-            scope->options->warn("no source lines or native names from %s: %s", module->path,
-                                 problem);
+            scope->options->warn("no source lines or native names from %s: %s (a copy of that "
+                                 "build in a folder of HWPROF_DEBUG_PATH will do)",
+                                 module->path, problem);
     }
 }
 

@@ -1,63 +1,100 @@
 #include "analyzer/symbolize/binary.h"
 
+#include "analyzer/cli/memory.h"
+#include "analyzer/cli/text.h"
 #include "common/base/util.h"
+#include "common/symbols/module.h"
 
-#include <elfutils/libdwfl.h>
 #include <errno.h>
-#include <libiberty/libiberty.h>
 #include <string.h>
 
 struct binary {
-    Dwfl *dwfl;
-    Dwfl_Module *module;
+    struct module module;
+    struct symbol *functions; /* by address, and the preferred name of one address last */
+    size_t function_count;
 };
 
-static const Dwfl_Callbacks local_files = {.find_debuginfo = dwfl_build_id_find_debuginfo};
-
-static int has_build_id(Dwfl_Module *module, const char *build_id)
+static int open_build(struct module *module, const char *path, const char *build_id,
+                      const char *folders, struct error *err)
 {
-    const unsigned char *bytes;
-    GElf_Addr address;
-    int size = dwfl_module_build_id(module, &bytes, &address);
-    if (size <= 0 || !build_id || strlen(build_id) != 2 * (size_t)size)
+    if (module_open(module, path, path, folders, err) < 0)
+        return err->code;
+    if (strcmp(module->file.build_id, build_id) == 0)
         return 0;
-    for (size_t i = 0; i < (size_t)size; i++) {
-        char digits[3];
-        snprintf(digits, sizeof digits, "%02x", bytes[i]);
-        if (memcmp(digits, build_id + 2 * i, 2) != 0)
-            return 0;
-    }
-    return 1;
+    module_close(module);
+    return error_set(err, -ESTALE, "its build id is not the recorded one");
 }
 
-int binary_open(struct binary **binary, const char *path, const char *build_id, struct error *err)
+static int find_build(struct module *module, const char *path, const char *build_id,
+                      struct error *err)
 {
-    Dwfl *dwfl = dwfl_begin(&local_files);
-    Dwfl_Module *module = dwfl_report_elf(dwfl, path, path, -1, 0, true);
-    dwfl_report_end(dwfl, NULL, NULL);
-    if (!module || !has_build_id(module, build_id)) {
-        dwfl_end(dwfl);
-        return error_set(err, -ENOENT, "no file here has the recorded build id");
+    AUTO_FREE char *folders = debug_file_folders();
+    if (!folders)
+        memory_exhausted();
+    if (open_build(module, path, build_id, folders, err) == 0)
+        return 0;
+    AUTO_FREE char *list = xstrdup(folders);
+    for (char *rest = list, *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *copy = xasprintf("%s/%s", folder, text_basename(path));
+        struct error unused;
+        if (*folder && open_build(module, copy, build_id, folders, &unused) == 0)
+            return 0;
     }
-    *binary = xmalloc(sizeof **binary);
-    **binary = (struct binary){dwfl, module};
+    return err->code;
+}
+
+static int by_address(const void *left, const void *right)
+{
+    const struct symbol *a = left, *b = right;
+    if (a->file_vaddr != b->file_vaddr)
+        return ORDER(a->file_vaddr, b->file_vaddr);
+    return a->binding != b->binding ? ORDER(b->binding, a->binding)
+                                    : ORDER(strlen(b->name), strlen(a->name));
+}
+
+int binary_open(struct binary **result, const char *path, const char *build_id, struct error *err)
+{
+    if (!*build_id)
+        return error_set(err, -ENOENT, "it has no build id to know it by; link with --build-id");
+    struct binary *binary = xcalloc(1, sizeof *binary);
+    if (find_build(&binary->module, path, build_id, err) < 0) {
+        free(binary);
+        return err->code;
+    }
+    struct symbol symbol;
+    for (size_t position = 0; module_next_symbol(&binary->module, &position, &symbol);)
+        if (symbol.size && (symbol.kind == SYMBOL_FUNCTION || symbol.kind == SYMBOL_IFUNC))
+            ARRAY_PUSH(binary->functions, binary->function_count, symbol);
+    ARRAY_SORT(binary->functions, binary->function_count, by_address);
+    *result = binary;
     return 0;
 }
 
 void binary_close(struct binary *binary)
 {
-    if (binary)
-        dwfl_end(binary->dwfl);
+    if (!binary)
+        return;
+    module_close(&binary->module);
+    free(binary->functions);
     free(binary);
 }
 
 Elf *binary_debug_elf(const struct binary *binary)
 {
-    Dwarf_Addr bias;
-    return dwarf_getelf(dwfl_module_getdwarf(binary->module, &bias));
+    const struct module *module = &binary->module;
+    return module->debug.file.elf ? module->debug.file.elf : module->file.elf;
 }
 
 const char *binary_symbol_at(const struct binary *binary, uint64_t file_vaddr)
 {
-    return dwfl_module_addrname(binary->module, file_vaddr);
+    size_t low = 0, high = binary->function_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (binary->functions[middle].file_vaddr <= file_vaddr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct symbol *before = low ? &binary->functions[low - 1] : NULL;
+    return before && file_vaddr - before->file_vaddr < before->size ? before->name : NULL;
 }

@@ -7,7 +7,7 @@
 
 struct binary;
 
-/* Fails unless the file has this build id. */
+/* Takes the file at `path`, or one of that name in a debug folder, whichever has this build id. */
 int binary_open(struct binary **binary, const char *path, const char *build_id, struct error *err);
 void binary_close(struct binary *binary);
 

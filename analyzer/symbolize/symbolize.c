@@ -1,12 +1,12 @@
 #include "analyzer/symbolize/symbolize.h"
 
+#include "analyzer/cli/memory.h"
+#include "analyzer/cli/text.h"
 #include "analyzer/symbolize/binary.h"
 #include "analyzer/symbolize/lines.h"
+#include "common/select/name.h"
 
 #include <inttypes.h>
-#include <libiberty/demangle.h>
-#include <libiberty/libiberty.h>
-#include <uthash.h>
 
 struct answer {
     UT_hash_handle hh;
@@ -26,11 +26,12 @@ struct module {
 
 struct symbolizer {
     struct module *modules;
+    struct name name; /* scratch */
 };
 
 struct symbolizer *symbolizer_open(void)
 {
-    return calloc(1, sizeof(struct symbolizer));
+    return xcalloc(1, sizeof(struct symbolizer));
 }
 
 static void module_free(struct module *module)
@@ -79,21 +80,23 @@ static struct module *module_get(struct symbolizer *symbolizer, const char *path
     HASH_ADD_KEYPTR(hh, symbolizer->modules, key, strlen(key), module);
     if (!path)
         error_set(&module->problem, -1, "the code is in no module");
-    else if (binary_open(&module->binary, path, build_id, &module->problem) == 0)
+    else if (binary_open(&module->binary, path, build_id ? build_id : "", &module->problem) == 0)
         module->lines = lines_open(binary_debug_elf(module->binary));
     return module;
 }
 
-static char *frame_name(const char *symbol, const char *path, uint64_t file_vaddr)
+static char *frame_name(struct name *name, const char *symbol, const char *path,
+                        uint64_t file_vaddr)
 {
     if (!symbol)
-        return xasprintf("%s%s0x%" PRIx64, path ? lbasename(path) : "", path ? "+" : "",
+        return xasprintf("%s%s0x%" PRIx64, path ? text_basename(path) : "", path ? "+" : "",
                          file_vaddr);
-    char *name = cplus_demangle(symbol, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
-    return name ? name : xstrdup(symbol);
+    name_parse(name, symbol);
+    return xstrdup(name->text);
 }
 
-static struct answer *look_up(struct module *module, const char *path, uint64_t file_vaddr)
+static struct answer *look_up(struct symbolizer *symbolizer, struct module *module,
+                              const char *path, uint64_t file_vaddr)
 {
     struct source_frame frames[LINES_MAX_FRAMES] = {0};
     size_t count = module->lines ? lines_find(module->lines, file_vaddr, frames) : 0;
@@ -109,7 +112,7 @@ static struct answer *look_up(struct module *module, const char *path, uint64_t 
     answer->count = count;
     for (size_t i = 0; i < count; i++) {
         answer->frames[i] = frames[i];
-        answer->frames[i].name = frame_name(frames[i].symbol, path, file_vaddr);
+        answer->frames[i].name = frame_name(&symbolizer->name, frames[i].symbol, path, file_vaddr);
     }
     return answer;
 }
@@ -121,7 +124,7 @@ struct source_frames symbolize(struct symbolizer *symbolizer, const char *path,
     struct answer *answer;
     HASH_FIND(hh, module->answers, &file_vaddr, sizeof file_vaddr, answer);
     if (!answer) {
-        answer = look_up(module, path, file_vaddr);
+        answer = look_up(symbolizer, module, path, file_vaddr);
         HASH_ADD(hh, module->answers, file_vaddr, sizeof file_vaddr, answer);
     }
     return (struct source_frames){answer->frames, answer->count};

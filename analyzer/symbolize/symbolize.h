@@ -26,8 +26,7 @@ struct source_frames {
     size_t count;
 };
 
-/* Returns NULL when out of memory. */
-struct symbolizer *symbolizer_open(void);
+__attribute__((returns_nonnull)) struct symbolizer *symbolizer_open(void);
 void symbolizer_close(struct symbolizer *symbolizer);
 
 /* `build_id` is in hexadecimal. `path` is NULL for code in no module, and `file_vaddr` is then the
