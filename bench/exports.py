@@ -1,0 +1,68 @@
+"""What each export costs on a full ring, and on one ten times as large."""
+
+import functools
+import os
+from operator import itemgetter
+from pathlib import Path
+
+from figures import Row, series_of, take_turns
+from harness import (
+    BUILD,
+    CALLS,
+    THREE_COUNTERS,
+    Broken,
+    Options,
+    preload,
+    report,
+    run,
+    scratch,
+)
+
+FORMATS = ("pprof", "folded", "svg", "trace", "html")
+CALLS_TO_FILL_A_MIB = 100_000
+
+
+def fill_ring(directory: Path, mib: int) -> None:
+    library = preload("many_000?", {"EVENTS": THREE_COUNTERS, "RING": f"{mib}M"})
+    run([*library, CALLS, "10", mib * CALLS_TO_FILL_A_MIB], directory)
+    if not report(directory)["ring"]["overwritten"]:
+        raise Broken(f"the ring of {mib} MiB is not full")
+
+
+def export_cost(form: str, directory: Path) -> tuple[float, float]:
+    """CPU time in milliseconds, and peak resident memory in MiB."""
+    hwprof = BUILD / "analyzer" / "hwprof"
+    command = [str(hwprof), "export", "--format", form, "-o", f"{directory}/out", str(directory)]
+    quiet = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
+    _, status, usage = os.wait4(os.posix_spawn(hwprof, command, os.environ, file_actions=quiet), 0)
+    if status:
+        raise Broken(f"{' '.join(command)} failed")
+    return (usage.ru_utime + usage.ru_stime) * 1e3, usage.ru_maxrss / 1024
+
+
+def export(options: Options) -> list[Row]:
+    """`hwprof export` on a full ring"""
+    mib = options.size(64)
+    with scratch() as usual, scratch() as large:
+        fill_ring(usual, mib)
+        fill_ring(large, 10 * mib)
+        runs = {
+            f"{form} {directory}": functools.partial(export_cost, form, directory)
+            for form in FORMATS
+            for directory in (usual, large)
+        }
+        got = take_turns(options.rounds(5), runs)
+    rows = []
+    for form in FORMATS:
+        ms, peak, large_ms, large_peak = (
+            series_of(got[f"{form} {directory}"], itemgetter(part))
+            for directory in (usual, large)
+            for part in (0, 1)
+        )
+        rows += [
+            Row(f"{form}, CPU time at {mib} MiB", ms, "ms", 2000),
+            Row(f"{form}, peak memory at {mib} MiB", peak, "MiB", 300),
+            Row(f"{form}, CPU time at {10 * mib} MiB / {mib} MiB", large_ms / ms, at_most=10),
+            Row(f"{form}, peak memory at {10 * mib} MiB", large_peak, "MiB"),
+        ]
+    return rows
