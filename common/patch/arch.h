@@ -62,7 +62,8 @@ struct effects {
     struct stack_value stack, frame; /* the pointers' new values; BASE_NONE leaves them */
     struct stack_value access;       /* memory that it reads or writes */
     uint32_t access_size;
-    bool forks; /* it prepares a vfork, whose child returns first, on the same stack */
+    uint64_t slot; /* a fixed address that it reads or is about to, or 0 */
+    bool forks;    /* it prepares a vfork, whose child returns first, on the same stack */
 };
 
 /* Decoding. Both return false where `code` holds no whole, valid instruction. */

@@ -8,6 +8,7 @@
 static const char uses_return_address[] = "it reads or changes its return address";
 static const char uses_register[] = "it uses a callee-saved register that it has not saved";
 static const char uses_frame[] = "it works on its caller's stack frame";
+static const char passes_caller[] = "it ends in a jump to a function that looks at its caller";
 static const char returns_twice[] = "it returns twice";
 
 enum { GLANCE_STEPS = 32, STEPS_MAX = 4096, SEEN_SIZE = 2 * STEPS_MAX };
@@ -21,7 +22,8 @@ struct state {
     int64_t stack, frame;
     uint8_t borrowed; /* the REGISTER_* that still hold the probe's values */
     uint8_t saved;
-    bool link_loaded; /* no call has overwritten the link register since it was last set */
+    bool read_caller_slot; /* since the last call */
+    bool link_loaded;      /* no call has overwritten the link register since it was last set */
 };
 
 /* Each step adds at most one state to each. */
@@ -129,7 +131,7 @@ static const char *follow_call(struct frame_walk *walk, const struct code_segmen
 {
     uint64_t next = instruction_end(call);
     walk->calls = true;
-    state.link_loaded = false;
+    state.link_loaded = state.read_caller_slot = false;
     struct code_span around =
         image_extent(walk->image, code, image_function_before(walk->image, code, call->file_vaddr));
     if (span_holds(walk->function, call->file_vaddr))
@@ -167,6 +169,12 @@ static void follow_jump(struct frame_walk *walk, const struct instruction *jump,
     enqueue(&walk->branches, state, jump->target);
 }
 
+static bool is_caller_slot(const struct code_image *image, uint64_t slot)
+{
+    size_t i = sorted_below(image->caller_slots, image->caller_slot_count, sizeof slot, slot);
+    return i < image->caller_slot_count && image->caller_slots[i] == slot;
+}
+
 static const char *follow(struct frame_walk *walk, struct state state)
 {
     const struct code_segment *code = image_code(walk->image, state.file_vaddr);
@@ -179,6 +187,9 @@ static const char *follow(struct frame_walk *walk, struct state state)
             return reason;
         if (instruction.flow == FLOW_CALL)
             return follow_call(walk, code, &instruction, state);
+        state.read_caller_slot |= effects.slot && is_caller_slot(walk->image, effects.slot);
+        if (state.read_caller_slot && instruction.flow == FLOW_JUMP && !instruction.direct)
+            return passes_caller;
         if (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_BRANCH)
             follow_jump(walk, &instruction, state);
         if (!instruction_continues(&instruction))
@@ -215,9 +226,11 @@ static const char *follow_cases(struct frame_walk *walk)
     for (uint64_t at = walk->function.file_vaddr;
          span_holds(walk->function, at) && walk->steps < STEPS_MAX &&
          arch_decode(code, at, &instruction);
-         at = instruction_end(&instruction))
-        if (!instruction.filler && follow_all(walk, dispatch, at) == uses_return_address)
-            return uses_return_address;
+         at = instruction_end(&instruction)) {
+        const char *reason = instruction.filler ? NULL : follow_all(walk, dispatch, at);
+        if (reason == uses_return_address || reason == passes_caller)
+            return reason;
+    }
     return NULL;
 }
 

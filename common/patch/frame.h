@@ -1,7 +1,7 @@
 /* frame: tells whether a function would notice being called by the probe.
  * The probe gives it another return address, and keeps its own record in a callee-saved register.
  * This follows the function's direct branches and tail calls, for a bounded number of instructions,
- * and looks for a use of either. It guesses at jump tables, glances into callees, and does not see through the PLT.
+ * and looks for a use of either. It guesses at jump tables, and only glances into callees.
  */
 #pragma once
 #include "common/patch/patch.h"

@@ -27,6 +27,8 @@ struct code_image {
     size_t function_count;
     const uint64_t *entries; /* other ways into code: relocations, labels, landing pads; sorted */
     size_t entry_count;
+    const uint64_t *caller_slots; /* of the GOT, for imports that look at their caller; sorted */
+    size_t caller_slot_count;
     bool fixed_address; /* not position-independent, so data may hold plain code addresses */
     bool shadow_stack;  /* the process runs with one */
 };

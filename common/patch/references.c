@@ -1,8 +1,9 @@
 #include "common/patch/references.h"
 
-#include "common/base/util.h"
 #include "common/patch/arch.h"
 #include "common/patch/image.h"
+
+#include <stdlib.h>
 
 enum { FILTER_BITS = 1 << 18, FILTER_LINE = 64 };
 
@@ -105,9 +106,9 @@ static bool is_entry(const struct search *search, uint64_t source, uint64_t targ
 static bool decode_covering(struct search *search, uint64_t position)
 {
     struct instruction *last = &search->last;
-    uint64_t at = position - position % CPU_ALIGNMENT;
-    if (CPU_ALIGNMENT == 1)
-        at = image_function_before(search->image, search->code, position).file_vaddr;
+    uint64_t at = CPU_ALIGNMENT > 1
+                      ? position - position % CPU_ALIGNMENT
+                      : image_function_before(search->image, search->code, position).file_vaddr;
     if (last->size && last->file_vaddr >= at && last->file_vaddr <= position)
         at = last->file_vaddr;
     for (;;) {
@@ -243,7 +244,7 @@ int references_find(const struct code_image *image, const struct patch *patches,
     *out = (struct references){0};
     if (!count)
         return 0;
-    AUTO_FREE struct search *search = calloc(1, sizeof *search);
+    struct search *search = calloc(1, sizeof *search);
     if (!search)
         return -ENOMEM;
     search->scan = (struct scan){.suspect = check_suspect, .table = note_table};
@@ -264,7 +265,9 @@ int references_find(const struct code_image *image, const struct patch *patches,
 
     sort(&search->found);
     *out = (struct references){search->found.items, search->found.count};
-    return search->out_of_memory ? -ENOMEM : 0;
+    int error = search->out_of_memory ? -ENOMEM : 0;
+    free(search);
+    return error;
 }
 
 struct references references_into(const struct references *all, uint64_t low, uint64_t high)

@@ -216,8 +216,7 @@ static const char *try_method(struct attempt *attempt, enum route_method method)
         return reason;
     if (is_short) {
         uint64_t from = prologue->site + size;
-        route->island =
-            method == ROUTE_EVICT ? make_island(attempt, from) : take_island(attempt, from);
+        route->island = (method == ROUTE_EVICT ? make_island : take_island)(attempt, from);
         if (!route->island)
             return too_short;
     }

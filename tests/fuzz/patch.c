@@ -32,7 +32,8 @@ static void check_patch(const struct code_image *image, const struct patch *patc
          write++) {
         const uint8_t *before = segment_bytes(&image->segments[0], write->address, write->size);
         REQUIRE(before && !memcmp(before, write->before, write->size));
-        for (uint64_t at = write->address - VADDR; at < write->address - VADDR + write->size; at++) {
+        for (uint64_t at = write->address - VADDR; at < write->address - VADDR + write->size;
+             at++) {
             REQUIRE(!written[at]);
             written[at] = true;
         }

@@ -19,8 +19,8 @@ struct module_memory {
 };
 
 struct trampolines {
-    uint8_t code[MODULE_FUNCTIONS][ALIGNMENT / 8];
-    _Alignas(ALIGNMENT) uint64_t passes[MODULE_FUNCTIONS];
+    uint8_t code[ALIGNMENT / 2048][2048];
+    uint64_t passes[MODULE_FUNCTIONS];
 };
 
 struct outcome {
@@ -184,7 +184,7 @@ static void it_does_so_a_gigabyte_away(void **state)
 {
     (void)state;
     struct tally tally = try_modules(FAR);
-    assert_true(CPU_FAR_JUMP_SIZE == 0 || tally.far == tally.patched);
+    assert_int_equal(tally.far, CPU_FAR_JUMP_SIZE > 0 ? tally.patched : 0);
 }
 
 int main(int argc, char **argv)

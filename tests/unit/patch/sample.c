@@ -41,6 +41,8 @@ static struct patch plan(const struct sample *sample)
                                .function_count = last + 1 - first,
                                .entries = &entry,
                                .entry_count = 1,
+                               .caller_slots = &(uint64_t){VADDR},
+                               .caller_slot_count = 1,
                                .shadow_stack = sample->shadow_stack};
     struct patch patch = {.function = spans[1]};
     assert_int_equal(patch_plan(&image, &patch, 1), 0);

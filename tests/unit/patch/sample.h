@@ -1,5 +1,6 @@
 /* sample: a function and its neighbours in assembly, and what the planner must make of it.
- * <cpu>/plan.c has the samples. Each is a module of its own, aligned to 16 bytes. */
+ * <cpu>/plan.c has the samples. Each is a module of its own, aligned to 16 bytes.
+ * The 16 bytes before it, at a page's start, stand for the GOT's slot for dlsym. */
 #pragma once
 #include "common/patch/patch.h"
 
@@ -20,9 +21,9 @@ struct sample {
 /* `before` and `after` are functions too, and `gap` belongs to none. The label 10 is the function's
  * start, and 9 the start of `after`. What follows fills in struct sample. */
 #define SAMPLE(name, before, function, gap, after, ...)                                            \
-    __asm__(".pushsection .text\n.p2align 4\n" #name ": .long 16, 10f-" #name ", 7f-" #name         \
-            ", 9f-" #name "\n" before "\n10:" function "\n7:" gap "\n9:" after "\n" #name           \
-            "_end:\n.popsection");                                                                 \
+    __asm__(".pushsection .text\n.p2align 4\n.globl " #name ", " #name "_end\n" #name              \
+            ": .long 16, 10f-" #name ", 7f-" #name ", 9f-" #name "\n" before "\n10:" function      \
+            "\n7:" gap "\n9:" after "\n" #name "_end:\n.popsection");                              \
     extern const uint32_t name[];                                                                  \
     extern const uint8_t name##_end[];                                                             \
     __attribute__((constructor)) static void add_##name(void)                                      \

@@ -25,7 +25,8 @@ static bool is_unsupported(uint32_t word)
 
 static bool is_landing(uint32_t word)
 {
-    return word == WORD_BTI_C || word == WORD_BTI_JC || word == WORD_PACIASP || word == WORD_PACIBSP;
+    return word == WORD_BTI_C || word == WORD_BTI_JC || word == WORD_PACIASP ||
+           word == WORD_PACIBSP;
 }
 
 bool arch_decode(const struct code_segment *code, uint64_t file_vaddr, struct instruction *out)
@@ -63,6 +64,18 @@ static uint8_t borrowed(uint32_t registers)
            (registers >> X30 & 1 ? REGISTER_LINK : 0);
 }
 
+/* What the load that follows an adrp reads, or 0. */
+static uint64_t slot_in_page(const struct code_segment *code, const struct instruction *adrp)
+{
+    uint32_t load = 0xf9400000 | word_bits(adrp->encoding.word, 4, 0) << 5; /* ldr xt, [xd, #n] */
+    for (uint64_t at = adrp->file_vaddr + 4; at < adrp->file_vaddr + 32; at += 4) {
+        const uint8_t *bytes = segment_bytes(code, at, 4);
+        if (bytes && (load32(bytes) & 0xffc003e0) == load)
+            return adrp->target + 8 * word_bits(load32(bytes), 21, 10);
+    }
+    return 0;
+}
+
 bool arch_decode_effects(const struct code_segment *code, uint64_t file_vaddr,
                          struct instruction *out, struct effects *effects)
 {
@@ -72,6 +85,8 @@ bool arch_decode_effects(const struct code_segment *code, uint64_t file_vaddr,
     struct register_use use = word_registers(out->encoding.word);
     *effects = (struct effects){
         .reads = borrowed(use.reads), .saves = borrowed(use.saves), .writes = borrowed(use.writes)};
+    if (word_is_adrp(out->encoding.word))
+        effects->slot = slot_in_page(code, out);
     /* mov x0, #(CLONE_VM | CLONE_VFORK | SIGCHLD); mov x1, sp */
     const uint8_t *pair = segment_bytes(code, file_vaddr, 8);
     effects->forks = pair && load32(pair) == 0xd2882220 && load32(pair + 4) == 0x910003e1;

@@ -219,6 +219,7 @@ bool arch_decode_effects(const struct code_segment *code, uint64_t file_vaddr,
     *effects = (struct effects){0};
     if (!decode(&decoding, code, file_vaddr, out))
         return false;
+    effects->slot = out->encoding.rip_offset ? out->target : 0;
     if (out->direct || raw->mnemonic == ZYDIS_MNEMONIC_NOP || !raw->operand_count)
         return true;
     if (ZYAN_FAILED(ZydisDecoderDecodeOperands(&decoding.decoder, &decoding.context, raw, operands,

@@ -63,7 +63,7 @@ static void put_indirect_jump(struct assembly *out, const struct instruction *ca
 {
     const struct encoding *encoding = &call->encoding;
     uint8_t *modrm = &bytes[encoding->modrm_offset];
-    *modrm ^= (2 ^ 4) << 3; /* ff /2 becomes ff /4 */
+    *modrm += (4 - 2) << 3; /* ff /2 becomes ff /4 */
     if (!encoding->stack_relative) {
         put_copy(out, call, bytes, load_bias);
         return;

@@ -36,6 +36,9 @@ SAMPLE(return_address_read_by_a_tail_callee, "", ENTER "blr x0;" LEAVE "b 9f", "
        "mov x0, x30; ret", ENTRY_ONLY("return address"))
 ALONE(return_address_read_in_a_switch, "add x1, x1, x0; br x1; mov x0, x30; ret",
       ENTRY_ONLY("return address"))
+SAMPLE(tail_call_of_dlsym, "", "mov x0, #0; b 9f", "",
+       ".inst 0x90000010 /* adrp x16, . */; ldr x17, [x16]; br x17",
+       ENTRY_ONLY("looks at its caller"))
 ALONE(x19_stored_as_by_setjmp, "stp x19, x20, [x0]; ret", ENTRY_ONLY("register"))
 ALONE(x19_returned, "mov x19, #1; ret", ENTRY_ONLY("register"))
 ALONE(vfork_returns_twice, "mov x0, #0x4111; mov x1, sp; mov x8, #220; svc #0; ret",

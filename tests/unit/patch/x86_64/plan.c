@@ -59,14 +59,18 @@ SAMPLE(return_address_read_by_a_tail_callee, "", "mov $1,%eax; jmp 9f", "", "mov
        ENTRY_ONLY("return address"))
 ALONE(return_address_read_in_a_switch, FRAME "jmp *(%rsi,%rdi,8); mov 8(%rbp),%rax; leave; ret",
       ENTRY_ONLY("return address"))
+SAMPLE(tail_call_of_dlsym, "", "mov $-1,%rdi; jmp 9f", "", "jmp *10b-16(%rip)",
+       ENTRY_ONLY("looks at its caller"))
+ALONE(call_of_dlsym_is_fine, "push %rax; call *10b-16(%rip); pop %rdx; jmp *%rax",
+      .verdict = PATCH_MEASURE)
 ALONE(rbx_stored_as_by_setjmp, "mov %rbx,(%rdi); xor %eax,%eax; ret", ENTRY_ONLY("register"))
 ALONE(rbx_returned, "mov $1,%ebx; ret", ENTRY_ONLY("register"))
 SAMPLE(rbx_changed_by_a_helper, "", "call 9f; ret", "", "inc %rbx; ret", ENTRY_ONLY("register"))
 ALONE(callers_frame_left, "mov $1,%eax; leave; ret", ENTRY_ONLY("caller's"))
 ALONE(stack_arguments_are_fine, "mov 8(%rsp),%rax; ret", .verdict = PATCH_MEASURE)
 ALONE(fence_on_the_return_slot_is_fine, "lock orq $0,(%rsp); ret", .verdict = PATCH_MEASURE)
-ALONE(saved_rbx_as_any_value_is_fine, "push %rbx; push %rbx; mov %ebx,%eax; pop %rdx; pop %rbx; ret",
-      .verdict = PATCH_MEASURE)
+ALONE(saved_rbx_as_any_value_is_fine,
+      "push %rbx; push %rbx; mov %ebx,%eax; pop %rdx; pop %rbx; ret", .verdict = PATCH_MEASURE)
 ALONE(request_to_valgrind_is_fine, "rol $3,%rdi; xchg %rbx,%rbx; ret", .verdict = PATCH_MEASURE)
 ALONE(landing_pad_is_not_a_case_of_a_tail_call,
       "sub $8,%rsp; call *%rdi; add $8,%rsp; jmp *%rax; mov (%rsp),%rdi; ud2",

@@ -25,19 +25,19 @@ const struct listing listings[] = {
      .expected = "0f 84 ffff0fec"},
     {"long_branch_keeps_its_target", "0f 8f 00000100", /* jg 0x11106 */
      .expected = "0f 8f ffff1100"},
-    {"jecxz_goes_by_way_of_a_jump", "67 e3 10", /* jecxz 0x11013 */
-     .expected = "67 e3 02 "                    /* jecxz 1f */
-                 "eb 05 "                       /* jmp 2f */
-                 "e9 ffff1009"},                /* 1: jmp 0x11013; 2: */
+    {"jecxz_goes_by_way_of_a_jump", "67 e3 10",     /* jecxz 0x11013 */
+     .expected = "67 e3 02 "                        /* jecxz 1f */
+                 "eb 05 "                           /* jmp 2f */
+                 "e9 ffff1009"},                    /* 1: jmp 0x11013; 2: */
     {"xbegin_keeps_its_fallback", "c7 f8 00000010", /* xbegin 0x11016 */
      .expected = "c7 f8 ffff1010"},
     {"call_leaves_its_original_return_address", "e8 00000100", /* call 0x11105 */
      .expected = "ff 35 00000005 "                             /* push 1f(%rip) */
                  "e9 ffff10fa "                                /* jmp 0x11105 */
                  "0000000000011005"},                          /* 1: */
-    {"call_of_a_register_becomes_a_jump", "41 ff d3", /* call *%r11 */
-     .expected = "ff 35 00000003 "                    /* push 1f(%rip) */
-                 "41 ff e3 "                          /* jmp *%r11 */
+    {"call_of_a_register_becomes_a_jump", "41 ff d3",          /* call *%r11 */
+     .expected = "ff 35 00000003 "                             /* push 1f(%rip) */
+                 "41 ff e3 "                                   /* jmp *%r11 */
                  "0000000000011003"},
     {"call_through_the_got_keeps_its_slot", "ff 15 00000100", /* call *0x11106 */
      .expected = "ff 35 00000006 "                            /* push 1f(%rip) */
