@@ -1,0 +1,36 @@
+/* clock: the ticks that calls are timed in. Safe in the probe. */
+#pragma once
+#include "common/base/util.h"
+#include "common/window/ticks.h"
+
+extern enum hwp_clock clock_kind;
+
+/* Picks the clock. The longer before clock_settle this comes, the less that has to wait. */
+void clock_start(void);
+
+/* Fixes the rate, once it is known to a few parts in 100,000. */
+void clock_settle(void);
+
+/* Ticks a second. */
+uint64_t clock_rate(void);
+
+/* A POSIX clock in nanoseconds, or 0 when the kernel does not tell. */
+uint64_t clock_ask(int clock_id);
+
+uint64_t clock_monotonic_ns(void);
+
+static inline uint64_t clock_now(void)
+{
+    return likely(clock_kind == HWP_CLOCK_CPU) ? ticks_of_cpu() : clock_monotonic_ns();
+}
+
+static inline uint64_t clock_ticks(uint64_t ns)
+{
+    return ticks_scale(ns, clock_rate(), 1000000000);
+}
+
+/* Never negative. */
+static inline uint64_t distance(uint64_t from, uint64_t to)
+{
+    return (int64_t)(to - from) > 0 ? to - from : 0;
+}

@@ -1,0 +1,58 @@
+#include "preload/counters/meter.h"
+
+#include "preload/config.h"
+
+#include <sys/param.h>
+
+/* The ring's times and the tuned path's counts have 32 bits, so neither may run on for long. */
+enum { UNCHECKED_TICKS_MAX = 1 << 29, UNCHECKED_NS_MAX = 200000000 };
+
+struct shares meter_shares[2];
+static uint64_t unchecked_ticks;
+
+void meter_open(struct meter *meter, bool may_map)
+{
+    struct hwp_thread *record = meter->record;
+    unchecked_ticks = MIN(clock_ticks(UNCHECKED_NS_MAX), UNCHECKED_TICKS_MAX);
+    sched_open(&meter->sched, may_map);
+    perf_open(&meter->perf, may_map);
+    meter->reading = (struct hwp_reading){.valid = 1 | sources.tallies};
+    meter_read(meter);
+    sched_read(&meter->sched, clock_now(), true, &meter->reading);
+    meter->reading.raw[0] = clock_now();
+    for (uint32_t e = 0; e < sources.count; e++)
+        record->raw[e] = meter->reading.raw[e];
+    record->value[0] = MAX(record->value[0], 1);
+    meter->deadline = 0;
+    meter->shares = &meter_shares[meter->perf.user_reads];
+}
+
+void meter_close(struct meter *meter)
+{
+    sched_close(&meter->sched);
+    perf_close(&meter->perf);
+}
+
+void meter_read(struct meter *meter)
+{
+    struct hwp_reading *reading = &meter->reading;
+    uint32_t was_valid = (uint32_t)reading->valid;
+    FOR_EACH_BIT (e, sources.tallies)
+        reading->raw[e] = meter->record->tallies[config.events.specs[e].detail];
+    if (sources.faults)
+        sched_read_faults(&meter->sched, reading);
+    if (sources.perf)
+        meter->partial |= perf_read(&meter->perf, reading);
+    meter->partial |= sources.own & ~(was_valid & (uint32_t)reading->valid);
+}
+
+void meter_arm(struct meter *meter)
+{
+    const struct hwp_thread *record = meter->record;
+    uint64_t now = record->raw[0];
+    bool is_sound = !(sources.available & ~meter->reading.valid) &&
+                    now - meter->sched.certain_ticks <= meter->sched.max_gap;
+    meter->expected = (uint32_t)record->control + meter->sched.seen;
+    meter->deadline = is_sound ? MIN(meter->sched.deadline, now + unchecked_ticks) : 0;
+    meter->shares = &meter_shares[meter->perf.user_reads];
+}

@@ -1,0 +1,77 @@
+#include "preload/counters/perf_event.h"
+
+#include "preload/base/filter.h"
+#include "preload/base/memory.h"
+#include "preload/base/sys.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+/* Handles take at most an eighth of the descriptors, at the top of the range. A higher start would
+ * only make the kernel's table, which each fork copies, larger. */
+enum { SHARE = 8, START_MAX = 7168 };
+
+static unsigned handle_count;
+
+struct perf_event_attr perf_event_of(uint32_t type, uint64_t config)
+{
+    return (struct perf_event_attr){
+        .size = PERF_ATTR_SIZE_VER1,
+        .type = type,
+        .config = config,
+        .read_format =
+            PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+        .exclude_kernel = 1,
+        .exclude_hv = 1};
+}
+
+void perf_event_try(void)
+{
+    struct perf_event_attr attr = perf_event_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    filter_try(SYS_perf_event_open, (long[6]){(long)&attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC});
+}
+
+int perf_event_open(const struct perf_event_attr *attr, int leader_fd)
+{
+    struct perf_event_attr copy = *attr; /* the kernel may write to it */
+    return (int)sys(perf_event_open, (long)&copy, 0, -1, leader_fd, PERF_FLAG_FD_CLOEXEC);
+}
+
+struct perf_event_mmap_page *perf_event_map(int fd)
+{
+    long page = sys(mmap, 0, (long)memory_page_size, PROT_READ, MAP_SHARED, fd);
+    return page < 0 ? NULL : (struct perf_event_mmap_page *)page;
+}
+
+bool perf_handle_take(struct perf_handle *handle, int fd)
+{
+    struct rlimit limit = {0};
+    sys(prlimit64, 0, RLIMIT_NOFILE, 0, (long)&limit);
+    uint64_t share = limit.rlim_cur / SHARE;
+    long copy = -1;
+    if (__atomic_add_fetch(&handle_count, 1, __ATOMIC_RELAXED) <= share &&
+        !sys(ioctl, fd, PERF_EVENT_IOC_ID, (long)&handle->id))
+        copy = sys(fcntl, fd, F_DUPFD_CLOEXEC, (long)MIN(limit.rlim_cur - share, START_MAX));
+    if (copy <= 0)
+        __atomic_sub_fetch(&handle_count, 1, __ATOMIC_RELAXED);
+    handle->fd = copy > 0 ? (int)copy : 0;
+    return copy > 0;
+}
+
+bool perf_handle_is_ours(const struct perf_handle *handle)
+{
+    uint64_t id = ~handle->id;
+    return handle->fd && !sys(ioctl, handle->fd, PERF_EVENT_IOC_ID, (long)&id) && id == handle->id;
+}
+
+void perf_handle_release(struct perf_handle *handle)
+{
+    if (perf_handle_is_ours(handle))
+        sys(close, handle->fd);
+    if (handle->fd)
+        __atomic_sub_fetch(&handle_count, 1, __ATOMIC_RELAXED);
+    handle->fd = 0;
+}

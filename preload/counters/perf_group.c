@@ -1,0 +1,102 @@
+#include "preload/counters/perf_group.h"
+
+#include "preload/arch/arch.h"
+#include "preload/base/memory.h"
+#include "preload/base/sys.h"
+
+#include <sys/ioctl.h>
+
+/* A page or a descriptor keeps a member alive. The leader's descriptor serves read(). */
+static int hold(struct perf_member *member, int fd, bool is_leader, bool may_map)
+{
+    member->page = may_map ? perf_event_map(fd) : NULL;
+    bool has_handle = (is_leader || !member->page) && perf_handle_take(&member->handle, fd);
+    return member->page || has_handle ? 0 : -EMFILE;
+}
+
+int perf_group_open(struct perf_group *group, const struct perf_layout *layout, bool may_map)
+{
+    *group = (struct perf_group){.is_open = true, .user_reads = layout->user_reads};
+    struct perf_event_attr leader = layout->attrs[0];
+    leader.disabled = 1;
+    int leader_fd = perf_event_open(&leader, -1), error = leader_fd < 0 ? leader_fd : 0;
+    for (uint32_t i = 0; !error && i < layout->count; i++) {
+        struct perf_member *member = &group->members[i];
+        int fd = i ? perf_event_open(&layout->attrs[i], leader_fd) : leader_fd;
+        error = fd < 0 ? fd : hold(member, fd, !i, may_map && (i || layout->user_reads));
+        if (i && fd >= 0)
+            sys(close, fd);
+        group->user_reads &= member->page != NULL;
+    }
+    if (!error)
+        error = (int)sys(ioctl, leader_fd, PERF_EVENT_IOC_ENABLE, 0);
+    if (leader_fd >= 0)
+        sys(close, leader_fd);
+    for (uint32_t i = 0; !error && group->user_reads && i < layout->count; i++)
+        group->user_reads = group->members[i].page->cap_user_rdpmc;
+    if (!error && !group->user_reads && !group->members[0].handle.fd)
+        error = -EMFILE;
+    if (error)
+        perf_group_close(group, layout);
+    return error;
+}
+
+void perf_group_close(struct perf_group *group, const struct perf_layout *layout)
+{
+    group->is_open = group->user_reads = false;
+    for (uint32_t i = 0; i < layout->count; i++) {
+        struct perf_member *member = &group->members[i];
+        perf_handle_release(&member->handle);
+        if (member->page)
+            memory_unmap((void *)member->page, memory_page_size);
+        member->page = NULL;
+    }
+}
+
+void perf_group_disown(struct perf_group *group, const struct perf_layout *layout)
+{
+    for (uint32_t i = 0; i < layout->count; i++)
+        perf_handle_release(&group->members[i].handle);
+}
+
+static enum perf_presence read_page(struct perf_member *member, struct perf_counts *counts, uint64_t *value)
+{
+    enum { ATTEMPTS = 100 }; /* a debugger's steps would move the lock for ever */
+    const volatile struct perf_event_mmap_page *page = member->page;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        uint32_t lock = page->lock, index = page->index;
+        unsigned unused_bits = (64 - page->pmc_width) % 64;
+        uint64_t counter = index ? arch_read_counter(index - 1) : 0;
+        *value = (uint64_t)(page->offset + ((int64_t)(counter << unused_bits) >> unused_bits));
+        counts->enabled_ns = page->time_enabled;
+        counts->running_ns = page->time_running;
+        if (page->lock != lock)
+            continue;
+        if (!index)
+            return PERF_OFF_THE_PMU;
+        member->index = index - 1;
+        member->counter_low = (uint32_t)counter;
+        member->lock = lock;
+        return PERF_RUNNING;
+    }
+    return PERF_UNKNOWN;
+}
+
+enum perf_presence perf_group_read_pages(struct perf_group *group, const struct perf_layout *layout,
+                                         struct perf_counts *counts)
+{
+    enum perf_presence presence = PERF_RUNNING;
+    for (uint32_t i = layout->count; i--;) { /* the leader last, for its times */
+        enum perf_presence found = read_page(&group->members[i], counts, &counts->values[i]);
+        if (found == PERF_UNKNOWN)
+            return found;
+        presence = found == PERF_RUNNING ? presence : found;
+    }
+    return presence;
+}
+
+bool perf_group_read(const struct perf_group *group, struct perf_counts *counts)
+{
+    const struct perf_handle *handle = &group->members[0].handle;
+    return perf_handle_is_ours(handle) && sys(read, handle->fd, (long)counts, sizeof *counts) > 0;
+}

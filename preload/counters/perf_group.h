@@ -1,0 +1,50 @@
+/* perf_group: perf events that the kernel puts on the PMU together. Safe in the probe. */
+#pragma once
+#include "hwp_format.h"
+#include "preload/counters/perf_event.h"
+
+/* What to open; the same for every thread. */
+struct perf_layout {
+    uint32_t count;
+    uint32_t mask;
+    bool user_reads; /* its counters can be read with no system call */
+    bool has_twin;   /* the next layout has the same events, for the other kind of core */
+    uint8_t events[HWP_MAX_EVENTS];
+    struct perf_event_attr attrs[HWP_MAX_EVENTS];
+};
+
+struct perf_member {
+    const volatile struct perf_event_mmap_page *page;
+    /* As of the last read from the page: the counter, its low half, and the page's lock word. */
+    uint32_t index, counter_low, lock;
+    struct perf_handle handle; /* the leader has one, and any member that has no page */
+};
+
+/* One thread's. */
+struct perf_group {
+    bool is_open, user_reads;
+    uint64_t lost_ns; /* for how long it has not been counting, as of the last reading */
+    struct perf_member members[HWP_MAX_EVENTS];
+};
+
+/* As read() lays it out. */
+struct perf_counts {
+    uint64_t count, enabled_ns, running_ns;
+    uint64_t values[HWP_MAX_EVENTS];
+};
+
+/* Returns 0, or a negative errno with the group closed. */
+int perf_group_open(struct perf_group *group, const struct perf_layout *layout, bool may_map);
+void perf_group_close(struct perf_group *group, const struct perf_layout *layout);
+
+/* In the child of a fork, which has the descriptors but not the pages. */
+void perf_group_disown(struct perf_group *group, const struct perf_layout *layout);
+
+enum perf_presence { PERF_UNKNOWN, PERF_RUNNING, PERF_OFF_THE_PMU };
+
+/* Only on the group's own thread, and with `user_reads`. Off the PMU, the times are stale. */
+enum perf_presence perf_group_read_pages(struct perf_group *group, const struct perf_layout *layout,
+                                         struct perf_counts *counts);
+
+/* On any thread. Returns false when the descriptor is gone. */
+bool perf_group_read(const struct perf_group *group, struct perf_counts *counts);

@@ -1,0 +1,41 @@
+/* sched: a thread's context switches, CPU time and page faults. Safe in the probe.
+ *
+ * The first two change their course only when the thread is switched out, so the kernel is asked
+ * only when that may have happened. The sign is the lock word of a software event's page, which
+ * moves each time the thread is switched in. Where perf events are refused, the sign is a gap
+ * between two readings that is long enough to hold a switch out and back. */
+#pragma once
+#include "hwp_format.h"
+
+#include <stdbool.h>
+
+struct sched {
+    /* No switch has happened while *word is `seen` and no gap has been longer than max_gap. */
+    const volatile uint32_t *word;
+    uint32_t seen;
+    uint32_t usage_switches; /* serves as the word when each reading asks for page faults */
+    uint64_t max_gap;
+    uint64_t certain_ticks; /* up to when that is known to hold */
+    uint64_t deadline;      /* when CPU time must be asked for anyway, as time may be stolen */
+    uint64_t switches, blocks;
+    uint64_t fastest_ask;
+    void *page;
+};
+
+/* Sets the events' methods, as this thread finds things. */
+void sched_start(void);
+
+/* Without `may_map` it uses no locked memory. */
+void sched_open(struct sched *sched, bool may_map);
+void sched_close(struct sched *sched);
+
+static inline bool sched_may_have_switched(const struct sched *sched, uint64_t now)
+{
+    return *sched->word != sched->seen || now - sched->certain_ticks > sched->max_gap;
+}
+
+/* Brings the switches and the time off the CPU in `reading` up to `now`, asking the kernel if it
+ * must or if `forced`. Returns true when any change in the latter is only jitter. */
+bool sched_read(struct sched *sched, uint64_t now, bool forced, struct hwp_reading *reading);
+
+void sched_read_faults(struct sched *sched, struct hwp_reading *reading);

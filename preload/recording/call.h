@@ -1,0 +1,15 @@
+/* call: one measured call that has ended, on its way into the recording. */
+#pragma once
+#include "hwp_format.h"
+
+#include <stdbool.h>
+
+struct call {
+    struct hwp_node *node;
+    uint64_t end_ticks, elapsed_ticks; /* on the clock */
+    uint32_t flags;                    /* hwp_call_flags */
+    uint32_t missing;                  /* mask of events that were counted in part */
+    bool quiet;                        /* whole, and on its CPU throughout */
+    hwp_ref stack;
+    uint64_t value[HWP_MAX_EVENTS]; /* less the probe's share */
+};

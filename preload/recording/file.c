@@ -1,0 +1,163 @@
+#include "preload/recording/file.h"
+
+#include "preload/base/memory.h"
+#include "preload/base/sys.h"
+#include "preload/recording/arena.h"
+#include "preload/recording/run.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+enum { SMALLEST_BYTES = 8192, PLAIN_ATTEMPTS = 100, ATTEMPTS = 200 };
+
+static char path[PATH_MAX];
+static struct stat identity, root_identity;
+static bool is_cut;
+
+static int stat_path(const char *name, struct stat *found, int flags)
+{
+    *found = (struct stat){0};
+    return (int)sys(newfstatat, AT_FDCWD, (long)name, (long)found, flags);
+}
+
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* An empty file, as mktemp makes, or the recording of another run that has ended. */
+static bool is_stale(void)
+{
+    struct stat found;
+    if (stat_path(path, &found, AT_SYMLINK_NOFOLLOW) || !S_ISREG(found.st_mode))
+        return false;
+    long fd = sys(openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd < 0)
+        return false;
+    struct hwp_header header = {0};
+    long size = sys(read, fd, (long)&header, sizeof header);
+    bool is_old = !memcmp(header.magic, HWP_MAGIC, sizeof header.magic) && header.run_id != run.id;
+    bool stale = (!size || is_old) && sys(flock, fd, LOCK_EX | LOCK_NB) != -EWOULDBLOCK;
+    sys(close, fd);
+    return stale;
+}
+
+static void make_folders(void)
+{
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        sys(mkdirat, AT_FDCWD, (long)path, 0777);
+        *slash = '/';
+    }
+}
+
+static long create(void)
+{
+    return sys(openat, AT_FDCWD, (long)path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+/* Only the first process replaces a file: two children could each remove the other's. */
+static long create_unique(void)
+{
+    long fd = -EEXIST;
+    for (unsigned attempt = 1; fd == -EEXIST && attempt <= ATTEMPTS; attempt++) {
+        unsigned spread = attempt > PLAIN_ATTEMPTS ? (unsigned)sys(getpid, 0) * ATTEMPTS : 0;
+        if (!run_file_name(path, attempt + spread))
+            return -ENAMETOOLONG;
+        fd = create();
+        struct stat found;
+        if (fd == -ENOENT)
+            make_folders();
+        else if (fd == -EEXIST && !stat_path(path, &found, 0) && !S_ISREG(found.st_mode))
+            return -ENODEV;
+        else if (fd == -EEXIST && run.is_first && is_stale())
+            sys(unlinkat, AT_FDCWD, (long)path);
+        else
+            continue;
+        fd = create();
+    }
+    return fd;
+}
+
+static uint64_t limit_of(int resource)
+{
+    struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
+    sys(prlimit64, 0, resource, 0, (long)&limit);
+    return limit.rlim_cur;
+}
+
+/* Going past the limit on file size raises SIGXFSZ, and the address space is the host's. */
+static int map(long fd, uint64_t ring_bytes)
+{
+    uint64_t size = MIN(ring_bytes + ARENA_TABLE_BYTES, limit_of(RLIMIT_FSIZE));
+    size = MIN(size, limit_of(RLIMIT_AS) / 32);
+    size -= size % memory_page_size;
+    if (size < SMALLEST_BYTES)
+        return -EFBIG;
+    sys(flock, fd, LOCK_EX | LOCK_NB);
+    sys(newfstatat, fd, (long)"", (long)&identity, AT_EMPTY_PATH);
+    int error = (int)sys(ftruncate, fd, (long)size);
+    return error ? error : arena_open((int)fd, size);
+}
+
+int file_create(uint64_t ring_bytes, struct error *err)
+{
+    is_cut = false;
+    stat_path("/", &root_identity, 0);
+    long fd = create_unique();
+    int error = fd < 0 ? (int)fd : map(fd, ring_bytes);
+    if (fd >= 0)
+        sys(close, fd);
+    if (!error)
+        return 0;
+    if (fd >= 0)
+        sys(unlinkat, AT_FDCWD, (long)path);
+    const char *why = error == -ENODEV  ? "it is not a file that can be mapped"
+                      : error == -EFBIG ? "the limit on file size (ulimit -f) is too low"
+                                        : strerrordesc_np(-error);
+    error_set(err, error, "cannot write '%.400s': %s", path, why);
+    path[0] = '\0';
+    return error;
+}
+
+const char *file_path(void)
+{
+    return *path ? path : NULL;
+}
+
+bool file_is_lost(void)
+{
+    struct stat found, root;
+    int error = stat_path(path, &found, 0);
+    bool moved_root = stat_path("/", &root, 0) || !same_file(&root, &root_identity);
+    return !moved_root && (error == -ENOENT || (!error && !same_file(&found, &identity)));
+}
+
+static bool resize(size_t size)
+{
+    struct stat found;
+    return !stat_path(path, &found, 0) && same_file(&found, &identity) &&
+           (size <= (size_t)found.st_size || size <= limit_of(RLIMIT_FSIZE)) &&
+           !sys(truncate, (long)path, (long)size);
+}
+
+void file_cut(void)
+{
+    if (*path && !is_cut) {
+        is_cut = resize(arena_close());
+        if (!is_cut)
+            arena_reopen();
+    }
+}
+
+void file_extend(void)
+{
+    if (is_cut && resize(arena_size())) {
+        is_cut = false;
+        arena_reopen();
+    }
+}

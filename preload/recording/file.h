@@ -1,0 +1,22 @@
+/* file: the recording on disk. The process keeps no descriptor of it, only the mapping, which also
+ * holds the lock that tells other processes that it is live. */
+#pragma once
+#include "common/base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Creates this process's file, with room for a ring, and opens the arena on it. Only aside. */
+int file_create(uint64_t ring_bytes, struct error *err);
+
+/* NULL when there is none. */
+const char *file_path(void);
+
+/* The rest is safe in the probe. */
+
+/* Whether the path is known to lead elsewhere now, or nowhere. */
+bool file_is_lost(void);
+
+/* Cuts the unused end off the file, after which the arena has no room, until file_extend. */
+void file_cut(void);
+void file_extend(void);

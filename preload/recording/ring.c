@@ -1,0 +1,158 @@
+#include "preload/recording/ring.h"
+
+#include "preload/base/list.h"
+#include "preload/base/memory.h"
+#include "preload/recording/arena.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    RECORD_MAX = 8 + 10 * (HWP_MAX_EVENTS + 2),
+    CLOCK_BYTES = 12,
+    CLOCK_TICKS = 1 << 29,
+    TAKEN = 1, /* in a slot, beside its chunk's hwp_ref */
+};
+
+static struct {
+    hwp_ref *slots;
+    uint32_t capacity, count;
+    uint64_t cursor, sequence;
+} pool;
+
+void ring_start(void)
+{
+    uint32_t capacity = (uint32_t)(arena_header->ring_bytes / HWP_CHUNK_BYTES);
+    hwp_ref *slots = capacity ? memory_map(capacity * sizeof *slots) : NULL;
+    pool = (__typeof__(pool)){.slots = slots, .capacity = slots ? capacity : 0};
+}
+
+static struct hwp_chunk *take_new(uint32_t *slot)
+{
+    *slot = __atomic_load_n(&pool.count, __ATOMIC_RELAXED);
+    do {
+        if (*slot >= pool.capacity)
+            return NULL;
+    } while (!__atomic_compare_exchange_n(&pool.count, slot, *slot + 1, false, __ATOMIC_RELAXED,
+                                          __ATOMIC_RELAXED));
+    struct hwp_chunk *chunk = arena_alloc_lines(sizeof *chunk);
+    if (!chunk) {
+        pool.capacity = *slot; /* the ring stays as large as it has become */
+        return NULL;
+    }
+    pool.slots[*slot] = arena_ref(chunk) | TAKEN;
+    LIST_PUSH(&arena_header->chunks, chunk, arena_ref(chunk));
+    return chunk;
+}
+
+static struct hwp_chunk *take_oldest(uint32_t *slot)
+{
+    uint32_t count = __atomic_load_n(&pool.count, __ATOMIC_RELAXED);
+    for (uint32_t tried = 0; tried < count; tried++) {
+        *slot = (uint32_t)(__atomic_fetch_add(&pool.cursor, 1, __ATOMIC_RELAXED) % count);
+        hwp_ref ref = __atomic_load_n(&pool.slots[*slot], __ATOMIC_RELAXED);
+        /* Pairs with ring_close. */
+        if (ref && !(ref & TAKEN) &&
+            __atomic_compare_exchange_n(&pool.slots[*slot], &ref, ref | TAKEN, false,
+                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+            return arena_at(ref);
+    }
+    return NULL;
+}
+
+void ring_open(struct ring_writer *ring, struct hwp_chunk *spare)
+{
+    *ring = (struct ring_writer){.chunk = spare, .spare = spare};
+    ring_close(ring);
+}
+
+void ring_close(struct ring_writer *ring)
+{
+    struct hwp_chunk *chunk = ring->chunk;
+    ring->spare->fill = sizeof chunk->data;
+    ring->chunk = ring->spare;
+    if (chunk != ring->spare)
+        __atomic_store_n(&pool.slots[ring->slot], arena_ref(chunk), __ATOMIC_RELEASE);
+}
+
+static void next_chunk(struct ring_writer *ring, uint64_t now)
+{
+    ring_close(ring);
+    struct hwp_chunk *chunk = take_new(&ring->slot);
+    if (!chunk) {
+        chunk = take_oldest(&ring->slot);
+        if ((!chunk || chunk->generation == ring->generation) && !arena_header->ring_overflowed)
+            arena_header->ring_overflowed = 1;
+    }
+    chunk = chunk ? chunk : ring->spare;
+    __atomic_store_n(&chunk->sequence, 0, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_RELEASE);
+    chunk->fill = 0;
+    chunk->base_ticks = ring->clock_ticks = now;
+    chunk->generation = ring->generation;
+    uint64_t sequence = __atomic_add_fetch(&pool.sequence, 1, __ATOMIC_RELAXED);
+    __atomic_store_n(&chunk->sequence, sequence, __ATOMIC_RELEASE);
+    ring->chunk = chunk;
+}
+
+static bool append(struct hwp_chunk *chunk, const uint8_t *record, size_t size, uint32_t calls)
+{
+    if ((uint16_t)chunk->fill + size > sizeof chunk->data)
+        return false;
+    memcpy(chunk->data + (uint16_t)chunk->fill, record, size);
+    __atomic_store_n(&chunk->fill, chunk->fill + calls + (uint32_t)size, __ATOMIC_RELEASE);
+    return true;
+}
+
+void ring_keep_time(struct ring_writer *ring, uint64_t now)
+{
+    if (now - ring->clock_ticks < CLOCK_TICKS)
+        return;
+    uint8_t record[CLOCK_BYTES] = {HWP_RECORD_CLOCK};
+    memcpy(record + 4, &now, sizeof now);
+    append(ring->chunk, record, sizeof record, 0); /* without room for it, no record follows */
+    ring->clock_ticks = now;
+}
+
+static uint8_t *put_number(uint8_t *at, uint64_t number)
+{
+    for (; number >= 0x80; number >>= 7)
+        *at++ = (uint8_t)(number | 0x80);
+    *at++ = (uint8_t)number;
+    return at;
+}
+
+static size_t encode(uint8_t record[RECORD_MAX], const struct call *call)
+{
+    bool unwound = call->flags & HWP_CALL_UNWOUND;
+    enum hwp_record_kind kind = call->missing || unwound           ? HWP_RECORD_MARKED
+                                : call->flags & HWP_CALL_PREEMPTED ? HWP_RECORD_PREEMPTED
+                                                                   : HWP_RECORD_FULL;
+    uint64_t head = arena_ref(call->node) | kind | call->end_ticks << 32;
+    memcpy(record, &head, sizeof head);
+    uint8_t *at = put_number(record + sizeof head, call->elapsed_ticks - call->value[0]);
+    for (unsigned e = 0; e < sources.count; e++)
+        at = put_number(at, call->value[e]);
+    if (kind == HWP_RECORD_MARKED)
+        at = put_number(at, (uint64_t)call->missing << 1 | unwound);
+    return (size_t)(at - record);
+}
+
+void ring_add(struct ring_writer *ring, const struct call *call)
+{
+    bool compact = call->quiet && !call->flags;
+    FOR_EACH_BIT (e, sources.own)
+        compact &= call->value[e] <= UINT32_MAX;
+    if (compact && ring_takes_quiet(ring, call->elapsed_ticks)) {
+        ring_add_quiet(ring, arena_ref(call->node), call->end_ticks, call->elapsed_ticks, call->value);
+        return;
+    }
+    uint8_t record[RECORD_MAX];
+    size_t size = encode(record, call);
+    if ((uint16_t)ring->chunk->fill + MAX(size, ring_quiet_size()) > sizeof ring->chunk->data) {
+        next_chunk(ring, call->end_ticks);
+        ring_add(ring, call);
+    } else {
+        append(ring->chunk, record, size, RING_ONE_CALL);
+    }
+}

@@ -1,0 +1,67 @@
+/* ring: the records of single calls, in chunks that one thread fills at a time. Once the ring has
+ * its full size, a thread that needs a chunk takes the oldest. Safe in the probe. */
+#pragma once
+#include "preload/counters/sources.h"
+#include "preload/recording/call.h"
+
+enum {
+    RING_QUIET_BYTES = 14,
+    RING_QUIET_TICKS = 1 << 24, /* what a HWP_RECORD_QUIET cannot hold */
+    RING_COUNTED_BYTES = 16,    /* and 4 for each event */
+    RING_ONE_CALL = 1 << 16,    /* in a chunk's `fill` */
+};
+
+/* One thread's. */
+struct ring_writer {
+    struct hwp_chunk *chunk; /* never NULL: it is `spare` while records are not kept */
+    struct hwp_chunk *spare;
+    uint32_t slot;
+    uint32_t generation;
+    uint64_t clock_ticks; /* the last record ended no earlier */
+};
+
+/* Once for each recording. */
+void ring_start(void);
+
+/* `spare` is private memory that the writer keeps. */
+void ring_open(struct ring_writer *ring, struct hwp_chunk *spare);
+
+/* Gives the chunk back; the next record takes another. */
+void ring_close(struct ring_writer *ring);
+
+/* Lets records follow for the next 2^30 ticks. */
+void ring_keep_time(struct ring_writer *ring, uint64_t now);
+
+void ring_add(struct ring_writer *ring, const struct call *call);
+
+static inline unsigned ring_quiet_size(void)
+{
+    return sources.own ? RING_COUNTED_BYTES + 4 * sources.own_count : RING_QUIET_BYTES;
+}
+
+/* Whether ring_add_quiet can take a call, given that its values are under 2^32. */
+static inline bool ring_takes_quiet(const struct ring_writer *ring, uint64_t elapsed_ticks)
+{
+    return elapsed_ticks < (sources.own ? UINT32_MAX : RING_QUIET_TICKS) &&
+           (uint16_t)ring->chunk->fill + ring_quiet_size() <= sizeof ring->chunk->data;
+}
+
+static inline void ring_add_quiet(struct ring_writer *ring, hwp_ref node, uint64_t end_ticks,
+                                  uint64_t elapsed_ticks, const uint64_t *value)
+{
+    struct hwp_chunk *chunk = ring->chunk;
+    uint8_t *at = chunk->data + (uint16_t)chunk->fill;
+    uint64_t head = node | (sources.own ? HWP_RECORD_COUNTED : HWP_RECORD_QUIET) | end_ticks << 32;
+    uint64_t times = elapsed_ticks | value[0] << (sources.own ? 32 : 24);
+    __builtin_memcpy(at, &head, 8);
+    __builtin_memcpy(at + 8, &times, 6);
+    if (sources.own)
+        __builtin_memcpy(at + 8, &times, 8);
+    at += RING_COUNTED_BYTES;
+    FOR_EACH_BIT (e, sources.own) {
+        __builtin_memcpy(at, &value[e], 4);
+        at += 4;
+    }
+    /* Pairs with a reader's load of `fill`. */
+    __atomic_store_n(&chunk->fill, chunk->fill + RING_ONE_CALL + ring_quiet_size(), __ATOMIC_RELEASE);
+}
