@@ -9,6 +9,12 @@ _Noreturn void memory_exhausted(void);
 #define uthash_fatal(message) memory_exhausted()
 #include <uthash.h>
 
+/* libiberty, which is linked for its demangler, has functions of these names. */
+#define xcalloc memory_calloc
+#define xstrdup memory_strdup
+#define xasprintf memory_asprintf
+#define xvasprintf memory_vasprintf
+
 /* The caller frees each result. None is ever NULL, not even for a size of 0. */
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *old, size_t count, size_t size);

@@ -1,5 +1,6 @@
 /* command: `hwprof record`. */
 #include "analyzer/cli/options.h"
+#include "analyzer/list/inlined.h"
 #include "analyzer/record/destination.h"
 #include "analyzer/record/launch.h"
 #include "analyzer/report/report.h"
@@ -8,12 +9,11 @@
 #include "common/events/settings.h"
 #include "common/select/selectors.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 
-enum { MOST_RUNS = 100000, MOST_FUNCTIONS_SHOWN = 50 };
+enum { MOST_RUNS = 100000, MOST_FUNCTIONS_SHOWN = 50, MOST_MISSES_EXPLAINED = 10 };
 
 enum setting { RING, STACKS, BUDGET, READ, PAUSED, QUIET, SETTING_COUNT };
 
@@ -134,7 +134,9 @@ static int prepare(struct session *session, struct error *err)
         session->report = fopen(path, "we");
     else if (!(session->report = fdopen(fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w")))
         session->report = fopen("/dev/null", "we");
-    return session->report ? 0 : error_set_errno(err, "cannot write the report to '%s'", path ? path : "-");
+    return session->report
+               ? 0
+               : error_set_errno(err, "cannot write the report to '%s'", path ? path : "-");
 }
 
 /* Returns the status of the first run that failed, or 0. */
@@ -176,24 +178,40 @@ static int run_all(struct session *session)
     return status;
 }
 
-static void write_report(const struct session *session)
+/* The library reads no DWARF in its host, so it cannot tell where a function was inlined. */
+static void explain_misses(struct profile *profile, struct arena *arena)
 {
-    struct profile *profile;
-    struct error err;
-    const struct profile_options options = {.summary = true};
-    if (profile_load(&profile, session->recordings.items, session->recordings.count, &options,
-                     &err) < 0) {
-        cli_fail(&err);
-        return;
+    const char **paths = arena_alloc(arena, profile->module_count, sizeof *paths);
+    for (size_t m = 0; m < profile->module_count; m++)
+        paths[m] = profile->modules[m]->path;
+    for (size_t i = 0, asked = 0; i < profile->skipped_count && asked < MOST_MISSES_EXPLAINED;
+         i++) {
+        struct profile_skip *skip = &profile->skipped[i];
+        if (!skip->is_selector)
+            continue;
+        asked++;
+        AUTO_FREE char *reason = inlined_explain(skip->name, paths, profile->module_count);
+        if (reason)
+            skip->reason = arena_strdup(arena, reason);
     }
-    if (!session->report_path && session->request.format != REPORT_JSON &&
-        session->request.format != REPORT_CSV)
+}
+
+static int write_report(const struct session *session, struct error *err)
+{
+    const struct paths *files = &session->recordings;
+    struct profile *profile;
+    if (profile_load(&profile, files->items, files->count, NULL, err) < 0)
+        return err->code;
+    struct arena arena = {0};
+    explain_misses(profile, &arena);
+    if (!session->report_path && report_is_for_people(session->request.format))
         fputc('\n', session->report);
-    if (report_write(session->report, profile, &session->request, &err) < 0)
-        cli_fail(&err);
-    else if (fflush(session->report) != 0)
-        cli_warn("cannot write the report: %s", strerror(errno));
+    int status = report_write(session->report, profile, &session->request, err);
+    if (status == 0 && fflush(session->report) != 0)
+        status = error_set_errno(err, "cannot write the report");
     profile_free(profile);
+    arena_free(&arena);
+    return status;
 }
 
 static int record(struct session *session)
@@ -204,8 +222,8 @@ static int record(struct session *session)
     if (prepare(session, &err) < 0)
         return cli_fail(&err);
     int status = run_all(session);
-    if (session->recordings.count && !session->no_report)
-        write_report(session);
+    if (session->recordings.count && !session->no_report && write_report(session, &err) < 0)
+        cli_fail(&err);
     fclose(session->report);
     return status;
 }

@@ -1,9 +1,8 @@
-#include "analyzer/record/program.h"
-
+/* program: tells ahead of a run whether the loader would preload into a program. See launch.h. */
 #include "analyzer/cli/memory.h"
+#include "analyzer/list/libraries.h"
 #include "analyzer/record/launch.h"
 #include "common/base/util.h"
-#include "common/symbols/elf_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,7 +21,8 @@ static bool is_executable(const char *path)
     return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
 }
 
-char *program_find(const char *word)
+/* As execvp does. */
+static char *find_on_path(const char *word)
 {
     if (strchr(word, '/'))
         return is_executable(word) ? xstrdup(word) : NULL;
@@ -66,8 +66,7 @@ static int check_linking(const char *path, struct error *err)
     bool is_musl =
         loader.size &&
         memmem(loader.data, strnlen((const char *)loader.data, loader.size), "ld-musl", 7);
-    /* The loader itself has no interpreter either, and may be run with a program to load. */
-    bool is_static = !interpreter && !elf_file_dynamic(&file, DT_SONAME);
+    bool is_static = libraries_are_static(&file);
     elf_file_close(&file);
     if (is_static)
         return error_set(err, -ENOEXEC,
@@ -105,6 +104,6 @@ static int check_file(const char *path, int scripts, struct error *err)
 
 int launch_check_program(const char *program, struct error *err)
 {
-    AUTO_FREE char *path = program_find(program);
+    AUTO_FREE char *path = find_on_path(program);
     return path ? check_file(path, 0, err) : 0;
 }

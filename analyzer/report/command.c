@@ -12,7 +12,8 @@ static int report_on(char **targets, size_t count, const char *threads,
     for (size_t i = 0; i < count && status == 0; i++)
         status = paths_add_target(&paths, targets[i], err);
     struct profile *profile = NULL;
-    const struct profile_options options = {.threads = threads, .summary = true};
+    const struct profile_options options = {.threads = threads,
+                                            .summary = !report_is_for_people(request->format)};
     if (status == 0)
         status = profile_load(&profile, paths.items, paths.count, &options, err);
     if (status == 0)
@@ -31,7 +32,9 @@ int cmd_report(int argc, char **argv)
         {"format", 0, "FORMAT",
          "stat, table, tree, json or csv. The default is stat\nfor up to ten blocks, then table",
          .text = &format},
-        {"function", 'f', "SELECTORS", "Only these functions; one alone gets a histogram",
+        {"function", 'f', "SELECTORS",
+         "Only these functions; one alone gets a histogram,\nand its native stacks if any were "
+         "taken",
          .list = &function_list},
         {"thread", 't', "THREADS",
          "Only these threads: numbers as reports give them,\ntids, or "

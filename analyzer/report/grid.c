@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { GAP = 2, LEVEL_WIDTH = 2, DEEPEST_INDENT = 128, ROOMY_NAME = 28, NARROWEST_NAME = 12 };
+enum { GAP = 2, LEVEL_WIDTH = 2, DEEPEST_INDENT = 128, ROOMY_NAME = 26, NARROWEST_NAME = 12 };
 
 struct layout {
     size_t cell_widths[GRID_MAX_COLUMNS];

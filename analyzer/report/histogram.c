@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MOST_BARS = 20, LONGEST_BAR = 40, FINEST_BITS = 5 };
+enum { MOST_BARS = 20, LONGEST_BAR = 40, FINEST_BITS = 5, FINEST_TIME_BITS = 3 };
 
 /* Bars cut each doubling into 2^bits parts. With up to FINEST_BITS, each holds whole buckets of a
- * count. */
+ * count. Times are bucketed in ticks, so fine bars of them would come out as a comb. */
 static unsigned bar_of(uint64_t value, unsigned bits)
 {
     unsigned shift = 63 - (unsigned)__builtin_clzll(value | 1ULL << bits) - bits;
@@ -58,6 +58,8 @@ void histogram_write(const struct view *view, const struct profile_function *fun
         return;
     struct chart chart = {view, &view->profile->events[view->lead], ended->calls,
                           .bits = FINEST_BITS};
+    if (chart.event->unit == PROFILE_UNIT_NS)
+        chart.bits = FINEST_TIME_BITS;
     /* Calls that came to 0 get a bar of their own, with no run of empty ones after it. */
     uint64_t least = ended->bins[ended->zero_calls && ended->bin_count > 1].value;
     uint64_t greatest = ended->bins[ended->bin_count - 1].value;

@@ -3,8 +3,9 @@
 #include "analyzer/cli/options.h"
 #include "analyzer/report/remarks.h"
 #include "analyzer/report/view.h"
+#include "analyzer/stats/stack_text.h"
 
-enum { MOST_STAT_BLOCKS = 10 };
+enum { MOST_STAT_BLOCKS = 10, MOST_STACKS = 3 };
 
 enum report_format report_parse_format(const char *text)
 {
@@ -24,6 +25,20 @@ static enum report_format choose_format(struct view *view)
     return blocks <= MOST_STAT_BLOCKS ? REPORT_STAT : REPORT_TABLE;
 }
 
+static void write_stacks(const struct view *view, struct symbolizer *symbolizer,
+                         const struct profile_function *function)
+{
+    const struct profile *profile = view->profile;
+    bool has_any = false;
+    for (size_t i = 0; i < profile->stack_count && !has_any; i++)
+        has_any = profile->stacks[i]->node->function == function;
+    if (has_any && view->function_count > 1) {
+        fputc('\n', view->out);
+        remark(view, 0, STYLE_BOLD, "Callers of %s", view->names[function->index]);
+    }
+    stacks_print(view->out, symbolizer, profile, function, MOST_STACKS);
+}
+
 static void write_for_people(struct view *view, enum report_format format)
 {
     static void (*const writers[])(struct view *) = {
@@ -32,8 +47,17 @@ static void write_for_people(struct view *view, enum report_format format)
     if (view->function_count)
         writers[format](view);
     bool asked_for_one = request->functions && view->function_count == 1 && format != REPORT_TREE;
-    for (size_t f = 0; f < view->function_count && (request->histogram || asked_for_one); f++)
-        histogram_write(view, view->functions[f].function);
+    bool with_stacks = view->profile->stack_count && (asked_for_one || format == REPORT_STAT);
+    struct symbolizer *symbolizer = with_stacks ? symbolizer_open() : NULL;
+    for (size_t f = 0; f < view->function_count; f++) {
+        const struct profile_function *function = view->functions[f].function;
+        if (request->histogram || asked_for_one)
+            histogram_write(view, function);
+        if (symbolizer)
+            write_stacks(view, symbolizer, function);
+    }
+    if (symbolizer)
+        symbolizer_close(symbolizer);
     remarks_write(view, format);
 }
 

@@ -26,6 +26,11 @@ struct report_request {
 /* The value of --format, or REPORT_AUTOMATIC for NULL. Exits with status 2 on a bad one. */
 enum report_format report_parse_format(const char *text);
 
+static inline bool report_is_for_people(enum report_format format)
+{
+    return format != REPORT_JSON && format != REPORT_CSV;
+}
+
 /* Fails, before it writes anything, when the request names what the profile lacks. */
 int report_write(FILE *out, const struct profile *profile, const struct report_request *request,
                  struct error *err);

@@ -7,7 +7,9 @@
 enum kind { CALLS, MEASURED, FIGURE, MARGIN, RATIO };
 
 /* What goes first where there is no room is last here. */
-enum rank { ESSENTIAL, INTERVAL, MAIN, COUNTER, IPC, USEFUL, MISS_RATE, FINE };
+enum rank { ESSENTIAL, INTERVAL, MAIN, MEDIAN, COUNTER, IPC, USEFUL, MISS_RATE, FINE };
+
+enum { MAIN_COUNTERS = 2 };
 
 struct table {
     struct view *view;
@@ -56,9 +58,9 @@ static void label(const void *context, size_t index, struct grid_label *label)
 static void add_lead_columns(struct grid *grid, const struct view *view, bool estimated)
 {
     static const enum rank ranks[STATISTIC_COUNT] = {
-        [STATISTIC_SELF] = MAIN, [STATISTIC_MEAN] = USEFUL, [STATISTIC_MIN] = FINE,
-        [STATISTIC_P50] = MAIN,  [STATISTIC_P90] = FINE,    [STATISTIC_P95] = FINE,
-        [STATISTIC_P99] = MAIN,  [STATISTIC_MAX] = USEFUL,
+        [STATISTIC_SELF] = MAIN,  [STATISTIC_MEAN] = USEFUL, [STATISTIC_MIN] = FINE,
+        [STATISTIC_P50] = MEDIAN, [STATISTIC_P90] = FINE,    [STATISTIC_P95] = FINE,
+        [STATISTIC_P99] = MAIN,   [STATISTIC_MAX] = USEFUL,
     };
     const struct order *order = &view->order;
     grid_add_event(grid, view, (struct grid_column){.kind = FIGURE, .event = view->lead});
@@ -84,10 +86,14 @@ static void add_other_columns(struct grid *grid, struct table *table)
     struct view *view = table->view;
     const struct profile_event *events = view->profile->events;
     const struct order *order = &view->order;
+    size_t counters = 0;
     bool sorts_by_other = order->kind == ORDER_BY_FIGURE && order->event != view->lead;
     for (const size_t *e = view->events; e < view->events + view->event_count; e++) {
         bool sorts = sorts_by_other && order->event == *e && order->statistic == STATISTIC_TOTAL;
-        enum rank rank = view->request->events ? INTERVAL : COUNTER;
+        enum rank rank = view->request->events      ? INTERVAL
+                         : counters < MAIN_COUNTERS ? MAIN
+                                                    : COUNTER;
+        counters += *e != view->lead && events[*e].available;
         sorts_by_other &= !sorts;
         if (*e != view->lead && events[*e].available)
             grid_add_event(grid, view,

@@ -1,5 +1,5 @@
 analyzer_sources += files(
-  'diff/change.c', 'placeholder.c', 'diff/comparison.c', 'diff/diff.c', 'diff/json.c',
+  'diff/change.c', 'diff/compare.c', 'diff/comparison.c', 'diff/diff.c', 'diff/json.c',
   'diff/matching.c', 'diff/request.c', 'diff/text.c',
   'explain/causes.c', 'explain/explain.c', 'explain/json.c', 'explain/origin.c', 'explain/tail.c',
   'explain/text.c',

@@ -1,0 +1,12 @@
+foreach name : ['ring', 'text']
+  test('analyzer_' + name,
+    executable('analyzer_' + name, name + '.c', dependencies: [analyzer_dep, cmocka]),
+    suite: 'analyzer')
+endforeach
+
+if get_option('fuzzers')
+  executable('fuzz_reader', '../../fuzz/reader.c', analyzer_sources,
+    dependencies: analyzer_libraries,
+    c_args: ['-fsanitize=fuzzer,address,undefined', '-fno-sanitize-recover=all'],
+    link_args: '-fsanitize=fuzzer,address,undefined')
+endif

@@ -1,0 +1,73 @@
+/* libFuzzer target: takes any bytes for a recording, and does with it all that reports do.
+ * Beyond not crashing, a file that is refused gets one line, and one that is not gives a profile
+ * whose figures agree with one another. Seed it with tests/fixtures. */
+#include "analyzer/profile/records.h"
+#include "analyzer/report/report.h"
+#include "common/base/util.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#define REQUIRE(condition) ((condition) ? (void)0 : abort())
+
+static void check_row(const struct profile *profile, const struct profile_row *row)
+{
+    REQUIRE(row->measured <= row->calls);
+    for (size_t e = 0; e < profile->event_count; e++) {
+        const struct profile_figure *figure = &row->figures[e];
+        REQUIRE(profile->events[e].available || !figure->counted);
+        if (!figure->ended.calls)
+            continue;
+        uint64_t median = distribution_percentile(&figure->ended, 50);
+        uint64_t tail = distribution_percentile(&figure->ended, 99);
+        REQUIRE(figure->ended.min <= median && median <= tail && tail <= figure->ended.max);
+    }
+}
+
+static void use(const struct profile *profile, FILE *out, size_t variant)
+{
+    for (size_t f = 0; f < profile->function_count; f++)
+        check_row(profile, &profile->functions[f]->row);
+    for (size_t n = 0; n < profile->node_count; n++)
+        REQUIRE(!profile->nodes[n]->parent || profile->nodes[n]->parent->index < n);
+
+    struct error err;
+    /* Stacks would send the symbolizer to whichever files the input names. */
+    struct profile without_stacks = *profile;
+    without_stacks.stack_count = 0;
+    const struct report_request request = {
+        .format = variant % REPORT_AUTOMATIC, .per_thread = variant & 1, .histogram = variant & 2};
+    REQUIRE(report_write(out, &without_stacks, &request, &err) == 0);
+
+    struct records *records = records_open(profile, 0, UINT64_MAX);
+    for (struct profile_call call; records_next(records, &call, &err) > 0;)
+        REQUIRE(call.node && call.thread && call.start_ns <= call.end_ns);
+    records_close(records);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    AUTO_CLOSE int fd = memfd_create("recording", 0);
+    AUTO_FCLOSE FILE *out = fopen("/dev/null", "w");
+    REQUIRE(out && write(fd, data, size) == (ssize_t)size);
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    size_t variant = 0;
+    for (size_t i = 0; i < size; i++)
+        variant += data[i];
+    setenv("COLUMNS", variant & 4 ? "50" : "0", 1);
+
+    struct error err;
+    struct profile *profile;
+    if (profile_load(&profile, &path, 1, NULL, &err) < 0) {
+        REQUIRE(strstr(err.text, path) && !strchr(err.text, '\n'));
+        return 0;
+    }
+    use(profile, out, variant);
+    struct profile *window = profile_window(profile, profile);
+    profile_free(profile);
+    use(window, out, variant);
+    profile_free(window);
+    return 0;
+}
