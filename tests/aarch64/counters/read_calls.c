@@ -1,0 +1,11 @@
+// Functions of known length read their exact instruction counts by read().
+// funcs: inner,outer
+// env: HWPROF_EVENTS=cycles,instructions
+// env: HWPROF_READ=read
+// arch: aarch64
+// expect: calls("inner") == field("inner", "measured") == 100 and calls("outer") == 50
+// expect: stat("inner", "instructions", "min") == stat("inner", "instructions", "max") == 302
+// expect: stat("inner", "instructions", "total") == 30200 and stat("inner", "cycles", "min") == 302
+// expect: abs(stat("outer", "instructions", "min") - (2 * 302 + 6)) <= 60
+// expect: reported("reads") >= 2 * 3 * 49
+#include "support/counted.h"

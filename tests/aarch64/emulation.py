@@ -1,0 +1,131 @@
+"""Debian's cross tools, and the two emulators that run what they build.
+
+Both emulators have execute(command, cwd), which acts as subprocess.run would on an AArch64 machine.
+A command may start with `env NAME=VALUE...`.
+"""
+
+import os
+import select
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import support
+
+DEBIAN = Path(os.environ["HWPROF_DEBIAN"])
+ROOT = DEBIAN / "root"
+TIMEOUT_S = 600
+
+# With BTI and pointer authentication, the latter by a hash that is quick to emulate.
+NEWEST_CPU = "max,pauth-impdef=on"
+GCC = ["aarch64-linux-gnu-gcc", f"--sysroot={ROOT}"]
+TOOLS = {
+    "gcc": GCC,
+    "g++": ["aarch64-linux-gnu-g++", f"--sysroot={ROOT}"],
+    "objcopy": ["aarch64-linux-gnu-objcopy"],
+    "go": ["env", "GOARCH=arm64", "CGO_ENABLED=1", f"CC={shlex.join(GCC)}", "/usr/bin/go"],
+    "rustc": ["/usr/bin/rustc", "--target=aarch64-unknown-linux-gnu", f"--sysroot={ROOT}/usr"]
+    + [f"-Clinker={GCC[0]}", f"-Clink-arg={GCC[1]}"],
+}
+FLAGS = {"-fcf-protection=full": "-mbranch-protection=standard"}
+
+
+def cross(command, **options):
+    """Runs the cross version of the tool that `command` starts with."""
+    tool, *arguments = command
+    return support.run([*TOOLS[tool], *(FLAGS.get(a, a) for a in arguments)], **options)
+
+
+class QemuUser:
+    """One process on the host's kernel: no exec, no seccomp filter, no perf event."""
+
+    def execute(self, command, cwd=None):
+        words = [str(word) for word in command]
+        prefix, settings = [], []
+        if "env" in words:
+            prefix, words = words[: words.index("env")], words[words.index("env") + 1:]
+            while "=" in words[0]:
+                settings.append(words.pop(0))
+        # qemu passes its own environment on, but the loader's settings must not act on qemu.
+        ours = [s for s in settings if not s.startswith("LD_")]
+        loader = [word for s in settings if s.startswith("LD_") for word in ("-E", s)]
+        if (ROOT / words[0].lstrip("/")).is_file():
+            words[0] = ROOT / words[0].lstrip("/")
+        qemu = ["env", *ours, "qemu-aarch64", "-cpu", NEWEST_CPU, "-L", ROOT, *loader]
+        return support.run([*prefix, *qemu, *words], cwd=cwd, timeout=TIMEOUT_S)
+
+
+class QemuSystem:
+    """A machine that boots Debian's kernel. Only the folder `cwd` goes in and comes back."""
+
+    def __init__(self, folder, options):
+        self.folder, self.options, self.process = folder, options, None
+        self.disk = folder / "disk"
+        self.disk.touch()
+        os.truncate(self.disk, 1 << 30)
+        shutil.copy(Path(__file__).parent / "init", folder)
+        pack = "cpio --quiet -o -H newc"
+        needless = "-name share -o -name include -o -name rustlib -o -name '*.a' -o -name '*LLVM*'"
+        script = f"""
+            set -eo pipefail
+            (cd "$1" && find . \\( {needless} \\) -prune -o -print | {pack}) >initrd
+            echo init | {pack} >>initrd"""
+        support.run(["bash", "-c", script, "-", ROOT], cwd=folder, check=True)
+
+    def boot(self):
+        self.process = subprocess.Popen(
+            ["qemu-system-aarch64", "-M", "virt", "-m", "1536", "-nic", "none", *self.options]
+            + ["-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot"]
+            + ["-kernel", DEBIAN / "vmlinuz", "-initrd", self.folder / "initrd"]
+            + ["-append", "console=ttyAMA0 quiet panic=-1 cryptomgr.notests"]
+            + ["-drive", f"if=none,id=disk,format=raw,cache=unsafe,file={self.disk}"]
+            + ["-device", "virtio-blk-device,drive=disk"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        )
+        self.wait_until_ready()
+
+    def close(self):
+        if self.process:
+            self.process.kill()
+            self.process.communicate()
+        self.process = None
+
+    def wait_until_ready(self):
+        console, deadline = b"", time.monotonic() + TIMEOUT_S
+        while b"machine ready" not in console:
+            left = max(0, deadline - time.monotonic())
+            ready = select.select([self.process.stdout], [], [], left)[0]
+            if not (ready and (more := self.process.stdout.read(4096))):
+                self.close()
+                raise AssertionError(f"the machine stopped answering: {console[-2000:]!r}")
+            console += more
+
+    def execute(self, command, cwd):
+        if not self.process:
+            self.boot()
+        words = [str(word) for word in command]
+        if words[0] == "setpriv":  # util-linux's, not the shell's own
+            words[0] = "/usr/bin/setpriv"
+        (self.folder / "job").write_text(f"exec {shlex.join(words)}\n")
+        inside = str(cwd).lstrip("/")
+        pack = ["tar", "-cS", "-C", self.folder, "job", "-C", "/", inside]
+        with open(self.disk, "r+b") as disk:
+            subprocess.run(pack, stdout=disk, check=True)
+        self.process.stdin.write(f"{cwd}\n".encode())
+        self.wait_until_ready()
+        unpack = ["tar", "-xmf", self.disk, "-C", self.folder, "result", "-C", "/", inside]
+        support.run(unpack, check=True)
+
+        status, stdout, stderr = (
+            (self.folder / "result" / name).read_text(errors="replace")
+            for name in ("status", "stdout", "stderr")
+        )
+        signal_number = int(status) - 128
+        killed = 0 < signal_number < signal.NSIG
+        returncode = -signal_number if killed else int(status)
+        return subprocess.CompletedProcess(words, returncode, stdout, stderr)

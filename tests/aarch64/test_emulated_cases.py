@@ -1,0 +1,56 @@
+"""The acceptance runner's own checks, with cross tools and emulators under them."""
+
+import itertools
+import runpy
+from pathlib import Path
+
+import emulation
+import pytest
+import support
+
+FOLDERS = [support.ACCEPTANCE / "cases", support.ROOT / "tests" / "cases"]
+check = runpy.run_path(support.ACCEPTANCE / "run")["check"]
+RUNNER = check.__globals__
+
+
+def variants(*folders):
+    for source in sorted(path for folder in folders for path in folder.glob("*.*")):
+        case = RUNNER["directives"](source)
+        if case["arch"] in ([], ["aarch64"]):
+            choices = (case[key] or default for key, default in RUNNER["DEFAULTS"].items())
+            for number, variant in enumerate(itertools.product(*choices)):
+                yield pytest.param(source, variant, id=f"{source.stem}-{number}")
+
+
+def needs_kernel(source, variant):
+    """qemu-user has no seccomp filters and no exec, and finds its libraries only as we do."""
+    return variant[2] != "plain" or "exec" in source.read_text().replace("execinfo", "")
+
+
+def check_on(machine, source, variant, monkeypatch):
+    def execute(command, **options):
+        if command[0] in emulation.TOOLS:
+            return emulation.cross(command, **options)
+        if command[0] == support.HWPROF:
+            return emulation.QemuUser().execute(command)
+        return machine.execute(command, **options)
+
+    monkeypatch.setitem(RUNNER, "execute", execute)
+    check(support.BUILD, source, RUNNER["directives"](source), variant, support.scratch_directory())
+
+
+@pytest.mark.parametrize(
+    "source, variant", [v for v in variants(*FOLDERS) if not needs_kernel(*v.values)]
+)
+def test_under_qemu_user(source, variant, qemu_user, monkeypatch):
+    check_on(qemu_user, source, variant, monkeypatch)
+
+
+@pytest.mark.parametrize("source, variant", variants(*FOLDERS))
+def test_under_qemu_system(source, variant, qemu_system, monkeypatch):
+    check_on(qemu_system, source, variant, monkeypatch)
+
+
+@pytest.mark.parametrize("source, variant", variants(Path(__file__).parent / "counters"))
+def test_on_the_kernels_pmu_driver(source, variant, counting_system, monkeypatch):
+    check_on(counting_system, source, variant, monkeypatch)
