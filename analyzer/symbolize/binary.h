@@ -8,7 +8,7 @@
 struct binary;
 
 /* Takes the file at `path`, or one of that name in a debug folder, whichever has this build id. */
-int binary_open(struct binary **binary, const char *path, const char *build_id, struct error *err);
+int binary_open(struct binary **result, const char *path, const char *build_id, struct error *err);
 void binary_close(struct binary *binary);
 
 /* The file that has the DWARF, if any has. */

@@ -61,6 +61,13 @@ def many(count):
     return record([support.build(source, "-O0")], "work_*")
 
 
+def saved(recording):
+    """A synthetic recording, as a run."""
+    directory = support.scratch_directory()
+    recording.save(directory / "synthetic.hwp")
+    return support.Run(0, "", "", directory)
+
+
 def export(run, name, *options):
     """Exports to a new file, whose name decides the format."""
     path = support.scratch_directory() / name

@@ -11,6 +11,7 @@ import pytest
 
 import exports
 import support
+import synthetic
 
 SVG = "{http://www.w3.org/2000/svg}"
 FILES = ["a.pb.gz", "a.folded", "a.svg", "a.json", "a.html"]
@@ -90,6 +91,19 @@ def test_function_and_thread_narrow_an_export():
     assert set(folded(run, "-f", "store")) == {"serve;store", "serve;store;flush"}
     assert set(folded(run, "-t", "stocker")) == {"stock"}
     assert {call["name"] for call in slices(trace(run, "-f", "store"))} == {"store", "flush"}
+
+
+def test_namesakes_stay_apart():
+    recording = synthetic.Recording()
+    thread = recording.thread()
+    for module, time in [("/lib/liba.so", 100), ("/lib/libb.so", 200)]:
+        recording.function(module[5:], name="init", module=module)
+        thread.call(module[5:], time)
+    stacks = folded(exports.saved(recording))
+    assert {name.split("+")[0]: time for name, time in stacks.items()} == {
+        "init (liba.so": 100,
+        "init (libb.so": 200,
+    }
 
 
 def test_svg_frames_are_as_wide_as_their_share_and_sit_on_their_callers():

@@ -6,6 +6,7 @@ import pytest
 
 import exports
 import support
+import synthetic
 
 pytestmark = pytest.mark.slow
 NAMES = "#functions tbody td:first-child"
@@ -168,6 +169,22 @@ def test_an_event_that_was_not_counted_is_explained_and_not_offered(page, tmp_pa
     assert "cycles" not in page.texts("#events button")
 
 
+def test_estimates_and_lower_bounds_are_marked(page):
+    recording = synthetic.Recording(["cycles", "instructions"])
+    thread = recording.thread()
+    thread.call("whole", 3000, 1000, 2500, times=2)
+    thread.call("partly", 2000, 700, 900, partial=[1])
+    thread.call("partly", 2000, 100, 900)
+    thread.call("sampled", 100, 10, 10, times=5, weight=3)
+    thread.pass_over("sampled", 10)
+    page.open(exports.export(exports.saved(recording), "a.html"), "#columns=all")
+    assert [(row["function"], row["cycles"], row["IPC"]) for row in table(page, "#functions")] == [
+        ("whole", "2.00k", "2.5"),
+        ("partly", "≥ 800", "–"),
+        ("sampled", "≈ 150", "1"),
+    ]
+
+
 def test_a_run_with_no_call_still_has_a_page(page):
     run = exports.record([support.build("export/fibers.c")], "no_such_function")
     page.open(exports.export(run, "a.html"))
@@ -219,4 +236,5 @@ def test_devtools_reads_calls_on_threads_with_their_counters(chromium):
     assert paths["shop", "serve;parse"] == paths["shop", "serve;store"] == 100
     assert paths["shop", "serve;store;flush"] == paths["shop", "descend;descend;descend"] == 1
     faults = [args["page-faults"] for thread, _, args in calls if thread == "stocker"]
-    assert len(faults) == 10 and sum(faults) == exports.figures(run, "page-faults", "total")["stock"]
+    assert len(faults) == 10
+    assert sum(faults) == exports.figures(run, "page-faults", "total")["stock"]

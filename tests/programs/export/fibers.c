@@ -19,7 +19,7 @@ __attribute__((noipa)) void second(void)
     usleep(1000);
 }
 
-static void prepare(ucontext_t *context, void (*function)(void), char *stack, ucontext_t *next)
+static void prepare(ucontext_t *context, void (*function)(void), void *stack, ucontext_t *next)
 {
     getcontext(context);
     context->uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stacks[0]};
