@@ -76,11 +76,18 @@ static bool is_asked_for(struct group group)
     return group.first->match && !exclusion_of(group);
 }
 
-static bool is_asked_for_at(const struct claims *claims, uint64_t file_vaddr)
+/* Whether a function that is asked for lies there, and goes by the name that a thunk leads to. */
+static bool is_thunks_function(const struct claims *claims, const struct claim *thunk,
+                               uint64_t file_vaddr)
 {
     size_t i = sorted_below(claims->items, claims->count, sizeof *claims->items, file_vaddr);
-    return i < claims->count && claims->items[i].file_vaddr == file_vaddr &&
-           is_asked_for(group_at(claims, &claims->items[i]));
+    if (i == claims->count || claims->items[i].file_vaddr != file_vaddr)
+        return false;
+    struct group group = group_at(claims, &claims->items[i]);
+    for (const struct claim *claim = group.first; claim < group.end; claim++)
+        if (claim->name && strstr(thunk->name, claim->name))
+            return is_asked_for(group);
+    return false;
 }
 
 static struct code_span span_of(const struct code_image *image, const struct claim *claim)
@@ -101,19 +108,9 @@ static bool thunk_passes_on(const struct chooser *chooser, const struct claim *t
     for (uint64_t at = span.file_vaddr;
          code && span_holds(span, at) && arch_decode(code, at, &instruction);
          at = instruction_end(&instruction)) {
-        if (instruction.flow == FLOW_NEXT)
-            continue;
-        if (!instruction.direct || instruction.flow == FLOW_BRANCH)
-            return false;
-        size_t i = sorted_below(chooser->claims->items, chooser->claims->count, sizeof *thunk,
-                                instruction.target);
-        if (!is_asked_for_at(chooser->claims, instruction.target))
-            return false;
-        for (struct group target = group_at(chooser->claims, &chooser->claims->items[i]);
-             target.first < target.end; target.first++)
-            if (target.first->name && strstr(thunk->name, target.first->name))
-                return true;
-        return false;
+        if (instruction.flow != FLOW_NEXT)
+            return instruction.direct &&
+                   is_thunks_function(chooser->claims, thunk, instruction.target);
     }
     return false;
 }

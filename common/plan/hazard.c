@@ -2,6 +2,7 @@
 
 #include "common/base/util.h"
 #include "common/plan/runtime.h"
+#include "common/select/name.h"
 
 #include <fnmatch.h>
 
@@ -23,7 +24,7 @@ static const struct rule {
      0},
     {{PATCH_ENTRY_ONLY, "it looks at its caller's address", true},
      NAMES("dlopen", "dlmopen", "dlsym", "dlvsym", "dl_iterate_phdr", "libc_dlopen_mode", "mcount",
-           "fentry__", "backtrace", "unw_getcontext", "Ux86_64_getcontext*"),
+           "fentry__", "unw_getcontext", "Ux86_64_getcontext*"),
      0},
     {{PATCH_ENTRY_ONLY, "it is part of the unwinder, which starts from its caller's frame", false},
      NAMES("Unwind_RaiseException", "Unwind_Resume", "Unwind_Resume_or_Rethrow",
@@ -53,6 +54,8 @@ static const struct rule {
 
 const struct hazard *hazard_of(const char *symbol, unsigned runtimes)
 {
+    if (name_is_mangled(symbol))
+        return NULL;
     char name[256];
     symbol += strspn(symbol, "_");
     size_t length = strcspn(symbol, "@");
@@ -71,4 +74,10 @@ const struct hazard *hazard_of(const char *symbol, unsigned runtimes)
                 return &rule->hazard;
     }
     return NULL;
+}
+
+bool hazard_passes_to_callers(const char *symbol)
+{
+    const struct hazard *hazard = hazard_of(symbol, 0);
+    return hazard && hazard->passes_to_callers;
 }

@@ -6,8 +6,11 @@
 struct hazard {
     enum patch_verdict verdict;
     const char *reason;
-    bool passes_to_callers; /* a function that ends by jumping to it has the hazard too */
+    bool passes_to_callers;
 };
 
 /* NULL for an ordinary function. `runtimes` is a mask of those in its module. */
 const struct hazard *hazard_of(const char *symbol, unsigned runtimes);
+
+/* Whether a function that ends by jumping to this one must keep its return address too. */
+bool hazard_passes_to_callers(const char *symbol);

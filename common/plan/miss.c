@@ -127,8 +127,7 @@ static void search_and_say(struct planner *planner, const struct selector *selec
 {
     struct suggestions found = {0};
     struct stripped stripped = {""};
-    bool searched = planner->searches++ < SEARCHES_MAX;
-    if (searched)
+    if (planner->searches++ < SEARCHES_MAX)
         search_modules(planner, selector, &found, &stripped);
     if (say_cause(planner, selector, &found))
         return;
@@ -136,12 +135,12 @@ static void search_and_say(struct planner *planner, const struct selector *selec
                  : selector->kind == SELECTOR_EXACT ? "no function has this name"
                                                     : "no function matches");
     bool has_names = found.count && found.clue <= CLUE_OVERLOAD;
-    if (*stripped.text && found.clue < CLUE_SCOPE)
-        say(planner, "; %s", stripped.text);
-    else if (!has_names && selector->kind == SELECTOR_EXACT)
-        say(planner, "; it may be inlined everywhere, or in a library that was not loaded");
     if (has_names)
         say_names(planner, &found);
+    if (*stripped.text && found.clue < CLUE_SCOPE)
+        say(planner, has_names ? " (%s)" : "; %s", stripped.text);
+    else if (!has_names && selector->kind == SELECTOR_EXACT)
+        say(planner, "; it may be inlined everywhere, or in a library that was not loaded");
 }
 
 const char *planner_explain_miss(struct planner *planner, size_t index)

@@ -76,6 +76,7 @@ static int plan_patches(struct owned_plan *owned)
         if (plan->functions[i].patch.verdict != PATCH_REFUSED)
             patches[count++].function = plan->functions[i].patch.function;
     if (layout_add_entries(&plan->image, &owned->module, patches, count) < 0 ||
+        layout_add_caller_slots(&plan->image, &owned->module, hazard_passes_to_callers) < 0 ||
         patch_plan(&plan->image, patches, count) < 0)
         return -ENOMEM;
     const struct patch *next = patches;
@@ -101,7 +102,7 @@ static int find_functions(struct owned_plan *owned, struct planner *planner,
     int result = claims_find(&claims, planner, request, &owned->module, owned->names);
     if (!result && claims.count)
         result = layout_read(&plan->image, &owned->module)
-                     ?: ifunc_resolve(&claims, request, &plan->image)
+                     ?: ifunc_resolve(&claims, request, &owned->module, &plan->image)
                         ?: choose_functions(plan, planner, &claims, owned->names);
     free(claims.items);
     return result;

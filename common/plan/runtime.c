@@ -32,9 +32,9 @@ static void note_symbol(struct runtimes *runtimes, struct marks *marks, const st
         runtimes->found |= RUNTIME_V8;
     } else if (!strcmp(name, "v8_Default_embedded_blob_code_size_")) {
         marks->v8_size_file_vaddr = symbol->file_vaddr;
-    } else if (!strcmp(name, "caml_start_program")) {
+    } else if (!strcmp(name, "caml_start_program") && symbol->kind != SYMBOL_IMPORT) {
         runtimes->found |= RUNTIME_OCAML;
-    } else if (!strcmp(name, "hs_init") || !strcmp(name, "stg_upd_frame_info")) {
+    } else if (!strcmp(name, "stg_upd_frame_info")) {
         runtimes->found |= RUNTIME_HASKELL;
     }
 }

@@ -13,9 +13,9 @@ enum clue {
     CLUE_SLIP,      /* it differs by a few letters */
     CLUE_SCOPE,     /* it has the name, in another scope */
     CLUE_OVERLOAD,  /* it has the path, with other parameters */
-    CLUE_DATA,      /* the selector matches a variable */
+    CLUE_IMPORT,    /* the selector matches what a module takes from another */
+    CLUE_DATA,      /* it matches a variable */
     CLUE_COLD,      /* it matches the cold part of a function */
-    CLUE_IMPORT,    /* it matches what a module takes from another */
     CLUE_ELSEWHERE, /* it matches a function of a module where it is not sought */
 };
 

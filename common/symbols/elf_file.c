@@ -1,15 +1,12 @@
 #include "common/symbols/elf_file.h"
 
 #include "common/base/util.h"
-#include "common/patch/arch.h"
+#include "common/symbols/arch.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
 #include <sys/stat.h>
-
-/* The two CPUs differ in whether instructions are aligned. */
-enum { MACHINE = CPU_ALIGNMENT == 1 ? EM_X86_64 : EM_AARCH64 };
 
 static void read_build_id(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t alignment)
 {
@@ -53,7 +50,7 @@ static int read_headers(struct elf_file *file, struct error *err)
                                 : "it is not an ELF program or shared library");
     }
     file->header = elf64_getehdr(file->elf);
-    if (!file->header || file->header->e_machine != MACHINE ||
+    if (!file->header || file->header->e_machine != arch_elf_machine ||
         file->header->e_ident[EI_DATA] != ELFDATA2LSB)
         return error_set(err, -ENOEXEC, "it is built for another CPU, or for 32 bits");
     if (file->header->e_phoff % sizeof(uint64_t) || file->header->e_shoff % sizeof(uint64_t) ||

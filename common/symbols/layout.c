@@ -3,12 +3,10 @@
 #include "common/base/push.h"
 #include "common/base/util.h"
 #include "common/patch/image.h"
+#include "common/symbols/relocations.h"
 #include "common/symbols/unwind_table.h"
 
 #include <sys/param.h>
-
-/* Of DT_RELR, which older headers lack. */
-enum { TAG_RELR_SIZE = 35, TAG_RELR = 36 };
 
 static int by_address(const void *left, const void *right)
 {
@@ -136,44 +134,18 @@ static bool is_near(const struct entries *entries, struct code_span span)
 
 static void add_entry(struct entries *entries, uint64_t file_vaddr)
 {
-    if (!entries->result && is_near(entries, (struct code_span){file_vaddr, 0}) &&
-        elf_file_is_code(&entries->module->file, file_vaddr))
+    if (!entries->result && elf_file_is_code(&entries->module->file, file_vaddr) &&
+        is_near(entries, (struct code_span){file_vaddr, 0}))
         entries->result = TRY_PUSH(entries->items, entries->count, file_vaddr);
 }
 
 /* A place that is relocated counts too: where that is in code, it must not move. */
-static void add_relocations(struct entries *entries, struct bytes table)
+static void add_relocations(struct entries *entries)
 {
-    Elf64_Rela relocation;
-    for (size_t i = 0; bytes_element(table, i, &relocation, sizeof relocation); i++) {
-        struct symbol symbol = {0};
-        module_dynamic_symbol(entries->module, ELF64_R_SYM(relocation.r_info), &symbol);
-        if (symbol.kind != SYMBOL_IMPORT && symbol.kind != SYMBOL_DATA)
-            add_entry(entries, symbol.file_vaddr + (uint64_t)relocation.r_addend);
-        add_entry(entries, relocation.r_offset);
-    }
-}
-
-static void add_packed_relocation(struct entries *entries, uint64_t place)
-{
-    struct bytes addend = elf_file_loaded(&entries->module->file, place);
-    add_entry(entries, bytes_take(&addend, sizeof(uint64_t)));
-    add_entry(entries, place);
-}
-
-/* An even word is a place, and an odd one a map of the 63 words after the last. */
-static void add_packed_relocations(struct entries *entries, struct bytes table)
-{
-    for (uint64_t next = 0; table.size;) {
-        uint64_t word = bytes_take(&table, sizeof word);
-        if (!(word & 1)) {
-            add_packed_relocation(entries, word);
-            next = word + sizeof word;
-            continue;
-        }
-        for (unsigned bit = 1; bit < 64; bit++, next += sizeof word)
-            if (word >> bit & 1)
-                add_packed_relocation(entries, next);
+    struct relocations relocations = relocations_open(entries->module);
+    for (struct relocation relocation; relocations_next(&relocations, &relocation);) {
+        add_entry(entries, relocation.target_file_vaddr);
+        add_entry(entries, relocation.place_file_vaddr);
     }
 }
 
@@ -207,10 +179,7 @@ int layout_add_entries(struct code_image *image, const struct module *module,
                        const struct patch *patches, size_t count)
 {
     struct entries entries = {module, patches, .patch_count = count};
-    add_relocations(&entries, elf_file_dynamic_table(&module->file, DT_RELA, DT_RELASZ));
-    add_relocations(&entries, elf_file_dynamic_table(&module->file, DT_JMPREL, DT_PLTRELSZ));
-    add_packed_relocations(&entries,
-                           elf_file_dynamic_table(&module->file, TAG_RELR, TAG_RELR_SIZE));
+    add_relocations(&entries);
     add_landing_pads(&entries);
     add_labels(&entries);
     if (entries.count)
@@ -220,10 +189,28 @@ int layout_add_entries(struct code_image *image, const struct module *module,
     return entries.result;
 }
 
+int layout_add_caller_slots(struct code_image *image, const struct module *module,
+                            bool (*looks_at_caller)(const char *symbol))
+{
+    uint64_t *slots = NULL;
+    size_t count = 0;
+    int result = 0;
+    struct relocations relocations = relocations_open(module);
+    for (struct relocation relocation; !result && relocations_next(&relocations, &relocation);)
+        if (relocation.symbol && looks_at_caller(relocation.symbol))
+            result = TRY_PUSH(slots, count, relocation.place_file_vaddr);
+    if (count)
+        qsort(slots, count, sizeof *slots, by_address);
+    image->caller_slots = slots;
+    image->caller_slot_count = count;
+    return result;
+}
+
 void layout_free(struct code_image *image)
 {
     free((void *)image->segments);
     free((void *)image->functions);
     free((void *)image->entries);
+    free((void *)image->caller_slots);
     *image = (struct code_image){0};
 }

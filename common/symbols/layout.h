@@ -15,6 +15,10 @@ int layout_read(struct code_image *image, const struct module *module);
 int layout_add_entries(struct code_image *image, const struct module *module,
                        const struct patch *patches, size_t count);
 
+/* Adds the slots through which the module reaches certain functions. Returns 0 or -ENOMEM. */
+int layout_add_caller_slots(struct code_image *image, const struct module *module,
+                            bool (*looks_at_caller)(const char *symbol));
+
 void layout_free(struct code_image *image);
 
 /* The code that unwind tables describe, sorted. The caller frees it. Returns 0 or -ENOMEM. */

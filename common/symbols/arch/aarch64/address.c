@@ -1,0 +1,22 @@
+#include "common/symbols/arch.h"
+
+#include "common/patch/image.h"
+
+#include <elf.h>
+
+const uint16_t arch_elf_machine = EM_AARCH64;
+
+uint64_t arch_address_named(struct address_parts *parts, const struct instruction *instruction)
+{
+    uint32_t word = load32(instruction->bytes);
+    uint64_t page = parts->pages[word >> 5 & 31], offset = word >> 10 & 0xfff;
+    if (word_is_adrp(word)) {
+        parts->pages[word & 31] = instruction->target;
+        return 0;
+    }
+    if ((word & 0xffc00000) == 0x91000000) /* add xd, xn, #offset */
+        return page ? page + offset : 0;
+    if ((word & 0xffc00000) == 0xf9400000) /* ldr xt, [xn, #8 * offset] */
+        return page ? page + 8 * offset : 0;
+    return instruction->direct ? 0 : instruction->target;
+}
