@@ -20,11 +20,12 @@ static void list_unit_masks(const char *name, struct event_spec *spec)
         if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &attribute) != PFM_SUCCESS ||
             attribute.type != PFM_ATTR_UMASK)
             continue;
-        size_t used = strlen(spec->remedy);
-        if (used + strlen(attribute.name) + sizeof ", :" > sizeof spec->remedy)
+        size_t used = strlen(spec->remedy), room = sizeof spec->remedy - used;
+        if ((size_t)snprintf(spec->remedy + used, room, "%s:%s",
+                             used ? ", " : "its unit masks include ", attribute.name) >= room) {
+            spec->remedy[used] = '\0';
             return;
-        snprintf(spec->remedy + used, sizeof spec->remedy - used, "%s:%s",
-                 used ? ", " : "its unit masks include ", attribute.name);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 #include "common/symbols/arch.h"
 
+#include "common/patch/arch/aarch64/word.h"
 #include "common/patch/image.h"
 
 #include <elf.h>
