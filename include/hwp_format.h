@@ -21,6 +21,7 @@ enum {
     HWP_BUCKETS = 32, /* in a row */
     HWP_CHUNK_BYTES = 4096,
     HWP_TALLIES = 8,
+    HWP_STACK_DEPTH = 128, /* return addresses; a stack with as many may be cut short */
 };
 
 /* A byte offset from the start of the file; 0 is none. A string ends with NUL and may hold any

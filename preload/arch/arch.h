@@ -4,6 +4,7 @@
  * least `record` (rbx, x19), `frame` (rbp, x29) and `return_address`. With it come:
  *
  *     arch_argument(registers, n)   an integer argument, and arch_result() the integer result
+ *     arch_set_argument(registers, first)
  *     arch_caller_sp(registers)     the stack pointer once the call has returned
  *     arch_syscall(number, args)    a raw system call
  *     arch_read_counter(index)      a hardware counter, by its page's index less one

@@ -18,6 +18,11 @@ static inline uintptr_t arch_argument(const struct registers *registers, unsigne
     return registers->x[n];
 }
 
+static inline void arch_set_argument(struct registers *registers, uintptr_t first)
+{
+    registers->x[0] = first;
+}
+
 static inline uintptr_t arch_result(const struct registers *registers)
 {
     return registers->x[0];

@@ -1,0 +1,122 @@
+#include "preload/probe/budget.h"
+
+#include "preload/config.h"
+
+#include <sys/param.h>
+
+enum {
+    EPOCH_NS = 100000000,
+    CALL_NS = 1000, /* what a measured call costs here, with its two visits and cold caches */
+    READ_NS = 4000, /* and four system calls more */
+    MEASURED_PART = 4, /* of the budget; the rest is for the calls that are passed */
+    QUOTA_MIN = 2,
+    FIRST_FUNCTIONS = 8,
+    WEIGHT_MAX = 1 << 24,
+    RECURSIVE_EPOCHS = 10,
+};
+
+static struct hwp_pass *pass_of(const struct thread *thread, const struct account *account)
+{
+    struct hwp_pass *passes = arena_find(thread->meter.record->passes);
+    return passes && account->site->pass_index >= 0 ? &passes[account->site->pass_index] : NULL;
+}
+
+/* The overhead is a share of the time that the thread is on a CPU. */
+static void begin_epoch(struct thread *thread)
+{
+    struct budget *budget = &thread->budget;
+    const struct hwp_thread *record = thread->meter.record;
+    uint64_t busy = record->value[0] - (sources.cpu ? record->value[sources.cpu] : 0);
+    uint64_t elapsed = record->raw[0] - budget->epoch_ticks;
+    uint64_t percent = budget->epoch ? MIN(100, MAX(10, 100 * (busy - budget->epoch_busy) / elapsed)) : 100;
+    bool reads = sources.faults || (sources.perf && !thread->meter.perf.user_reads) ||
+                 thread->meter.sched.max_gap != UINT64_MAX;
+    uint64_t allowed_ns = (uint64_t)EPOCH_NS / 100 * percent * config.settings.budget_ppm / 1000000 / MEASURED_PART;
+    uint64_t calls = allowed_ns / (CALL_NS + (reads ? READ_NS : 0));
+    *budget = (struct budget){.epoch_ticks = record->raw[0],
+                              .epoch_busy = busy,
+                              .epoch = budget->epoch + 1,
+                              .calls = (uint32_t)calls,
+                              .sharers = budget->epoch ? MAX(budget->functions, 1) : FIRST_FUNCTIONS};
+}
+
+static uint32_t quota_of(const struct budget *budget)
+{
+    return MAX(QUOTA_MIN, budget->calls / MAX(budget->sharers, budget->functions));
+}
+
+/* How many calls fail before one succeeds with odds of 1 in `weight`: about -ln(U) (weight - 1/2). */
+static int64_t draw(struct thread *thread, uint32_t weight)
+{
+    enum { BITS = 16, LN_2 = 45426 };
+    if (weight <= 1)
+        return 0;
+    uint64_t random = thread_random(thread) | 1, zeros = (uint64_t)__builtin_clzll(random) - 32;
+    uint64_t mantissa = random << zeros, log2 = (zeros + 1) << BITS; /* of 1 / U, by squaring */
+    for (uint64_t bit = 1 << (BITS - 1); bit >= 1 << 6; bit >>= 1) {
+        mantissa = mantissa * mantissa >> 31;
+        if (mantissa >> 32) {
+            mantissa >>= 1;
+            log2 -= bit;
+        }
+    }
+    return (int64_t)((log2 * LN_2 >> BITS) * (2 * (uint64_t)weight - 1) >> (BITS + 1));
+}
+
+static void adapt(struct thread *thread, struct sampling *sampling)
+{
+    struct budget *budget = &thread->budget;
+    if (!budget->epoch || thread->meter.record->raw[0] - budget->epoch_ticks > clock_ticks(EPOCH_NS))
+        begin_epoch(thread);
+    uint64_t weight = MAX(sampling->weight, 1), quota = quota_of(budget);
+    if (sampling->epoch != budget->epoch) {
+        weight = (sampling->calls / (budget->epoch - sampling->epoch) + quota - 1) / quota;
+        sampling->epoch = budget->epoch;
+        sampling->calls = sampling->measured = 0;
+        budget->functions++;
+    } else if (sampling->measured > quota + quota / 2) {
+        weight *= 4;
+        sampling->measured = (uint32_t)quota;
+        sampling->recursive_until = 0; /* too hot for all of its outermost calls to be measured */
+    }
+    sampling->weight = (uint32_t)MIN(MAX(weight, 1), WEIGHT_MAX);
+}
+
+/* An inner call that was sampled apart from its outer one would count the same time twice. So a
+ * function that is seen to recurse has its outermost calls measured, and the others only counted. */
+uint32_t budget_begin_call(struct thread *thread, struct account *account)
+{
+    struct sampling *sampling = &account->sampling;
+    struct hwp_pass *pass = pass_of(thread, account);
+    if (!pass)
+        return 1;
+    if (sampling->open && sampling->weight > 1) {
+        sampling->recursive_until = thread->budget.epoch + RECURSIVE_EPOCHS;
+        sampling->passed_before = pass->calls;
+        pass->left = INT64_MAX;
+        return 0;
+    }
+    uint32_t weight = sampling->open ? 1 : MAX(sampling->drawn_weight, 1);
+    adapt(thread, sampling);
+    sampling->calls += weight;
+    sampling->measured++;
+    sampling->open++;
+    sampling->passed_before = pass->calls;
+    return weight;
+}
+
+void budget_end_call(struct thread *thread, struct account *account)
+{
+    struct sampling *sampling = &account->sampling;
+    struct hwp_pass *pass = pass_of(thread, account);
+    if (!pass)
+        return;
+    /* Inner calls are inside what was measured, and must not be estimated again. */
+    uint64_t inner = distance(sampling->passed_before, pass->calls);
+    __atomic_fetch_sub(&pass->calls, inner, __ATOMIC_RELAXED);
+    account->cell->unmeasured += inner;
+    if (sampling->open && --sampling->open)
+        return;
+    sampling->drawn_weight = thread->budget.epoch < sampling->recursive_until ? 1 : sampling->weight;
+    pass->left = *thread->meter.control & HWP_CONTROL_PAUSED ? 0 : draw(thread, sampling->drawn_weight);
+}

@@ -1,0 +1,25 @@
+/* budget: which calls are measured under HWPROF_BUDGET. The caller has claimed the thread.
+ *
+ * Each thread gives each of its functions an equal quota of measured calls in an epoch. A function
+ * that is called more often gets a weight w, and each of its calls is measured with odds of 1 in w.
+ * The calls to pass before the next measured one are drawn in advance and counted down in the
+ * function's trampoline. */
+#pragma once
+#include "preload/probe/paths.h"
+
+/* Counts a call down, for a trampoline that does not. Safe without a claim. */
+static inline bool budget_passes(const struct site *site)
+{
+    struct hwp_pass *pass = site->pass_index < 0 ? NULL : &tls.passes[site->pass_index];
+    if (!pass || pass->left <= 0)
+        return false;
+    pass->left--;
+    __atomic_fetch_add(&pass->calls, 1, __ATOMIC_RELAXED);
+    return true;
+}
+
+/* For a call that the countdown did not pass. Returns its weight, or 0 when it is only counted. */
+uint32_t budget_begin_call(struct thread *thread, struct account *account);
+
+/* A call that budget_begin_call had measured is no longer open. */
+void budget_end_call(struct thread *thread, struct account *account);

@@ -1,0 +1,256 @@
+#include "preload/probe/calibrate.h"
+
+#include "preload/probe/frames.h"
+#include "preload/probe/paths.h"
+#include "preload/probe/probe.h"
+#include "preload/probe/regions.h"
+#include "preload/probe/tuned.h"
+#include "preload/probe/visit.h"
+#include "preload/recording/totals.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    SAMPLES_MIN = 3, /* where each instruction is a debugger's step */
+    SAMPLES_MAX = 128,
+    SERIES_NS = 200000,
+    TIME_BATCH = 16, /* a clock may move in steps of 10 ns */
+};
+
+/* The entry kinds, and these. */
+enum { TRIAL_BARE = ENTRY_KINDS, TRIAL_LONG_EXIT, TRIAL_LATE_EXIT };
+
+struct trial {
+    struct thread *thread;
+    struct table_entry *path; /* of arch_sample */
+    struct site region;
+    struct hwp_node *region_node;
+    unsigned batch;
+};
+
+/* By event: what was read for the calls, and what they added to their caller. */
+struct result {
+    int64_t inside[HWP_MAX_EVENTS], around[HWP_MAX_EVENTS];
+    int64_t spread[HWP_MAX_EVENTS]; /* of `inside` */
+};
+
+struct site arch_sample_site = {.name = "", .symbol = "", .pass_index = -1};
+arch_stub *arch_sample_body;
+
+static const struct code_range all_code = {0, UINTPTR_MAX};
+static const uint64_t running = HWP_CONTROL_VALID;
+
+static void make_plain(struct hwp_histogram *histogram, bool plain)
+{
+    static uint64_t *buckets;
+    buckets = buckets ? buckets : arena_alloc_lines(2 * sizeof(uint64_t[HWP_BUCKETS]));
+    for (unsigned row = 0; row < HWP_ROWS; row++)
+        histogram->rows[row] = arena_ref(buckets);
+    histogram->plain_low = 0;
+    histogram->plain_count = plain && buckets ? INT32_MAX : 0;
+}
+
+/* Sets things so that the next call takes the way that is wanted. */
+static void stage(const struct trial *trial, unsigned way)
+{
+    static const struct code_range no_code;
+    struct hwp_cell *cell = trial->path->cell;
+    trial->path->callers[0] = trial->path->callers[1] = way == ENTRY_UNKNOWN ? &no_code : &all_code;
+    cell->writer[0] = UINT64_MAX;
+    make_plain(&cell->quiet, way != TRIAL_LONG_EXIT);
+    FOR_EACH_BIT (e, sources.own)
+        make_plain(arena_at(cell->by_event[e].histogram), true);
+    trial->thread->ring.chunk->fill = 0;
+}
+
+static uint64_t total_of(const struct hwp_node *node, unsigned e)
+{
+    return node->by_event[e].total + (e ? 0 : node->quiet_time);
+}
+
+static struct site *region_in_trial;
+
+static void empty_region(void)
+{
+    regions_begin(region_in_trial);
+    regions_end(region_in_trial);
+    signal_fence(); /* no tail call */
+}
+
+/* Between the two visits, every way runs the same instructions but for those under `call`. */
+__attribute__((noinline)) static void run(struct thread *thread, arch_stub *call, unsigned batch, uint32_t upset,
+                                          uint64_t *before)
+{
+    visit_arrive(thread, 0);
+    memcpy(before, thread->meter.record->value, sizeof thread->meter.record->value);
+    visit_depart(thread);
+    thread->meter.expected += upset;
+    thread_release(thread);
+    for (unsigned i = 0; i < batch; i++)
+        call();
+    visit_arrive(thread, 0);
+}
+
+/* Returns whether the calls went no other way than the one wanted. */
+static bool sample(const struct trial *trial, unsigned way, struct result *out)
+{
+    struct thread *thread = trial->thread;
+    const struct hwp_node *node = way == ENTRY_REGION ? trial->region_node : trial->path->value;
+    uint64_t values[HWP_MAX_EVENTS], totals[HWP_MAX_EVENTS], visits = thread->visits;
+    stage(trial, way);
+    FOR_EACH_BIT (e, sources.perf | 1)
+        totals[e] = total_of(node, e);
+    run(thread, way == TRIAL_BARE ? arch_sample_body : way == ENTRY_REGION ? empty_region : arch_sample,
+        trial->batch, way == ENTRY_STALE, values);
+    FOR_EACH_BIT (e, sources.perf | 1) {
+        out->inside[e] = (int64_t)(total_of(node, e) - totals[e]);
+        out->around[e] = (int64_t)(thread->meter.record->value[e] - values[e]);
+    }
+    unsigned detours = way == TRIAL_BARE || way == ENTRY_COMMON ? 0 : way == ENTRY_REGION ? 2 : 1;
+    return thread->visits - visits == 2 + detours;
+}
+
+static int compare(const void *a, const void *b)
+{
+    int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
+    return (x > y) - (x < y);
+}
+
+/* Interrupts only ever add. A count that can be exact is the lower quartile; a time is the mean of
+ * all but the top quarter, as its steps are coarse. */
+static int64_t typical(int64_t *values, unsigned count, bool is_time)
+{
+    qsort(values, count, sizeof *values, compare);
+    unsigned kept = count - count / 4;
+    int64_t sum = 0;
+    for (unsigned i = 0; i < kept; i++)
+        sum += values[i];
+    return is_time ? sum / MAX(kept, 1) : values[count / 4];
+}
+
+static struct result measure(const struct trial *trial, unsigned way)
+{
+    struct result samples[2][SAMPLES_MAX], result = {0};
+    unsigned counts[2] = {0}; /* of the disturbed and of the clean */
+    uint64_t deadline = clock_now() + clock_ticks(SERIES_NS);
+    tls.aside--;
+    tls_publish();
+    for (unsigned n = 0; n < SAMPLES_MAX; n++) {
+        if (clock_now() > deadline && (counts[true] >= SAMPLES_MIN || n >= 2 * SAMPLES_MIN))
+            break;
+        bool clean = sample(trial, way, &result);
+        samples[clean][counts[clean]++] = result;
+    }
+    tls.aside++;
+    tls_publish();
+
+    bool clean = counts[true];
+    unsigned count = counts[clean];
+    int64_t inside[SAMPLES_MAX] = {0}, around[SAMPLES_MAX] = {0};
+    FOR_EACH_BIT (e, sources.perf | 1) {
+        for (unsigned n = 0; n < count; n++) {
+            inside[n] = samples[clean][n].inside[e];
+            around[n] = samples[clean][n].around[e];
+        }
+        result.inside[e] = typical(inside, count, !e) / trial->batch;
+        result.around[e] = typical(around, count, !e) / trial->batch;
+        result.spread[e] = (inside[count * 3 / 4] - inside[count / 4]) / trial->batch;
+    }
+    return result;
+}
+
+static void find_time_shares(struct trial *trial, struct shares *shares)
+{
+    trial->batch = sources.perf ? 1 : TIME_BATCH;
+    arch_sample_body = arch_sample_return;
+    struct result bare = measure(trial, TRIAL_BARE), probed = measure(trial, ENTRY_COMMON);
+    shares->inner_ticks = (uint64_t)probed.inside[0];
+    shares->outer_ticks = (uint64_t)MAX(probed.around[0] - bare.around[0] - probed.inside[0], 0);
+}
+
+/* A function that only returns still costs its return: half of what a call and a return add. */
+static void find_counter_shares(struct trial *trial, struct shares *shares, struct result *common)
+{
+    arch_sample_body = arch_sample_call;
+    struct result longer = measure(trial, TRIAL_BARE);
+    arch_sample_body = arch_sample_return;
+    struct result bare = measure(trial, TRIAL_BARE), long_exit = measure(trial, TRIAL_LONG_EXIT);
+    struct result entries[ENTRY_KINDS];
+    for (unsigned kind = 0; kind < ENTRY_KINDS; kind++)
+        entries[kind] = measure(trial, kind);
+    *common = entries[ENTRY_COMMON];
+
+    FOR_EACH_BIT (e, sources.perf) {
+        int64_t own_return = MAX(longer.around[e] - bare.around[e], 0) / 2;
+        for (unsigned kind = 0; kind < ENTRY_KINDS; kind++) {
+            shares->entry[kind].inner[e] = entries[kind].inside[e] - (kind == ENTRY_REGION ? 0 : own_return);
+            shares->entry[kind].whole[e] = entries[kind].around[e] - bare.around[e];
+        }
+        shares->long_exit[e] = long_exit.around[e] - common->around[e];
+    }
+}
+
+static bool open_trial(struct trial *trial, bool may_map)
+{
+    *trial = (struct trial){.region = {.name = "", .symbol = "", .pass_index = -1}};
+    struct thread *thread = trial->thread = thread_open_trial(&running, may_map);
+    /* These two are in no list of functions. */
+    trial->region.function = arch_sample_site.function = arena_ref(arena_alloc(sizeof(struct hwp_function)));
+    if (!thread || !arch_sample_site.function)
+        return false;
+    struct account *region = paths_account(thread, &trial->region), *function = paths_account(thread, &arch_sample_site);
+    struct table_entry *region_path = region ? paths_find(thread, region) : NULL;
+    trial->region_node = region_path ? region_path->value : NULL;
+    trial->path = function ? paths_find(thread, function) : NULL;
+    region_in_trial = &trial->region;
+    return trial->region_node && trial->path && frames_reserve(thread);
+}
+
+static void describe(const struct shares *shares, const struct result *common)
+{
+    enum { NOISE_PART = 2 }; /* a share that is not exact is trusted to a half */
+    FOR_EACH_BIT (e, 1 | (1U << sources.cpu)) {
+        sources.of[e].probe_inner = shares->inner_ticks;
+        sources.of[e].probe_outer = shares->outer_ticks;
+        sources.of[e].probe_noise = MAX(shares->inner_ticks / NOISE_PART, 1);
+    }
+    FOR_EACH_BIT (e, sources.perf) {
+        const struct entry_share *share = &shares->entry[ENTRY_COMMON];
+        sources.of[e].probe_inner = (uint64_t)MAX(share->inner[e], 0);
+        sources.of[e].probe_outer = (uint64_t)MAX(share->whole[e] - share->inner[e], 0);
+        sources.of[e].probe_noise = common->spread[e] ? MAX((uint64_t)common->spread[e], sources.of[e].probe_inner / NOISE_PART) : 0;
+    }
+}
+
+/* Returns whether the trial's counters were read in user space. */
+static bool calibrate_one_way(bool may_map, bool is_usual)
+{
+    struct trial trial;
+    bool is_open = open_trial(&trial, may_map), user_reads = is_open && trial.thread->meter.perf.user_reads;
+    if (is_open) {
+        struct shares found = {0};
+        struct result common = {0};
+        tls.thread = trial.thread;
+        find_time_shares(&trial, &found);
+        if (sources.perf)
+            find_counter_shares(&trial, &found, &common);
+        tls.thread = NULL;
+        meter_shares[user_reads] = found;
+        if (is_usual)
+            describe(&found, &common);
+    }
+    if (trial.thread)
+        meter_close(&trial.thread->meter);
+    region_in_trial = NULL;
+    return user_reads;
+}
+
+void calibrate(void)
+{
+    arch_sample_site.stub = tuned_stub();
+    arch_sample_site.resume = (uintptr_t)arch_sample_resume;
+    /* A thread that finds no locked memory falls back on read(). */
+    if (calibrate_one_way(true, true))
+        calibrate_one_way(false, false);
+}

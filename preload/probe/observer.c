@@ -1,0 +1,181 @@
+#include "preload/probe/observer.h"
+
+#include "common/window/sequence.h"
+#include "common/window/window.h"
+#include "preload/base/aside.h"
+#include "preload/base/filter.h"
+#include "preload/base/sys.h"
+#include "preload/modules/selection.h"
+#include "preload/probe/probe.h"
+#include "preload/probe/visit.h"
+#include "preload/process.h"
+#include "preload/recording/arena.h"
+
+#include <linux/futex.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+enum {
+    PERIOD_NS = 100000000,
+    REST_FACTOR = 10,    /* with thousands of open calls, it still takes a tenth of a CPU at most */
+    CENSUS_ROUNDS = 10,  /* how often it looks at threads that have no open call */
+    PATIENCE_ROUNDS = 20 /* before it speaks of selectors that have matched nothing */
+};
+
+/* ASKED is RUNNING with a thread started since it last counted them. */
+static enum { ABSENT, RUNNING, ASKED, STOPPING } state;
+static uint32_t last_tid;
+
+static void refresh_name(struct hwp_thread *record)
+{
+    char path[64], name[sizeof record->name + 1] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%u/comm", record->tid);
+    if (!sys_read_text(path, name, sizeof name))
+        return;
+    name[strlen(name) - 1] = '\0'; /* the line's end */
+    memcpy(record->name, name, sizeof record->name);
+}
+
+static void look_at(struct thread *thread)
+{
+    struct hwp_thread *record = thread->meter.record;
+    struct hwp_reading reading;
+    if (!window_observe(arena_header, record, process_gate.pid, &reading))
+        reading = (struct hwp_reading){.valid = 1, .raw[0] = clock_now()};
+    perf_observe(&thread->meter.perf, &reading);
+    sequence_begin(&record->seen_sequence);
+    record->seen = reading;
+    sequence_end(&record->seen_sequence);
+}
+
+static void look(bool is_census)
+{
+    for (struct thread *thread = thread_list(); thread; thread = thread->next) {
+        struct hwp_thread *record = thread->meter.record;
+        bool has_open_calls = thread->top != thread->frames;
+        bool is_due = is_census || !thread->is_named;
+        if (!(has_open_calls || is_due) || !thread_hold(thread))
+            continue;
+        /* It has ended without running destructors, or made its first call after them. */
+        if (is_due && sys(tgkill, process_gate.pid, record->tid, 0) == -ESRCH) {
+            thread_retire(thread);
+            continue;
+        }
+        if (is_due)
+            refresh_name(record);
+        thread->is_named = true;
+        if (has_open_calls)
+            look_at(thread);
+        thread_let_go(thread);
+    }
+}
+
+static bool move_state(unsigned from, unsigned to)
+{
+    return __atomic_compare_exchange_n((unsigned *)&state, &from, to, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+}
+
+static bool is_wanted(void)
+{
+    if (move_state(ASKED, RUNNING))
+        return true;
+    if (state == RUNNING && sys_thread_count() > 2)
+        return true;
+    uint32_t tid = arena_header->observer_tid;
+    arena_header->observer_tid = 0;
+    if (move_state(RUNNING, ABSENT) || move_state(STOPPING, ABSENT))
+        return false;
+    arena_header->observer_tid = tid;
+    return true;
+}
+
+/* If the main thread has left by pthread_exit, this one may be the last, and run the host's exit
+ * handlers as it returns. */
+static void *observe(void *unused)
+{
+    (void)unused;
+    struct hwp_header *header = arena_header;
+    tls.aside = 1;
+    sys(prctl, PR_SET_NAME, (long)"hwprof");
+    header->observer_tid = last_tid = (uint32_t)sys(gettid, 0);
+    while (is_wanted()) {
+        uint32_t bell = __atomic_load_n(&header->observer_bell, __ATOMIC_ACQUIRE);
+        uint64_t start = clock_monotonic_ns();
+        if (header->state == HWP_STATE_RUNNING)
+            look(header->observer_rounds % CENSUS_ROUNDS == 0);
+        if (__atomic_add_fetch(&header->observer_rounds, 1, __ATOMIC_RELEASE) == PATIENCE_ROUNDS)
+            selection_report_misses(false);
+        uint64_t rest_ns = MAX(PERIOD_NS, REST_FACTOR * (clock_monotonic_ns() - start));
+        struct timespec rest = {(time_t)(rest_ns / 1000000000), (long)(rest_ns % 1000000000)};
+        long result = state == STOPPING ? 0 : sys(futex, (long)&header->observer_bell, FUTEX_WAIT, bell, (long)&rest);
+        if (result == -EPERM || result == -ENOSYS)
+            move_state(RUNNING, STOPPING);
+    }
+    return NULL;
+}
+
+/* It inherits the signal mask of the work aside. */
+static void spawn(void *unused)
+{
+    (void)unused;
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setstacksize(&attributes, ASIDE_STACK_BYTES);
+    if (pthread_create(&thread, &attributes, observe, NULL))
+        state = ABSENT;
+    pthread_attr_destroy(&attributes);
+}
+
+void observer_start(void)
+{
+    if (!process_adopt() || process_phase() != PROCESS_MEASURING || !filter_spares_libc())
+        return;
+    if (!move_state(RUNNING, ASKED) && move_state(ABSENT, ASKED) && !aside_run(spawn, NULL))
+        state = ABSENT;
+}
+
+void observer_stop(void)
+{
+    enum { NAPS_MAX = 20000, NAP_NS = 100000 };
+    if (process_phase() < PROCESS_IDLE || !(move_state(ASKED, STOPPING) || move_state(RUNNING, STOPPING)))
+        return;
+    for (int nap = 0; nap < NAPS_MAX && (state != ABSENT || !sys(tgkill, process_gate.pid, last_tid, 0)); nap++) {
+        __atomic_fetch_add(&arena_header->observer_bell, 1, __ATOMIC_SEQ_CST);
+        sys(futex, (long)&arena_header->observer_bell, FUTEX_WAKE, 1);
+        sys_nap(NAP_NS);
+    }
+}
+
+void observer_forget(void)
+{
+    state = ABSENT;
+}
+
+static void look_aside(void *unused)
+{
+    (void)unused;
+    look(true);
+}
+
+void observer_look_last(void)
+{
+    /* Its own reading is better than one from outside, and works under any filter. */
+    struct thread *thread = tls.thread ? probe_claim(NULL) : NULL;
+    if (thread) {
+        thread_hold(thread);
+        sys(prctl, PR_GET_NAME, (long)thread->meter.record->name);
+        visit_arrive(thread, 0);
+    }
+    if (process_phase() == PROCESS_MEASURING && filter_spares_libc() && sys_thread_count() != 1)
+        aside_run(look_aside, NULL);
+    if (thread) {
+        visit_depart(thread);
+        thread_let_go(thread);
+        thread_release(thread);
+    }
+}

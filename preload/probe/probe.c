@@ -1,0 +1,81 @@
+/* The common path: a known path, on a thread that has not left its CPU, with ordinary figures. */
+#include "preload/probe/probe.h"
+
+#include "preload/probe/frames.h"
+#include "preload/probe/paths.h"
+#include "preload/probe/traces.h"
+#include "preload/process.h"
+#include "preload/recording/totals.h"
+
+static inline uint64_t read_counters(struct meter *meter, bool clock_first)
+{
+    uint64_t now = clock_first ? clock_now() : 0;
+    if (sources.own)
+        meter_read(meter);
+    return clock_first ? now : clock_now();
+}
+
+/* In a pause, a path that has been taken before needs nothing. */
+static bool passes_in_pause(struct thread *thread, const struct site *site)
+{
+    thread_claim(thread);
+    bool passes = *thread->meter.control == thread->meter.record->control &&
+                  table_find(&thread->paths, site, thread->top->node)->key;
+    thread_release(thread);
+    return passes;
+}
+
+struct ticket *probe_enter(struct site *site, struct registers *registers)
+{
+    struct thread *thread = tls.common;
+    if (unlikely(thread->state != process_gate.open)) {
+        bool passes = thread->state == process_gate.paused && !site->entry_only && passes_in_pause(thread, site);
+        return passes ? NULL : probe_enter_unknown(site, registers);
+    }
+    thread_claim(thread);
+    const struct table_entry *path = table_find(&thread->paths, site, thread->top->node);
+    struct ticket *ticket = thread->top[1].ticket;
+    if (unlikely(!path->key || !ticket || !paths_is_trusted(path, registers->return_address))) {
+        thread_release(thread);
+        return probe_enter_unknown(site, registers);
+    }
+    ticket->return_address = registers->return_address;
+    ticket->record = registers->record;
+
+    struct meter *meter = &thread->meter;
+    uint64_t now = read_counters(meter, false);
+    if (unlikely(!meter_is_quiet(meter, now)))
+        return probe_enter_stale(site, registers, thread, now);
+    meter_step(meter, now, meter->shares->outer_ticks);
+    frames_show(frames_push(thread, path, arch_caller_sp(registers), ENTRY_COMMON));
+    thread_release(thread);
+    return ticket;
+}
+
+uintptr_t probe_exit(struct ticket *ticket, struct registers *registers)
+{
+    struct thread *thread = tls.common;
+    if (unlikely(thread->state != process_gate.open))
+        return probe_exit_unknown(ticket, registers);
+    thread_claim(thread);
+    struct meter *meter = &thread->meter;
+    const struct frame *frame = thread->top;
+    uint64_t now = read_counters(meter, true);
+    if (unlikely(frame->ticket != ticket || frame->flags || !meter_is_quiet(meter, now)))
+        return probe_exit_long(ticket, registers, thread, now);
+    meter_step(meter, now, meter->shares->inner_ticks);
+
+    uint64_t value[HWP_MAX_EVENTS], elapsed = now - frame->start_ticks;
+    value[0] = meter->record->value[0] - frame->start[0];
+    FOR_EACH_BIT (e, sources.own)
+        value[e] = distance(frame->start[e], meter->record->value[e]);
+    if (unlikely(!totals_are_plain(frame->cell, value) || !ring_takes_quiet(&thread->ring, elapsed) ||
+                 !traces_can_skip(thread, value[0])))
+        return probe_exit_long(ticket, registers, thread, now);
+    thread->top--;
+    frame->node->start_time = 0;
+    totals_add_plain(frame->cell, frame->node, value);
+    ring_add_quiet(&thread->ring, ticket->node, now, elapsed, value);
+    thread_release(thread);
+    return 0;
+}

@@ -1,0 +1,40 @@
+/* site: a patched place, which its trampoline hands to a stub. Sites are never freed, and one whose
+ * module is loaded again is used again. Safe in the probe. */
+#pragma once
+#include "hwp_format.h"
+#include "preload/arch/arch.h"
+
+struct hook;
+struct module;
+
+struct site {
+    arch_stub *stub;
+    uintptr_t resume;        /* where the function goes on */
+    const struct hook *hook; /* with arch_hook; the rest is then unused */
+
+    struct site *next;
+    struct module *module; /* NULL for a region */
+    const char *name, *symbol;
+    const char *entry_only; /* when set: why its calls are counted and not measured */
+    uint64_t file_vaddr;
+    uint32_t size;
+    int32_t pass_index; /* or -1 */
+    hwp_ref function;   /* 0 until site_function has listed it */
+};
+
+/* Gives a measured function's site its pass index, and keeps track of it. */
+void site_register(struct site *site);
+
+/* Its entry in the recording; NULL when there is no room. */
+struct hwp_function *site_function(struct site *site);
+
+/* Counts a call that no thread's figures can take. */
+void site_count_stray(struct site *site);
+
+/* Says why some of its calls are not measured, unless a reason is given already. */
+void site_explain(struct site *site, const char *reason);
+
+void site_stop_measuring(struct site *site, const char *reason);
+
+/* For a new recording. */
+void site_forget_records(void);

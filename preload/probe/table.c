@@ -1,0 +1,43 @@
+#include "preload/probe/table.h"
+
+#include "preload/base/memory.h"
+#include "preload/base/tls.h"
+
+void table_open(struct table *table, struct table_entry first[TABLE_FIRST_ENTRIES])
+{
+    *table = (struct table){.entries = first, .mask = (TABLE_FIRST_ENTRIES - 1) * sizeof *first};
+}
+
+/* A signal handler may leave the probe for good at any point, and the table stays usable. */
+static bool grow(struct table *table)
+{
+    size_t capacity = table_capacity(table);
+    struct table_entry *old = table->entries;
+    struct table larger = {.entries = memory_map(2 * capacity * sizeof *old),
+                           .mask = (2 * capacity - 1) * sizeof *old};
+    if (!larger.entries)
+        return false;
+    for (size_t i = 0; i < capacity; i++)
+        if (old[i].key)
+            *table_find(&larger, old[i].key, old[i].key2) = old[i];
+    table->entries = larger.entries;
+    signal_fence();
+    table->mask = larger.mask;
+    if (capacity > TABLE_FIRST_ENTRIES)
+        memory_unmap(old, capacity * sizeof *old);
+    return true;
+}
+
+struct table_entry *table_add(struct table *table, struct table_entry entry)
+{
+    if (2 * (table->count + 1) > table_capacity(table) && !grow(table))
+        return NULL;
+    const void *key = entry.key;
+    struct table_entry *place = table_find(table, key, entry.key2);
+    table->count++;
+    entry.key = NULL;
+    *place = entry;
+    signal_fence();
+    place->key = key;
+    return place;
+}

@@ -1,0 +1,121 @@
+/* thread: all that the probe keeps for one thread of the host. Safe in the probe.
+ *
+ * The thread itself is the only one to change it, after thread_claim. A signal handler that finds
+ * it claimed only counts its calls. */
+#pragma once
+#include "preload/base/tls.h"
+#include "preload/counters/meter.h"
+#include "preload/probe/table.h"
+#include "preload/probe/ticket.h"
+#include "preload/recording/ring.h"
+
+/* Any larger state means busy, and is the stack pointer of the probe that runs. */
+enum thread_state { THREAD_TUNED = 1, THREAD_OPEN, THREAD_PAUSED, THREAD_CLOSED };
+
+enum frame_flags {
+    FRAME_FILLED = 1,   /* `start` holds for every event; so it does in all frames below */
+    FRAME_INNER = 2,    /* its node shows an outer call as the open one */
+    FRAME_REGION = 4,   /* its ticket is not in use */
+    FRAME_DORMANT = 8,  /* begun in a pause, and kept in case it lasts into a window */
+    FRAME_OVERDUE = 16, /* a region that was ended while a later call was open */
+    FRAME_SPECIAL = 32, /* it has a tail caller, a weight or an exception to put back */
+    FRAME_FOLDED = 64,
+    FRAME_TIDY = 128, /* the frame below is overdue */
+};
+
+/* An open call. Any flag sends its exit off the common path. */
+struct frame {
+    struct ticket *ticket; /* stays when the call ends; may be NULL above the top */
+    struct hwp_node *node; /* NULL in the bottom frame, which is no call */
+    struct hwp_cell *cell;
+    uint64_t start_ticks; /* on the clock */
+    uintptr_t caller_sp;
+    uint32_t flags;
+    uint32_t missing;               /* with FRAME_FILLED */
+    uint64_t start[HWP_MAX_EVENTS]; /* the record's values: time and the `own` events always */
+    uint64_t blocks;                /* with FRAME_FILLED: how often the thread had blocked */
+    uint32_t weight;                /* these two with FRAME_SPECIAL */
+    struct tls_unwinding unwinding;
+} __attribute__((aligned(64)));
+
+struct budget {
+    uint64_t epoch_ticks, epoch_busy; /* when the epoch began, on the clock and in time on a CPU */
+    uint32_t epoch;
+    uint32_t calls;              /* that may be measured in it */
+    uint32_t sharers, functions; /* that were measured in the last one, and in this one */
+};
+
+struct thread {
+    uintptr_t state;
+    struct frame *top;
+    struct table paths; /* (site, parent node) to node */
+    struct ring_writer ring;
+    struct meter meter;
+    uint32_t stack_countdown; /* calls until one has its native stack taken */
+
+    uintptr_t idle_state; /* what `state` goes back to */
+    struct frame *frames;
+    uint32_t frame_capacity;
+    struct table others;   /* (site, NULL) to account, (site, caller's cell) to folded node, stacks */
+    struct ticket_block tickets;
+    struct budget budget;
+    uint64_t blocks; /* how often it had blocked, as of the record's values */
+    uint64_t random;
+    uint64_t visits; /* off the common path */
+    uint32_t stack_count;
+    void *side_stack_end, *stack_scratch;
+    bool is_trial; /* it serves calibration, and is in no list */
+
+    struct thread *next;
+    uint32_t life;     /* thread_life */
+    uint32_t end_rounds;
+    bool is_named; /* the observer has read its name */
+};
+
+/* Whoever moves `life` from LIVE to HELD may use the thread's descriptors. */
+enum thread_life { LIFE_LIVE, LIFE_HELD, LIFE_ENDED };
+
+/* Once, aside. */
+void thread_start(void);
+
+/* Gives the calling thread its state, unclaimed. NULL when it has ended or there is no room. */
+struct thread *thread_adopt(void);
+
+/* A state that no reader sees, with its own counters. */
+struct thread *thread_open_trial(const uint64_t *control, bool may_map);
+
+/* Every thread that has made a measured call, newest first. */
+struct thread *thread_list(void);
+
+bool thread_hold(struct thread *thread);
+void thread_let_go(struct thread *thread);
+
+/* Ends the open calls and frees the counters of a thread that the caller holds. */
+void thread_retire(struct thread *thread);
+
+/* In the child of a fork. thread_detach keeps a probe that the fork interrupted from faulting. */
+void thread_detach(struct thread *thread);
+void thread_forget_all(void);
+
+static inline bool thread_is_busy(const struct thread *thread)
+{
+    return thread->state > THREAD_CLOSED;
+}
+
+static inline void thread_claim(struct thread *thread)
+{
+    thread->state = (uintptr_t)__builtin_frame_address(0);
+    signal_fence();
+}
+
+static inline void thread_release(struct thread *thread)
+{
+    signal_fence();
+    thread->state = thread->idle_state;
+}
+
+static inline uint64_t thread_random(struct thread *thread)
+{
+    thread->random = thread->random * 6364136223846793005ULL + 1442695040888963407ULL;
+    return thread->random >> 32;
+}

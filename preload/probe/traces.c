@@ -1,0 +1,67 @@
+#include "preload/probe/traces.h"
+
+#include "preload/base/aside.h"
+#include "preload/base/list.h"
+#include "preload/recording/arena.h"
+#include "preload/recording/notes.h"
+
+#include <string.h>
+
+enum { STACKS_PER_THREAD_MAX = 1 << 16 };
+
+struct errand {
+    struct thread *thread;
+    struct call *call;
+    const struct stacks_origin *origin;
+};
+
+static struct hwp_stack *find_stack(struct thread *thread, struct hwp_node *node, const uint64_t *addresses, size_t depth)
+{
+    uint64_t hash = depth;
+    for (size_t i = 0; i < depth; i++)
+        hash = ((hash << 23 | hash >> 41) ^ addresses[i]) * 0x9e3779b97f4a7c15ULL;
+    struct hwp_stack *stack = table_find(&thread->others, node, (void *)hash)->value;
+    if (stack)
+        return stack;
+    if (thread->stack_count == STACKS_PER_THREAD_MAX) {
+        static bool told;
+        notes_warn(&told, "a thread has 65,536 different native stacks; its new ones are not kept");
+        return NULL;
+    }
+    stack = arena_alloc(sizeof *stack + (sources.count + depth) * sizeof *stack->words);
+    if (!stack)
+        return NULL;
+    *stack = (struct hwp_stack){.node = arena_ref(node),
+                                .depth = (uint32_t)depth,
+                                .weight = config.settings.stacks_one_in,
+                                .first_ticks = thread->meter.record->raw[0]};
+    memcpy(stack->words + sources.count, addresses, depth * sizeof *addresses);
+    LIST_PUSH(&thread->meter.record->stacks, stack, arena_ref(stack));
+    thread->stack_count++;
+    table_add(&thread->others, (struct table_entry){.key = node, .key2 = (void *)hash, .value = stack});
+    return stack;
+}
+
+static void take(void *context)
+{
+    const struct errand *errand = context;
+    struct call *call = errand->call;
+    uint64_t addresses[HWP_STACK_DEPTH];
+    size_t depth = stacks_take(errand->origin, &errand->thread->stack_scratch, addresses);
+    struct hwp_stack *stack = depth ? find_stack(errand->thread, call->node, addresses, depth) : NULL;
+    if (!stack)
+        return;
+    FOR_EACH_BIT (e, sources.available)
+        stack->words[e] += call->value[e];
+    stack->calls++;
+    call->stack = arena_ref(stack);
+}
+
+void traces_note(struct thread *thread, struct call *call, const struct stacks_origin *origin)
+{
+    if (traces_can_skip(thread, call->value[0]))
+        return;
+    /* A fixed stride could keep step with a pattern in the host. */
+    thread->stack_countdown = (uint32_t)(thread_random(thread) % (2ULL * config.settings.stacks_one_in - 1));
+    aside_run_on(thread->side_stack_end, take, &(struct errand){thread, call, origin});
+}

@@ -1,0 +1,99 @@
+#include "preload/probe/visit.h"
+
+#include "common/window/sequence.h"
+#include "common/window/window.h"
+#include "preload/probe/frames.h"
+#include "preload/probe/tuned.h"
+#include "preload/recording/totals.h"
+
+#include <sys/param.h>
+
+static void start_generation(struct thread *thread, uint32_t generation)
+{
+    frames_restart(thread);
+    totals_clear(thread->meter.record);
+    ring_close(&thread->ring);
+    thread->ring.generation = generation;
+}
+
+/* Takes the meter's reading as the record's, and adds `gap` to its values. */
+static void advance(struct thread *thread, const uint64_t *gap, uint32_t missing, uint64_t control)
+{
+    struct meter *meter = &thread->meter;
+    struct hwp_thread *record = meter->record;
+    bool moved = missing;
+    FOR_EACH_BIT (e, sources.scheduler)
+        moved |= gap[e] != 0;
+    if (moved)
+        frames_fill(thread, missing);
+    thread->blocks = meter->sched.blocks;
+    meter->partial = 0;
+
+    sequence_begin(&record->sequence);
+    FOR_EACH_BIT (e, sources.available) {
+        record->value[e] += gap[e];
+        record->raw[e] = meter->reading.raw[e];
+    }
+    record->control = control;
+    sequence_end(&record->sequence);
+}
+
+void visit_arrive_read(struct thread *thread, uint64_t now, uint64_t share_ticks)
+{
+    struct meter *meter = &thread->meter;
+    struct hwp_thread *record = meter->record;
+    /* Pairs with a command's store: its mark is there once the word has changed. */
+    uint64_t control = __atomic_load_n(meter->control, __ATOMIC_ACQUIRE);
+    bool commanded = control != record->control;
+    thread->visits++;
+    if (meter->deadline) /* the common path has vouched for each gap until then */
+        meter->sched.certain_ticks = record->raw[0];
+    if (sched_read(&meter->sched, now, commanded, &meter->reading))
+        record->raw[sources.cpu] = meter->reading.raw[sources.cpu];
+    meter->reading.raw[0] = now;
+
+    uint64_t gap[HWP_MAX_EVENTS];
+    uint32_t missing = window_gap(arena_header, record, control, &meter->reading, gap);
+    gap[0] = distance(share_ticks, gap[0]);
+    if (sources.cpu)
+        gap[sources.cpu] = MIN(gap[sources.cpu], gap[0]);
+    if (window_generation(control) != window_generation(record->control))
+        start_generation(thread, window_generation(control));
+    if (commanded || !(control & HWP_CONTROL_PAUSED))
+        missing |= meter->partial;
+    advance(thread, gap, missing & sources.available, control);
+    ring_keep_time(&thread->ring, now);
+}
+
+void visit_arrive(struct thread *thread, uint64_t share_ticks)
+{
+    meter_read(&thread->meter);
+    visit_arrive_read(thread, clock_now(), share_ticks);
+}
+
+void visit_depart(struct thread *thread)
+{
+    enum { ASKS_MAX = 2 }; /* under a debugger, every step is a switch */
+    struct meter *meter = &thread->meter;
+    const struct hwp_thread *record = meter->record;
+    uint64_t now;
+    for (int asks = 0;; asks++) {
+        meter_read(meter);
+        now = clock_now();
+        if (asks == ASKS_MAX || !sched_may_have_switched(&meter->sched, now))
+            break;
+        if (sched_read(&meter->sched, now, false, &meter->reading))
+            meter->record->raw[sources.cpu] = meter->reading.raw[sources.cpu];
+    }
+    meter->reading.raw[0] = now;
+
+    /* A switch is the thread's, wherever it falls, and so is the time away. */
+    uint64_t gap[HWP_MAX_EVENTS] = {0};
+    FOR_EACH_BIT (e, visit_is_paused(thread) ? 0 : sources.scheduler)
+        gap[e] = distance(record->raw[e], meter->reading.raw[e]);
+    if (sources.cpu)
+        gap[0] = gap[sources.cpu] = MIN(gap[sources.cpu], distance(record->raw[0], now));
+    advance(thread, gap, 0, record->control);
+    meter_arm(meter);
+    thread->idle_state = visit_is_paused(thread) ? THREAD_PAUSED : tuned_arm(thread) ? THREAD_TUNED : THREAD_OPEN;
+}

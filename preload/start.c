@@ -1,0 +1,104 @@
+/* start: reads the settings and patches what is loaded, before any constructor of the host runs. */
+#include "preload/base/aside.h"
+#include "preload/base/say.h"
+#include "preload/config.h"
+#include "preload/counters/clock.h"
+#include "preload/counters/sources.h"
+#include "preload/modules/modules.h"
+#include "preload/modules/planner.h"
+#include "preload/modules/selection.h"
+#include "preload/process.h"
+#include "preload/recording/header.h"
+#include "preload/recording/notes.h"
+#include "preload/recording/run.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+struct config config = {.events = {.count = 1, .specs[0].name = "time-ns"}};
+
+/* The file is not there yet when the settings are read. */
+static struct {
+    const char *texts[32];
+    size_t count;
+} complaints;
+
+static void complain(void *unused, const char *text)
+{
+    (void)unused;
+    if (complaints.count < COUNT_OF(complaints.texts))
+        complaints.texts[complaints.count++] = memory_keep_text(text);
+}
+
+static bool is_variable(const char *setting, const char *name)
+{
+    return !strncmp(setting, name, strlen(name)) && setting[strlen(name)] == '=';
+}
+
+static void read_setting(const char *setting)
+{
+    static const char *const others[] = {"HWPROF_FUNCS", "HWPROF_EVENTS", "HWPROF_OUTPUT",
+                                         "HWPROF_RUN", "HWPROF_DEBUG_PATH"};
+    const char *value = strchr(setting, '=');
+    if (strncmp(setting, "HWPROF_", strlen("HWPROF_")) || !value)
+        return;
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (is_variable(setting, others[i]))
+            return;
+    char name[64];
+    struct error err;
+    snprintf(name, sizeof name, "%.*s", (int)(value - setting), setting);
+    if (planner->settings_set(&config.settings, name, value + 1, &err) < 0) {
+        snprintf(err.text + strlen(err.text), sizeof err.text - strlen(err.text), "; it is ignored");
+        complain(NULL, err.text);
+    }
+}
+
+static void read_settings(const char *selectors)
+{
+    struct error err;
+    config.settings = SETTINGS_DEFAULT;
+    if (planner_load(&err) < 0) {
+        const char *quiet = getenv("HWPROF_QUIET");
+        config.settings.quiet = quiet && !strcmp(quiet, "1");
+        complain(NULL, err.text);
+        return;
+    }
+    for (char **setting = environ; *setting; setting++)
+        read_setting(*setting);
+    planner->events_parse(&config.events, getenv("HWPROF_EVENTS"), complain, NULL);
+    selection_open(selectors, complain);
+}
+
+static void start(void *argv)
+{
+    const char *selectors = getenv("HWPROF_FUNCS") ?: "";
+    memory_page_size = getauxval(AT_PAGESZ);
+    clock_start();
+    process_start();
+    run_join(getenv("HWPROF_RUN"), getenv("HWPROF_OUTPUT"));
+    header_remember(argv, selectors);
+    read_settings(selectors);
+    say_start(config.settings.quiet);
+    sources_sort();
+    if (run.is_first) {
+        bool recording = process_open_recording();
+        for (size_t i = 0; i < complaints.count; i++)
+            notes_warn(NULL, complaints.texts[i]);
+        if (!recording)
+            return;
+    }
+    if (planner)
+        modules_start();
+}
+
+/* The library is linked with -z initfirst, so not even libc has set `environ` yet. */
+__attribute__((constructor)) static void on_load(int argc, char **argv, char **envp)
+{
+    (void)argc;
+    if (!environ)
+        environ = envp;
+    /* A set-user-ID program must not write files where its caller says. */
+    if (environ && !getauxval(AT_SECURE))
+        aside_run(start, argv);
+}
