@@ -200,8 +200,8 @@ struct profile_options {
 };
 
 /* Each path is a recording or a folder of them; with none, it is the newest run here. A process
- * that is named twice counts once. `options` may be NULL. The caller frees *profile. */
-int profile_load(struct profile **profile, char *const *paths, size_t path_count,
+ * that is named twice counts once. `options` may be NULL. The caller frees *result. */
+int profile_load(struct profile **result, char *const *paths, size_t path_count,
                  const struct profile_options *options, struct error *err);
 
 /* The same, but one profile for each run, oldest first. The caller frees each, and the array. */

@@ -129,7 +129,7 @@ static void add_open_call(const struct reader *reader, const struct thread_clock
 void reader_node(struct reader *reader, const struct thread_clock *clock,
                  const struct hwp_node *file, struct snapshot_node *node)
 {
-    struct node_words words;
+    struct node_words words = {0};
     copy_node(reader, file, &words);
     node->total = arena_alloc(&reader->snapshot->arena, 2 * reader->event_count, sizeof(uint64_t));
     node->ended_total = node->total + reader->event_count;

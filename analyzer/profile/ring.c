@@ -47,8 +47,8 @@ bool ring_load(struct ring_cursor *cursor, int fd, const struct ring_chunk *chun
     uint64_t sequence;
     cursor->position = cursor->end = 0;
     if (pread(fd, &cursor->chunk, HWP_CHUNK_BYTES, chunk->ref) != HWP_CHUNK_BYTES ||
-        pread(fd, &sequence, sizeof sequence, chunk->ref + offsetof(struct hwp_chunk, sequence)) !=
-            sizeof sequence)
+        pread(fd, &sequence, sizeof sequence,
+              (off_t)(chunk->ref + offsetof(struct hwp_chunk, sequence))) != sizeof sequence)
         return false;
     cursor->ref = chunk->ref;
     cursor->ticks = cursor->chunk.base_ticks;

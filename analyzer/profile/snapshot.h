@@ -116,9 +116,9 @@ struct snapshot {
     unsigned references;
 };
 
-/* Sets *snapshot to NULL, and succeeds, for a file of another run than options->run_id. */
-int snapshot_read(struct snapshot **snapshot, const char *path,
-                  const struct profile_options *options, struct error *err);
+/* Sets *result to NULL, and succeeds, for a file of another run than options->run_id. */
+int snapshot_read(struct snapshot **result, const char *path, const struct profile_options *options,
+                  struct error *err);
 
 /* What `later` has that `earlier`, of the same process and generation, has not. */
 struct snapshot *snapshot_subtract(struct snapshot *later, const struct snapshot *earlier);

@@ -91,7 +91,7 @@ struct profile *merge_snapshots(struct snapshot **snapshots, size_t count, const
 void catalog_events(struct profile *profile, struct source *source);
 void catalog_modules(struct profile *profile, struct source *source);
 struct profile_function *catalog_function(struct profile *profile, struct source *source,
-                                          const struct snapshot_function *function);
+                                          const struct snapshot_function *from);
 void catalog_finish(struct profile *profile);
 
 /* costs.c: adds a thread's figures to `parts` and to the tree. */

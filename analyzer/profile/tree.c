@@ -2,6 +2,8 @@
 #include "analyzer/profile/store.h"
 #include "common/base/util.h"
 
+#include <string.h>
+
 struct tree_key {
     const struct profile_node *parent;
     const struct profile_function *function;
@@ -18,7 +20,11 @@ struct profile_node *tree_node(struct profile *profile, const struct profile_nod
                                const struct profile_function *function, uint32_t flags)
 {
     struct profile_store *store = profile->store;
-    struct tree_key key = {parent, function, flags & (HWP_NODE_RECURSIVE | HWP_NODE_FOLDED)};
+    struct tree_key key;
+    memset(&key, 0, sizeof key); /* it is hashed as bytes */
+    key.parent = parent;
+    key.function = function;
+    key.flags = flags & (HWP_NODE_RECURSIVE | HWP_NODE_FOLDED);
     struct tree_entry *entry;
     HASH_FIND(hh, store->paths, &key, sizeof key, entry);
     if (entry)

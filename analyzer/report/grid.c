@@ -124,7 +124,7 @@ static void fit(const struct grid *grid, struct layout *layout, size_t columns)
     layout->short_titles = figures_width(grid, layout) + wanted > columns;
     while (figures_width(grid, layout) + wanted > columns) {
         size_t least = 0;
-        int rank = 0;
+        unsigned rank = 0;
         for (size_t c = 0; c < grid->column_count; c++)
             if (!layout->hidden[c] && grid->columns[c].rank >= rank) {
                 rank = grid->columns[c].rank;

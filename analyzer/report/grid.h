@@ -9,7 +9,7 @@ enum { GRID_MAX_COLUMNS = 2 * PROFILE_MAX_EVENTS + 16 };
 
 struct grid_column {
     const char *title, *short_title; /* the second may be NULL */
-    int rank;                        /* 0 always stays; the highest goes first */
+    unsigned rank;                   /* 0 always stays; the highest goes first */
     int kind;                        /* these three are the caller's */
     size_t event;
     enum statistic statistic;

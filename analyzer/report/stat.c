@@ -131,7 +131,7 @@ static void describe_ratios(const struct view *view, const struct profile_row *r
 static void describe_calls(const struct view *view, const struct view_row *line)
 {
     const struct profile_row *row = line->row;
-    if (row->open) {
+    if (row->open && line->thread) {
         bool live = line->thread->process->state == PROFILE_LIVE;
         remark(view, INDENT, STYLE_CAUTION, "%s call%s %s open, and counted up to a reading %s %s",
                number_count(row->open).text, number_plural(row->open),

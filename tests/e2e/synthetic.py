@@ -79,7 +79,10 @@ class Recording:
         header.magic, header.version, header.control = b"HWPROF\r\n", 1, 1
         header.header_bytes = header.used = ctypes.sizeof(Header)
         header.ticks_per_second, header.clock = 10**9, 1
-        header.start_ticks, header.start_unix_ns = START_TICKS, (1_700_000_000 + started_s) * 10**9
+        header.start_ticks, header.start_unix_ns = (
+            START_TICKS,
+            (1_700_000_000 + started_s) * 10**9,
+        )
         header.pid, header.run_id, header.state = next(self._pids), run_id, EXITED
         header.program = header.command = self.text("/bin/app")
         header.pass_slots = PASS_SLOTS
@@ -87,7 +90,11 @@ class Recording:
         for name in ["time-ns", *events]:
             event = self.events[name] = header.events[header.event_count]
             header.event_count += 1
-            event.name, event.source, event.quiet = self.text(name), SOURCES.get(name, PERF), QUIET_OWN
+            event.name, event.source, event.quiet = (
+                self.text(name),
+                SOURCES.get(name, PERF),
+                QUIET_OWN,
+            )
             event.flags = TICKS if name.endswith("time-ns") else USER | KERNEL
         self.modules, self.functions, self.thread_count = {}, {}, 0
 
@@ -145,7 +152,9 @@ class Recording:
 class Thread:
     def __init__(self, recording, name, tid):
         self.recording, self.nodes, self.cells = recording, {}, {}
-        self.head = head = recording.new(ThreadHead, recording.header, "threads", tid=tid, control=1)
+        self.head = head = recording.new(
+            ThreadHead, recording.header, "threads", tid=tid, control=1
+        )
         head.name = name if isinstance(name, bytes) else name.encode()
         head.first_ticks = head.raw[0] = START_TICKS + recording.thread_count
         head.value[0], head.passes = 1, recording.reserve(PASS_SLOTS * ctypes.sizeof(Pass))
@@ -163,7 +172,9 @@ class Thread:
         if path not in self.nodes:
             above, _, key = path.rpartition("/")
             cell, parent = self.cell(key), self.node(above) if above else None
-            node = self.recording.new(Node, self.head, "nodes", cell=cell.ref, function=cell.function)
+            node = self.recording.new(
+                Node, self.head, "nodes", cell=cell.ref, function=cell.function
+            )
             node.flags = key in above.split("/")
             if parent:
                 node.parent, node.caller = parent.ref, parent.function
@@ -202,7 +213,9 @@ class Thread:
 
     def pass_over(self, key, calls):
         self.cell(key)
-        self.at(Pass * PASS_SLOTS, self.head.passes)[self.recording.function(key).index].calls += calls
+        self.at(Pass * PASS_SLOTS, self.head.passes)[
+            self.recording.function(key).index
+        ].calls += calls
 
     def open_call(self, path, *values):
         """A call that had cost `values` by the thread's last reading. Callers come first."""

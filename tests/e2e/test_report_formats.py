@@ -17,7 +17,7 @@ import support
 from synthetic import Recording
 
 EVENTS = ["context-switches", "cycles", "cache-misses", "branch-misses", "instructions"]
-TEMPLATE = "std::map<std::basic_string<char, std::char_traits<char> >, std::vector<int> >::insert(int)"
+TEMPLATE = "std::map<std::basic_string<char, std::char_traits<char> >, long>::insert(int)"
 
 
 @pytest.fixture(name="store")
@@ -47,7 +47,9 @@ def on_terminal(columns, *arguments, env=None):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
     settings = {"TERM": "xterm", "NO_COLOR": "", "COLUMNS": ""} | (env or {})
-    support.hwprof("report", *arguments, env=settings, capture_output=False, stdout=theirs, check=True)
+    support.hwprof(
+        "report", *arguments, env=settings, capture_output=False, stdout=theirs, check=True
+    )
     os.close(theirs)
     shown = b""
     with suppress(OSError), open(ours, "rb", buffering=0) as screen:
@@ -120,7 +122,11 @@ def test_the_tree_shows_each_callee_under_its_caller(store):
 
 
 def test_a_narrowed_tree_keeps_callers_and_callees(store):
-    assert [calls for calls, _ in tree_lines(store, "--function", "*insert*")] == ["10", "20", "500"]
+    assert [calls for calls, _ in tree_lines(store, "--function", "*insert*")] == [
+        "10",
+        "20",
+        "500",
+    ]
 
 
 def test_csv_agrees_with_json(store):
@@ -137,7 +143,10 @@ def test_csv_agrees_with_json(store):
 def test_per_thread_gives_a_row_for_each_thread(store):
     shown = text(store, "--format", "csv", "--per-thread", "--function", "hash")
     rows = csv.DictReader(io.StringIO(shown))
-    assert [(row["thread_name"], row["calls"]) for row in rows] == [("main", "500"), ("worker", "100")]
+    assert [(row["thread_name"], row["calls"]) for row in rows] == [
+        ("main", "500"),
+        ("worker", "100"),
+    ]
     assert "hash (thread 1, worker)" in text(store, "--format", "table", "--per-thread")
 
 
@@ -243,7 +252,9 @@ def test_names_stay_text(tmp_path):
     for style in "stat", "table", "tree", "json", "csv":
         done = support.hwprof(path, "--format", style, "--per-thread", "--histogram", text=False)
         assert done.returncode == 0
-        assert not re.search("[\x00-\x09\x0b-\x1f\x80-\x9f\u202e]", (done.stdout + done.stderr).decode())
+        assert not re.search(
+            "[\x00-\x09\x0b-\x1f\x80-\x9f\u202e]", (done.stdout + done.stderr).decode()
+        )
     assert json.loads(text(path, "--format", "json"))["functions"][0]["name"] == hostile.decode(
         errors="replace"
     )
@@ -253,5 +264,7 @@ def test_names_stay_text(tmp_path):
 
 def test_a_full_output_is_an_error(store):
     with open("/dev/full", "w") as full:
-        done = support.run(["sh", "-c", 'exec "$@" 2>&1 >&0', "sh", support.HWPROF, store], stdin=full)
+        done = support.run(
+            ["sh", "-c", 'exec "$@" 2>&1 >&0', "sh", support.HWPROF, store], stdin=full
+        )
     assert done.returncode == 2 and "No space left" in done.stdout
