@@ -30,6 +30,7 @@ TOOLS = {
     "rustc": ["/usr/bin/rustc", "--target=aarch64-unknown-linux-gnu", f"--sysroot={ROOT}/usr"]
     + [f"-Clinker={GCC[0]}", f"-Clink-arg={GCC[1]}"],
 }
+NOT_FOR_RUNNING = "share include gconv *.a rustlib librustc* libLLVM* libz3* libicu*".split()
 FLAGS = {"-fcf-protection=full": "-mbranch-protection=standard"}
 
 
@@ -68,7 +69,7 @@ class QemuSystem:
         os.truncate(self.disk, 1 << 30)
         shutil.copy(Path(__file__).parent / "init", folder)
         pack = "cpio --quiet -o -H newc"
-        needless = "-name share -o -name include -o -name rustlib -o -name '*.a' -o -name '*LLVM*'"
+        needless = " -o ".join(f"-name '{name}'" for name in NOT_FOR_RUNNING)
         script = f"""
             set -eo pipefail
             (cd "$1" && find . \\( {needless} \\) -prune -o -print | {pack}) >initrd
