@@ -58,8 +58,9 @@ static bool is_readable(struct readable *known, uint64_t page)
 
 bool readable_load(struct readable *known, uint64_t address, uint64_t *word)
 {
-    if (address % sizeof *word || !is_readable(known, page_of(address)))
+    uint64_t first = page_of(address), last = page_of(address + sizeof *word - 1);
+    if (!is_readable(known, first) || (last != first && !is_readable(known, last)))
         return false;
-    *word = *(const uint64_t *)address;
+    __builtin_memcpy(word, (const void *)address, sizeof *word);
     return true;
 }

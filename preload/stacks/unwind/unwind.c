@@ -63,6 +63,9 @@ static struct rule step_once(const struct unwind_site *site, uint64_t low_bits)
     for (int i = 0; i < FRAME_REGISTERS; i++)
         rule.recipes[i] =
             recipe_for(&machine, term_in(&machine, &cursor, machine_numbers[i]), caller_sp);
+    /* On AArch64 a step leaves the caller's address in the link register alone. */
+    if (rule.recipes[FRAME_IP].kind == RECIPE_LOST)
+        rule.recipes[FRAME_IP] = rule.recipes[FRAME_LINK];
     rule.interrupted = term_in(&machine, &cursor, NUMBER_SCRATCH).symbol >= SYMBOL_FIRST_LOAD;
     return rule;
 }
