@@ -54,7 +54,8 @@ static Dwarf_Die declaration_of(Dwarf_Die die)
     return die;
 }
 
-/* Its symbol; or else its path, as GCC gives no symbol to a C++ function that is local to a file. */
+/* Its symbol; or else its path, as GCC gives no symbol to a C++ function that is local to a file.
+ */
 static char *name_of(Dwarf_Die *die)
 {
     const char *symbol = linkage_name(die);
@@ -177,7 +178,8 @@ static void search_module(struct search *search, const char *path, const char *f
     struct error ignored;
     if (module_open(&module, path, path, folders, &ignored) < 0)
         return;
-    AUTO_CLOSE int fd = open(module.debug.file.elf ? module.debug.path : path, O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd =
+        open(module.debug.file.elf ? module.debug.path : path, O_RDONLY | O_CLOEXEC);
     module_close(&module);
     Dwarf *dwarf = dwarf_begin(fd, DWARF_C_READ);
     if (dwarf && may_be_named(search, dwarf))

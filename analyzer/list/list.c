@@ -10,7 +10,8 @@ enum { INLINED_SEARCHES_MAX = 10 };
 
 static const char about[] =
     "Shows the functions that SELECTORS match in BINARY and in the libraries that it loads at its\n"
-    "start, and whether each can be patched. Nothing of BINARY is run. Without SELECTORS, it shows\n"
+    "start, and whether each can be patched. Nothing of BINARY is run. Without SELECTORS, it "
+    "shows\n"
     "every function of BINARY alone. For a selector that matches nothing, it says why.\n"
     "\n"
     "    hwprof list ./app 'Store::*,!*_cached'\n"
@@ -71,10 +72,10 @@ static void add_misses(struct listing *listing, struct planner *planner)
         if (planner_selector_matched(planner, i))
             continue;
         const char *selector = planner_selector_text(planner, i);
-        char *inlined = listing->miss_count < INLINED_SEARCHES_MAX &&
-                                !planner_selector_excluded(planner, i)
-                            ? inlined_explain(selector, paths, listing->module_count)
-                            : NULL;
+        char *inlined =
+            listing->miss_count < INLINED_SEARCHES_MAX && !planner_selector_excluded(planner, i)
+                ? inlined_explain(selector, paths, listing->module_count)
+                : NULL;
         char *reason = inlined ?: xstrdup(planner_explain_miss(planner, i));
         ARRAY_PUSH(listing->misses, listing->miss_count, (struct listed_miss){selector, reason});
     }
@@ -125,7 +126,8 @@ int cmd_list(int argc, char **argv)
     const char *format = "table";
     struct cli_list given = {0};
     const struct cli_option options[] = {
-        {"funcs", 'f', "SELECTORS", "as in `hwprof record`, in place of the operand", .list = &given},
+        {"funcs", 'f', "SELECTORS", "as in `hwprof record`, in place of the operand",
+         .list = &given},
         {"format", 0, "FORMAT", "table (the default) or json", .text = &format},
         {0},
     };

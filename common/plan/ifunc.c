@@ -32,7 +32,8 @@ static void add_choice(struct choices *choices, const struct code_image *image, 
 
 /* The functions whose addresses the resolver takes. One that calls through a pointer, as those
  * that search the vDSO do, may pick code that is not named here. */
-static struct choices read_resolver(const struct module *module, const struct code_image *image, struct code_span resolver)
+static struct choices read_resolver(const struct module *module, const struct code_image *image,
+                                    struct code_span resolver)
 {
     struct choices choices = {0};
     const struct code_segment *code = image_code(image, resolver.file_vaddr);
@@ -41,9 +42,9 @@ static struct choices read_resolver(const struct module *module, const struct co
     resolver = image_extent(image, code, resolver);
     struct instruction instruction;
     struct address_parts parts = {0};
-    for (uint64_t at = resolver.file_vaddr; resolver.size <= RESOLVER_BYTES_MAX &&
-                                            span_holds(resolver, at) &&
-                                            arch_decode(code, at, &instruction);
+    for (uint64_t at = resolver.file_vaddr;
+         resolver.size <= RESOLVER_BYTES_MAX && span_holds(resolver, at) &&
+         arch_decode(code, at, &instruction);
          at = instruction_end(&instruction)) {
         if (instruction.flow == FLOW_CALL && !instruction.direct)
             return (struct choices){0};
@@ -55,7 +56,8 @@ static struct choices read_resolver(const struct module *module, const struct co
     return choices;
 }
 
-static struct choices find_choices(const struct plan_request *request, const struct module *module, const struct code_image *image, const struct symbol *ifunc)
+static struct choices find_choices(const struct plan_request *request, const struct module *module,
+                                   const struct code_image *image, const struct symbol *ifunc)
 {
     uint64_t picked =
         request->resolve_ifunc ? request->resolve_ifunc(request->context, ifunc->file_vaddr) : 0;
@@ -64,7 +66,8 @@ static struct choices find_choices(const struct plan_request *request, const str
     return read_resolver(module, image, (struct code_span){ifunc->file_vaddr, ifunc->size});
 }
 
-int ifunc_resolve(struct claims *claims, const struct plan_request *request, const struct module *module, const struct code_image *image)
+int ifunc_resolve(struct claims *claims, const struct plan_request *request,
+                  const struct module *module, const struct code_image *image)
 {
     for (size_t i = 0, count = claims->count; i < count; i++) {
         struct claim claim = claims->items[i];

@@ -51,9 +51,9 @@ static void say_no_module(struct planner *planner, const char *pattern)
     }
 }
 
-/* What the user can do about the first module that matters and lacks its symbols. */
 struct stripped {
-    char text[512];
+    char text[512];      /* about the program, or the module that the selector names */
+    const char *library; /* the first other that is stripped, but for the runtimes */
 };
 
 static void note_stripped(struct stripped *stripped, const struct module *module, const char *path)
@@ -83,6 +83,8 @@ static void search_modules(struct planner *planner, const struct selector *selec
         suggest_from(suggestions, selector, module, known->path, planner->selectors.scratch);
         if (selector->module ? planner_reaches(selector, known) : known->is_program)
             note_stripped(stripped, module, known->path);
+        else if (!selector->module && module_is_stripped(module) && !match_is_runtime(known->path))
+            stripped->library = stripped->library ?: basename(known->path);
         module_close(module);
     }
 }
@@ -126,12 +128,12 @@ static bool say_cause(struct planner *planner, const struct selector *selector,
 static void search_and_say(struct planner *planner, const struct selector *selector)
 {
     struct suggestions found = {0};
-    struct stripped stripped = {""};
+    struct stripped stripped = {0};
     if (planner->searches++ < SEARCHES_MAX)
         search_modules(planner, selector, &found, &stripped);
     if (say_cause(planner, selector, &found))
         return;
-    say(planner, found.clue == CLUE_OVERLOAD       ? "no overload or clone fits"
+    say(planner, found.clue == CLUE_OVERLOAD        ? "no overload or clone fits"
                  : selector->kind == SELECTOR_EXACT ? "no function has this name"
                                                     : "no function matches");
     bool has_names = found.count && found.clue <= CLUE_OVERLOAD;
@@ -139,6 +141,11 @@ static void search_and_say(struct planner *planner, const struct selector *selec
         say_names(planner, &found);
     if (*stripped.text && found.clue < CLUE_SCOPE)
         say(planner, has_names ? " (%s)" : "; %s", stripped.text);
+    else if (!has_names && stripped.library)
+        say(planner,
+            "; it may be inlined everywhere, in a library that was not loaded, or in one that is "
+            "stripped and has no debug file, such as %s",
+            stripped.library);
     else if (!has_names && selector->kind == SELECTOR_EXACT)
         say(planner, "; it may be inlined everywhere, or in a library that was not loaded");
 }

@@ -106,8 +106,8 @@ static void compare_function(const struct search *search)
     unsigned distance = distance_between(search->last, last);
     unsigned scope_distance =
         search->scope.length ? MIN(distance_between(search->scope, scope), SCOPE_FAR) : 0;
-    bool same = last.length == search->last.length &&
-                !memcmp(last.text, search->last.text, last.length);
+    bool same =
+        last.length == search->last.length && !memcmp(last.text, search->last.text, last.length);
     if (same && scope_distance < SCOPE_FAR)
         offer(search, CLUE_SCOPE, scope_distance, scope_distance ? shown : name->path);
     else if (distance != NEAR_MISS_FAR)

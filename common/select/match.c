@@ -75,7 +75,8 @@ enum match match_name(const struct selector *selector, struct name *name)
     bool exact = selector->kind == SELECTOR_EXACT;
     if (exact && equals(selector->body, name->symbol, extent->length))
         return MATCH_SYMBOL;
-    if (exact && equals(selector->body, name->symbol, extent->stem))
+    if (exact &&
+        (equals(selector->body, name->symbol, extent->stem) || !strcmp(selector->body, name->text)))
         return MATCH_NAME;
     bool globs_symbols = name_is_mangled(selector->body) || strchr(selector->body, '.');
     if (!exact && globs_symbols && !fnmatch(selector->body, name->symbol, 0))

@@ -65,10 +65,11 @@ size_t selector_length(const char *text)
     return (size_t)(strchrnul(close ? close : at, ',') - text);
 }
 
+/* Square brackets inside others are an array or a slice, as in "Cow<[u8]>". */
 static bool has_wildcard(const char *path)
 {
-    for (const char *bracket = path; (bracket = strchr(bracket, '[')); bracket++)
-        if (bracket[1] != ']')
+    for (const char *at = path; *at; at = syntax_next(at))
+        if (*at == '[' && at[1] != ']')
             return true;
     return strpbrk(path, "*?");
 }

@@ -14,7 +14,8 @@ static int by_address(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* What the program may read or run. The tables of the loader and the unwinder hold no jump table. */
+/* What the program may read or run. The tables of the loader and the unwinder hold no jump table.
+ */
 static bool is_program_section(const struct elf_section *section)
 {
     return section->flags & SHF_ALLOC && section->type == SHT_PROGBITS && section->bytes.size &&
@@ -32,10 +33,9 @@ static bool read_sections(const struct elf_file *file, struct code_segment *part
         struct bytes loaded = elf_file_loaded(file, section.file_vaddr);
         if (*count == ELF_SEGMENTS_MAX || loaded.size < section.bytes.size)
             return false;
-        parts[(*count)++] = (struct code_segment){section.file_vaddr, section.bytes.size,
-                                                  loaded.data,
-                                                  section.flags & SHF_EXECINSTR &&
-                                                      elf_file_is_code(file, section.file_vaddr)};
+        parts[(*count)++] = (struct code_segment){
+            section.file_vaddr, section.bytes.size, loaded.data,
+            section.flags & SHF_EXECINSTR && elf_file_is_code(file, section.file_vaddr)};
     }
     return *count;
 }

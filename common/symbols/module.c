@@ -23,7 +23,8 @@ static uint32_t word_of(struct bytes words, uint64_t index)
     return word;
 }
 
-/* Only the hash tables tell. The last of GNU's chains ends, with an odd word, at the last symbol. */
+/* Only the hash tables tell. The last of GNU's chains ends, with an odd word, at the last symbol.
+ */
 static uint64_t count_dynamic_symbols(const struct elf_file *file)
 {
     uint64_t plain = elf_file_dynamic(file, DT_HASH), gnu = elf_file_dynamic(file, DT_GNU_HASH);

@@ -167,6 +167,13 @@ def test_go_functions_are_refused_and_its_c_functions_are_not(tmp_path):
     assert verdict(tmp_path / "whole", "x_cgo_init") == ("yes", None)
 
 
+@pytest.mark.slow
+def test_v8s_builtins_are_refused_and_the_code_around_them_is_not():
+    rows = listing(support.need("node"), "Builtins_ArrayFilter,v8::Isolate::Enter")["functions"]
+    assert {row["name"] for row in rows if row["patchable"]} == {"v8::Isolate::Enter()"}
+    assert all("V8" in row["reason"] for row in rows if not row["patchable"])
+
+
 def test_patterns_leave_out_the_runtimes(pieces):
     assert set(column("module", pieces, "*")) == {str(pieces)}
     assert "write 'qsor*@libc.so.6'" in miss(pieces, "qsor*")
@@ -236,6 +243,17 @@ def test_inlined_copies_are_found_in_a_debug_file(compiler, tmp_path):
 
 def test_a_stripped_file_is_named_as_the_cause(pieces, tmp_path):
     assert "app is stripped and has no debug file" in miss(strip_into(pieces, tmp_path), "split")
+
+
+def test_libraries_are_found_as_the_loader_finds_them(tmp_path):
+    library = tmp_path / "libdispatch.so"
+    objcopy("--strip-all", support.build("selectors/dispatch.c", "-shared", "-fPIC"), library)
+    flags = [f"-L{tmp_path}", "-Wl,--no-as-needed,-rpath,$ORIGIN", "-ldispatch"]
+    app = shutil.copy(support.build("selectors/pieces.c", *flags), tmp_path)
+    assert column("module", app, "sum_wide") == [str(library)]
+    assert "stripped and has no debug file, such as libdispatch.so" in miss(app, "sum_plain")
+    library.unlink()
+    assert "libdispatch.so is not found" in support.hwprof("list", app, "split", check=True).stderr
 
 
 @pytest.mark.parametrize("build_id", ["sha1", "none"])

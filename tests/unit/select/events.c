@@ -65,7 +65,8 @@ static void names_have_the_kernels_numbers(void **state)
 static void tallies_need_no_perf_event(void **state)
 {
     (void)state;
-    assert_string_equal(parse("allocs,alloc-bytes,frees,read-bytes,write-bytes,io-calls,fsyncs"), "");
+    assert_string_equal(parse("allocs,alloc-bytes,frees,read-bytes,write-bytes,io-calls,fsyncs"),
+                        "");
     for (unsigned tally = HWP_TALLY_ALLOCS; tally <= HWP_TALLY_FSYNCS; tally++) {
         assert_int_equal(list.specs[1 + tally].source, HWP_SOURCE_TALLY);
         assert_int_equal(list.specs[1 + tally].detail, tally);

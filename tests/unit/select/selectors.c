@@ -4,9 +4,9 @@
 #include "common/select/sieve.h"
 #include "tests/unit/select/complaints.h"
 
-static const char put[] = "_ZN5store5Store3putEic";   /* store::Store::put(int, char) */
-static const char less[] = "_ZN3BoxIiEltERKS0_";      /* Box<int>::operator<(Box<int> const&) */
-static const char lambda[] = "_ZZ3runvENKUliE_clEi";  /* run()::{lambda(int)#1}::operator()(int) */
+static const char put[] = "_ZN5store5Store3putEic";    /* store::Store::put(int, char) */
+static const char less[] = "_ZN3BoxIiEltERKS0_";       /* Box<int>::operator<(Box<int> const&) */
+static const char lambda[] = "_ZZ3runvENKUliE_clEi";   /* run()::{lambda(int)#1}::operator()(int) */
 static const char tagged[] = "_ZN4Node4nameB5cxx11Ev"; /* Node::name[abi:cxx11]() */
 static const char old_rust[] = "_ZN3app6engine5parse17h1a2b3c4d5e6f7089E.llvm.123";
 static const char new_rust[] = "_RINvNtCs1234_3app6engine5parsemEB4_"; /* ...::parse::<u32> */
@@ -37,6 +37,7 @@ static void each_form_matches_what_it_says_and_passes_the_sieve(void **state)
         {"/put\\(int/", put, true},
         {"Box::operator<", less, true},
         {"Box<long>::operator<", less, false},
+        {"fill<char [3]>", "_Z4fillIA3_cEvv", true},
         {"Box::operator<<", less, false},
         {"run()::{lambda(int)#1}::operator()", lambda, true},
         {"run", lambda, false},
@@ -78,11 +79,13 @@ static void commas_separate_only_outside_brackets_quotes_and_slashes(void **stat
 {
     (void)state;
     static const char *const items[] = {"f(int, char)", "Map<K, V>::at", "\"a,b\"", "/a{1,2}/@lib*",
-                                        "operator<", "operator>", "!g"};
+                                        "operator<",    "operator>",     "!g"};
     struct complaints complaints = {""};
     struct selectors list;
-    selectors_parse(&list, " f(int, char),, Map<K, V>::at ,\"a,b\",/a{1,2}/@lib*,operator<,"
-                           "operator>\n!g,!g,", collect, &complaints);
+    selectors_parse(&list,
+                    " f(int, char),, Map<K, V>::at ,\"a,b\",/a{1,2}/@lib*,operator<,"
+                    "operator>\n!g,!g,",
+                    collect, &complaints);
     assert_string_equal(complaints.text, "");
     assert_int_equal(list.count, COUNT_OF(items));
     for (size_t i = 0; i < COUNT_OF(items); i++)
@@ -95,8 +98,8 @@ static void a_bad_selector_is_named_and_the_others_stay(void **state)
     (void)state;
     static const char *const cases[][2] = {
         {"good,\"open", "closing \" is missing"}, {"good,f@", "file name must follow"},
-        {"good,!", "names no function"},         {"good,/tmp/list.txt", "write @FILE"},
-        {"good,/a{999}{999}/", "bad selector"},  {"good,@/", "'/'"},
+        {"good,!", "names no function"},          {"good,/tmp/list.txt", "write @FILE"},
+        {"good,/a{999}{999}/", "bad selector"},   {"good,@/", "'/'"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct complaints complaints = {""};
@@ -143,7 +146,8 @@ static void a_module_goes_by_its_name_with_or_without_versions(void **state)
 {
     (void)state;
     static const char path[] = "/usr/lib/libc.so.6";
-    static const char *const fitting[] = {"libc.so.6", "libc.so", "libc", "lib?.*", "lib/libc*", path};
+    static const char *const fitting[] = {"libc.so.6", "libc.so",   "libc",
+                                          "lib?.*",    "lib/libc*", path};
     for (size_t i = 0; i < COUNT_OF(fitting); i++)
         assert_true(match_module(fitting[i], path));
     assert_false(match_module("lib", path));
