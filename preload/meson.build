@@ -1,0 +1,48 @@
+preload_sources = window_sources + files(
+  '../common/base/error.c', 'interface.c', 'process.c', 'start.c',
+  'arch' / cpu / 'arch.c', 'arch' / cpu / 'stubs.S',
+  'base/aside.c', 'base/bpf.c', 'base/filter.c', 'base/memory.c', 'base/say.c', 'base/string.c',
+  'base/sys.c', 'base/tls.c',
+  'counters/clock.c', 'counters/meter.c', 'counters/perf.c', 'counters/perf_event.c',
+  'counters/perf_group.c', 'counters/perf_layout.c', 'counters/perf_refusal.c', 'counters/sched.c',
+  'counters/sources.c',
+  'hooks/flow.c', 'hooks/heap.c', 'hooks/hooks.c', 'hooks/io.c', 'hooks/lifecycle.c',
+  'hooks/sandbox.c',
+  'modules/code.c', 'modules/install.c', 'modules/loaded.c', 'modules/module.c',
+  'modules/modules.c', 'modules/planner.c', 'modules/selection.c',
+  'probe/budget.c', 'probe/calibrate.c', 'probe/enter.c', 'probe/exit.c', 'probe/frames.c',
+  'probe/observer.c', 'probe/paths.c', 'probe/probe.c', 'probe/regions.c', 'probe/site.c',
+  'probe/table.c', 'probe/thread.c', 'probe/ticket.c', 'probe/traces.c', 'probe/unwind.c',
+  'probe/visit.c',
+  'recording/arena.c', 'recording/file.c', 'recording/header.c', 'recording/histogram.c',
+  'recording/notes.c', 'recording/ring.c', 'recording/run.c', 'recording/totals.c')
+subdir('stacks')
+
+# The probe runs between a caller and its callee, where every register is live and libc may be
+# patched. So the compiler may use no vector register and add no call.
+probe_flags = ['-mgeneral-regs-only', '-fno-stack-protector', '-U_FORTIFY_SOURCE']
+probe_flags += cpu == 'aarch64' ? ['-mno-outline-atomics'] : []
+
+# None of the three is ever built with a sanitizer, whose runtime the host does not have.
+library_options = ['b_sanitize=none', 'b_coverage=false']
+library_link_flags = ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,--exclude-libs,ALL']
+
+libhwprof = shared_library('hwprof', preload_sources,
+  include_directories: includes,
+  c_args: probe_flags,
+  link_args: library_link_flags + ['-Wl,-z,initfirst'],
+  override_options: library_options + ['optimization=2'],
+  install: true)
+
+shared_module('hwprof-plan', 'modules/planner_exports.c', common_sources,
+  include_directories: includes,
+  dependencies: common_libraries,
+  link_args: library_link_flags,
+  override_options: library_options,
+  install: true)
+
+shared_module('hwprof-unwind', unwind_sources,
+  dependencies: unwind_dep,
+  link_args: library_link_flags,
+  override_options: library_options,
+  install: true)

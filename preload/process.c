@@ -61,15 +61,6 @@ bool process_open_recording(void)
     return true;
 }
 
-static void start_stacks(void)
-{
-    struct error err;
-    if (config.settings.stacks_one_in && stacks_start(&err) < 0) {
-        config.settings.stacks_one_in = 0;
-        error_prefix(&err, "no stacks are taken");
-        notes_warn(NULL, err.text);
-    }
-}
 
 bool process_start_measuring(void)
 {
@@ -80,7 +71,6 @@ bool process_start_measuring(void)
     if (sources.perf || sources.scheduler)
         perf_event_try();
     perf_layout_events();
-    start_stacks();
     clock_settle();
     sched_start();
     arena_header->pass_slots = config.pass_slots;
@@ -101,6 +91,7 @@ static void start_afresh(void *context)
     thread_forget_all();
     site_forget_records();
     observer_forget();
+    selection_forget();
     if (!arena_header) {
         *adopted = true;
         return;
@@ -147,7 +138,7 @@ void process_forked(void)
     tls.tallies = NULL;
     tls.loan = LOAN_NONE;
     tls_publish();
-    selection_forked();
+
     if (config.settings.stacks_one_in)
         stacks_forked();
     if (tls.thread && thread_is_busy(tls.thread)) { /* a signal handler has forked */

@@ -11,6 +11,7 @@
 #include "preload/recording/header.h"
 #include "preload/recording/notes.h"
 #include "preload/recording/run.h"
+#include "preload/stacks/stacks.h"
 
 #include <string.h>
 #include <sys/auxv.h>
@@ -68,6 +69,11 @@ static void read_settings(const char *selectors)
         read_setting(*setting);
     planner->events_parse(&config.events, getenv("HWPROF_EVENTS"), complain, NULL);
     selection_open(selectors, complain);
+    if (config.settings.stacks_one_in && stacks_start(&err) < 0) {
+        config.settings.stacks_one_in = 0;
+        error_prefix(&err, "no stacks are taken");
+        complain(NULL, err.text);
+    }
 }
 
 static void start(void *argv)

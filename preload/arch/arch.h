@@ -64,7 +64,7 @@ bool arch_has_shadow_stack(void);
 
 /* For calibration. arch_sample is a patched function whose site is arch_sample_site: it goes on at
  * arch_sample_resume, and then runs what arch_sample_body points at. That is arch_sample_return,
- * which only returns, or arch_sample_call, which calls that first. */
+ * which only returns, or arch_sample_call, which takes two branches more. */
 arch_stub arch_sample, arch_sample_resume, arch_sample_return, arch_sample_call;
 extern arch_stub *arch_sample_body;
 extern struct site arch_sample_site;

@@ -24,7 +24,6 @@ enum { TRIAL_BARE = ENTRY_KINDS, TRIAL_LONG_EXIT, TRIAL_LATE_EXIT };
 struct trial {
     struct thread *thread;
     struct table_entry *path; /* of arch_sample */
-    struct site region;
     struct hwp_node *region_node;
     unsigned batch;
 };
@@ -69,12 +68,10 @@ static uint64_t total_of(const struct hwp_node *node, unsigned e)
     return node->by_event[e].total + (e ? 0 : node->quiet_time);
 }
 
-static struct site *region_in_trial;
-
 static void empty_region(void)
 {
-    regions_begin(region_in_trial);
-    regions_end(region_in_trial);
+    regions_begin("");
+    regions_end("");
     signal_fence(); /* no tail call */
 }
 
@@ -193,17 +190,16 @@ static void find_counter_shares(struct trial *trial, struct shares *shares, stru
 
 static bool open_trial(struct trial *trial, bool may_map)
 {
-    *trial = (struct trial){.region = {.name = "", .symbol = "", .pass_index = -1}};
+    *trial = (struct trial){0};
     struct thread *thread = trial->thread = thread_open_trial(&running, may_map);
     /* These two are in no list of functions. */
-    trial->region.function = arch_sample_site.function = arena_ref(arena_alloc(sizeof(struct hwp_function)));
+    regions_trial_site.function = arch_sample_site.function = arena_ref(arena_alloc(sizeof(struct hwp_function)));
     if (!thread || !arch_sample_site.function)
         return false;
-    struct account *region = paths_account(thread, &trial->region), *function = paths_account(thread, &arch_sample_site);
+    struct account *region = paths_account(thread, &regions_trial_site), *function = paths_account(thread, &arch_sample_site);
     struct table_entry *region_path = region ? paths_find(thread, region) : NULL;
     trial->region_node = region_path ? region_path->value : NULL;
     trial->path = function ? paths_find(thread, function) : NULL;
-    region_in_trial = &trial->region;
     return trial->region_node && trial->path && frames_reserve(thread);
 }
 
@@ -242,7 +238,6 @@ static bool calibrate_one_way(bool may_map, bool is_usual)
     }
     if (trial.thread)
         meter_close(&trial.thread->meter);
-    region_in_trial = NULL;
     return user_reads;
 }
 

@@ -23,7 +23,7 @@ static bool is_borrower(void)
     return false;
 }
 
-struct thread *probe_claim(struct site *site)
+struct thread *probe_claim(void)
 {
     bool borrows = tls.loan && is_borrower();
     if (tls.aside || (borrows && process_phase() < PROCESS_IDLE) || !process_adopt())
@@ -31,13 +31,15 @@ struct thread *probe_claim(struct site *site)
     struct thread *thread = NULL;
     if (!borrows && process_phase() == PROCESS_MEASURING)
         thread = tls.thread ? tls.thread : thread_adopt();
-    if (thread && !thread_is_busy(thread)) {
-        thread_claim(thread);
-        return thread;
-    }
-    if (site)
-        site_count_stray(site);
-    return NULL;
+    if (!thread || thread_is_busy(thread))
+        return NULL;
+    thread_claim(thread);
+    return thread;
+}
+
+bool probe_can_count(void)
+{
+    return !tls.aside && process_phase() >= PROCESS_MEASURING;
 }
 
 /* A call that is about to begin. */
@@ -167,9 +169,12 @@ struct ticket *probe_enter_unknown(struct site *site, struct registers *register
         probe_end_tail_callers(registers);
     if (budget_passes(site))
         return NULL;
-    struct thread *thread = probe_claim(site);
-    if (!thread)
+    struct thread *thread = probe_claim();
+    if (!thread) {
+        if (probe_can_count())
+            site_count_stray(site);
         return NULL;
+    }
     struct entry entry = {.site = site, .kind = ENTRY_UNKNOWN};
     /* Finding the caller takes a time that varies, so it belongs inside the visit. */
     bool has_arrived = !site->entry_only && sources.perf;
@@ -189,8 +194,8 @@ struct ticket *probe_enter_unknown(struct site *site, struct registers *register
     return enter(thread, &entry, registers);
 }
 
-void probe_begin_region(struct thread *thread, struct site *site, uintptr_t caller_sp)
+/* A longjmp may stay inside a region, so that goes only with the call around it. */
+void probe_begin_region(struct thread *thread, struct site *site)
 {
-    visit_arrive(thread, thread->meter.shares->outer_ticks);
-    begin(thread, &(struct entry){.site = site, .kind = ENTRY_REGION, .caller_sp = caller_sp});
+    begin(thread, &(struct entry){.site = site, .kind = ENTRY_REGION, .caller_sp = thread->top->caller_sp});
 }

@@ -114,6 +114,8 @@ static void *observe(void *unused)
         if (result == -EPERM || result == -ENOSYS)
             move_state(RUNNING, STOPPING);
     }
+    tls.ended = true;
+    tls.aside = 0;
     return NULL;
 }
 
@@ -139,16 +141,17 @@ void observer_start(void)
         state = ABSENT;
 }
 
-void observer_stop(void)
+bool observer_stop(void)
 {
     enum { NAPS_MAX = 20000, NAP_NS = 100000 };
     if (process_phase() < PROCESS_IDLE || !(move_state(ASKED, STOPPING) || move_state(RUNNING, STOPPING)))
-        return;
+        return false;
     for (int nap = 0; nap < NAPS_MAX && (state != ABSENT || !sys(tgkill, process_gate.pid, last_tid, 0)); nap++) {
         __atomic_fetch_add(&arena_header->observer_bell, 1, __ATOMIC_SEQ_CST);
         sys(futex, (long)&arena_header->observer_bell, FUTEX_WAKE, 1);
         sys_nap(NAP_NS);
     }
+    return true;
 }
 
 void observer_forget(void)
@@ -165,7 +168,7 @@ static void look_aside(void *unused)
 void observer_look_last(void)
 {
     /* Its own reading is better than one from outside, and works under any filter. */
-    struct thread *thread = tls.thread ? probe_claim(NULL) : NULL;
+    struct thread *thread = tls.thread ? probe_claim() : NULL;
     if (thread) {
         thread_hold(thread);
         sys(prctl, PR_GET_NAME, (long)thread->meter.record->name);

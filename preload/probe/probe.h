@@ -18,10 +18,14 @@ struct ticket *probe_enter_stale(struct site *site, struct registers *registers,
 uintptr_t probe_exit_unknown(struct ticket *ticket, struct registers *registers);
 uintptr_t probe_exit_long(struct ticket *ticket, struct registers *registers, struct thread *thread, uint64_t now);
 
-/* For regions. Returns the calling thread, claimed, or NULL when it cannot measure now. With a
- * `site`, a call that is to be counted all the same has then been counted. */
-struct thread *probe_claim(struct site *site);
-void probe_begin_region(struct thread *thread, struct site *site, uintptr_t caller_sp);
+/* Returns the calling thread, claimed, or NULL when it cannot measure now. */
+struct thread *probe_claim(void);
+
+/* After probe_claim has refused: whether the call is the host's, and has a recording to count in. */
+bool probe_can_count(void);
+
+/* Departs from the visit that the caller has arrived in. */
+void probe_begin_region(struct thread *thread, struct site *site);
 
 /* At the entry of a function that must see its true caller: ends the measured calls that came to
  * it by tail calls, and gives it their return address. */

@@ -1,18 +1,69 @@
 #include "preload/probe/regions.h"
 
-#include "preload/probe/budget.h"
+#include "preload/base/memory.h"
 #include "preload/probe/frames.h"
+#include "preload/probe/paths.h"
 #include "preload/probe/probe.h"
 #include "preload/probe/visit.h"
+#include "preload/recording/notes.h"
 
-void regions_begin(struct site *site)
+#include <string.h>
+
+enum { NAMES_MAX = 4096, SLOTS = 2 * NAMES_MAX, NAME_LENGTH_MAX = 255 };
+
+struct site regions_trial_site = {.name = "", .symbol = "", .pass_index = -1};
+static struct site *slots[SLOTS];
+static uint32_t name_count;
+
+static struct site *create_site(const char *name, size_t length)
 {
-    struct thread *thread = site && !budget_passes(site) ? probe_claim(site) : NULL;
-    if (!thread)
+    static bool told;
+    if (length > NAME_LENGTH_MAX || name_count >= NAMES_MAX) {
+        notes_warn(&told, "some regions are not measured: there may be 4,096 names, of 255 bytes each");
+        return NULL;
+    }
+    struct site *site = memory_keep(sizeof *site);
+    if (site) {
+        __atomic_add_fetch(&name_count, 1, __ATOMIC_RELAXED);
+        site->name = site->symbol = memory_keep_text(name);
+        site_register(site);
+    }
+    return site;
+}
+
+static struct site *find_site(const char *name, bool may_create)
+{
+    uint32_t hash = 2166136261;
+    size_t length = 0;
+    for (; name[length] && length <= NAME_LENGTH_MAX; length++)
+        hash = (hash ^ (uint8_t)name[length]) * 16777619;
+    for (struct site *fresh = NULL;; hash++) {
+        struct site **slot = &slots[hash % SLOTS], *site = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+        if (!site && may_create && !fresh)
+            fresh = create_site(name, length);
+        if (!site && (!fresh || __atomic_compare_exchange_n(slot, &site, fresh, false, __ATOMIC_RELEASE, __ATOMIC_ACQUIRE)))
+            return fresh;
+        if (!strcmp(site->name, name))
+            return site;
+    }
+}
+
+/* Finding the name takes a time that depends on it, so that comes inside the visit. */
+void regions_begin(const char *name)
+{
+    struct thread *thread = name ? probe_claim() : NULL;
+    if (!thread) {
+        struct site *site = name && *name && probe_can_count() ? find_site(name, true) : NULL;
+        if (site)
+            site_count_stray(site);
         return;
-    /* Its caller's stack pointer is not known, and a longjmp from there or deeper may stay inside
-     * it. So it goes only with the call around it. */
-    probe_begin_region(thread, site, thread->top->caller_sp);
+    }
+    visit_arrive(thread, thread->meter.shares->outer_ticks);
+    struct site *site = thread->is_trial ? &regions_trial_site : find_site(*name ? name : "(unnamed)", true);
+    if (site)
+        probe_begin_region(thread, site);
+    else
+        visit_depart(thread);
     thread_release(thread);
 }
 
@@ -24,20 +75,20 @@ static struct frame *find_open(const struct thread *thread, const struct site *s
     return NULL;
 }
 
-void regions_end(struct site *site)
+void regions_end(const char *name)
 {
-    struct thread *thread = site && tls.thread ? probe_claim(NULL) : NULL;
+    struct thread *thread = name && tls.thread ? probe_claim() : NULL;
     if (!thread)
         return;
-    struct frame *frame = find_open(thread, site);
+    visit_arrive(thread, thread->meter.shares->inner_ticks);
+    struct frame *frame = find_open(thread, thread->is_trial ? &regions_trial_site : find_site(*name ? name : "(unnamed)", false));
     if (frame == thread->top) {
-        visit_arrive(thread, thread->meter.shares->inner_ticks);
         frames_pop(thread, 0, NULL);
         frames_tidy(thread);
-        visit_depart(thread);
     } else if (frame) {
         frame->flags |= FRAME_OVERDUE;
         frame[1].flags |= FRAME_TIDY;
     }
+    visit_depart(thread);
     thread_release(thread);
 }

@@ -1,7 +1,10 @@
-/* regions: the library's side of include/hwprof.h. Safe in the probe. */
+/* regions: stretches of code that the program names itself. Safe in the probe. */
 #pragma once
 #include "preload/probe/site.h"
 
 /* Both do nothing for NULL. */
-void regions_begin(struct site *site);
-void regions_end(struct site *site);
+void regions_begin(const char *name);
+void regions_end(const char *name);
+
+/* For calibration: the site of every region on a trial thread. */
+extern struct site regions_trial_site;

@@ -14,7 +14,7 @@ static uint32_t site_count;
 void site_register(struct site *site)
 {
     uint32_t index = __atomic_fetch_add(&site_count, 1, __ATOMIC_RELAXED);
-    site->pass_index = index < config.pass_slots ? (int32_t)index : -1;
+    site->pass_index = site->module && index < config.pass_slots ? (int32_t)index : -1;
     LIST_PUSH(&sites, site, site);
     if (index < LISTED_EARLY)
         site_function(site);

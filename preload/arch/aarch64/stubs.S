@@ -1,0 +1,248 @@
+/* The stubs that take any call, by way of C. preload/arch/arch.h says what each does.
+ * A stub's frame is a `struct registers`:
+ *
+ *     160  x16, x17   a head has pushed them
+ *     144  x29, x30
+ *     128  x18, x19
+ *       0  x0 to x15
+ */
+#include "preload/arch/offsets.h"
+
+#define AT_X18 128
+#define AT_X19 136
+#define AT_X29 144
+#define AT_X30 152
+#define AT_X16 160
+#define FRAME 176
+
+.macro FUNCTION name
+    .p2align 4
+    .globl \name
+    .hidden \name
+    .type \name, %function
+\name:
+    .cfi_startproc
+.endm
+
+.macro END name
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+.macro MOVE_SP bytes
+    add sp, sp, #(\bytes)
+    .cfi_adjust_cfa_offset -(\bytes)
+.endm
+
+.macro LOW_REGISTERS move
+    \move x0, x1, [sp]
+    \move x2, x3, [sp, #16]
+    \move x4, x5, [sp, #32]
+    \move x6, x7, [sp, #48]
+    \move x8, x9, [sp, #64]
+    \move x10, x11, [sp, #80]
+    \move x12, x13, [sp, #96]
+    \move x14, x15, [sp, #112]
+.endm
+
+.macro SAVE
+    LOW_REGISTERS stp
+    stp x18, x19, [sp, #AT_X18]
+    stp x29, x30, [sp, #AT_X29]
+    .cfi_rel_offset x19, AT_X19
+    .cfi_rel_offset x30, AT_X30
+.endm
+
+.macro RESTORE
+    LOW_REGISTERS ldp
+    ldp x18, x19, [sp, #AT_X18]
+    ldr x30, [sp, #AT_X30]
+    .cfi_restore x19
+    .cfi_restore x30
+.endm
+
+/* For an unwinder: the caller's x19 and x30 are in the ticket that x19 points at. */
+.macro CFI_IN_TICKET
+    .cfi_escape 0x10, 19, 2, 0x70 + 19, TICKET_RECORD /* expression: breg */
+    .cfi_escape 0x10, 30, 2, 0x70 + 19, TICKET_RETURN_ADDRESS
+.endm
+
+    .text
+
+/* x17 is the site. */
+FUNCTION arch_enter
+    .cfi_def_cfa_offset 16
+    hint #34 /* bti c */
+    MOVE_SP -AT_X16
+    SAVE
+    mov x19, x17
+    mov x0, x17
+    mov x1, sp
+    bl probe_enter
+    ldr x16, [x19, #SITE_RESUME]
+    mov x17, x0
+    RESTORE
+    MOVE_SP AT_X16
+    cbz x17, 1f
+    mov x19, x17
+    .cfi_remember_state
+    CFI_IN_TICKET
+    b .Lcall
+    .cfi_restore_state
+1:  br x16
+END arch_enter
+
+/* The head pops x16 and x17, so the function finds the stack as its caller left it. */
+FUNCTION arch_call
+    .cfi_personality 0x1b, unwind_measured_call
+    CFI_IN_TICKET
+.Lcall:
+    blr x16
+    .globl arch_return
+    .hidden arch_return
+arch_return:
+    hint #36 /* bti j: an exception lands here */
+END arch_call
+    .cfi_startproc
+    CFI_IN_TICKET
+    MOVE_SP -FRAME
+    stp x16, x17, [sp, #AT_X16]
+    mov x17, x19
+    ldp x30, x19, [x19, #TICKET_RETURN_ADDRESS]
+    .cfi_restore x19
+    .cfi_restore x30
+    SAVE
+    mov x0, x17
+    mov x1, sp
+    bl probe_exit
+    mov x16, x0
+    RESTORE
+    cbnz x16, 1f
+    ldp x16, x17, [sp, #AT_X16]
+    MOVE_SP FRAME
+    ret
+    .cfi_adjust_cfa_offset FRAME
+1:  MOVE_SP FRAME
+    br x16
+    .cfi_endproc
+
+/* x17 is the site. While the function runs, the stack holds the site, the token and x30. */
+FUNCTION arch_hook
+    .cfi_personality 0x1b, unwind_hooked_call
+    .cfi_def_cfa_offset 16
+    hint #34
+    MOVE_SP -AT_X16
+    SAVE
+    mov x19, x17
+    mov x0, x17
+    mov x1, sp
+    bl hooks_before
+    mov x16, x0
+    mov x17, x19
+    RESTORE
+    cbnz x16, 1f
+    ldr x16, [x17, #SITE_RESUME]
+    MOVE_SP AT_X16
+    br x16
+    .cfi_adjust_cfa_offset AT_X16
+1:  stp x17, x16, [sp, #AT_X29]
+    ldp x16, x17, [sp, #AT_X16]
+    stp x16, x17, [sp, #AT_X18]
+    str x30, [sp, #AT_X16]
+    .cfi_rel_offset x30, AT_X16
+    ldr x17, [sp, #AT_X29]
+    ldr x16, [x17, #SITE_RESUME]
+    add sp, sp, #AT_X18
+    .cfi_def_cfa_offset 32 /* as it is once the head has popped */
+    blr x16
+    MOVE_SP -FRAME
+    LOW_REGISTERS stp
+    str x18, [sp, #AT_X18]
+    stp x16, x17, [sp, #AT_X16]
+    ldp x0, x2, [sp, #FRAME]
+    mov x1, sp
+    bl hooks_after
+    LOW_REGISTERS ldp
+    ldr x18, [sp, #AT_X18]
+    ldp x16, x17, [sp, #AT_X16]
+    ldr x30, [sp, #FRAME + 16]
+    .cfi_restore x30
+    MOVE_SP FRAME + 32
+    ret
+END arch_hook
+
+/* (work, context, stack_end) */
+FUNCTION arch_call_aside
+    stp x29, x30, [sp, #-16]!
+    .cfi_def_cfa_offset 16
+    .cfi_rel_offset x29, 0
+    .cfi_rel_offset x30, 8
+    mov x29, sp
+    .cfi_def_cfa_register x29
+    and x2, x2, #-16
+    sub sp, x2, #32 * 16 + 16
+    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+    str q\n, [sp, #16 + 16 * \n]
+    .endr
+    mrs x2, fpsr
+    str x2, [sp]
+    mov x2, x0
+    mov x0, x1
+    blr x2
+    ldr x2, [sp]
+    msr fpsr, x2
+    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
+    ldr q\n, [sp, #16 + 16 * \n]
+    .endr
+    mov sp, x29
+    ldp x29, x30, [sp], #16
+    .cfi_def_cfa sp, 0
+    .cfi_restore x29
+    .cfi_restore x30
+    ret
+END arch_call_aside
+
+/* (index). Each counter runs as many instructions as any other; 31 is the cycle counter. */
+FUNCTION arch_read_counter
+    and w0, w0, #31
+    adr x1, 1f
+    add x1, x1, x0, lsl #3
+    br x1
+1:
+    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30
+    mrs x0, pmevcntr\n\()_el0
+    ret
+    .endr
+    mrs x0, pmccntr_el0
+    ret
+END arch_read_counter
+
+/* The same instructions that a patched function runs, with its jump back as the last. */
+FUNCTION arch_sample
+    b 1f
+1:  stp x16, x17, [sp, #-16]!
+    adr x17, arch_sample_site
+    ldr x16, [x17]
+    br x16
+END arch_sample
+
+FUNCTION arch_sample_resume
+    hint #38
+    ldp x16, x17, [sp], #16
+    ldr x16, arch_sample_body /* in place of the moved code's landing instruction */
+    br x16
+END arch_sample_resume
+
+FUNCTION arch_sample_call
+    b arch_sample_step
+END arch_sample_call
+
+FUNCTION arch_sample_step
+    b arch_sample_return
+END arch_sample_step
+
+FUNCTION arch_sample_return
+    ret
+END arch_sample_return
+
+    .section .note.GNU-stack, "", %progbits

@@ -1,0 +1,95 @@
+#include "preload/arch/arch.h"
+
+#include "preload/base/tls.h"
+
+#include <cpuid.h>
+#include <string.h>
+
+/* In stubs.S. */
+void arch_switch_stack(void (*work)(void *), void *context, void *stack_end, uint32_t xsave_bytes);
+
+static uint8_t *put(uint8_t *at, const void *bytes, size_t size)
+{
+    return (uint8_t *)memcpy(at, bytes, size) + size;
+}
+
+#define PUT(at, bytes) put(at, bytes, sizeof(bytes) - 1)
+
+/* Below the stack pointer nothing is live at a function's entry, and signals keep clear of it.
+ *
+ *              mov    %r11, -8(%rsp)
+ *              mov    %fs:passes, %r11    | only with a pass
+ *              decq   left(%r11)          |
+ *              jns    1f                  |
+ *              movabs $site, %r11
+ *              jmp    *(%r11)
+ *     1:       incq   calls(%r11)         |
+ *     resume:  endbr64
+ *              mov    -8(%rsp), %r11 */
+struct arch_head arch_emit_head(uint8_t *code, const struct site *site, int pass_index)
+{
+    enum { TO_STUB_BYTES = 13 };
+    uint8_t *at = PUT(code, "\x4c\x89\x5c\x24\xf8");
+    if (pass_index >= 0) {
+        int32_t passes = (int32_t)((char *)&tls.passes - (char *)__builtin_thread_pointer());
+        int32_t left = pass_index * (int32_t)sizeof(struct hwp_pass);
+        at = put(PUT(at, "\x64\x4c\x8b\x1c\x25"), &passes, sizeof passes);
+        at = put(PUT(at, "\x49\xff\x8b"), &left, sizeof left);
+        at = put(PUT(at, "\x79"), &(uint8_t){TO_STUB_BYTES}, 1);
+    }
+    at = put(PUT(at, "\x49\xbb"), (const void *)&site, sizeof(void *));
+    at = PUT(at, "\x41\xff\x23");
+    if (pass_index >= 0) {
+        int32_t calls = pass_index * (int32_t)sizeof(struct hwp_pass) + (int32_t)offsetof(struct hwp_pass, calls);
+        at = put(PUT(at, "\x49\xff\x83"), &calls, sizeof calls);
+    }
+    uint32_t resume = (uint32_t)(at - code);
+    at = PUT(at, "\xf3\x0f\x1e\xfa\x4c\x8b\x5c\x24\xf8");
+    return (struct arch_head){.size = (uint32_t)(at - code), .resume = resume};
+}
+
+void arch_sync_code(uintptr_t address, size_t size)
+{
+    (void)address, (void)size; /* instruction fetch sees stores */
+}
+
+void arch_call_aside(void (*work)(void *), void *context, void *stack_end)
+{
+    enum { XSAVE_LEAF = 0xd, UNKNOWN = 1 };
+    static uint32_t xsave_bytes = UNKNOWN; /* 0 when the CPU has only fxsave */
+    if (xsave_bytes == UNKNOWN) {
+        uint32_t a, b, c, d;
+        __cpuid(1, a, b, c, d);
+        b = 0;
+        if (c & bit_OSXSAVE)
+            __cpuid_count(XSAVE_LEAF, 0, a, b, c, d);
+        xsave_bytes = b;
+    }
+    arch_switch_stack(work, context, stack_end, xsave_bytes);
+}
+
+uintptr_t arch_resolve_ifunc(uintptr_t resolver)
+{
+    return ((uintptr_t(*)(void))resolver)();
+}
+
+/* glibc hides the pointer: it takes the thread's guard in by xor, and rotates it left. */
+uintptr_t arch_jump_buffer_sp(const void *jump_buffer)
+{
+    enum { SP_SLOT = 6, ROTATION = 17 };
+    uintptr_t hidden = ((const uintptr_t *)jump_buffer)[SP_SLOT], guard;
+    __asm__("mov %%fs:0x30, %0" : "=r"(guard));
+    return (hidden >> ROTATION | hidden << (64 - ROTATION)) ^ guard;
+}
+
+uint64_t arch_tick_rate(void)
+{
+    return 0;
+}
+
+bool arch_has_shadow_stack(void)
+{
+    uintptr_t pointer = 0;
+    __asm__ volatile("rdsspq %0" : "+r"(pointer)); /* does nothing without one */
+    return pointer;
+}

@@ -1,0 +1,182 @@
+/* The stubs that take any call, by way of C. preload/arch/arch.h says what each does. */
+#include "preload/arch/offsets.h"
+#include "preload/arch/x86_64/frame.inc"
+
+    .text
+
+/* r11 is the site. */
+FUNCTION arch_enter
+    endbr64
+    MOVE_SP -AT_RETURN
+    SAVE
+    mov %rbx, AT_RBX(%rsp)
+    .cfi_rel_offset %rbx, AT_RBX
+    mov %r11, %rbx
+    mov %r11, %rdi
+    mov %rsp, %rsi
+    call probe_enter
+    mov %rbx, %r11
+    test %rax, %rax
+    jz 1f
+    mov %rax, %rbx
+    RESTORE
+    .cfi_remember_state
+    MOVE_SP AT_RETURN + 8
+    CFI_RBX_IN_TICKET
+    CFI_RETURN_IN_TICKET
+    jmp .Lcall
+    .cfi_restore_state
+1:  mov AT_RBX(%rsp), %rbx
+    .cfi_restore %rbx
+    RESTORE
+    MOVE_SP AT_RETURN
+    jmp *SITE_RESUME(%r11)
+END arch_enter
+
+/* The return address has left the stack, and the call puts ours in its place. So arguments on the
+ * stack stay where they are, and calls and returns stay paired for the CPU. */
+FUNCTION arch_call
+    PERSONALITY unwind_measured_call
+    .cfi_def_cfa_offset 0
+    CFI_RBX_IN_TICKET
+    CFI_RETURN_IN_TICKET
+.Lcall:
+    call *SITE_RESUME(%r11)
+    .globl arch_return
+    .hidden arch_return
+arch_return:
+    endbr64 /* an exception lands here */
+END arch_call
+    .cfi_startproc
+    .cfi_def_cfa_offset 0
+    CFI_RBX_IN_TICKET
+    CFI_RETURN_IN_TICKET
+    MOVE_SP -AT_RETURN - 8
+    SAVE
+    mov %r11, AT_R11(%rsp)
+    mov TICKET_RETURN_ADDRESS(%rbx), %rax
+    mov %rax, AT_RETURN(%rsp)
+    .cfi_offset DWARF_RIP, -8
+    mov %rbx, %rdi
+    mov TICKET_RECORD(%rbx), %rbx
+    .cfi_restore %rbx
+    mov %rbx, AT_RBX(%rsp)
+    mov %rsp, %rsi
+    call probe_exit
+    mov %rax, %r11
+    RESTORE
+    test %r11, %r11
+    jnz 1f
+    mov AT_R11(%rsp), %r11
+    MOVE_SP AT_RETURN
+    ret
+    .cfi_adjust_cfa_offset AT_RETURN
+1:  MOVE_SP AT_RETURN
+    jmp *%r11
+    .cfi_endproc
+
+/* r11 is the site. While the function runs, the stack holds the site, the token and a spare word. */
+FUNCTION arch_hook
+    PERSONALITY unwind_hooked_call
+    endbr64
+    MOVE_SP -AT_RETURN
+    SAVE
+    mov %rbx, AT_RBX(%rsp)
+    .cfi_rel_offset %rbx, AT_RBX
+    mov %r11, %rbx
+    mov %r11, %rdi
+    mov %rsp, %rsi
+    call hooks_before
+    mov %rbx, %r11
+    mov AT_RBX(%rsp), %rbx
+    .cfi_restore %rbx
+    mov %rax, AT_RBX(%rsp)
+    test %rax, %rax
+    RESTORE
+    jnz 1f
+    MOVE_SP AT_RETURN
+    jmp *SITE_RESUME(%r11)
+    .cfi_adjust_cfa_offset AT_RETURN
+1:  mov %r11, AT_RAX(%rsp)
+    mov AT_R11(%rsp), %r11
+    mov %r11, AT_RBX - 16(%rsp) /* where the head looks for it, after the call */
+    mov AT_RAX(%rsp), %r11
+    MOVE_SP AT_RBX
+    call *SITE_RESUME(%r11)
+    MOVE_SP -AT_RETURN - 8
+    SAVE
+    mov %r11, AT_R11(%rsp)
+    mov AT_RETURN + 16(%rsp), %rdi
+    mov %rsp, %rsi
+    mov AT_RETURN + 8(%rsp), %rdx
+    call hooks_after
+    RESTORE
+    mov AT_R11(%rsp), %r11
+    MOVE_SP AT_RETURN + 32
+    ret
+END arch_hook
+
+/* (work, context, stack_end, xsave_bytes). Keeps x87, SSE, AVX and AVX-512. */
+#define XSAVE_COMPONENTS 0xe7
+#define XSAVE_HEADER 512
+FUNCTION arch_switch_stack
+    push %rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset %rbp, 0
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    push %rcx
+    mov %ecx, %ecx
+    sub %rcx, %rdx
+    sub $XSAVE_HEADER + 64, %rdx
+    and $-64, %rdx
+    mov %rdx, %rsp
+    xor %edx, %edx
+    jrcxz 1f
+    .irp offset, 0, 8, 16, 24, 32, 40, 48, 56
+    mov %rdx, XSAVE_HEADER + \offset(%rsp)
+    .endr
+    mov $XSAVE_COMPONENTS, %eax
+    xsave64 (%rsp)
+    jmp 2f
+1:  fxsave64 (%rsp)
+2:  fninit /* a result may be on the x87 stack, which C expects empty */
+    xchg %rdi, %rsi
+    call *%rsi
+    cmpl $0, -8(%rbp)
+    jz 3f
+    mov $XSAVE_COMPONENTS, %eax
+    xor %edx, %edx
+    xrstor64 (%rsp)
+    jmp 4f
+3:  fxrstor64 (%rsp)
+4:  leave
+    .cfi_def_cfa %rsp, 8
+    ret
+END arch_switch_stack
+
+/* The same instructions that a patched function runs, with its jump back as the last. */
+FUNCTION arch_sample
+    jmp 1f
+1:  mov %r11, -8(%rsp)
+    lea arch_sample_site(%rip), %r11
+    jmp *(%r11)
+END arch_sample
+
+FUNCTION arch_sample_resume
+    endbr64
+    mov -8(%rsp), %r11
+    endbr64
+    jmp *arch_sample_body(%rip)
+END arch_sample_resume
+
+FUNCTION arch_sample_call
+    call arch_sample_return
+    ret
+END arch_sample_call
+
+FUNCTION arch_sample_return
+    ret
+END arch_sample_return
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,29 @@
+/* flow: functions that leave measured calls, or look at who called them. */
+#include "preload/hooks/hooks.h"
+
+#include "preload/probe/probe.h"
+
+static uintptr_t before_jump(struct registers *registers)
+{
+    tls.tallying = false;
+    probe_jump(arch_jump_buffer_sp((const void *)arch_argument(registers, 0)));
+    return 0;
+}
+
+/* The caller's module decides which RUNPATH is searched, and where RTLD_NEXT starts. */
+static uintptr_t before_loader_call(struct registers *registers)
+{
+    probe_end_tail_callers(registers);
+    return 0;
+}
+
+const struct hook hooks_of_flow[] = {
+    {"siglongjmp", HOOK_LIBC, .before = before_jump}, /* also longjmp and _longjmp */
+    {"__longjmp_chk", HOOK_LIBC, .before = before_jump},
+    {"dlopen", HOOK_LIBC, .before = before_loader_call},
+    {"dlmopen", HOOK_LIBC, .before = before_loader_call},
+    {"dlsym", HOOK_LIBC, .before = before_loader_call},
+    {"dlvsym", HOOK_LIBC, .before = before_loader_call},
+    {.symbol = "_Unwind_Resume"},
+    {0},
+};

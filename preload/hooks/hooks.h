@@ -1,0 +1,35 @@
+/* hooks: functions of the host that the library must hear of, such as fork and malloc.
+ *
+ * They are patched like measured ones, and not replaced by name. So calls from inside libc are
+ * heard too, and the library exports nothing that could take the place of a host's symbol.
+ * A handler runs under the rules of the probe, and never for the library's own calls. */
+#pragma once
+#include "common/plan/plan.h"
+#include "preload/probe/site.h"
+
+#define HOOK_LIBC "libc[.-]*"
+
+struct hook {
+    const char *symbol;
+    const char *module; /* a glob, or NULL for any */
+    /* Returns a token for `after`, or 0 to let the function run on as it is. Without `before`,
+     * only the function's address is wanted. */
+    uintptr_t (*before)(struct registers *registers);
+    /* Not for a function with arguments on the stack. */
+    void (*after)(const struct registers *registers, uintptr_t token);
+    uint32_t tallies; /* mask of the hwp_tally values that it serves, if it serves only those */
+};
+
+/* Each ends with a hook that has no symbol. */
+extern const struct hook hooks_of_lifecycle[], hooks_of_sandbox[], hooks_of_flow[], hooks_of_heap[], hooks_of_io[];
+
+/* The hooks that the configured events need, for the planner, and the same by their index. */
+const struct plan_hook *hooks_wanted(size_t *count);
+const struct hook *hooks_at(size_t index);
+
+/* Only aside. */
+void hooks_note_failure(const struct hook *hook, const char *name, const char *reason);
+
+/* For arch_hook. */
+uintptr_t hooks_before(const struct site *site, struct registers *registers);
+void hooks_after(const struct site *site, const struct registers *registers, uintptr_t token);

@@ -1,0 +1,149 @@
+/* lifecycle: the start and the end of processes, threads and modules. */
+#include "preload/hooks/hooks.h"
+
+#include "preload/base/aside.h"
+#include "preload/base/sys.h"
+#include "preload/base/tls.h"
+#include "preload/modules/modules.h"
+#include "preload/modules/selection.h"
+#include "preload/probe/observer.h"
+#include "preload/process.h"
+#include "preload/recording/run.h"
+
+#include <link.h>
+#include <sched.h>
+
+static void export_run(void *unused)
+{
+    (void)unused;
+    run_export();
+}
+
+/* libc sets `environ` after the library's constructor has run. */
+static uintptr_t before_main(struct registers *registers)
+{
+    (void)registers;
+    aside_run(export_run, NULL);
+    return 0;
+}
+
+static void update_modules(void *unused)
+{
+    (void)unused;
+    modules_update();
+}
+
+/* The loader calls this empty function for debuggers, before and after each change. */
+static uintptr_t before_debug_state(struct registers *registers)
+{
+    (void)registers;
+    if (_r_debug.r_state == RT_CONSISTENT)
+        aside_run(update_modules, NULL);
+    return 0;
+}
+
+static uintptr_t before_thread(struct registers *registers)
+{
+    (void)registers;
+    return process_adopt();
+}
+
+static void after_thread(const struct registers *registers, uintptr_t token)
+{
+    (void)token;
+    if (!(int)arch_result(registers))
+        observer_start();
+}
+
+static uintptr_t before_fork(struct registers *registers)
+{
+    (void)registers;
+    selection_expect_children();
+    return true;
+}
+
+static void after_fork(const struct registers *registers, uintptr_t token)
+{
+    (void)token;
+    if (!(int)arch_result(registers))
+        process_forked();
+}
+
+/* Returns the kind of loan that there was before. */
+static enum tls_loan lend(enum tls_loan loan)
+{
+    enum tls_loan before = tls.loan;
+    if (!before)
+        tls.lender = (uint32_t)sys(gettid, 0);
+    tls.loan = (uint8_t)(loan > before ? loan : before);
+    tls_publish();
+    selection_expect_children();
+    return before;
+}
+
+static uintptr_t before_vfork(struct registers *registers)
+{
+    (void)registers;
+    lend(LOAN_UNTIL_NEXT_CALL);
+    return 0;
+}
+
+static uintptr_t before_clone(struct registers *registers)
+{
+    uintptr_t flags = arch_argument(registers, 2);
+    if (!(flags & CLONE_SETTLS))
+        lend(flags & CLONE_VFORK || !(flags & CLONE_VM) ? LOAN_UNTIL_NEXT_CALL : LOAN_STANDING);
+    return 0;
+}
+
+static uintptr_t before_spawn(struct registers *registers)
+{
+    (void)registers;
+    return 1 + lend(LOAN_STANDING);
+}
+
+static void after_spawn(const struct registers *registers, uintptr_t token)
+{
+    (void)registers;
+    tls.loan = (uint8_t)(token - 1);
+    tls_publish();
+}
+
+static uintptr_t before_exit(struct registers *registers)
+{
+    (void)registers;
+    process_end(false);
+    return 0;
+}
+
+static uintptr_t before_exec(struct registers *registers)
+{
+    (void)registers;
+    process_end(true);
+    return true;
+}
+
+static void after_exec(const struct registers *registers, uintptr_t token)
+{
+    (void)registers, (void)token;
+    process_goes_on();
+}
+
+const struct hook hooks_of_lifecycle[] = {
+    {"__libc_start_main", HOOK_LIBC, .before = before_main},
+    {"_dl_debug_state", "ld[.-]*", .before = before_debug_state},
+    {"pthread_create", HOOK_LIBC, before_thread, .after = after_thread},
+    {"fork", HOOK_LIBC, before_fork, .after = after_fork},
+    {"_Fork", HOOK_LIBC, before_fork, .after = after_fork},
+    {"vfork", HOOK_LIBC, .before = before_vfork},
+    {"clone", HOOK_LIBC, .before = before_clone},
+    {"posix_spawn", HOOK_LIBC, before_spawn, .after = after_spawn},
+    {"posix_spawnp", HOOK_LIBC, before_spawn, .after = after_spawn},
+    {"pidfd_spawn", HOOK_LIBC, before_spawn, .after = after_spawn},
+    {"pidfd_spawnp", HOOK_LIBC, before_spawn, .after = after_spawn},
+    {"_exit", HOOK_LIBC, .before = before_exit},
+    {"execve", HOOK_LIBC, before_exec, .after = after_exec},
+    {"execveat", HOOK_LIBC, before_exec, .after = after_exec},
+    {"fexecve", HOOK_LIBC, before_exec, .after = after_exec},
+    {0},
+};

@@ -1,0 +1,117 @@
+/* sandbox: the host gives up rights, or asks for what only a lone thread may have. */
+#include "preload/hooks/hooks.h"
+
+#include "preload/base/filter.h"
+#include "preload/base/sys.h"
+#include "preload/base/tls.h"
+#include "preload/probe/observer.h"
+#include "preload/process.h"
+
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+
+/* The child of a fork makes its file while it still can. */
+static uintptr_t before_losing_rights(struct registers *registers)
+{
+    (void)registers;
+    if (!tls.loan)
+        process_adopt();
+    return 0;
+}
+
+static uintptr_t before_namespace(struct registers *registers)
+{
+    if (!tls.loan && sys_thread_count() == 2)
+        observer_stop();
+    return before_losing_rights(registers);
+}
+
+/* Programs pass bad pointers on purpose, to learn what the kernel supports. */
+static bool is_readable(uintptr_t address)
+{
+    enum { NO_SUCH_OPERATION = -1 };
+    return address && sys(rt_sigprocmask, NO_SUCH_OPERATION, (long)address, 0, sizeof(uint64_t)) != -EFAULT;
+}
+
+static bool is_borrower(void)
+{
+    return tls.loan && sys(gettid, 0) != tls.lender;
+}
+
+static uintptr_t before_filter(uintptr_t address)
+{
+    const struct sock_fprog *program = (const void *)address;
+    if (is_borrower() || !is_readable(address) || !is_readable((uintptr_t)program->filter))
+        return 0;
+    process_adopt();
+    bool had_observer = observer_stop();
+    bool has_others = sys_thread_count() > 1;
+    filter_add(program);
+    if (has_others)
+        sys_nap(1000000); /* for system calls that they have just decided on */
+    if (had_observer)
+        observer_start(); /* now, as the filter may forbid new threads */
+    return 0;
+}
+
+static uintptr_t before_strict_mode(void)
+{
+    if (is_borrower())
+        return 0;
+    observer_stop();
+    process_stop_measuring("the program entered seccomp's strict mode, which forbids reading the clock; "
+                           "later calls are only counted");
+    filter_forbid_all();
+    return 0;
+}
+
+static uintptr_t on_prctl(uintptr_t option, uintptr_t mode, uintptr_t address)
+{
+    if ((int)option == PR_SET_TSC && mode == PR_TSC_SIGSEGV && !is_borrower()) {
+        observer_stop();
+        process_stop_measuring("the program forbade reading the clock; later calls are only counted");
+    }
+    if ((int)option != PR_SET_SECCOMP)
+        return 0;
+    return mode == SECCOMP_MODE_STRICT ? before_strict_mode() : before_filter(address);
+}
+
+static uintptr_t before_prctl(struct registers *registers)
+{
+    return on_prctl(arch_argument(registers, 0), arch_argument(registers, 1), arch_argument(registers, 2));
+}
+
+static uintptr_t before_syscall(struct registers *registers)
+{
+    uintptr_t first = arch_argument(registers, 1), second = arch_argument(registers, 2);
+    uintptr_t third = arch_argument(registers, 3);
+    switch ((int)arch_argument(registers, 0)) {
+    case SYS_seccomp: /* with flags, strict mode is refused: that is how libseccomp probes */
+        if ((int)first == SECCOMP_SET_MODE_STRICT && !(int)second && !third)
+            return before_strict_mode();
+        return (int)first == SECCOMP_SET_MODE_FILTER ? before_filter(third) : 0;
+    case SYS_prctl:
+        return on_prctl(first, second, third);
+    case SYS_unshare:
+    case SYS_setns:
+        return before_namespace(registers);
+    case SYS_exit_group:
+        process_end(false);
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+const struct hook hooks_of_sandbox[] = {
+    {"prctl", HOOK_LIBC, .before = before_prctl},
+    {"syscall", HOOK_LIBC, .before = before_syscall},
+    {"unshare", HOOK_LIBC, .before = before_namespace},
+    {"setns", HOOK_LIBC, .before = before_namespace},
+    {"chroot", HOOK_LIBC, .before = before_losing_rights},
+    {"setuid", HOOK_LIBC, .before = before_losing_rights},
+    {"seteuid", HOOK_LIBC, .before = before_losing_rights},
+    {"setreuid", HOOK_LIBC, .before = before_losing_rights},
+    {"setresuid", HOOK_LIBC, .before = before_losing_rights},
+    {0},
+};

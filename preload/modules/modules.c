@@ -1,0 +1,213 @@
+#include "preload/modules/modules.h"
+
+#include "preload/base/filter.h"
+#include "preload/base/list.h"
+#include "preload/base/memory.h"
+#include "preload/base/sys.h"
+#include "preload/base/tls.h"
+#include "preload/config.h"
+#include "preload/counters/clock.h"
+#include "preload/hooks/hooks.h"
+#include "preload/modules/install.h"
+#include "preload/modules/loaded.h"
+#include "preload/modules/planner.h"
+#include "preload/modules/selection.h"
+#include "preload/probe/observer.h"
+#include "preload/process.h"
+#include "preload/recording/notes.h"
+
+#include "preload/stacks/stacks.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/param.h>
+
+/* A module that is mapped and planned, and not yet patched. */
+struct arrival {
+    struct loaded loaded;
+    struct module *module;
+    struct plan *plan; /* NULL when nothing in it can be patched */
+};
+
+struct update {
+    bool at_start;
+    bool can_plan;
+    struct arrival *arrivals;
+    size_t count, capacity;
+};
+
+static uint64_t resolve_ifunc(void *context, uint64_t resolver_file_vaddr)
+{
+    const struct loaded *loaded = context;
+    uintptr_t target = arch_resolve_ifunc(loaded->load_bias + resolver_file_vaddr);
+    return loaded_has_code(loaded, target, 1) ? target - loaded->load_bias : 0;
+}
+
+static struct plan *make_plan(const struct update *update, struct loaded *loaded, const char *path)
+{
+    bool is_ours = loaded_has_code(loaded, (uintptr_t)make_plan, 1);
+    if (is_ours || loaded->is_vdso || !update->can_plan)
+        return NULL;
+    struct plan_request request = {
+        .path = path,
+        .open_path = loaded->is_program && getauxval(AT_BASE) ? "/proc/self/exe" : NULL,
+        .alias = loaded->is_program ? (const char *)getauxval(AT_EXECFN) : NULL,
+        .is_program = loaded->is_program,
+        .shadow_stack = arch_has_shadow_stack(),
+        /* A module that comes later is not relocated yet, so its resolvers cannot run. */
+        .resolve_ifunc = update->at_start ? resolve_ifunc : NULL,
+        .context = loaded};
+    request.hooks = hooks_wanted(&request.hook_count);
+    return selection_plan(&request);
+}
+
+static struct module *find_module(const char *path, const struct plan *plan)
+{
+    const char *build_id = plan ? plan->build_id : "";
+    size_t site_count = plan ? 2 * plan->function_count : 0;
+    for (struct module *module = module_list; module; module = module->next)
+        if (!module->identity && !strcmp(module->path, path) && !strcmp(module->build_id, build_id) &&
+            module->site_count == site_count && (!plan || install_fits(module, plan)))
+            return module;
+    struct module *module = memory_keep(sizeof *module);
+    struct site *sites = memory_keep(site_count * sizeof *sites);
+    if (!module || !sites)
+        return NULL;
+    *module = (struct module){.path = memory_keep_text(path),
+                              .build_id = memory_keep_text(build_id),
+                              .sites = sites,
+                              .site_count = site_count};
+    LIST_PUSH(&module_list, module, module);
+    return module;
+}
+
+static void arrive(struct update *update, struct loaded described)
+{
+    struct loaded *loaded = &described;
+    char path[PATH_MAX];
+    loaded_path(loaded, path);
+    struct plan *plan = make_plan(update, loaded, path);
+    struct module *module = find_module(path, plan);
+    if (!module) {
+        if (plan)
+            planner->plan_free(plan);
+        return;
+    }
+    module->identity = loaded->headers;
+    module->is_seen = true;
+    module->load_bias = loaded->load_bias;
+    module->load_ticks = update->at_start || process_phase() == PROCESS_COUNTING ? 0 : clock_now();
+    loaded_mark_code(loaded, plan, module);
+    update->arrivals[update->count++] = (struct arrival){*loaded, module, plan};
+}
+
+static int visit_loaded(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct update *update = context;
+    struct module *module = module_list;
+    while (module && !(module->identity == info->dlpi_phdr && module->load_bias == info->dlpi_addr))
+        module = module->next;
+    if (module)
+        module->is_seen = true;
+    else if (update->count < update->capacity)
+        arrive(update, loaded_of(info));
+    return 0;
+}
+
+static int count_loaded(struct dl_phdr_info *info, size_t size, void *count)
+{
+    (void)info, (void)size;
+    ++*(size_t *)count;
+    return 0;
+}
+
+static void forget_unloaded(void)
+{
+    for (struct module *module = module_list; module; module = module->next) {
+        if (module->identity && !module->is_seen) {
+            module->extent.size = 0;
+            for (size_t i = 0; i < module->trusted_count; i++)
+                module->trusted[i].size = 0;
+            install_undo(module);
+            module->identity = NULL;
+            if (config.settings.stacks_one_in)
+                stacks_forget_code();
+        }
+        module->is_seen = false;
+    }
+}
+
+/* A child process that matches nothing makes no recording, but has its hooks for later. */
+static void patch_arrivals(const struct update *update)
+{
+    enum { SLOTS_FOR_LATER = 1024 };
+    size_t selected = 0, patchable = 0;
+    for (size_t i = 0; i < update->count; i++) {
+        const struct plan *plan = update->arrivals[i].plan;
+        for (size_t f = 0; plan && f < plan->function_count; f++) {
+            selected += plan->functions[f].selected;
+            patchable += plan->functions[f].selected && plan->functions[f].patch.verdict != PATCH_REFUSED;
+        }
+    }
+    if (config.settings.budget_ppm && process_phase() == PROCESS_IDLE)
+        config.pass_slots = (uint32_t)MIN(patchable + patchable / 8 + SLOTS_FOR_LATER, TLS_PASS_SLOTS_MAX);
+    bool measures = patchable && process_start_measuring();
+    if (selected)
+        process_open_recording();
+    if (process_phase() >= PROCESS_IDLE)
+        for (struct module *module = module_list; module; module = module->next)
+            module_record(module);
+
+    bool others_run = update->at_start && sys_thread_count() > 1;
+    for (size_t i = 0; i < update->count; i++) {
+        const struct arrival *arrival = &update->arrivals[i];
+        if (!arrival->plan)
+            continue;
+        install(&(struct installation){arrival->module, &arrival->loaded, arrival->plan, measures, others_run});
+        planner->plan_free(arrival->plan);
+    }
+}
+
+static void update_modules(bool at_start)
+{
+    struct update update = {.at_start = at_start, .can_plan = filter_spares_libc() && planner_lock()};
+    bool was_measuring = process_phase() == PROCESS_MEASURING;
+    dl_iterate_phdr(count_loaded, &update.capacity);
+    size_t size = update.capacity * sizeof *update.arrivals;
+    update.arrivals = memory_map(size);
+    update.capacity = update.arrivals ? update.capacity : 0;
+    dl_iterate_phdr(visit_loaded, &update);
+    forget_unloaded();
+    if (update.can_plan) {
+        patch_arrivals(&update);
+        selection_note_outcome();
+        planner_unlock();
+    } else if (update.count && process_phase() >= PROCESS_IDLE) {
+        static bool told;
+        notes_warn(&told, "libraries that are loaded from now on are not searched: a seccomp filter "
+                          "forbids it, or the process forked while one was being loaded");
+    }
+    if (update.arrivals)
+        memory_unmap(update.arrivals, size);
+    if (!was_measuring && process_phase() == PROCESS_MEASURING && sys_thread_count() > 1)
+        observer_start();
+}
+
+void modules_start(void)
+{
+    update_modules(true);
+}
+
+void modules_update(void)
+{
+    update_modules(false);
+}
+
+void modules_list_again(void)
+{
+    for (struct module *module = module_list; module; module = module->next) {
+        module->record = 0;
+        module_record(module);
+    }
+}

@@ -1,0 +1,12 @@
+/* modules: follows what the loader maps and unmaps, and has each new module patched before any of
+ * its code runs. Only aside. */
+#pragma once
+
+/* For the modules that the program starts with. */
+void modules_start(void);
+
+/* The loader has announced a change, and holds its lock. */
+void modules_update(void);
+
+/* Lists them all in a new recording. */
+void modules_list_again(void);
