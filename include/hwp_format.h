@@ -253,7 +253,7 @@ struct hwp_histogram {
     uint64_t min, max;               /* meaningless while it is empty */
     uint32_t plain_low, plain_count; /* the writer's: values that need only their bucket raised */
     uint64_t writer;                 /* the writer's */
-    hwp_ref rows[HWP_ROWS]; /* each uint64_t[HWP_BUCKETS] */
+    hwp_ref rows[HWP_ROWS];          /* each uint64_t[HWP_BUCKETS] */
 };
 
 enum hwp_call_flags {

@@ -12,10 +12,12 @@
 #include "preload/probe/regions.h"
 #include "preload/probe/visit.h"
 #include "preload/process.h"
+#include "preload/recording/arena.h"
 
 static void run_command(void *command)
 {
-    window_command(arena_header, arena_header->used, process_gate.pid, *(enum window_command *)command);
+    window_command(arena_header, arena_header->used, process_gate.pid,
+                   *(enum window_command *)command);
 }
 
 /* The calling thread reads its own counters on both sides, which no command can do for it. */
@@ -90,7 +92,8 @@ __attribute__((visibility("default"))) const struct hwprof_api *hwprof_interface
 
 const struct hwprof_api *hwprof_interface(void)
 {
-    static const struct hwprof_api api = {sizeof api, regions_begin, regions_end, start, stop, reset, read_counters};
+    static const struct hwprof_api api = {sizeof api, regions_begin, regions_end,  start,
+                                          stop,       reset,         read_counters};
     if (planner && process_adopt() && process_phase() == PROCESS_IDLE && filter_spares_libc())
         aside_run(start_measuring, NULL);
     return process_phase() >= PROCESS_MEASURING ? &api : NULL;

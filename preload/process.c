@@ -12,6 +12,7 @@
 #include "preload/probe/observer.h"
 #include "preload/probe/site.h"
 #include "preload/probe/thread.h"
+#include "preload/recording/arena.h"
 #include "preload/recording/file.h"
 #include "preload/recording/header.h"
 #include "preload/recording/notes.h"
@@ -53,14 +54,14 @@ bool process_open_recording(void)
     struct error err;
     recording_failed = file_create(config.settings.ring_bytes, &err) < 0;
     if (recording_failed) {
-        say("%s. Nothing is measured; set HWPROF_OUTPUT to a place with room that can be written", err.text);
+        say("%s. Nothing is measured; set HWPROF_OUTPUT to a place with room that can be written",
+            err.text);
         return false;
     }
     header_write(config.settings.paused);
     ring_start();
     return true;
 }
-
 
 bool process_start_measuring(void)
 {

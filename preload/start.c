@@ -50,7 +50,8 @@ static void read_setting(const char *setting)
     struct error err;
     snprintf(name, sizeof name, "%.*s", (int)(value - setting), setting);
     if (planner->settings_set(&config.settings, name, value + 1, &err) < 0) {
-        snprintf(err.text + strlen(err.text), sizeof err.text - strlen(err.text), "; it is ignored");
+        snprintf(err.text + strlen(err.text), sizeof err.text - strlen(err.text),
+                 "; it is ignored");
         complain(NULL, err.text);
     }
 }

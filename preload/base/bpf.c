@@ -51,7 +51,7 @@ static uint32_t distance(struct sock_filter step, uint32_t a, uint32_t b)
     unsigned test = BPF_OP(step.code);
     if (test == BPF_JA)
         return step.k;
-    bool holds = test == BPF_JEQ ? a == b
+    bool holds = test == BPF_JEQ   ? a == b
                  : test == BPF_JGT ? a > b
                  : test == BPF_JGE ? a >= b
                                    : (a & b) != 0;

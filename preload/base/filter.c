@@ -96,10 +96,18 @@ bool filter_spares_libc(void)
         {SYS_mmap, {0, 0, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS}},
         {SYS_mprotect, {0, 0, PROT_READ | PROT_WRITE}},
         {SYS_fcntl, {0, F_GETFD}},
-        {.number = SYS_read},       {.number = SYS_pread64},  {.number = SYS_lseek},
-        {.number = SYS_close},      {.number = SYS_fstat},    {.number = SYS_newfstatat},
-        {.number = SYS_munmap},     {.number = SYS_mremap},   {.number = SYS_madvise},
-        {.number = SYS_futex},      {.number = SYS_exit},     {.number = SYS_rt_sigprocmask},
+        {.number = SYS_read},
+        {.number = SYS_pread64},
+        {.number = SYS_lseek},
+        {.number = SYS_close},
+        {.number = SYS_fstat},
+        {.number = SYS_newfstatat},
+        {.number = SYS_munmap},
+        {.number = SYS_mremap},
+        {.number = SYS_madvise},
+        {.number = SYS_futex},
+        {.number = SYS_exit},
+        {.number = SYS_rt_sigprocmask},
     };
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         if (filter_punishes(calls[i].number, calls[i].args))

@@ -5,7 +5,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { BLOCK_BYTES = 256 << 10, LINE_BYTES = 64, FLAGS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
+enum {
+    BLOCK_BYTES = 256 << 10,
+    LINE_BYTES = 64,
+    FLAGS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE
+};
 
 struct block {
     size_t used;

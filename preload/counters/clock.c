@@ -52,7 +52,8 @@ static bool cpu_clock_is_sound(void)
     char name[32];
     int mode = PR_TSC_ENABLE;
     sys(prctl, PR_GET_TSC, (long)&mode);
-    sys_read_text("/sys/devices/system/clocksource/clocksource0/current_clocksource", name, sizeof name);
+    sys_read_text("/sys/devices/system/clocksource/clocksource0/current_clocksource", name,
+                  sizeof name);
     return mode == PR_TSC_ENABLE && strcmp(name, "hpet\n") && strcmp(name, "acpi_pm\n") &&
            strcmp(name, "jiffies\n");
 }

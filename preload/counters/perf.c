@@ -50,13 +50,15 @@ static uint64_t store(const struct perf_layout *layout, const struct perf_counts
                       unsigned clock, struct hwp_reading *reading)
 {
     for (uint32_t i = 0; i < layout->count; i++)
-        reading->raw[layout->events[i]] = counts[0].values[i] + (layout->has_twin ? counts[1].values[i] : 0);
+        reading->raw[layout->events[i]] =
+            counts[0].values[i] + (layout->has_twin ? counts[1].values[i] : 0);
     reading->valid |= layout->mask;
     return distance(counts[0].running_ns + (layout->has_twin ? counts[1].running_ns : 0),
                     counts[clock].enabled_ns);
 }
 
-static bool has_lost_time(const struct perf_group *group, const struct perf_layout *layout, uint64_t lost_ns)
+static bool has_lost_time(const struct perf_group *group, const struct perf_layout *layout,
+                          uint64_t lost_ns)
 {
     return distance(group->lost_ns, lost_ns) > (layout->has_twin ? TWIN_SLACK_NS : 0);
 }
@@ -64,16 +66,19 @@ static bool has_lost_time(const struct perf_group *group, const struct perf_layo
 static bool ask_kernel(const struct perf_group *group, const struct perf_layout *layout,
                        struct perf_counts counts[2])
 {
-    return perf_group_read(group, counts) && (!layout->has_twin || perf_group_read(group + 1, counts + 1));
+    return perf_group_read(group, counts) &&
+           (!layout->has_twin || perf_group_read(group + 1, counts + 1));
 }
 
 /* Returns which of the group and its twin is counting now, or -1 when the pages cannot tell all. */
-static int read_pages(struct perf_group *group, const struct perf_layout *layout, struct perf_counts counts[2])
+static int read_pages(struct perf_group *group, const struct perf_layout *layout,
+                      struct perf_counts counts[2])
 {
     int running = -1;
     for (int k = 0; k <= layout->has_twin; k++) {
-        enum perf_presence presence =
-            group[k].user_reads ? perf_group_read_pages(group + k, layout + k, counts + k) : PERF_UNKNOWN;
+        enum perf_presence presence = group[k].user_reads
+                                          ? perf_group_read_pages(group + k, layout + k, counts + k)
+                                          : PERF_UNKNOWN;
         if (presence == PERF_UNKNOWN)
             return -1;
         running = presence == PERF_RUNNING ? k : running;

@@ -18,14 +18,14 @@ static unsigned handle_count;
 
 struct perf_event_attr perf_event_of(uint32_t type, uint64_t config)
 {
-    return (struct perf_event_attr){
-        .size = PERF_ATTR_SIZE_VER1,
-        .type = type,
-        .config = config,
-        .read_format =
-            PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-        .exclude_kernel = 1,
-        .exclude_hv = 1};
+    return (struct perf_event_attr){.size = PERF_ATTR_SIZE_VER1,
+                                    .type = type,
+                                    .config = config,
+                                    .read_format = PERF_FORMAT_GROUP |
+                                                   PERF_FORMAT_TOTAL_TIME_ENABLED |
+                                                   PERF_FORMAT_TOTAL_TIME_RUNNING,
+                                    .exclude_kernel = 1,
+                                    .exclude_hv = 1};
 }
 
 void perf_event_try(void)

@@ -59,7 +59,8 @@ void perf_group_disown(struct perf_group *group, const struct perf_layout *layou
         perf_handle_release(&group->members[i].handle);
 }
 
-static enum perf_presence read_page(struct perf_member *member, struct perf_counts *counts, uint64_t *value)
+static enum perf_presence read_page(struct perf_member *member, struct perf_counts *counts,
+                                    uint64_t *value)
 {
     enum { ATTEMPTS = 100 }; /* a debugger's steps would move the lock for ever */
     const volatile struct perf_event_mmap_page *page = member->page;

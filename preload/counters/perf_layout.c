@@ -85,8 +85,9 @@ static int choose_modes(const struct event_spec *spec, struct perf_event_attr *a
         attr->exclude_kernel = 1;
         error = try_alone(attr, &counts);
     }
-    bool counts_always = attr->type == PERF_TYPE_HARDWARE && !attr->exclude_user &&
-                         (attr->config == PERF_COUNT_HW_INSTRUCTIONS || attr->config == PERF_COUNT_HW_CPU_CYCLES);
+    bool counts_always =
+        attr->type == PERF_TYPE_HARDWARE && !attr->exclude_user &&
+        (attr->config == PERF_COUNT_HW_INSTRUCTIONS || attr->config == PERF_COUNT_HW_CPU_CYCLES);
     return !error && counts_always && counts.running_ns && !counts.values[0] ? -ENODATA : error;
 }
 
@@ -127,7 +128,8 @@ static void add_twins(uint64_t atom_type)
     }
 }
 
-static uint64_t fastest_read(struct perf_group *group, const struct perf_layout *layout, bool from_pages)
+static uint64_t fastest_read(struct perf_group *group, const struct perf_layout *layout,
+                             bool from_pages)
 {
     uint64_t fastest = UINT64_MAX;
     for (int i = 0; i < 5; i++) {
@@ -144,13 +146,14 @@ static uint64_t fastest_read(struct perf_group *group, const struct perf_layout 
 static bool prefers_user_reads(struct perf_layout *layout, bool is_hybrid)
 {
     struct perf_group group;
-    layout->user_reads = !is_software(&layout->attrs[0]) && config.settings.read != SETTINGS_READ_READ;
+    layout->user_reads =
+        !is_software(&layout->attrs[0]) && config.settings.read != SETTINGS_READ_READ;
     if (!layout->user_reads || perf_group_open(&group, layout, true))
         return false;
     uint64_t by_pages = group.user_reads ? fastest_read(&group, layout, true) : UINT64_MAX;
-    bool prefers = by_pages == UINT64_MAX
-                       ? group.user_reads && is_hybrid
-                       : config.settings.read == SETTINGS_READ_RDPMC || by_pages <= fastest_read(&group, layout, false);
+    bool prefers = by_pages == UINT64_MAX ? group.user_reads && is_hybrid
+                                          : config.settings.read == SETTINGS_READ_RDPMC ||
+                                                by_pages <= fastest_read(&group, layout, false);
     perf_group_close(&group, layout);
     return prefers;
 }
@@ -166,7 +169,8 @@ static void try_event(uint32_t e, bool stay_zero, bool is_hybrid)
         perf_refusal_explain(spec, error, !is_software(&attr));
         return;
     }
-    sources.of[e].flags = (attr.exclude_user ? 0 : HWP_EVENT_USER) | (attr.exclude_kernel ? 0 : HWP_EVENT_KERNEL);
+    sources.of[e].flags =
+        (attr.exclude_user ? 0 : HWP_EVENT_USER) | (attr.exclude_kernel ? 0 : HWP_EVENT_KERNEL);
     place(e, &attr, is_hybrid);
 }
 
@@ -183,7 +187,8 @@ void perf_layout_events(void)
     for (uint32_t g = 0; g < perf_plan.count; g++) {
         struct perf_layout *layout = &perf_plan.layouts[g];
         bool is_twin = g && layout[-1].has_twin;
-        layout->user_reads = is_twin ? layout[-1].user_reads : prefers_user_reads(layout, atom_type);
+        layout->user_reads =
+            is_twin ? layout[-1].user_reads : prefers_user_reads(layout, atom_type);
         FOR_EACH_BIT (e, layout->mask)
             sources.of[e].method = layout->user_reads ? "rdpmc" : "read";
     }

@@ -40,15 +40,19 @@ static void explain_denial(struct event_spec *spec, int error)
     sys_read_text("/proc/sys/kernel/perf_event_paranoid", text, sizeof text);
     long level = strtol(text, NULL, 10), needed = spec->kernel_only ? 1 : 2;
     if (error == -EACCES && level > needed) {
-        snprintf(spec->reason, sizeof spec->reason, "kernel.perf_event_paranoid is %ld, which denies it", level);
-        snprintf(spec->remedy, sizeof spec->remedy, "sudo sysctl kernel.perf_event_paranoid=%ld", needed);
+        snprintf(spec->reason, sizeof spec->reason,
+                 "kernel.perf_event_paranoid is %ld, which denies it", level);
+        snprintf(spec->remedy, sizeof spec->remedy, "sudo sysctl kernel.perf_event_paranoid=%ld",
+                 needed);
     } else if (sys(prctl, PR_GET_SECCOMP) > 0) {
         set(spec, "a seccomp filter refuses perf_event_open",
-            "allow it: docker run --cap-add PERFMON, or SystemCallFilter=perf_event_open in a systemd unit");
+            "allow it: docker run --cap-add PERFMON, or SystemCallFilter=perf_event_open in a "
+            "systemd unit");
     } else if (error == -ENOSYS) {
         set(spec, "this kernel has no perf events", "use a kernel with CONFIG_PERF_EVENTS");
     } else {
-        set(spec, "the kernel's security policy refuses perf_event_open", "give the program CAP_PERFMON");
+        set(spec, "the kernel's security policy refuses perf_event_open",
+            "give the program CAP_PERFMON");
     }
 }
 
@@ -59,14 +63,16 @@ void perf_refusal_explain(struct event_spec *spec, int error, bool is_hardware)
         explain_denial(spec, error);
         size_t length = strlen(spec->reason);
         if (is_hardware && lacks_pmu())
-            snprintf(spec->reason + length, sizeof spec->reason - length, "; and this machine has no PMU");
+            snprintf(spec->reason + length, sizeof spec->reason - length,
+                     "; and this machine has no PMU");
     } else if (error == -ENODATA) {
         set(spec, "the hypervisor's counters stay at 0", VIRTUAL_PMU);
     } else if (error == -EBUSY) {
         set(spec, "it never gets a counter of the PMU",
             "stop other perf users, or free a counter with: sudo sysctl kernel.nmi_watchdog=0");
     } else if (error == -EMFILE || error == -ENFILE) {
-        set(spec, "there is no descriptor or locked memory to spare", "raise ulimit -n and ulimit -l");
+        set(spec, "there is no descriptor or locked memory to spare",
+            "raise ulimit -n and ulimit -l");
     } else if (is_hardware && lacks_pmu()) {
         set(spec, "this machine has no PMU, as is usual for a virtual one", VIRTUAL_PMU);
     } else {

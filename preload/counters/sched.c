@@ -149,7 +149,8 @@ void sched_read_faults(struct sched *sched, struct hwp_reading *reading)
     bool answered = !sys(getrusage, RUSAGE_THREAD, (long)&usage);
     set_valid(reading, sources.faults, answered);
     if (sources.scheduler)
-        sched->usage_switches = answered ? (uint32_t)(usage.ru_nvcsw + usage.ru_nivcsw) : ~sched->seen;
+        sched->usage_switches =
+            answered ? (uint32_t)(usage.ru_nvcsw + usage.ru_nivcsw) : ~sched->seen;
     FOR_EACH_BIT (e, answered ? sources.faults : 0) {
         unsigned kinds = config.events.specs[e].detail;
         reading->raw[e] = (uint64_t)((kinds & HWP_FAULTS_MINOR ? usage.ru_minflt : 0) +

@@ -77,16 +77,23 @@ static void after_free(const struct registers *registers, uintptr_t token)
     end(token, false, true);
 }
 
-#define ALLOCATES(symbol, before) {symbol, NULL, before, after_pointer, HEAP}
-#define RELEASES(symbol) {symbol, NULL, before_free, after_free, HEAP}
+#define ALLOCATES(symbol, before)                                                                  \
+    {                                                                                              \
+        symbol, NULL, before, after_pointer, HEAP                                                  \
+    }
+#define RELEASES(symbol)                                                                           \
+    {                                                                                              \
+        symbol, NULL, before_free, after_free, HEAP                                                \
+    }
 
 /* jemalloc's names have a prefix when it is linked into a Rust program, or into Redis. */
-#define C_FUNCTIONS(prefix) \
-    ALLOCATES(prefix "malloc", size_first), ALLOCATES(prefix "calloc", size_product), \
-    ALLOCATES(prefix "realloc", before_resize), ALLOCATES(prefix "aligned_alloc", size_second), \
-    {prefix "posix_memalign", NULL, size_third, after_status, HEAP}, RELEASES(prefix "free"), \
-    ALLOCATES(prefix "mallocx", size_first), ALLOCATES(prefix "rallocx", before_resize), \
-    RELEASES(prefix "dallocx"), RELEASES(prefix "sdallocx")
+#define C_FUNCTIONS(prefix)                                                                        \
+    ALLOCATES(prefix "malloc", size_first), ALLOCATES(prefix "calloc", size_product),              \
+        ALLOCATES(prefix "realloc", before_resize),                                                \
+        ALLOCATES(prefix "aligned_alloc", size_second),                                            \
+        {prefix "posix_memalign", NULL, size_third, after_status, HEAP}, RELEASES(prefix "free"),  \
+        ALLOCATES(prefix "mallocx", size_first), ALLOCATES(prefix "rallocx", before_resize),       \
+        RELEASES(prefix "dallocx"), RELEASES(prefix "sdallocx")
 
 #define NEW(tail) ALLOCATES("_Znwm" tail, size_first), ALLOCATES("_Znam" tail, size_first)
 #define DELETE(tail) RELEASES("_ZdlPv" tail), RELEASES("_ZdaPv" tail)

@@ -51,16 +51,42 @@ static void count_bytes(const struct registers *registers, uintptr_t token)
     tls.tallies[HWP_TALLY_WRITE_BYTES] += token & WRITES ? (uint64_t)bytes : 0;
 }
 
-#define READER(symbol) {symbol, HOOK_LIBC, before_read, count_bytes, READS | CALLS}
-#define WRITER(symbol) {symbol, HOOK_LIBC, before_write, count_bytes, WRITES | CALLS}
-#define COPIER(symbol) {symbol, HOOK_LIBC, before_copy, count_bytes, READS | WRITES | CALLS}
+#define READER(symbol)                                                                             \
+    {                                                                                              \
+        symbol, HOOK_LIBC, before_read, count_bytes, READS | CALLS                                 \
+    }
+#define WRITER(symbol)                                                                             \
+    {                                                                                              \
+        symbol, HOOK_LIBC, before_write, count_bytes, WRITES | CALLS                               \
+    }
+#define COPIER(symbol)                                                                             \
+    {                                                                                              \
+        symbol, HOOK_LIBC, before_copy, count_bytes, READS | WRITES | CALLS                        \
+    }
 
 const struct hook hooks_of_io[] = {
-    READER("read"), READER("pread64"), READER("readv"), READER("preadv"), READER("preadv2"),
-    READER("recv"), READER("recvfrom"), READER("recvmsg"), READER("__read_nocancel"), READER("__pread64_nocancel"),
-    WRITER("write"), WRITER("pwrite64"), WRITER("writev"), WRITER("pwritev"), WRITER("pwritev2"),
-    WRITER("send"), WRITER("sendto"), WRITER("sendmsg"), WRITER("__write_nocancel"),
-    COPIER("sendfile"), COPIER("splice"), COPIER("copy_file_range"),
+    READER("read"),
+    READER("pread64"),
+    READER("readv"),
+    READER("preadv"),
+    READER("preadv2"),
+    READER("recv"),
+    READER("recvfrom"),
+    READER("recvmsg"),
+    READER("__read_nocancel"),
+    READER("__pread64_nocancel"),
+    WRITER("write"),
+    WRITER("pwrite64"),
+    WRITER("writev"),
+    WRITER("pwritev"),
+    WRITER("pwritev2"),
+    WRITER("send"),
+    WRITER("sendto"),
+    WRITER("sendmsg"),
+    WRITER("__write_nocancel"),
+    COPIER("sendfile"),
+    COPIER("splice"),
+    COPIER("copy_file_range"),
     {"fsync", HOOK_LIBC, before_sync, NULL, SYNCS},
     {"fdatasync", HOOK_LIBC, before_sync, NULL, SYNCS},
     {0},

@@ -30,7 +30,8 @@ static uintptr_t before_namespace(struct registers *registers)
 static bool is_readable(uintptr_t address)
 {
     enum { NO_SUCH_OPERATION = -1 };
-    return address && sys(rt_sigprocmask, NO_SUCH_OPERATION, (long)address, 0, sizeof(uint64_t)) != -EFAULT;
+    return address &&
+           sys(rt_sigprocmask, NO_SUCH_OPERATION, (long)address, 0, sizeof(uint64_t)) != -EFAULT;
 }
 
 static bool is_borrower(void)
@@ -59,8 +60,9 @@ static uintptr_t before_strict_mode(void)
     if (is_borrower())
         return 0;
     observer_stop();
-    process_stop_measuring("the program entered seccomp's strict mode, which forbids reading the clock; "
-                           "later calls are only counted");
+    process_stop_measuring(
+        "the program entered seccomp's strict mode, which forbids reading the clock; "
+        "later calls are only counted");
     filter_forbid_all();
     return 0;
 }
@@ -69,7 +71,8 @@ static uintptr_t on_prctl(uintptr_t option, uintptr_t mode, uintptr_t address)
 {
     if ((int)option == PR_SET_TSC && mode == PR_TSC_SIGSEGV && !is_borrower()) {
         observer_stop();
-        process_stop_measuring("the program forbade reading the clock; later calls are only counted");
+        process_stop_measuring(
+            "the program forbade reading the clock; later calls are only counted");
     }
     if ((int)option != PR_SET_SECCOMP)
         return 0;
@@ -78,7 +81,8 @@ static uintptr_t on_prctl(uintptr_t option, uintptr_t mode, uintptr_t address)
 
 static uintptr_t before_prctl(struct registers *registers)
 {
-    return on_prctl(arch_argument(registers, 0), arch_argument(registers, 1), arch_argument(registers, 2));
+    return on_prctl(arch_argument(registers, 0), arch_argument(registers, 1),
+                    arch_argument(registers, 2));
 }
 
 static uintptr_t before_syscall(struct registers *registers)

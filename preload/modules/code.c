@@ -13,7 +13,8 @@ enum { LOWEST_ADDRESS = 1 << 16, STEP_MIN = 1 << 16 };
 
 static uintptr_t map_near(uintptr_t hint, size_t size, struct code_range near, bool must_be_near)
 {
-    long pages = sys(mmap, (long)hint, (long)size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    long pages =
+        sys(mmap, (long)hint, (long)size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     if (pages < 0)
         return 0;
     uintptr_t start = (uintptr_t)pages;
@@ -30,9 +31,11 @@ struct code_range code_reserve(struct code_range near, size_t size)
 {
     size = round_up(size, memory_page_size);
     uintptr_t low = near.start - near.start % memory_page_size, start = 0;
-    for (uintptr_t gap = size; !start && gap < ARCH_REACH / 2 && gap + LOWEST_ADDRESS <= low; gap += MAX(gap / 4, STEP_MIN))
+    for (uintptr_t gap = size; !start && gap < ARCH_REACH / 2 && gap + LOWEST_ADDRESS <= low;
+         gap += MAX(gap / 4, STEP_MIN))
         start = map_near(low - round_up(gap, memory_page_size), size, near, true);
-    for (uintptr_t gap = ARCH_REACH - size; !start && gap > near.size && gap <= ARCH_REACH; gap -= ARCH_REACH / 64)
+    for (uintptr_t gap = ARCH_REACH - size; !start && gap > near.size && gap <= ARCH_REACH;
+         gap -= ARCH_REACH / 64)
         start = map_near(low + gap - gap % memory_page_size, size, near, true);
     if (!start)
         start = map_near(0, size, near, false);
@@ -41,7 +44,8 @@ struct code_range code_reserve(struct code_range near, size_t size)
 
 struct code_writer code_open(void)
 {
-    return (struct code_writer){(int)sys(openat, AT_FDCWD, (long)"/proc/self/mem", O_RDWR | O_CLOEXEC)};
+    return (struct code_writer){
+        (int)sys(openat, AT_FDCWD, (long)"/proc/self/mem", O_RDWR | O_CLOEXEC)};
 }
 
 void code_close(struct code_writer *writer)
@@ -51,7 +55,8 @@ void code_close(struct code_writer *writer)
     writer->fd = -1;
 }
 
-/* The pages stay executable throughout, since they may be running, and a refusal changes nothing. */
+/* The pages stay executable throughout, since they may be running, and a refusal changes nothing.
+ */
 static bool write_unprotected(uintptr_t address, const void *bytes, size_t size)
 {
     uintptr_t first = address - address % memory_page_size;
@@ -65,7 +70,8 @@ static bool write_unprotected(uintptr_t address, const void *bytes, size_t size)
 
 bool code_write(struct code_writer *writer, uintptr_t address, const void *bytes, size_t size)
 {
-    bool written = writer->fd >= 0 && sys(pwrite64, writer->fd, (long)bytes, (long)size, (long)address) == (long)size;
+    bool written = writer->fd >= 0 &&
+                   sys(pwrite64, writer->fd, (long)bytes, (long)size, (long)address) == (long)size;
     if (!written && !write_unprotected(address, bytes, size))
         return false;
     arch_sync_code(address, size);

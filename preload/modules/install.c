@@ -41,10 +41,13 @@ static const struct hook *hook_of(const struct plan_function *function)
 static size_t room_for(const struct installation *of, const struct plan_function *function)
 {
     size_t heads = (size_t)is_measured(of, function) + (hook_of(function) != NULL);
-    return heads ? round_up(heads * ARCH_HEAD_MAX + function->patch.moved_size, TRAMPOLINE_ALIGNMENT) : 0;
+    return heads
+               ? round_up(heads * ARCH_HEAD_MAX + function->patch.moved_size, TRAMPOLINE_ALIGNMENT)
+               : 0;
 }
 
-static void describe_site(struct site *site, struct module *module, const struct plan_function *function)
+static void describe_site(struct site *site, struct module *module,
+                          const struct plan_function *function)
 {
     const char *symbol = memory_keep_text(function->symbol);
     *site = (struct site){
@@ -65,18 +68,23 @@ static void add_head(struct work *work, struct site *site, int pass_index)
     work->used += head.size;
 }
 
-static const char *emit(struct work *work, const struct plan_function *function, struct placement place)
+static const char *emit(struct work *work, const struct plan_function *function,
+                        struct placement place)
 {
     const struct module *module = work->of->module;
     const struct patch_code *code = &work->code;
     if (planner->patch_emit(&work->of->plan->image, &function->patch, module->load_bias,
-                            module->trampolines.start + place.head, module->trampolines.start + place.moved, &work->code))
+                            module->trampolines.start + place.head,
+                            module->trampolines.start + place.moved, &work->code))
         return "there is no free memory near enough to it for a trampoline";
-    for (const struct patch_write *write = code->writes; write < code->writes + code->write_count; write++) {
+    for (const struct patch_write *write = code->writes; write < code->writes + code->write_count;
+         write++) {
         if (!loaded_has_code(work->of->loaded, write->address, write->size) ||
             memcmp((void *)write->address, write->before, write->size))
-            return "its code in memory is not that of its file: a debugger or another tool has patched it";
-        bool is_atomic = code->one_instruction && write->address % ATOMIC_BYTES + write->size <= ATOMIC_BYTES;
+            return "its code in memory is not that of its file: a debugger or another tool has "
+                   "patched it";
+        bool is_atomic =
+            code->one_instruction && write->address % ATOMIC_BYTES + write->size <= ATOMIC_BYTES;
         if (work->of->others_run && !is_atomic)
             return "another thread was already running, and could be inside its first instructions";
     }
@@ -101,13 +109,17 @@ static struct placement build(struct work *work, size_t index)
     place.failure = emit(work, function, place);
     if (!place.failure)
         memcpy(work->image + place.moved, work->code.moved, work->code.moved_size);
-    work->used = place.failure ? place.head : round_up(place.moved + work->code.moved_size, TRAMPOLINE_ALIGNMENT);
+    work->used = place.failure
+                     ? place.head
+                     : round_up(place.moved + work->code.moved_size, TRAMPOLINE_ALIGNMENT);
     return place;
 }
 
-static const char UNWRITABLE[] = "the program's code cannot be written: neither /proc/self/mem nor mprotect allows it";
+static const char UNWRITABLE[] =
+    "the program's code cannot be written: neither /proc/self/mem nor mprotect allows it";
 
-static const char *go_live(struct work *work, const struct plan_function *function, struct placement place)
+static const char *go_live(struct work *work, const struct plan_function *function,
+                           struct placement place)
 {
     const char *failure = emit(work, function, place);
     for (uint32_t i = 0; !failure && i < work->code.write_count; i++) {
@@ -118,10 +130,12 @@ static const char *go_live(struct work *work, const struct plan_function *functi
     return failure;
 }
 
-static void report(const struct installation *of, const struct plan_function *function, const char *failure)
+static void report(const struct installation *of, const struct plan_function *function,
+                   const char *failure)
 {
     const struct hook *hook = function->hook < 0 ? NULL : hooks_at((size_t)function->hook);
-    const char *reason = function->patch.verdict == PATCH_REFUSED ? function->patch.reason : failure;
+    const char *reason =
+        function->patch.verdict == PATCH_REFUSED ? function->patch.reason : failure;
     if (function->selected && reason)
         selection_note_skipped(function->name, reason);
     if (hook && !hook->before)
@@ -143,7 +157,10 @@ static const char *build_all(struct work *work, struct placement *places, size_t
         if (room_for(of, &of->plan->functions[i]))
             places[i] = build(work, i);
     work->writer = code_open();
-    return !work->used || code_write(&work->writer, of->module->trampolines.start, work->image, work->used) ? NULL : UNWRITABLE;
+    return !work->used ||
+                   code_write(&work->writer, of->module->trampolines.start, work->image, work->used)
+               ? NULL
+               : UNWRITABLE;
 }
 
 void install(const struct installation *installation)
@@ -153,15 +170,19 @@ void install(const struct installation *installation)
     for (size_t i = 0; i < plan->function_count; i++)
         size += room_for(installation, &plan->functions[i]);
     size_t scratch_size = size + plan->function_count * sizeof(struct placement);
-    struct work work = {.of = installation, .writer.fd = -1, .image = size ? memory_map(scratch_size) : NULL};
+    struct work work = {
+        .of = installation, .writer.fd = -1, .image = size ? memory_map(scratch_size) : NULL};
     struct placement *places = work.image ? (struct placement *)(work.image + size) : NULL;
-    const char *failure = places ? build_all(&work, places, size) : "there is no memory for a trampoline";
+    const char *failure =
+        places ? build_all(&work, places, size) : "there is no memory for a trampoline";
 
     for (size_t i = 0; i < plan->function_count; i++) {
         const struct plan_function *function = &plan->functions[i];
         const char *own_failure = NULL;
         if (room_for(installation, function))
-            own_failure = failure ? failure : places[i].failure ? places[i].failure : go_live(&work, function, places[i]);
+            own_failure = failure             ? failure
+                          : places[i].failure ? places[i].failure
+                                              : go_live(&work, function, places[i]);
         report(installation, function, own_failure);
     }
     code_close(&work.writer);
@@ -174,7 +195,8 @@ bool install_fits(const struct module *module, const struct plan *plan)
     for (size_t i = 0; i < plan->function_count; i++) {
         const struct site *site = &module->sites[2 * i];
         const struct plan_function *function = &plan->functions[i];
-        if (site->stub && (site->file_vaddr != function->patch.function.file_vaddr || strcmp(site->symbol, function->symbol) ||
+        if (site->stub && (site->file_vaddr != function->patch.function.file_vaddr ||
+                           strcmp(site->symbol, function->symbol) ||
                            (function->patch.verdict == PATCH_ENTRY_ONLY && !site->entry_only)))
             return false;
     }

@@ -12,7 +12,8 @@
 static bool has_text_relocations(const Elf64_Dyn *entry)
 {
     for (; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_TEXTREL || (entry->d_tag == DT_FLAGS && entry->d_un.d_val & DF_TEXTREL))
+        if (entry->d_tag == DT_TEXTREL ||
+            (entry->d_tag == DT_FLAGS && entry->d_un.d_val & DF_TEXTREL))
             return true;
     return false;
 }
@@ -25,10 +26,12 @@ struct loaded loaded_of(const struct dl_phdr_info *info)
                             .headers = info->dlpi_phdr,
                             .header_count = info->dlpi_phnum,
                             .is_program = (uintptr_t)info->dlpi_phdr == getauxval(AT_PHDR),
-                            .is_vdso = vdso && (uintptr_t)info->dlpi_phdr - vdso < memory_page_size};
+                            .is_vdso =
+                                vdso && (uintptr_t)info->dlpi_phdr - vdso < memory_page_size};
     for (size_t i = 0; i < loaded.header_count; i++)
         if (loaded.headers[i].p_type == PT_DYNAMIC)
-            loaded.relocates_code = has_text_relocations((void *)(loaded.load_bias + loaded.headers[i].p_vaddr));
+            loaded.relocates_code =
+                has_text_relocations((void *)(loaded.load_bias + loaded.headers[i].p_vaddr));
     return loaded;
 }
 
@@ -54,7 +57,8 @@ static bool is_code(const Elf64_Phdr *header)
 
 bool loaded_has_code(const struct loaded *loaded, uintptr_t address, size_t size)
 {
-    for (const Elf64_Phdr *header = loaded->headers; header < loaded->headers + loaded->header_count; header++) {
+    for (const Elf64_Phdr *header = loaded->headers;
+         header < loaded->headers + loaded->header_count; header++) {
         uintptr_t offset = address - loaded->load_bias - header->p_vaddr;
         if (is_code(header) && offset < header->p_memsz && size <= header->p_memsz - offset)
             return true;
@@ -85,7 +89,8 @@ static size_t carve(const struct loaded *loaded, const Elf64_Phdr *header, const
     return count;
 }
 
-static size_t carve_all(const struct loaded *loaded, const struct plan *plan, struct code_range *ranges)
+static size_t carve_all(const struct loaded *loaded, const struct plan *plan,
+                        struct code_range *ranges)
 {
     size_t count = 0;
     for (size_t i = 0; i < loaded->header_count; i++)

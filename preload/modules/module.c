@@ -30,12 +30,13 @@ void module_record(struct module *module)
     struct hwp_module *record = arena_alloc(sizeof *record);
     if (!record)
         return;
-    *record = (struct hwp_module){.path = known ? known->path : arena_text(module->path),
-                                  .build_id = known ? known->build_id : arena_text(module->build_id),
-                                  .load_bias = module->load_bias,
-                                  .start = module->extent.start,
-                                  .end = module->extent.start + module->extent.size,
-                                  .load_ticks = module->load_ticks};
+    *record =
+        (struct hwp_module){.path = known ? known->path : arena_text(module->path),
+                            .build_id = known ? known->build_id : arena_text(module->build_id),
+                            .load_bias = module->load_bias,
+                            .start = module->extent.start,
+                            .end = module->extent.start + module->extent.size,
+                            .load_ticks = module->load_ticks};
     LIST_PUSH(&arena_header->modules, record, arena_ref(record));
     module->record = arena_ref(record);
 }

@@ -66,8 +66,9 @@ static struct module *find_module(const char *path, const struct plan *plan)
     const char *build_id = plan ? plan->build_id : "";
     size_t site_count = plan ? 2 * plan->function_count : 0;
     for (struct module *module = module_list; module; module = module->next)
-        if (!module->identity && !strcmp(module->path, path) && !strcmp(module->build_id, build_id) &&
-            module->site_count == site_count && (!plan || install_fits(module, plan)))
+        if (!module->identity && !strcmp(module->path, path) &&
+            !strcmp(module->build_id, build_id) && module->site_count == site_count &&
+            (!plan || install_fits(module, plan)))
             return module;
     struct module *module = memory_keep(sizeof *module);
     struct site *sites = memory_keep(site_count * sizeof *sites);
@@ -147,11 +148,13 @@ static void patch_arrivals(const struct update *update)
         const struct plan *plan = update->arrivals[i].plan;
         for (size_t f = 0; plan && f < plan->function_count; f++) {
             selected += plan->functions[f].selected;
-            patchable += plan->functions[f].selected && plan->functions[f].patch.verdict != PATCH_REFUSED;
+            patchable +=
+                plan->functions[f].selected && plan->functions[f].patch.verdict != PATCH_REFUSED;
         }
     }
     if (config.settings.budget_ppm && process_phase() == PROCESS_IDLE)
-        config.pass_slots = (uint32_t)MIN(patchable + patchable / 8 + SLOTS_FOR_LATER, TLS_PASS_SLOTS_MAX);
+        config.pass_slots =
+            (uint32_t)MIN(patchable + patchable / 8 + SLOTS_FOR_LATER, TLS_PASS_SLOTS_MAX);
     bool measures = patchable && process_start_measuring();
     if (selected)
         process_open_recording();
@@ -164,14 +167,16 @@ static void patch_arrivals(const struct update *update)
         const struct arrival *arrival = &update->arrivals[i];
         if (!arrival->plan)
             continue;
-        install(&(struct installation){arrival->module, &arrival->loaded, arrival->plan, measures, others_run});
+        install(&(struct installation){arrival->module, &arrival->loaded, arrival->plan, measures,
+                                       others_run});
         planner->plan_free(arrival->plan);
     }
 }
 
 static void update_modules(bool at_start)
 {
-    struct update update = {.at_start = at_start, .can_plan = filter_spares_libc() && planner_lock()};
+    struct update update = {.at_start = at_start,
+                            .can_plan = filter_spares_libc() && planner_lock()};
     bool was_measuring = process_phase() == PROCESS_MEASURING;
     dl_iterate_phdr(count_loaded, &update.capacity);
     size_t size = update.capacity * sizeof *update.arrivals;
@@ -185,8 +190,9 @@ static void update_modules(bool at_start)
         planner_unlock();
     } else if (update.count && process_phase() >= PROCESS_IDLE) {
         static bool told;
-        notes_warn(&told, "libraries that are loaded from now on are not searched: a seccomp filter "
-                          "forbids it, or the process forked while one was being loaded");
+        notes_warn(&told,
+                   "libraries that are loaded from now on are not searched: a seccomp filter "
+                   "forbids it, or the process forked while one was being loaded");
     }
     if (update.arrivals)
         memory_unmap(update.arrivals, size);

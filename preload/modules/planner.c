@@ -27,12 +27,15 @@ const void *planner_load_beside(const char *file_name, const char *symbol, struc
 
 int planner_load(struct error *err)
 {
-    const struct planner_exports *exports = planner_load_beside("libhwprof-plan.so", "hwprof_planner", err);
+    const struct planner_exports *exports =
+        planner_load_beside("libhwprof-plan.so", "hwprof_planner", err);
     if (!exports)
         return error_prefix(err, "nothing is measured");
     if (strcmp(exports->version, HWPROF_VERSION))
-        return error_set(err, -EINVAL, "nothing is measured: libhwprof-plan.so is of version %s, "
-                         "and libhwprof.so of " HWPROF_VERSION "; install both again", exports->version);
+        return error_set(err, -EINVAL,
+                         "nothing is measured: libhwprof-plan.so is of version %s, "
+                         "and libhwprof.so of " HWPROF_VERSION "; install both again",
+                         exports->version);
     planner = exports;
     planner->begin();
     return 0;
@@ -41,7 +44,9 @@ int planner_load(struct error *err)
 bool planner_lock(void)
 {
     long pid = sys(getpid, 0), seen = 0;
-    for (; !__atomic_compare_exchange_n(&holder, &seen, pid, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED); seen = 0) {
+    for (; !__atomic_compare_exchange_n(&holder, &seen, pid, false, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_RELAXED);
+         seen = 0) {
         if (seen != pid)
             return false;
         sys_nap(100000);

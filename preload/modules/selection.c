@@ -17,7 +17,7 @@ static size_t selector_count;
 static struct outcome {
     struct hwp_note *miss;
     bool is_matched, is_told;
-} *outcomes;
+} * outcomes;
 static size_t skipped_count, skipped_told;
 static bool has_children, has_late_modules;
 
@@ -66,7 +66,8 @@ void selection_note_outcome(void)
         if (outcome->is_matched)
             notes_add(HWP_NOTE_MATCHED, text, NULL);
         else if (!outcome->miss && !outcome->is_told)
-            outcome->miss = notes_add(HWP_NOTE_UNMATCHED, text, planner->explain_miss(selection, i));
+            outcome->miss =
+                notes_add(HWP_NOTE_UNMATCHED, text, planner->explain_miss(selection, i));
     }
 }
 
@@ -83,8 +84,8 @@ static void tell_misses(bool at_exit)
         hwp_ref newer = has_late_modules ? arena_text(planner->explain_miss(selection, i)) : 0;
         if (newer)
             outcome->miss->text = newer;
-        say("'%.200s' matches nothing%s: %s", planner->selector_text(selection, i), at_exit ? "" : " so far",
-            (const char *)arena_at(outcome->miss->text));
+        say("'%.200s' matches nothing%s: %s", planner->selector_text(selection, i),
+            at_exit ? "" : " so far", (const char *)arena_at(outcome->miss->text));
     }
     if (count > LINES_MAX)
         say("%zu more selectors match nothing; hwprof report lists them", count - LINES_MAX);
@@ -98,7 +99,9 @@ void selection_report_misses(bool at_exit)
     if (is_idle && !selector_count)
         notes_warn(NULL, "no function is selected; name some, as in HWPROF_FUNCS=main");
     else if (is_idle && has_children && !skipped_count)
-        say("nothing matched in %s itself; each child process that matched has a recording of its own", run_program_path());
+        say("nothing matched in %s itself; each child process that matched has a recording of its "
+            "own",
+            run_program_path());
     else
         tell_misses(at_exit);
     planner_unlock();

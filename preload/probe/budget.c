@@ -1,13 +1,14 @@
 #include "preload/probe/budget.h"
 
 #include "preload/config.h"
+#include "preload/recording/arena.h"
 
 #include <sys/param.h>
 
 enum {
     EPOCH_NS = 100000000,
-    CALL_NS = 1000, /* what a measured call costs here, with its two visits and cold caches */
-    READ_NS = 4000, /* and four system calls more */
+    CALL_NS = 1000,    /* what a measured call costs here, with its two visits and cold caches */
+    READ_NS = 4000,    /* and four system calls more */
     MEASURED_PART = 4, /* of the budget; the rest is for the calls that are passed */
     QUOTA_MIN = 2,
     FIRST_FUNCTIONS = 8,
@@ -28,16 +29,19 @@ static void begin_epoch(struct thread *thread)
     const struct hwp_thread *record = thread->meter.record;
     uint64_t busy = record->value[0] - (sources.cpu ? record->value[sources.cpu] : 0);
     uint64_t elapsed = record->raw[0] - budget->epoch_ticks;
-    uint64_t percent = budget->epoch ? MIN(100, MAX(10, 100 * (busy - budget->epoch_busy) / elapsed)) : 100;
+    uint64_t percent =
+        budget->epoch ? MIN(100, MAX(10, 100 * (busy - budget->epoch_busy) / elapsed)) : 100;
     bool reads = sources.faults || (sources.perf && !thread->meter.perf.user_reads) ||
                  thread->meter.sched.max_gap != UINT64_MAX;
-    uint64_t allowed_ns = (uint64_t)EPOCH_NS / 100 * percent * config.settings.budget_ppm / 1000000 / MEASURED_PART;
+    uint64_t allowed_ns =
+        (uint64_t)EPOCH_NS / 100 * percent * config.settings.budget_ppm / 1000000 / MEASURED_PART;
     uint64_t calls = allowed_ns / (CALL_NS + (reads ? READ_NS : 0));
-    *budget = (struct budget){.epoch_ticks = record->raw[0],
-                              .epoch_busy = busy,
-                              .epoch = budget->epoch + 1,
-                              .calls = (uint32_t)calls,
-                              .sharers = budget->epoch ? MAX(budget->functions, 1) : FIRST_FUNCTIONS};
+    *budget =
+        (struct budget){.epoch_ticks = record->raw[0],
+                        .epoch_busy = busy,
+                        .epoch = budget->epoch + 1,
+                        .calls = (uint32_t)calls,
+                        .sharers = budget->epoch ? MAX(budget->functions, 1) : FIRST_FUNCTIONS};
 }
 
 static uint32_t quota_of(const struct budget *budget)
@@ -45,7 +49,8 @@ static uint32_t quota_of(const struct budget *budget)
     return MAX(QUOTA_MIN, budget->calls / MAX(budget->sharers, budget->functions));
 }
 
-/* How many calls fail before one succeeds with odds of 1 in `weight`: about -ln(U) (weight - 1/2). */
+/* How many calls fail before one succeeds with odds of 1 in `weight`: about -ln(U) (weight - 1/2).
+ */
 static int64_t draw(struct thread *thread, uint32_t weight)
 {
     enum { BITS = 16, LN_2 = 45426 };
@@ -66,7 +71,8 @@ static int64_t draw(struct thread *thread, uint32_t weight)
 static void adapt(struct thread *thread, struct sampling *sampling)
 {
     struct budget *budget = &thread->budget;
-    if (!budget->epoch || thread->meter.record->raw[0] - budget->epoch_ticks > clock_ticks(EPOCH_NS))
+    if (!budget->epoch ||
+        thread->meter.record->raw[0] - budget->epoch_ticks > clock_ticks(EPOCH_NS))
         begin_epoch(thread);
     uint64_t weight = MAX(sampling->weight, 1), quota = quota_of(budget);
     if (sampling->epoch != budget->epoch) {
@@ -83,7 +89,8 @@ static void adapt(struct thread *thread, struct sampling *sampling)
 }
 
 /* An inner call that was sampled apart from its outer one would count the same time twice. So a
- * function that is seen to recurse has its outermost calls measured, and the others only counted. */
+ * function that is seen to recurse has its outermost calls measured, and the others only counted.
+ */
 uint32_t budget_begin_call(struct thread *thread, struct account *account)
 {
     struct sampling *sampling = &account->sampling;
@@ -117,6 +124,8 @@ void budget_end_call(struct thread *thread, struct account *account)
     account->cell->unmeasured += inner;
     if (sampling->open && --sampling->open)
         return;
-    sampling->drawn_weight = thread->budget.epoch < sampling->recursive_until ? 1 : sampling->weight;
-    pass->left = *thread->meter.control & HWP_CONTROL_PAUSED ? 0 : draw(thread, sampling->drawn_weight);
+    sampling->drawn_weight =
+        thread->budget.epoch < sampling->recursive_until ? 1 : sampling->weight;
+    pass->left =
+        *thread->meter.control & HWP_CONTROL_PAUSED ? 0 : draw(thread, sampling->drawn_weight);
 }

@@ -76,8 +76,8 @@ static void empty_region(void)
 }
 
 /* Between the two visits, every way runs the same instructions but for those under `call`. */
-__attribute__((noinline)) static void run(struct thread *thread, arch_stub *call, unsigned batch, uint32_t upset,
-                                          uint64_t *before)
+__attribute__((noinline)) static void run(struct thread *thread, arch_stub *call, unsigned batch,
+                                          uint32_t upset, uint64_t *before)
 {
     visit_arrive(thread, 0);
     memcpy(before, thread->meter.record->value, sizeof thread->meter.record->value);
@@ -98,7 +98,10 @@ static bool sample(const struct trial *trial, unsigned way, struct result *out)
     stage(trial, way);
     FOR_EACH_BIT (e, sources.perf | 1)
         totals[e] = total_of(node, e);
-    run(thread, way == TRIAL_BARE ? arch_sample_body : way == ENTRY_REGION ? empty_region : arch_sample,
+    run(thread,
+        way == TRIAL_BARE     ? arch_sample_body
+        : way == ENTRY_REGION ? empty_region
+                              : arch_sample,
         trial->batch, way == ENTRY_STALE, values);
     FOR_EACH_BIT (e, sources.perf | 1) {
         out->inside[e] = (int64_t)(total_of(node, e) - totals[e]);
@@ -181,7 +184,8 @@ static void find_counter_shares(struct trial *trial, struct shares *shares, stru
     FOR_EACH_BIT (e, sources.perf) {
         int64_t own_return = MAX(longer.around[e] - bare.around[e], 0) / 2;
         for (unsigned kind = 0; kind < ENTRY_KINDS; kind++) {
-            shares->entry[kind].inner[e] = entries[kind].inside[e] - (kind == ENTRY_REGION ? 0 : own_return);
+            shares->entry[kind].inner[e] =
+                entries[kind].inside[e] - (kind == ENTRY_REGION ? 0 : own_return);
             shares->entry[kind].whole[e] = entries[kind].around[e] - bare.around[e];
         }
         shares->long_exit[e] = long_exit.around[e] - common->around[e];
@@ -193,10 +197,12 @@ static bool open_trial(struct trial *trial, bool may_map)
     *trial = (struct trial){0};
     struct thread *thread = trial->thread = thread_open_trial(&running, may_map);
     /* These two are in no list of functions. */
-    regions_trial_site.function = arch_sample_site.function = arena_ref(arena_alloc(sizeof(struct hwp_function)));
+    regions_trial_site.function = arch_sample_site.function =
+        arena_ref(arena_alloc(sizeof(struct hwp_function)));
     if (!thread || !arch_sample_site.function)
         return false;
-    struct account *region = paths_account(thread, &regions_trial_site), *function = paths_account(thread, &arch_sample_site);
+    struct account *region = paths_account(thread, &regions_trial_site),
+                   *function = paths_account(thread, &arch_sample_site);
     struct table_entry *region_path = region ? paths_find(thread, region) : NULL;
     trial->region_node = region_path ? region_path->value : NULL;
     trial->path = function ? paths_find(thread, function) : NULL;
@@ -215,7 +221,9 @@ static void describe(const struct shares *shares, const struct result *common)
         const struct entry_share *share = &shares->entry[ENTRY_COMMON];
         sources.of[e].probe_inner = (uint64_t)MAX(share->inner[e], 0);
         sources.of[e].probe_outer = (uint64_t)MAX(share->whole[e] - share->inner[e], 0);
-        sources.of[e].probe_noise = common->spread[e] ? MAX((uint64_t)common->spread[e], sources.of[e].probe_inner / NOISE_PART) : 0;
+        sources.of[e].probe_noise = common->spread[e] ? MAX((uint64_t)common->spread[e],
+                                                            sources.of[e].probe_inner / NOISE_PART)
+                                                      : 0;
     }
 }
 
@@ -223,7 +231,8 @@ static void describe(const struct shares *shares, const struct result *common)
 static bool calibrate_one_way(bool may_map, bool is_usual)
 {
     struct trial trial;
-    bool is_open = open_trial(&trial, may_map), user_reads = is_open && trial.thread->meter.perf.user_reads;
+    bool is_open = open_trial(&trial, may_map),
+         user_reads = is_open && trial.thread->meter.perf.user_reads;
     if (is_open) {
         struct shares found = {0};
         struct result common = {0};

@@ -47,7 +47,8 @@ struct entry {
     struct site *site;
     enum entry_kind kind;
     uintptr_t caller_sp;
-    const struct code_range *caller; /* NULL unless later calls from there may take the common path */
+    const struct code_range
+        *caller; /* NULL unless later calls from there may take the common path */
     struct ticket *tail_caller;
 };
 
@@ -78,19 +79,22 @@ static void note_folded(struct frame *frame, struct account *account)
     }
 }
 
-/* Departs from the visit that the caller has arrived in. Returns NULL for a call that gets no frame. */
+/* Departs from the visit that the caller has arrived in. Returns NULL for a call that gets no
+ * frame. */
 static struct frame *begin(struct thread *thread, const struct entry *entry)
 {
     frames_tidy(thread);
     bool paused = visit_is_paused(thread);
     uint32_t known_paths = thread->paths.count + thread->others.count;
     struct account *account = paths_account(thread, entry->site);
-    uint32_t weight = account && config.settings.budget_ppm && !paused ? budget_begin_call(thread, account) : 1;
+    uint32_t weight =
+        account && config.settings.budget_ppm && !paused ? budget_begin_call(thread, account) : 1;
     struct table_entry *path = account && weight ? paths_find(thread, account) : NULL;
     bool is_needless = paused && known_paths == thread->paths.count + thread->others.count;
     if (!path || is_needless || !frames_reserve(thread)) {
         if (weight && !paused)
-            site_explain(entry->site, "some calls lay too deep, or found no room, and were only counted");
+            site_explain(entry->site,
+                         "some calls lay too deep, or found no room, and were only counted");
         count_only(thread, entry->site);
         visit_depart(thread);
         return NULL;
@@ -127,11 +131,14 @@ static const char *inspect(struct entry *entry, const struct registers *register
     unsigned length = 0;
     for (const struct ticket *outer = entry->tail_caller; outer; outer = outer->outer)
         length++;
-    return length < TAIL_CALLS_MAX ? NULL : "past 16 tail calls in a row, calls are counted and not measured";
+    return length < TAIL_CALLS_MAX
+               ? NULL
+               : "past 16 tail calls in a row, calls are counted and not measured";
 }
 
 /* Two frames of arch_return in a row would stop an unwinder, so a tail call shares its caller's. */
-static struct ticket *issue_ticket(const struct frame *frame, struct ticket *tail_caller, struct registers *registers)
+static struct ticket *issue_ticket(const struct frame *frame, struct ticket *tail_caller,
+                                   struct registers *registers)
 {
     struct ticket *ticket = frame->ticket;
     ticket->return_address = tail_caller ? tail_caller->return_address : registers->return_address;
@@ -157,7 +164,8 @@ static struct ticket *enter(struct thread *thread, struct entry *entry, struct r
     return ticket;
 }
 
-struct ticket *probe_enter_stale(struct site *site, struct registers *registers, struct thread *thread, uint64_t now)
+struct ticket *probe_enter_stale(struct site *site, struct registers *registers,
+                                 struct thread *thread, uint64_t now)
 {
     visit_arrive_read(thread, now, thread->meter.shares->outer_ticks);
     return enter(thread, &(struct entry){.site = site, .kind = ENTRY_STALE}, registers);
@@ -197,5 +205,6 @@ struct ticket *probe_enter_unknown(struct site *site, struct registers *register
 /* A longjmp may stay inside a region, so that goes only with the call around it. */
 void probe_begin_region(struct thread *thread, struct site *site)
 {
-    begin(thread, &(struct entry){.site = site, .kind = ENTRY_REGION, .caller_sp = thread->top->caller_sp});
+    begin(thread,
+          &(struct entry){.site = site, .kind = ENTRY_REGION, .caller_sp = thread->top->caller_sp});
 }

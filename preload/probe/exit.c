@@ -21,8 +21,8 @@ static struct frame *find_frame(const struct thread *thread, const struct ticket
 }
 
 /* Ends a call and its tail callers. `thread` is NULL when it cannot be claimed. */
-static void end_calls(struct thread *thread, struct ticket *ticket, const struct registers *registers,
-                      uint32_t call_flags)
+static void end_calls(struct thread *thread, struct ticket *ticket,
+                      const struct registers *registers, uint32_t call_flags)
 {
     struct stacks_origin origin = {.pc = registers->return_address,
                                    .sp = arch_caller_sp(registers),
@@ -53,7 +53,8 @@ static void finish(struct thread *thread)
     thread_release(thread);
 }
 
-uintptr_t probe_exit_long(struct ticket *ticket, struct registers *registers, struct thread *thread, uint64_t now)
+uintptr_t probe_exit_long(struct ticket *ticket, struct registers *registers, struct thread *thread,
+                          uint64_t now)
 {
     visit_arrive_read(thread, now, thread->meter.shares->inner_ticks);
     end_calls(thread, ticket, registers, 0);
@@ -98,7 +99,8 @@ uintptr_t probe_exit_unknown(struct ticket *ticket, struct registers *registers)
 
 void probe_end_tail_callers(struct registers *registers)
 {
-    if (registers->return_address != (uintptr_t)arch_return || tls.unwinding.exception || arch_has_shadow_stack())
+    if (registers->return_address != (uintptr_t)arch_return || tls.unwinding.exception ||
+        arch_has_shadow_stack())
         return;
     struct ticket *ticket = (struct ticket *)registers->record;
     registers->return_address = ticket->return_address;
@@ -127,7 +129,8 @@ void probe_jump(uintptr_t target_sp)
     struct jump jump = {.target_sp = target_sp};
     stack_t alternate = {0};
     if (target_sp - (uintptr_t)&jump >= STACK_BYTES_MAX && !sys(sigaltstack, 0, (long)&alternate) &&
-        alternate.ss_flags & SS_ONSTACK && target_sp - (uintptr_t)alternate.ss_sp >= alternate.ss_size)
+        alternate.ss_flags & SS_ONSTACK &&
+        target_sp - (uintptr_t)alternate.ss_sp >= alternate.ss_size)
         jump.left_stack = alternate;
     if (thread_is_busy(thread) && !is_left_behind(&jump, thread->state))
         return;

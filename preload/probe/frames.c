@@ -138,7 +138,8 @@ static void end(struct thread *thread, struct call *call, const struct stacks_or
 
 void frames_pop(struct thread *thread, uint32_t call_flags, const struct stacks_origin *origin)
 {
-    struct call call = {.node = thread->top->node, .end_ticks = thread->meter.record->raw[0], .flags = call_flags};
+    struct call call = {
+        .node = thread->top->node, .end_ticks = thread->meter.record->raw[0], .flags = call_flags};
     measure(thread, thread->top, &call);
     end(thread, &call, origin);
 }
@@ -150,8 +151,9 @@ static void pop_unseen(struct thread *thread)
                         .end_ticks = thread->meter.record->raw[0],
                         .missing = sources.available};
     site_explain(account_of(thread->top->cell)->site,
-                 thread->top->flags & FRAME_REGION ? "some of its ends overlapped a later call or region"
-                                                   : "some of its calls returned on another thread");
+                 thread->top->flags & FRAME_REGION
+                     ? "some of its ends overlapped a later call or region"
+                     : "some of its calls returned on another thread");
     end(thread, &call, NULL);
 }
 

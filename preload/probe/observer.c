@@ -75,7 +75,8 @@ static void look(bool is_census)
 
 static bool move_state(unsigned from, unsigned to)
 {
-    return __atomic_compare_exchange_n((unsigned *)&state, &from, to, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+    return __atomic_compare_exchange_n((unsigned *)&state, &from, to, false, __ATOMIC_SEQ_CST,
+                                       __ATOMIC_SEQ_CST);
 }
 
 static bool is_wanted(void)
@@ -110,7 +111,9 @@ static void *observe(void *unused)
             selection_report_misses(false);
         uint64_t rest_ns = MAX(PERIOD_NS, REST_FACTOR * (clock_monotonic_ns() - start));
         struct timespec rest = {(time_t)(rest_ns / 1000000000), (long)(rest_ns % 1000000000)};
-        long result = state == STOPPING ? 0 : sys(futex, (long)&header->observer_bell, FUTEX_WAIT, bell, (long)&rest);
+        long result = state == STOPPING
+                          ? 0
+                          : sys(futex, (long)&header->observer_bell, FUTEX_WAIT, bell, (long)&rest);
         if (result == -EPERM || result == -ENOSYS)
             move_state(RUNNING, STOPPING);
     }
@@ -144,9 +147,12 @@ void observer_start(void)
 bool observer_stop(void)
 {
     enum { NAPS_MAX = 20000, NAP_NS = 100000 };
-    if (process_phase() < PROCESS_IDLE || !(move_state(ASKED, STOPPING) || move_state(RUNNING, STOPPING)))
+    if (process_phase() < PROCESS_IDLE ||
+        !(move_state(ASKED, STOPPING) || move_state(RUNNING, STOPPING)))
         return false;
-    for (int nap = 0; nap < NAPS_MAX && (state != ABSENT || !sys(tgkill, process_gate.pid, last_tid, 0)); nap++) {
+    for (int nap = 0;
+         nap < NAPS_MAX && (state != ABSENT || !sys(tgkill, process_gate.pid, last_tid, 0));
+         nap++) {
         __atomic_fetch_add(&arena_header->observer_bell, 1, __ATOMIC_SEQ_CST);
         sys(futex, (long)&arena_header->observer_bell, FUTEX_WAKE, 1);
         sys_nap(NAP_NS);

@@ -6,7 +6,8 @@
 /* The host has just started a thread. */
 void observer_start(void);
 
-/* Waits until it is gone, and returns whether it was there. The host's next thread may bring it back. */
+/* Waits until it is gone, and returns whether it was there. The host's next thread may bring it
+ * back. */
 bool observer_stop(void);
 
 /* In the child of a fork. */

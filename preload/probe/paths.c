@@ -21,7 +21,8 @@ struct account *paths_account(struct thread *thread, struct site *site)
     *account = (struct account){.site = site, .cell = cell};
     cell->writer[1] = (uintptr_t)account;
     LIST_PUSH(&thread->meter.record->cells, cell, arena_ref(cell));
-    return table_add(&thread->others, (struct table_entry){.key = site, .value = account}) ? account : NULL;
+    return table_add(&thread->others, (struct table_entry){.key = site, .value = account}) ? account
+                                                                                           : NULL;
 }
 
 bool paths_is_open(const struct thread *thread, const struct account *account)
@@ -33,11 +34,12 @@ bool paths_is_open(const struct thread *thread, const struct account *account)
     return account->folded_open;
 }
 
-static struct table_entry *add_node(struct thread *thread, struct table *table, const struct account *account,
-                                    const void *key2, uint32_t flags)
+static struct table_entry *add_node(struct thread *thread, struct table *table,
+                                    const struct account *account, const void *key2, uint32_t flags)
 {
     const struct frame *caller = thread->top;
-    struct hwp_node *node = arena_alloc_lines(sizeof *node + sources.count * sizeof node->by_event[0]);
+    struct hwp_node *node =
+        arena_alloc_lines(sizeof *node + sources.count * sizeof node->by_event[0]);
     if (!node)
         return NULL;
     node->parent = flags & HWP_NODE_FOLDED ? 0 : arena_ref(caller->node);
@@ -62,14 +64,17 @@ struct table_entry *paths_find(struct thread *thread, struct account *account)
         return path;
     uint32_t recursive = paths_is_open(thread, account) ? HWP_NODE_RECURSIVE : 0;
     /* Half of the recording is kept for what cannot be folded. */
-    bool has_room = caller - thread->frames < PATHS_DEPTH_MAX && thread->paths.count < PATHS_PER_THREAD_MAX &&
+    bool has_room = caller - thread->frames < PATHS_DEPTH_MAX &&
+                    thread->paths.count < PATHS_PER_THREAD_MAX &&
                     arena_header->used < (arena_size() + arena_header->ring_bytes) / 2;
     if (!caller->node || (has_room && !(caller->node->flags & HWP_NODE_FOLDED)))
         return add_node(thread, &thread->paths, account, caller->node, recursive);
 
     const void *key2 = (const char *)caller->cell + recursive;
     path = table_find(&thread->others, account->site, key2);
-    return path->key ? path : add_node(thread, &thread->others, account, key2, HWP_NODE_FOLDED | recursive);
+    return path->key
+               ? path
+               : add_node(thread, &thread->others, account, key2, HWP_NODE_FOLDED | recursive);
 }
 
 void paths_trust(struct table_entry *path, const struct code_range *caller)

@@ -43,5 +43,6 @@ void paths_distrust(struct thread *thread, const struct site *site);
 
 static inline bool paths_is_trusted(const struct table_entry *path, uintptr_t return_address)
 {
-    return code_range_has(path->callers[0], return_address) || code_range_has(path->callers[1], return_address);
+    return code_range_has(path->callers[0], return_address) ||
+           code_range_has(path->callers[1], return_address);
 }

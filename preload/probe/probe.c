@@ -29,7 +29,8 @@ struct ticket *probe_enter(struct site *site, struct registers *registers)
 {
     struct thread *thread = tls.common;
     if (unlikely(thread->state != process_gate.open)) {
-        bool passes = thread->state == process_gate.paused && !site->entry_only && passes_in_pause(thread, site);
+        bool passes = thread->state == process_gate.paused && !site->entry_only &&
+                      passes_in_pause(thread, site);
         return passes ? NULL : probe_enter_unknown(site, registers);
     }
     thread_claim(thread);
@@ -69,8 +70,8 @@ uintptr_t probe_exit(struct ticket *ticket, struct registers *registers)
     value[0] = meter->record->value[0] - frame->start[0];
     FOR_EACH_BIT (e, sources.own)
         value[e] = distance(frame->start[e], meter->record->value[e]);
-    if (unlikely(!totals_are_plain(frame->cell, value) || !ring_takes_quiet(&thread->ring, elapsed) ||
-                 !traces_can_skip(thread, value[0])))
+    if (unlikely(!totals_are_plain(frame->cell, value) ||
+                 !ring_takes_quiet(&thread->ring, elapsed) || !traces_can_skip(thread, value[0])))
         return probe_exit_long(ticket, registers, thread, now);
     thread->top--;
     frame->node->start_time = 0;

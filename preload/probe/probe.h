@@ -11,17 +11,20 @@ struct ticket *probe_enter(struct site *site, struct registers *registers);
  * Returns 0, or a function to jump to in place of returning, whose argument it has set. */
 uintptr_t probe_exit(struct ticket *ticket, struct registers *registers);
 
-/* Off the common path; see enter.c and exit.c. Those that take a thread have it claimed, and release
- * it. With a `now`, they have read its counters and its clock. */
+/* Off the common path; see enter.c and exit.c. Those that take a thread have it claimed, and
+ * release it. With a `now`, they have read its counters and its clock. */
 struct ticket *probe_enter_unknown(struct site *site, struct registers *registers);
-struct ticket *probe_enter_stale(struct site *site, struct registers *registers, struct thread *thread, uint64_t now);
+struct ticket *probe_enter_stale(struct site *site, struct registers *registers,
+                                 struct thread *thread, uint64_t now);
 uintptr_t probe_exit_unknown(struct ticket *ticket, struct registers *registers);
-uintptr_t probe_exit_long(struct ticket *ticket, struct registers *registers, struct thread *thread, uint64_t now);
+uintptr_t probe_exit_long(struct ticket *ticket, struct registers *registers, struct thread *thread,
+                          uint64_t now);
 
 /* Returns the calling thread, claimed, or NULL when it cannot measure now. */
 struct thread *probe_claim(void);
 
-/* After probe_claim has refused: whether the call is the host's, and has a recording to count in. */
+/* After probe_claim has refused: whether the call is the host's, and has a recording to count in.
+ */
 bool probe_can_count(void);
 
 /* Departs from the visit that the caller has arrived in. */

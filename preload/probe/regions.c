@@ -19,7 +19,8 @@ static struct site *create_site(const char *name, size_t length)
 {
     static bool told;
     if (length > NAME_LENGTH_MAX || name_count >= NAMES_MAX) {
-        notes_warn(&told, "some regions are not measured: there may be 4,096 names, of 255 bytes each");
+        notes_warn(&told,
+                   "some regions are not measured: there may be 4,096 names, of 255 bytes each");
         return NULL;
     }
     struct site *site = memory_keep(sizeof *site);
@@ -41,7 +42,8 @@ static struct site *find_site(const char *name, bool may_create)
         struct site **slot = &slots[hash % SLOTS], *site = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
         if (!site && may_create && !fresh)
             fresh = create_site(name, length);
-        if (!site && (!fresh || __atomic_compare_exchange_n(slot, &site, fresh, false, __ATOMIC_RELEASE, __ATOMIC_ACQUIRE)))
+        if (!site && (!fresh || __atomic_compare_exchange_n(slot, &site, fresh, false,
+                                                            __ATOMIC_RELEASE, __ATOMIC_ACQUIRE)))
             return fresh;
         if (!strcmp(site->name, name))
             return site;
@@ -59,7 +61,8 @@ void regions_begin(const char *name)
         return;
     }
     visit_arrive(thread, thread->meter.shares->outer_ticks);
-    struct site *site = thread->is_trial ? &regions_trial_site : find_site(*name ? name : "(unnamed)", true);
+    struct site *site =
+        thread->is_trial ? &regions_trial_site : find_site(*name ? name : "(unnamed)", true);
     if (site)
         probe_begin_region(thread, site);
     else
@@ -81,7 +84,9 @@ void regions_end(const char *name)
     if (!thread)
         return;
     visit_arrive(thread, thread->meter.shares->inner_ticks);
-    struct frame *frame = find_open(thread, thread->is_trial ? &regions_trial_site : find_site(*name ? name : "(unnamed)", false));
+    struct frame *frame =
+        find_open(thread, thread->is_trial ? &regions_trial_site
+                                           : find_site(*name ? name : "(unnamed)", false));
     if (frame == thread->top) {
         frames_pop(thread, 0, NULL);
         frames_tidy(thread);

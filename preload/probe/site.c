@@ -27,21 +27,22 @@ static struct hwp_function *describe(const struct site *site)
     hwp_ref symbol = site->symbol == site->name ? name : arena_text(site->symbol);
     if (!function || !name || !symbol)
         return NULL;
-    *function = (struct hwp_function){
-        .module = site->module ? site->module->record : 0,
-        .name = name,
-        .symbol = symbol,
-        .reason = arena_text(site->entry_only),
-        .flags = (site->entry_only ? HWP_FUNCTION_ENTRY_ONLY : 0) | (site->module ? 0 : HWP_FUNCTION_REGION),
-        .index = (uint32_t)site->pass_index,
-        .size = site->size,
-        .file_vaddr = site->file_vaddr};
+    *function = (struct hwp_function){.module = site->module ? site->module->record : 0,
+                                      .name = name,
+                                      .symbol = symbol,
+                                      .reason = arena_text(site->entry_only),
+                                      .flags = (site->entry_only ? HWP_FUNCTION_ENTRY_ONLY : 0) |
+                                               (site->module ? 0 : HWP_FUNCTION_REGION),
+                                      .index = (uint32_t)site->pass_index,
+                                      .size = site->size,
+                                      .file_vaddr = site->file_vaddr};
     return function;
 }
 
 struct hwp_function *site_function(struct site *site)
 {
-    /* A thread that loses the race leaves an entry with no calls behind, which no pass counts for. */
+    /* A thread that loses the race leaves an entry with no calls behind, which no pass counts for.
+     */
     hwp_ref known = __atomic_load_n(&site->function, __ATOMIC_ACQUIRE);
     struct hwp_function *function = known ? NULL : describe(site);
     if (!function)

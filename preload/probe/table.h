@@ -26,7 +26,8 @@ struct table {
 enum { TABLE_FIRST_ENTRIES = 64, TABLE_HASH = 0x61c88647, TABLE_HASH_SHIFT = 20 };
 
 /* The entry with these keys, or else the free one where they belong. */
-static inline struct table_entry *table_find(const struct table *table, const void *key, const void *key2)
+static inline struct table_entry *table_find(const struct table *table, const void *key,
+                                             const void *key2)
 {
     uint64_t offset = ((uintptr_t)key + 2 * (uintptr_t)key2) * TABLE_HASH >> TABLE_HASH_SHIFT;
     for (;; offset += sizeof *table->entries) {

@@ -93,8 +93,9 @@ static struct thread *revive(void)
         return NULL;
     for (struct thread *thread = thread_list(); thread; thread = thread->next) {
         uint32_t ended = LIFE_ENDED;
-        if (thread->life == LIFE_ENDED && __atomic_compare_exchange_n(&thread->life, &ended, LIFE_HELD, false,
-                                                                      __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+        if (thread->life == LIFE_ENDED &&
+            __atomic_compare_exchange_n(&thread->life, &ended, LIFE_HELD, false, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_RELAXED))
             return thread;
     }
     return NULL;
@@ -126,8 +127,10 @@ struct thread *thread_adopt(void)
         struct hwp_thread *record = thread->meter.record;
         uint32_t live = __atomic_add_fetch(&live_count, 1, __ATOMIC_RELAXED);
         if (!record->passes && arena_header->pass_slots)
-            record->passes = arena_ref(arena_alloc_lines(arena_header->pass_slots * sizeof(struct hwp_pass)));
-        open_counters(thread, live * (1 + (uint32_t)__builtin_popcount(sources.perf)) <= MAPPINGS_MAX);
+            record->passes =
+                arena_ref(arena_alloc_lines(arena_header->pass_slots * sizeof(struct hwp_pass)));
+        open_counters(thread,
+                      live * (1 + (uint32_t)__builtin_popcount(sources.perf)) <= MAPPINGS_MAX);
         if (!revived) {
             __atomic_add_fetch(&thread_count, 1, __ATOMIC_RELAXED);
             LIST_PUSH(&threads, thread, thread);
@@ -148,7 +151,8 @@ struct thread *thread_list(void)
 bool thread_hold(struct thread *thread)
 {
     uint32_t live = LIFE_LIVE;
-    return __atomic_compare_exchange_n(&thread->life, &live, LIFE_HELD, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED);
+    return __atomic_compare_exchange_n(&thread->life, &live, LIFE_HELD, false, __ATOMIC_ACQUIRE,
+                                       __ATOMIC_RELAXED);
 }
 
 void thread_let_go(struct thread *thread)

@@ -56,7 +56,7 @@ struct thread {
     uintptr_t idle_state; /* what `state` goes back to */
     struct frame *frames;
     uint32_t frame_capacity;
-    struct table others;   /* (site, NULL) to account, (site, caller's cell) to folded node, stacks */
+    struct table others; /* (site, NULL) to account, (site, caller's cell) to folded node, stacks */
     struct ticket_block tickets;
     struct budget budget;
     uint64_t blocks; /* how often it had blocked, as of the record's values */
@@ -67,7 +67,7 @@ struct thread {
     bool is_trial; /* it serves calibration, and is in no list */
 
     struct thread *next;
-    uint32_t life;     /* thread_life */
+    uint32_t life; /* thread_life */
     uint32_t end_rounds;
     bool is_named; /* the observer has read its name */
 };

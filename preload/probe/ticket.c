@@ -21,7 +21,8 @@ static uint32_t leftovers;
 
 static uint32_t state_of(uint32_t kind, uint32_t generation)
 {
-    return kind | (process_era << ERA_SHIFT & ((1U << GENERATION_SHIFT) - 1)) | generation << GENERATION_SHIFT;
+    return kind | (process_era << ERA_SHIFT & ((1U << GENERATION_SHIFT) - 1)) |
+           generation << GENERATION_SHIFT;
 }
 
 static struct ticket *pop_free(void)
@@ -29,7 +30,8 @@ static struct ticket *pop_free(void)
     uint64_t head = __atomic_load_n(&free_list, __ATOMIC_ACQUIRE);
     for (struct ticket *ticket; (ticket = (struct ticket *)(head & POINTER_MASK));) {
         uint64_t next = ((head | POINTER_MASK) + 1) | (uintptr_t)ticket->outer;
-        if (__atomic_compare_exchange_n(&free_list, &head, next, false, __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE))
+        if (__atomic_compare_exchange_n(&free_list, &head, next, false, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_ACQUIRE))
             return ticket;
     }
     return NULL;
@@ -40,8 +42,9 @@ static void push_free(struct ticket *ticket)
     uint64_t head = __atomic_load_n(&free_list, __ATOMIC_RELAXED);
     do
         ticket->outer = (struct ticket *)(head & POINTER_MASK);
-    while (!__atomic_compare_exchange_n(&free_list, &head, (head & ~POINTER_MASK) | (uintptr_t)ticket,
-                                        false, __ATOMIC_RELEASE, __ATOMIC_RELAXED));
+    while (!__atomic_compare_exchange_n(&free_list, &head,
+                                        (head & ~POINTER_MASK) | (uintptr_t)ticket, false,
+                                        __ATOMIC_RELEASE, __ATOMIC_RELAXED));
 }
 
 struct ticket *ticket_take(struct ticket_block *block)
@@ -49,7 +52,8 @@ struct ticket *ticket_take(struct ticket_block *block)
     struct ticket *ticket = pop_free();
     if (!ticket && block->next >= block->end) {
         uint64_t at = __atomic_fetch_add(&first_taken, BLOCK_TICKETS, __ATOMIC_RELAXED);
-        struct ticket *fresh = at < FIRST_TICKETS ? &first_tickets[at] : memory_keep(BLOCK_TICKETS * sizeof *fresh);
+        struct ticket *fresh =
+            at < FIRST_TICKETS ? &first_tickets[at] : memory_keep(BLOCK_TICKETS * sizeof *fresh);
         if (!fresh)
             return NULL;
         *block = (struct ticket_block){fresh, fresh + BLOCK_TICKETS};

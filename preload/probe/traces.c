@@ -15,7 +15,8 @@ struct errand {
     const struct stacks_origin *origin;
 };
 
-static struct hwp_stack *find_stack(struct thread *thread, struct hwp_node *node, const uint64_t *addresses, size_t depth)
+static struct hwp_stack *find_stack(struct thread *thread, struct hwp_node *node,
+                                    const uint64_t *addresses, size_t depth)
 {
     uint64_t hash = depth;
     for (size_t i = 0; i < depth; i++)
@@ -38,7 +39,8 @@ static struct hwp_stack *find_stack(struct thread *thread, struct hwp_node *node
     memcpy(stack->words + sources.count, addresses, depth * sizeof *addresses);
     LIST_PUSH(&thread->meter.record->stacks, stack, arena_ref(stack));
     thread->stack_count++;
-    table_add(&thread->others, (struct table_entry){.key = node, .key2 = (void *)hash, .value = stack});
+    table_add(&thread->others,
+              (struct table_entry){.key = node, .key2 = (void *)hash, .value = stack});
     return stack;
 }
 
@@ -48,7 +50,8 @@ static void take(void *context)
     struct call *call = errand->call;
     uint64_t addresses[HWP_STACK_DEPTH];
     size_t depth = stacks_take(errand->origin, &errand->thread->stack_scratch, addresses);
-    struct hwp_stack *stack = depth ? find_stack(errand->thread, call->node, addresses, depth) : NULL;
+    struct hwp_stack *stack =
+        depth ? find_stack(errand->thread, call->node, addresses, depth) : NULL;
     if (!stack)
         return;
     FOR_EACH_BIT (e, sources.available)
@@ -62,6 +65,7 @@ void traces_note(struct thread *thread, struct call *call, const struct stacks_o
     if (traces_can_skip(thread, call->value[0]))
         return;
     /* A fixed stride could keep step with a pattern in the host. */
-    thread->stack_countdown = (uint32_t)(thread_random(thread) % (2ULL * config.settings.stacks_one_in - 1));
+    thread->stack_countdown =
+        (uint32_t)(thread_random(thread) % (2ULL * config.settings.stacks_one_in - 1));
     aside_run_on(thread->side_stack_end, take, &(struct errand){thread, call, origin});
 }

@@ -7,13 +7,15 @@
 
 static inline bool traces_is_too_quick(uint64_t time_ticks)
 {
-    return config.settings.stacks_slower_ns && time_ticks <= clock_ticks(config.settings.stacks_slower_ns);
+    return config.settings.stacks_slower_ns &&
+           time_ticks <= clock_ticks(config.settings.stacks_slower_ns);
 }
 
 /* Counts a call down, and returns true, unless it needs traces_note. */
 static inline bool traces_can_skip(struct thread *thread, uint64_t time_ticks)
 {
-    if (likely(!config.settings.stacks_one_in) || thread->is_trial || traces_is_too_quick(time_ticks))
+    if (likely(!config.settings.stacks_one_in) || thread->is_trial ||
+        traces_is_too_quick(time_ticks))
         return true;
     return thread->stack_countdown && thread->stack_countdown--;
 }

@@ -27,11 +27,14 @@ static uintptr_t find_resume(uintptr_t unwinder_address)
     return shared_resume;
 }
 
-_Unwind_Reason_Code unwind_measured_call(int version, _Unwind_Action actions, _Unwind_Exception_Class kind,
-                                         struct _Unwind_Exception *exception, struct _Unwind_Context *context)
+_Unwind_Reason_Code unwind_measured_call(int version, _Unwind_Action actions,
+                                         _Unwind_Exception_Class kind,
+                                         struct _Unwind_Exception *exception,
+                                         struct _Unwind_Context *context)
 {
     (void)version, (void)kind, (void)context;
-    uintptr_t resume = actions & _UA_CLEANUP_PHASE ? find_resume((uintptr_t)__builtin_return_address(0)) : 0;
+    uintptr_t resume =
+        actions & _UA_CLEANUP_PHASE ? find_resume((uintptr_t)__builtin_return_address(0)) : 0;
     if (!resume)
         return _URC_CONTINUE_UNWIND;
     /* A signal handler that comes from here on moves the slot aside, once it sees the exception. */
@@ -44,8 +47,10 @@ _Unwind_Reason_Code unwind_measured_call(int version, _Unwind_Action actions, _U
     return _URC_INSTALL_CONTEXT;
 }
 
-_Unwind_Reason_Code unwind_hooked_call(int version, _Unwind_Action actions, _Unwind_Exception_Class kind,
-                                       struct _Unwind_Exception *exception, struct _Unwind_Context *context)
+_Unwind_Reason_Code unwind_hooked_call(int version, _Unwind_Action actions,
+                                       _Unwind_Exception_Class kind,
+                                       struct _Unwind_Exception *exception,
+                                       struct _Unwind_Context *context)
 {
     (void)version, (void)kind, (void)exception, (void)context;
     if (actions & _UA_CLEANUP_PHASE)

@@ -5,9 +5,13 @@
 /* For arch_return's frame. That has no size, so unwinders take it for its caller's and abort if it
  * merely lets them go on. So the exception lands at arch_return, as if the call had returned, and
  * probe_exit throws it on. */
-_Unwind_Reason_Code unwind_measured_call(int version, _Unwind_Action actions, _Unwind_Exception_Class kind,
-                                         struct _Unwind_Exception *exception, struct _Unwind_Context *context);
+_Unwind_Reason_Code unwind_measured_call(int version, _Unwind_Action actions,
+                                         _Unwind_Exception_Class kind,
+                                         struct _Unwind_Exception *exception,
+                                         struct _Unwind_Context *context);
 
 /* For arch_hook's frame. */
-_Unwind_Reason_Code unwind_hooked_call(int version, _Unwind_Action actions, _Unwind_Exception_Class kind,
-                                       struct _Unwind_Exception *exception, struct _Unwind_Context *context);
+_Unwind_Reason_Code unwind_hooked_call(int version, _Unwind_Action actions,
+                                       _Unwind_Exception_Class kind,
+                                       struct _Unwind_Exception *exception,
+                                       struct _Unwind_Context *context);

@@ -95,5 +95,7 @@ void visit_depart(struct thread *thread)
         gap[0] = gap[sources.cpu] = MIN(gap[sources.cpu], distance(record->raw[0], now));
     advance(thread, gap, 0, record->control);
     meter_arm(meter);
-    thread->idle_state = visit_is_paused(thread) ? THREAD_PAUSED : tuned_arm(thread) ? THREAD_TUNED : THREAD_OPEN;
+    thread->idle_state = visit_is_paused(thread) ? THREAD_PAUSED
+                         : tuned_arm(thread)     ? THREAD_TUNED
+                                                 : THREAD_OPEN;
 }

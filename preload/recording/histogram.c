@@ -23,7 +23,8 @@ static bool make_row(struct hwp_histogram *histogram, unsigned row)
 }
 
 /* One outlier does not get the rows between it and the usual values. A second one does. */
-static void widen(struct hwp_histogram *histogram, uint64_t value, bool is_outlier, uint64_t plain_max)
+static void widen(struct hwp_histogram *histogram, uint64_t value, bool is_outlier,
+                  uint64_t plain_max)
 {
     uint64_t low = value, high = value;
     if (histogram->plain_count) {

@@ -10,7 +10,8 @@ struct hwp_note *notes_add(enum hwp_note_kind kind, const char *subject, const c
     struct hwp_note *note = arena_header ? arena_alloc(sizeof *note) : NULL;
     if (!note)
         return NULL;
-    *note = (struct hwp_note){.kind = kind, .subject = arena_text(subject), .text = arena_text(text)};
+    *note =
+        (struct hwp_note){.kind = kind, .subject = arena_text(subject), .text = arena_text(text)};
     if ((subject && !note->subject) || (text && !note->text))
         return NULL;
     LIST_PUSH(&arena_header->notes, note, arena_ref(note));

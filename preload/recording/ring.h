@@ -63,5 +63,6 @@ static inline void ring_add_quiet(struct ring_writer *ring, hwp_ref node, uint64
         at += 4;
     }
     /* Pairs with a reader's load of `fill`. */
-    __atomic_store_n(&chunk->fill, chunk->fill + RING_ONE_CALL + ring_quiet_size(), __ATOMIC_RELEASE);
+    __atomic_store_n(&chunk->fill, chunk->fill + RING_ONE_CALL + ring_quiet_size(),
+                     __ATOMIC_RELEASE);
 }

@@ -85,7 +85,8 @@ void run_export(void)
     /* setenv would call the host's allocator. And some programs look for the auxiliary vector
      * after the environment, so a copy follows. */
     enum { AUXILIARY_TYPES = 64 };
-    char **longer = memory_keep((count + 2) * sizeof *longer + AUXILIARY_TYPES * sizeof(Elf64_auxv_t));
+    char **longer =
+        memory_keep((count + 2) * sizeof *longer + AUXILIARY_TYPES * sizeof(Elf64_auxv_t));
     if (!longer)
         return;
     for (size_t i = 0; i < count; i++)
@@ -128,7 +129,8 @@ bool run_file_name(char name[PATH_MAX], unsigned attempt)
     sys(newfstatat, AT_FDCWD, (long)name, (long)&found);
     size_t length = strlen(name);
     bool has_slash = name[length - 1] == '/';
-    if ((has_slash || S_ISDIR(found.st_mode)) && !expand(name, length, &"/hwprof.%p.hwp"[has_slash]))
+    if ((has_slash || S_ISDIR(found.st_mode)) &&
+        !expand(name, length, &"/hwprof.%p.hwp"[has_slash]))
         return false;
     if (attempt < 2)
         return true;
@@ -137,7 +139,8 @@ bool run_file_name(char name[PATH_MAX], unsigned attempt)
     bool has_extension = length > 4 && !strcmp(name + length - 4, ".hwp");
     length -= has_extension ? 4 : 0;
     size_t room = PATH_MAX - length;
-    return (size_t)snprintf(name + length, room, ".%u%s", attempt, has_extension ? ".hwp" : "") < room;
+    return (size_t)snprintf(name + length, room, ".%u%s", attempt, has_extension ? ".hwp" : "") <
+           room;
 }
 
 const char *run_program_path(void)

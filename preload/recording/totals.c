@@ -23,12 +23,14 @@ static struct hwp_slow_call *slow_call(const struct hwp_cell *cell, unsigned ind
 
 struct hwp_cell *totals_new_cell(hwp_ref function)
 {
-    struct hwp_cell *cell = arena_alloc_lines(sizeof *cell + sources.count * sizeof cell->by_event[0]);
+    struct hwp_cell *cell =
+        arena_alloc_lines(sizeof *cell + sources.count * sizeof cell->by_event[0]);
     if (!cell)
         return NULL;
     cell->function = function;
     FOR_EACH_BIT (e, sources.own)
-        if (!(cell->by_event[e].histogram = arena_ref(arena_alloc_lines(sizeof(struct hwp_histogram)))))
+        if (!(cell->by_event[e].histogram =
+                  arena_ref(arena_alloc_lines(sizeof(struct hwp_histogram)))))
             return NULL;
     return cell;
 }
@@ -144,7 +146,8 @@ void totals_clear(struct hwp_thread *record)
         for (unsigned e = 0; e < sources.count; e++)
             node->by_event[e].total = 0;
     }
-    for (struct hwp_stack *stack = arena_find(record->stacks); stack; stack = arena_find(stack->next)) {
+    for (struct hwp_stack *stack = arena_find(record->stacks); stack;
+         stack = arena_find(stack->next)) {
         stack->calls = 0;
         memset(stack->words, 0, sources.count * sizeof *stack->words);
     }

@@ -14,7 +14,8 @@ static inline bool totals_are_plain(const struct hwp_cell *cell, const uint64_t 
     return histogram_is_plain(&cell->quiet, value[0]);
 }
 
-static inline void totals_add_plain(struct hwp_cell *cell, struct hwp_node *node, const uint64_t *value)
+static inline void totals_add_plain(struct hwp_cell *cell, struct hwp_node *node,
+                                    const uint64_t *value)
 {
     node->quiet_time += value[0];
     histogram_add_plain(&cell->quiet, value[0]);

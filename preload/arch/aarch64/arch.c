@@ -16,7 +16,8 @@ struct arch_head arch_emit_head(uint8_t *code, const struct site *site, int pass
 {
     (void)pass_index; /* the probe counts it down */
     uintptr_t address = (uintptr_t)site;
-    const uint32_t words[] = {0xa9bf47f0, 0x58000071, 0xf9400230, 0xd61f0200, (uint32_t)address, (uint32_t)(address >> 32),
+    const uint32_t words[] = {0xa9bf47f0, 0x58000071,        0xf9400230,
+                              0xd61f0200, (uint32_t)address, (uint32_t)(address >> 32),
                               0xd50324df, 0xa8c147f0};
     memcpy(code, words, sizeof words);
     return (struct arch_head){.size = sizeof words, .resume = 6 * sizeof *words};

@@ -29,7 +29,7 @@
     .size \name, . - \name
 .endm
 
-.macro MOVE_SP bytes
+.macro MOVE_SP bytes:vararg
     add sp, sp, #(\bytes)
     .cfi_adjust_cfa_offset -(\bytes)
 .endm

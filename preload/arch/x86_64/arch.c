@@ -40,7 +40,8 @@ struct arch_head arch_emit_head(uint8_t *code, const struct site *site, int pass
     at = put(PUT(at, "\x49\xbb"), (const void *)&site, sizeof(void *));
     at = PUT(at, "\x41\xff\x23");
     if (pass_index >= 0) {
-        int32_t calls = pass_index * (int32_t)sizeof(struct hwp_pass) + (int32_t)offsetof(struct hwp_pass, calls);
+        int32_t calls = pass_index * (int32_t)sizeof(struct hwp_pass) +
+                        (int32_t)offsetof(struct hwp_pass, calls);
         at = put(PUT(at, "\x49\xff\x83"), &calls, sizeof calls);
     }
     uint32_t resume = (uint32_t)(at - code);

@@ -42,7 +42,7 @@
     .cfi_personality 0x1b, \routine /* pc-relative, 32 bits */
 .endm
 
-.macro MOVE_SP bytes
+.macro MOVE_SP bytes:vararg
     lea \bytes(%rsp), %rsp
     .cfi_adjust_cfa_offset -(\bytes)
 .endm
