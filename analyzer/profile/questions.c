@@ -1,5 +1,5 @@
 /* questions: finds the events and functions that a user names. See profile.h. */
-#include "analyzer/profile/profile.h"
+#include "analyzer/profile/store.h"
 #include "common/base/util.h"
 #include "common/events/events.h"
 #include "common/select/near_miss.h"
@@ -86,6 +86,9 @@ static int refuse_selectors(const struct profile *profile, const struct selector
             (!skip->is_selector && selectors_pick(selectors, skip->name, NULL)))
             return error_set(err, -ENOENT, "'%s' was not measured: %s", skip->name, skip->reason);
     }
+    if (profile->store->threads)
+        return error_set(err, -ENOENT, "no function that the threads '%s' called matches '%s'",
+                         profile->store->threads, text);
     const char *near = NULL;
     unsigned best = NEAR_MISS_FAR;
     for (size_t f = 0; f < profile->function_count; f++) {

@@ -126,6 +126,20 @@ static void add_open_call(const struct reader *reader, const struct thread_clock
     }
 }
 
+/* An open call that has cost no time at all either began in a pause that has not ended, and is no
+ * call yet, or was the last thing that a killed process did, and its cost is not known. */
+static void settle_timeless_call(const struct reader *reader, const struct thread_clock *clock,
+                                 struct snapshot_node *node)
+{
+    const struct snapshot *snapshot = reader->snapshot;
+    if (clock->thread.control & snapshot->header.control & HWP_CONTROL_PAUSED) {
+        node->open--;
+        node->calls--;
+    } else if (snapshot->state == PROFILE_KILLED && !node->ended) {
+        node->open_missing = UINT32_MAX;
+    }
+}
+
 void reader_node(struct reader *reader, const struct thread_clock *clock,
                  const struct hwp_node *file, struct snapshot_node *node)
 {
@@ -142,6 +156,9 @@ void reader_node(struct reader *reader, const struct thread_clock *clock,
         bool as_time = reader->snapshot->header.events[e].quiet == HWP_QUIET_TIME;
         node->total[e] = node->ended_total[e] = words.total[e] + (as_time ? words.quiet_time : 0);
     }
-    if (words.start_time && node->open)
-        add_open_call(reader, clock, &words, node);
+    if (!words.start_time || !node->open)
+        return;
+    add_open_call(reader, clock, &words, node);
+    if (node->total[0] == node->ended_total[0])
+        settle_timeless_call(reader, clock, node);
 }

@@ -70,8 +70,10 @@ static void describe_events(const struct view *view)
         unavailable |= (uint32_t)!event->available << *e;
         if (event->available && event->source == HWP_SOURCE_PERF)
             modes[event->user][event->kernel] |= 1U << *e;
-        for (size_t f = 0; f < view->function_count && event->available; f++)
-            partial |= (uint32_t)(view->functions[f].row->figures[*e].partial != 0) << *e;
+        for (size_t f = 0; f < view->function_count && event->available; f++) {
+            const struct profile_figure *figure = &view->functions[f].row->figures[*e];
+            partial |= (uint32_t)(figure->partial && (figure->counted || *event->reason)) << *e;
+        }
     }
     give_causes(view, unavailable, "<not supported>");
     give_causes(view, partial, "Some calls were counted only in part, so totals are too low, for");
@@ -139,14 +141,17 @@ static void describe_process(const struct view *view, const struct profile_proce
 static void describe_source(const struct view *view)
 {
     const struct profile *profile = view->profile;
-    size_t live = 0;
-    for (size_t p = 0; p < profile->process_count; p++)
+    size_t live = 0, killed = 0;
+    for (size_t p = 0; p < profile->process_count; p++) {
         live += profile->processes[p]->state == PROFILE_LIVE;
+        killed += profile->processes[p]->state == PROFILE_KILLED;
+    }
     if (profile->process_count == 1)
         describe_process(view, profile->processes[0]);
     else
-        remark(view, 0, STYLE_DIM, "Sums over %s processes, %s still running",
-               number_count(profile->process_count).text, live ? number_count(live).text : "none");
+        remark(view, 0, STYLE_DIM, "Sums over %s processes: %s still running, %s killed",
+               number_count(profile->process_count).text, live ? number_count(live).text : "none",
+               killed ? number_count(killed).text : "none");
     if (profile->ring_overwritten && profile->ring_records)
         remark(view, 0, STYLE_DIM,
                "These figures cover every call. The ring, which explain and traces read, kept %s "

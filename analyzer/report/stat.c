@@ -128,19 +128,32 @@ static void describe_ratios(const struct view *view, const struct profile_row *r
     }
 }
 
+static void describe_open_calls(const struct view *view, const struct profile_row *row,
+                                enum profile_state state)
+{
+    const char *verb = row->open == 1 ? "call was" : "calls were",
+               *when = "before the process ended";
+    if (state == PROFILE_LIVE) {
+        verb = row->open == 1 ? "call is" : "calls are";
+        when = "old";
+    } else if (state == PROFILE_KILLED) {
+        when = "before the process's last sign of life; what came later is lost";
+    }
+    if (row->figures[PROFILE_TIME].counted)
+        remark(view, INDENT, STYLE_CAUTION, "%s %s still open, and counted up to a reading %s %s",
+               number_count(row->open).text, verb, number_duration((double)row->open_age_ns).text,
+               when);
+    else
+        remark(view, INDENT, STYLE_CAUTION,
+               "%s %s still open, and the process was killed before any later reading",
+               number_count(row->open).text, verb);
+}
+
 static void describe_calls(const struct view *view, const struct view_row *line)
 {
     const struct profile_row *row = line->row;
-    if (row->open && line->thread) {
-        bool live = line->thread->process->state == PROFILE_LIVE;
-        remark(view, INDENT, STYLE_CAUTION, "%s call%s %s open, and counted up to a reading %s %s",
-               number_count(row->open).text, number_plural(row->open),
-               row->open == 1 ? live ? "is still" : "was still"
-               : live         ? "are still"
-                              : "were still",
-               number_duration((double)row->open_age_ns).text,
-               live ? "old" : "before the recording ends");
-    }
+    if (row->open && line->thread)
+        describe_open_calls(view, row, line->thread->process->state);
     if (row->unwound)
         remark(view, INDENT, "", "%s call%s unwound by an exception, a cancellation or a longjmp",
                number_count(row->unwound).text, row->unwound == 1 ? " was" : "s were");

@@ -92,7 +92,7 @@ def test_a_crash_is_named(tmp_path):
 
 def test_a_name_that_was_inlined_everywhere_is_traced_to_its_callers(tmp_path):
     done = record(tmp_path, "-f", "add_up", steps(), 4, 0)
-    assert "inlined everywhere, into step" in done.stderr
+    assert "inlined everywhere, into 'step'" in done.stderr
 
 
 def test_a_static_program_is_refused_also_as_an_interpreter(tmp_path):

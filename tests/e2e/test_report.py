@@ -78,6 +78,24 @@ def test_an_open_call_has_a_total_and_an_age_but_no_percentiles(tmp_path):
     assert "killed" in text(path)
 
 
+def test_an_open_call_with_no_later_reading_is_not_shown_as_free(tmp_path):
+    recording = Recording(["context-switches"])
+    recording.thread().open_call("wait", 0, 0)
+    recording.header.state = synthetic.RUNNING
+    path = recording.save(tmp_path / "a.hwp")
+    row = support.function(support.report(path), "wait")
+    assert (row["calls"], row["open"], row["counters"]) == (1, 1, {})
+    assert "killed before any later reading" in text(path)
+
+
+def test_a_call_that_began_in_a_pause_is_none_while_that_lasts(tmp_path):
+    recording = Recording()
+    thread = recording.thread()
+    thread.open_call("wait", 0)
+    recording.header.control = thread.head.control = 3
+    assert support.report(recording.save(tmp_path / "a.hwp"))["functions"] == []
+
+
 def test_an_unavailable_event_is_never_zero_and_is_explained_once(tmp_path):
     recording = Recording(["cycles", "instructions"])
     for event in "cycles", "instructions":
