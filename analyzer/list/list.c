@@ -108,8 +108,8 @@ static int list(struct planner *planner, const char *binary, bool with_libraries
     struct listing listing = {0};
     int status = add_module(&listing, planner, path ?: binary, binary, &err) ? cli_fail(&err) : 0;
     if (!status) {
-        if (is_static)
-            refuse_static(listing.modules[0].plan);
+        for (size_t i = 0; is_static && i < listing.module_count; i++)
+            refuse_static(listing.modules[i].plan);
         for (size_t i = 0; i < libraries.count; i++)
             if (add_module(&listing, planner, libraries.paths[i], NULL, &err) < 0)
                 cli_warn("%s", err.text);

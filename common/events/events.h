@@ -14,8 +14,8 @@ struct event_spec {
     enum hwp_source source;
     unsigned detail; /* as in hwp_event */
     /* For HWP_SOURCE_PERF, as in perf_event_attr. */
-    uint32_t type;
     uint64_t config, config1, config2;
+    uint32_t type;
     /* :u and :k. What only happens in the kernel (a migration, a tracepoint) is kernel_only too, as
      * it would otherwise open in user mode and stay 0. */
     bool user_only, kernel_only; /* with neither, whatever may be counted */

@@ -12,8 +12,8 @@ struct named_event {
     const char *names[SPELLINGS_MAX]; /* the main one first */
     enum hwp_source source;
     unsigned detail;
-    uint32_t type;
     uint64_t config;
+    uint32_t type;
     bool in_kernel;
 };
 

@@ -1,7 +1,6 @@
 #include "common/plan/claims.h"
 
 #include "common/base/push.h"
-#include "common/base/util.h"
 #include "common/select/word_index.h"
 
 #include <fnmatch.h>
@@ -13,6 +12,7 @@ struct search {
     struct objalloc *memory;
     bool *reaches; /* by selector */
     bool any_adds;
+    size_t *adding; /* the selectors that add the symbol at hand */
     struct word_index *hooks;
 };
 
@@ -102,7 +102,7 @@ static void weigh(struct claim *claim, const struct selector *selector, size_t i
     }
 }
 
-static int compare_with_selectors(struct search *search, struct claim *claim, size_t *adding)
+static int compare_with_selectors(struct search *search, struct claim *claim)
 {
     const struct selectors *selectors = &search->planner->selectors;
     struct name *name = selectors->scratch;
@@ -115,24 +115,21 @@ static int compare_with_selectors(struct search *search, struct claim *claim, si
             continue;
         weigh(claim, selector, found[i], match);
         if (!selector->excludes)
-            adding[claim->selector_count++] = found[i];
+            search->adding[claim->selector_count++] = found[i];
     }
     if (!claim->match && claim->hook < 0)
         return 0;
-    size_t list_size = claim->selector_count * sizeof *adding, size = strlen(name->text) + 1;
+    size_t list_size = claim->selector_count * sizeof(size_t), size = strlen(name->text) + 1;
     char *copy = objalloc_alloc(search->memory, list_size + size);
     if (!copy)
         return -ENOMEM;
-    claim->selectors = memcpy(copy, adding, list_size);
+    claim->selectors = memcpy(copy, search->adding, list_size);
     claim->name = memcpy(copy + list_size, name->text, size);
     return 0;
 }
 
 static int keep_matches(struct claims *claims, struct search *search)
 {
-    AUTO_FREE size_t *adding = calloc(search->planner->selectors.count + 1, sizeof *adding);
-    if (!adding)
-        return -ENOMEM;
     size_t kept = 0;
     struct claim previous = {.symbol.name = ""};
     for (size_t i = 0; i < claims->count; i++) {
@@ -140,7 +137,7 @@ static int keep_matches(struct claims *claims, struct search *search)
         if (!by_address_and_symbol(&claim, &previous))
             continue;
         previous = claim;
-        if (compare_with_selectors(search, &claim, adding) < 0)
+        if (compare_with_selectors(search, &claim) < 0)
             return -ENOMEM;
         if (claim.name || claim.excluded_by)
             claims->items[kept++] = claim;
@@ -153,12 +150,18 @@ int claims_find(struct claims *claims, struct planner *planner, const struct pla
                 const struct module *module, struct objalloc *memory)
 {
     *claims = (struct claims){0};
-    AUTO_FREE bool *reaches = calloc(planner->selectors.count + 1, sizeof *reaches);
-    struct search search = {planner, request, memory, reaches, .hooks = word_index_new()};
-    int result = !reaches || !search.hooks
-                     ? -ENOMEM
-                     : prepare(&search) ?: find_candidates(claims, &search, module)
-                                           ?: keep_matches(claims, &search);
+    size_t room = planner->selectors.count + 1;
+    struct search search = {planner,
+                            request,
+                            memory,
+                            .reaches = calloc(room, sizeof(bool)),
+                            .adding = calloc(room, sizeof(size_t)),
+                            .hooks = word_index_new()};
+    int result = search.reaches && search.adding && search.hooks ? prepare(&search) : -ENOMEM;
+    result = result ?: find_candidates(claims, &search, module);
+    result = result ?: keep_matches(claims, &search);
     word_index_free(search.hooks);
+    free(search.adding);
+    free(search.reaches);
     return result;
 }

@@ -1,11 +1,11 @@
 /* Says why a selector matches nothing. */
-#include "common/base/util.h"
 #include "common/plan/planner.h"
 #include "common/plan/suggest.h"
 #include "common/select/match.h"
 #include "common/select/near_miss.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 
 /* Each reads every module's symbols again, and the program waits for that. */
 enum { SEARCHES_MAX = 10 };
@@ -74,18 +74,18 @@ static void note_stripped(struct stripped *stripped, const struct module *module
 static void search_modules(struct planner *planner, const struct selector *selector,
                            struct suggestions *suggestions, struct stripped *stripped)
 {
-    AUTO_FREE struct module *module = malloc(sizeof *module);
-    for (size_t i = 0; module && i < planner->module_count; i++) {
+    for (size_t i = 0; i < planner->module_count; i++) {
         const struct planned_module *known = &planner->modules[i];
+        struct module module;
         struct error ignored;
-        if (module_open(module, known->path, known->open_path, planner->debug_folders, &ignored))
+        if (module_open(&module, known->path, known->open_path, planner->debug_folders, &ignored))
             continue;
-        suggest_from(suggestions, selector, module, known->path, planner->selectors.scratch);
+        suggest_from(suggestions, selector, &module, known->path, planner->selectors.scratch);
         if (selector->module ? planner_reaches(selector, known) : known->is_program)
-            note_stripped(stripped, module, known->path);
-        else if (!selector->module && module_is_stripped(module) && !match_is_runtime(known->path))
+            note_stripped(stripped, &module, known->path);
+        else if (!selector->module && module_is_stripped(&module) && !match_is_runtime(known->path))
             stripped->library = stripped->library ?: basename(known->path);
-        module_close(module);
+        module_close(&module);
     }
 }
 

@@ -1,6 +1,5 @@
 #include "common/plan/plan.h"
 
-#include "common/base/util.h"
 #include "common/patch/image.h"
 #include "common/plan/choose.h"
 #include "common/plan/hazard.h"
@@ -10,6 +9,7 @@
 
 #include <errno.h>
 #include <libiberty/objalloc.h>
+#include <stdlib.h>
 
 struct owned_plan {
     struct plan plan; /* first, so that plan_free finds the rest */
@@ -65,33 +65,38 @@ static void judge_by_names(struct owned_plan *owned)
     }
 }
 
-static int plan_patches(struct owned_plan *owned)
+/* `patch` is one for each function that its name did not refuse. */
+static void adopt_patches(struct plan *plan, const struct patch *patch)
 {
-    struct plan *plan = &owned->plan;
-    AUTO_FREE struct patch *patches = calloc(plan->function_count, sizeof *patches);
+    for (size_t i = 0; i < plan->function_count; i++) {
+        struct patch *adopted = &plan->functions[i].patch, by_name = *adopted;
+        if (by_name.verdict == PATCH_REFUSED)
+            continue;
+        *adopted = *patch++;
+        /* A name gives the better reason. */
+        if (by_name.reason && adopted->verdict != PATCH_REFUSED) {
+            adopted->verdict = by_name.verdict;
+            adopted->reason = by_name.reason;
+        }
+    }
+}
+
+static int plan_patches(struct plan *plan, const struct module *module)
+{
+    struct patch *patches = calloc(plan->function_count, sizeof *patches);
     if (!patches)
         return -ENOMEM;
     size_t count = 0;
     for (size_t i = 0; i < plan->function_count; i++)
         if (plan->functions[i].patch.verdict != PATCH_REFUSED)
             patches[count++].function = plan->functions[i].patch.function;
-    if (layout_add_entries(&plan->image, &owned->module, patches, count) < 0 ||
-        layout_add_caller_slots(&plan->image, &owned->module, hazard_passes_to_callers) < 0 ||
-        patch_plan(&plan->image, patches, count) < 0)
-        return -ENOMEM;
-    const struct patch *next = patches;
-    for (size_t i = 0; i < plan->function_count; i++) {
-        struct patch *patch = &plan->functions[i].patch, by_name = *patch;
-        if (by_name.verdict == PATCH_REFUSED)
-            continue;
-        *patch = *next++;
-        /* A name gives the better reason. */
-        if (by_name.reason && patch->verdict != PATCH_REFUSED) {
-            patch->verdict = by_name.verdict;
-            patch->reason = by_name.reason;
-        }
-    }
-    return 0;
+    int result = layout_add_entries(&plan->image, module, patches, count);
+    result = result ?: layout_add_caller_slots(&plan->image, module, hazard_passes_to_callers);
+    result = result ?: patch_plan(&plan->image, patches, count);
+    if (!result)
+        adopt_patches(plan, patches);
+    free(patches);
+    return result;
 }
 
 static int find_functions(struct owned_plan *owned, struct planner *planner,
@@ -100,10 +105,11 @@ static int find_functions(struct owned_plan *owned, struct planner *planner,
     struct plan *plan = &owned->plan;
     struct claims claims;
     int result = claims_find(&claims, planner, request, &owned->module, owned->names);
-    if (!result && claims.count)
-        result = layout_read(&plan->image, &owned->module)
-                     ?: ifunc_resolve(&claims, request, &owned->module, &plan->image)
-                        ?: choose_functions(plan, planner, &claims, owned->names);
+    if (!result && claims.count) {
+        result = layout_read(&plan->image, &owned->module);
+        result = result ?: ifunc_resolve(&claims, request, &owned->module, &plan->image);
+        result = result ?: choose_functions(plan, planner, &claims, owned->names);
+    }
     free(claims.items);
     return result;
 }
@@ -126,7 +132,7 @@ static int fill(struct owned_plan *owned, struct planner *planner,
         return 0;
     }
     judge_by_names(owned);
-    int result = plan_patches(owned);
+    int result = plan_patches(plan, &owned->module);
     module_close_symbols(&owned->module);
     return result;
 }

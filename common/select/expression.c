@@ -76,11 +76,11 @@ static struct cost read_repeat(struct reader *reader, unsigned depth)
             reader->at = end + (*end == '}');
         }
         cost.size = cost.size * copies + 1;
-        if (cost.empty_ways)
+        if (cost.empty_ways && sign != '?')
             reader->trouble = "it repeats something that may be empty";
         else if (cost.size > EXPRESSION_SIZE_MAX || (cost.anchored && sign != '?'))
             reader->trouble = too_complex;
-        cost.empty_ways = !least;
+        cost.empty_ways += !least;
     }
     return cost;
 }

@@ -35,6 +35,12 @@ static bool fits_a_tail(const struct selector *selector, const char *path)
     return false;
 }
 
+static bool fits_a_path(const struct selector *selector, const struct name *name)
+{
+    bool differ = strcmp(name->plain, name->path);
+    return fits_a_tail(selector, name->path) || (differ && fits_a_tail(selector, name->plain));
+}
+
 /* Without qualifiers, a selector takes the const overload too. */
 static bool same_parameters(const char *wanted, struct name *name)
 {
@@ -82,8 +88,7 @@ enum match match_name(const struct selector *selector, struct name *name)
     if (!exact && globs_symbols && !fnmatch(selector->body, name->symbol, 0))
         return MATCH_PATTERN;
 
-    if (!fits_a_tail(selector, name->path) &&
-        (!strcmp(name->plain, name->path) || !fits_a_tail(selector, name->plain)))
+    if (!fits_a_path(selector, name))
         return MATCH_NONE;
     if (selector->parameters && !same_parameters(selector->parameters, name))
         return MATCH_NONE;

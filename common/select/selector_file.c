@@ -52,7 +52,7 @@ static char *to_utf8(char *bytes, size_t *size, const char *encoding)
     if (converter == (iconv_t)-1)
         return NULL;
     size_t left = *size, room = 2 * left;
-    char *text = malloc(room), *out = text;
+    char *text = malloc(room + 1), *out = text;
     if (text) {
         /* What is not UCS-2, such as an emoji in a comment, is left out. */
         iconv(converter, &bytes, &left, &out, &room);

@@ -162,10 +162,11 @@ int selectors_parse(struct selectors *selectors, const char *text,
 {
     *selectors = (struct selectors){.scratch = malloc(sizeof(struct name))};
     struct parser parser = {selectors, word_index_new(), .complain = complain, .context = context};
-    AUTO_FREE char *copy = strdup(text ?: "");
+    char *copy = strdup(text ?: "");
     parser.out_of_memory = !copy || !parser.seen || !selectors->scratch;
     if (!parser.out_of_memory)
         parse_lines(&parser, copy);
+    free(copy);
     word_index_free(parser.seen);
     return parser.out_of_memory ? -ENOMEM : parser.complaints;
 }

@@ -62,9 +62,8 @@ static struct word_span pattern_key(const char *pattern, bool is_expression)
             depth += (*at == '(' || *at == '{') - (*at == ')' || *at == '}');
         }
         at = word.length ? at + word.length : expression_next(at);
-        if (is_expression && word.length && word.text[word.length - 1] == '$')
-            word.length--;
-        else if (is_expression && word.length && *at && strchr("*?{", *at))
+        if (is_expression && word.length &&
+            (word.text[word.length - 1] == '$' || (*at && strchr("*?{", *at))))
             word.length--;
         if (!depth && word.length > key.length && is_spelled(word, false))
             key = word;

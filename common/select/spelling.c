@@ -89,11 +89,13 @@ static void move_const(char *text)
 
 char *spelling_of_typed(const char *typed)
 {
-    AUTO_FREE char *squeezed = strdup(typed);
+    char *squeezed = strdup(typed);
     /* No synonym is three times the length of what it replaces. */
     char *spelled = squeezed ? calloc(3, strlen(typed) + 1) : NULL;
-    if (!spelled)
+    if (!spelled) {
+        free(squeezed);
         return NULL;
+    }
     syntax_squeeze(squeezed);
     move_const(squeezed);
     char *out = spelled;
@@ -108,6 +110,7 @@ char *spelling_of_typed(const char *typed)
             *out++ = *at++;
         }
     }
+    free(squeezed);
     syntax_squeeze(spelled);
     return spelled;
 }

@@ -297,7 +297,8 @@ def test_a_file_needs_no_section_headers(hash_style, tmp_path):
 
 
 def test_a_static_program_cannot_be_patched():
-    word, reason = verdict(support.build("selectors/dispatch.c", "-static", "-nostdlib"), "sum_wide")
+    program = support.build("selectors/dispatch.c", "-static", "-nostdlib")
+    word, reason = verdict(program, "sum_wide")
     assert word == "no" and "statically linked" in reason
 
 

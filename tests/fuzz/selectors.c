@@ -51,11 +51,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    AUTO_FREE char *symbol = strndup((const char *)data, size);
+    char *symbol = strndup((const char *)data, size);
     char *text = strchrnul(symbol, '\n');
     if (*text)
         *text++ = '\0';
     try_settings(text);
     try_selectors(symbol, text);
+    free(symbol);
     return 0;
 }

@@ -33,6 +33,7 @@ static void each_form_matches_what_it_says_and_passes_the_sieve(void **state)
         {"/put$/", put, true},
         {"/^put/", put, false},
         {"/ge{0,1}t|pu{1,2}t/", put, true},
+        {"/Store.*?put(.*)?/", put, true},
         {"/char/", put, false},
         {"/put\\(int/", put, true},
         {"Box::operator<", less, true},
