@@ -11,6 +11,7 @@ HWPROF_BUILD names the build directory; the default is build/.
 import functools
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -216,3 +217,12 @@ def profile_unharmed(command, funcs, directory, *, env=None, prefix=(), **option
     done = profile(command, funcs, directory, env=env, prefix=prefix, **options)
     assert (done.returncode, done.stdout) == (bare.returncode, bare.stdout), done.stderr
     return done
+
+
+def ceph(workload, prefix, directory, **settings):
+    """Runs tests/workloads/ceph-WORKLOAD.sh, its OSD under `prefix`. Returns what it printed."""
+    for tool in ("ceph-osd", "ceph-mon", "rados", "jq"):
+        need(tool)
+    script = ROOT / "tests" / "workloads" / f"ceph-{workload}.sh"
+    done = run(["bash", script, *prefix], env=settings, cwd=directory, check=True, timeout=600)
+    return {name: int(count) for name, count in re.findall(r"^(\S+) (\d+)$", done.stdout, re.M)}
