@@ -22,7 +22,7 @@ def escaped(text: str) -> str:
 def paragraph(text: str) -> str:
     """Indented lines are an example or a table, and keep their layout."""
     if not re.search(r"^ ", text, re.M):
-        return escaped(text)
+        return escaped(text.replace("\n", " "))
     literal = re.sub(r"[\\`]", r"\\\g<0>", textwrap.dedent(text))
     return f"```\n{literal}\n```"
 

@@ -20,7 +20,7 @@ endforeach
 custom_target('command pages', output: pages, command: generate, depend_files: generator_sources,
   install: true, install_dir: get_option('mandir') / 'man1')
 
-foreach page : ['hwprof.7']
+foreach page : ['hwprof.3', 'hwprof.7']
   custom_target(page, input: 'man' / page + '.scd', output: page,
     command: scdoc, feed: true, capture: true,
     install: true, install_dir: get_option('mandir') / 'man' + page.split('.')[-1])

@@ -55,6 +55,10 @@ is skipped, with its reason. A static or setuid program cannot be preloaded.
 *HWPROF_QUIET*
 	1 prints nothing.
 
+*HWPROF_DEBUG_PATH*
+	More folders like /usr/lib/debug to search for debug files, separated by
+	colons.
+
 *HWPROF_RUN*
 	Set by the library. It ties child processes to their run and its folder.
 
