@@ -16,6 +16,9 @@ preload_sources = window_sources + files(
   'probe/visit.c',
   'recording/arena.c', 'recording/file.c', 'recording/header.c', 'recording/histogram.c',
   'recording/notes.c', 'recording/ring.c', 'recording/run.c', 'recording/totals.c')
+if cpu == 'aarch64'
+  preload_sources += files('arch/aarch64/vectors.S')
+endif
 subdir('stacks')
 
 # The probe runs between a caller and its callee, where every register is live and libc may be

@@ -5,6 +5,13 @@
 
 extern uintptr_t __pointer_chk_guard; /* the loader's */
 
+bool arch_has_sve; /* for vectors.S */
+
+__attribute__((constructor(101))) static void find_sve(void)
+{
+    arch_has_sve = getauxval(AT_HWCAP) & HWCAP_SVE;
+}
+
 /*              stp  x16, x17, [sp, #-16]!
  *              ldr  x17, site
  *              ldr  x16, [x17]

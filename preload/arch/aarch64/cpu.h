@@ -10,6 +10,7 @@ enum { ARCH_HEAD_MAX = 32, ARCH_USER_READ_CONFIG1 = 2, ARCH_TUNED_COUNTERS = -1 
 struct registers {
     uintptr_t x[16];
     uintptr_t x18, record, frame, return_address;
+    uintptr_t flags, unused;
     uintptr_t x16, x17;
 };
 
@@ -33,21 +34,8 @@ static inline uintptr_t arch_caller_sp(const struct registers *registers)
     return (uintptr_t)(registers + 1);
 }
 
-static inline long arch_syscall(long number, const long args[6])
-{
-    register long x8 __asm__("x8") = number;
-    register long x0 __asm__("x0") = args[0];
-    register long x1 __asm__("x1") = args[1];
-    register long x2 __asm__("x2") = args[2];
-    register long x3 __asm__("x3") = args[3];
-    register long x4 __asm__("x4") = args[4];
-    register long x5 __asm__("x5") = args[5];
-    __asm__ volatile("svc #0"
-                     : "+r"(x0)
-                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
-                     : "memory");
-    return x0;
-}
+/* It keeps the SVE registers, which the kernel does not. */
+long arch_syscall(long number, const long args[6]);
 
 /* Each counter has a register of its own, which only an instruction of its own can name. */
 uint64_t arch_read_counter(uint32_t index);

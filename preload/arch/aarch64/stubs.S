@@ -1,33 +1,22 @@
 /* The stubs that take any call, by way of C. preload/arch/arch.h says what each does.
  * A stub's frame is a `struct registers`:
  *
- *     160  x16, x17   a head has pushed them
+ *     176  x16, x17   a head has pushed them
+ *     160  the flags
  *     144  x29, x30
  *     128  x18, x19
  *       0  x0 to x15
  */
+#include "preload/arch/aarch64/function.inc"
 #include "preload/arch/offsets.h"
 
 #define AT_X18 128
 #define AT_X19 136
 #define AT_X29 144
 #define AT_X30 152
-#define AT_X16 160
-#define FRAME 176
-
-.macro FUNCTION name
-    .p2align 4
-    .globl \name
-    .hidden \name
-    .type \name, %function
-\name:
-    .cfi_startproc
-.endm
-
-.macro END name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
+#define AT_FLAGS 160
+#define AT_X16 176
+#define FRAME 192
 
 .macro MOVE_SP bytes:vararg
     add sp, sp, #(\bytes)
@@ -51,9 +40,13 @@
     stp x29, x30, [sp, #AT_X29]
     .cfi_rel_offset x19, AT_X19
     .cfi_rel_offset x30, AT_X30
+    mrs x0, nzcv
+    str x0, [sp, #AT_FLAGS]
 .endm
 
 .macro RESTORE
+    ldr x0, [sp, #AT_FLAGS]
+    msr nzcv, x0
     LOW_REGISTERS ldp
     ldp x18, x19, [sp, #AT_X18]
     ldr x30, [sp, #AT_X30]
@@ -72,7 +65,6 @@
 /* x17 is the site. */
 FUNCTION arch_enter
     .cfi_def_cfa_offset 16
-    hint #34 /* bti c */
     MOVE_SP -AT_X16
     SAVE
     mov x19, x17
@@ -101,7 +93,7 @@ FUNCTION arch_call
     .globl arch_return
     .hidden arch_return
 arch_return:
-    hint #36 /* bti j: an exception lands here */
+    nop /* an exception lands here */
 END arch_call
     .cfi_startproc
     CFI_IN_TICKET
@@ -130,7 +122,6 @@ END arch_call
 FUNCTION arch_hook
     .cfi_personality 0x1b, unwind_hooked_call
     .cfi_def_cfa_offset 16
-    hint #34
     MOVE_SP -AT_X16
     SAVE
     mov x19, x17
@@ -145,14 +136,14 @@ FUNCTION arch_hook
     MOVE_SP AT_X16
     br x16
     .cfi_adjust_cfa_offset AT_X16
-1:  stp x17, x16, [sp, #AT_X29]
+1:  stp x17, x16, [sp, #AT_X16 - 16]
     ldp x16, x17, [sp, #AT_X16]
-    stp x16, x17, [sp, #AT_X18]
+    stp x16, x17, [sp, #AT_X16 - 32]
     str x30, [sp, #AT_X16]
     .cfi_rel_offset x30, AT_X16
-    ldr x17, [sp, #AT_X29]
+    ldr x17, [sp, #AT_X16 - 16]
     ldr x16, [x17, #SITE_RESUME]
-    add sp, sp, #AT_X18
+    add sp, sp, #AT_X16 - 32
     .cfi_def_cfa_offset 32 /* as it is once the head has popped */
     blr x16
     MOVE_SP -FRAME
@@ -170,37 +161,6 @@ FUNCTION arch_hook
     MOVE_SP FRAME + 32
     ret
 END arch_hook
-
-/* (work, context, stack_end) */
-FUNCTION arch_call_aside
-    stp x29, x30, [sp, #-16]!
-    .cfi_def_cfa_offset 16
-    .cfi_rel_offset x29, 0
-    .cfi_rel_offset x30, 8
-    mov x29, sp
-    .cfi_def_cfa_register x29
-    and x2, x2, #-16
-    sub sp, x2, #32 * 16 + 16
-    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
-    str q\n, [sp, #16 + 16 * \n]
-    .endr
-    mrs x2, fpsr
-    str x2, [sp]
-    mov x2, x0
-    mov x0, x1
-    blr x2
-    ldr x2, [sp]
-    msr fpsr, x2
-    .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31
-    ldr q\n, [sp, #16 + 16 * \n]
-    .endr
-    mov sp, x29
-    ldp x29, x30, [sp], #16
-    .cfi_def_cfa sp, 0
-    .cfi_restore x29
-    .cfi_restore x30
-    ret
-END arch_call_aside
 
 /* (index). Each counter runs as many instructions as any other; 31 is the cycle counter. */
 FUNCTION arch_read_counter
@@ -227,9 +187,9 @@ FUNCTION arch_sample
 END arch_sample
 
 FUNCTION arch_sample_resume
-    hint #38
     ldp x16, x17, [sp], #16
-    ldr x16, arch_sample_body /* in place of the moved code's landing instruction */
+    adrp x16, arch_sample_body /* these two in place of the landing instructions */
+    ldr x16, [x16, #:lo12:arch_sample_body]
     br x16
 END arch_sample_resume
 
