@@ -92,6 +92,35 @@ static int in_drawing_order(const void *left, const void *right)
     return ORDER(a->node->depth, b->node->depth);
 }
 
+static bool lies_below(const struct profile_node *node, const struct profile_node *above)
+{
+    while (node->depth > above->depth)
+        if ((node = node->parent) == above)
+            return true;
+    return false;
+}
+
+/* An open call's start is worked out from its time, which lacks pauses and the probes' share. So it
+ * can come after some of its own callees: this moves items[late] back to the first of them. */
+static void enclose_callees(struct kept_call **items, size_t late)
+{
+    struct kept_call *open = items[late];
+    size_t first = late;
+    uint64_t earliest_ns = 0;
+    for (; first && items[first - 1]->thread == open->thread; first--) {
+        const struct kept_call *before = items[first - 1];
+        if (!lies_below(before->node, open->node)) {
+            earliest_ns = before->open ? 0 : before->end_ns; /* it may have had such callees too */
+            break;
+        }
+    }
+    while (first < late && items[first]->start_ns < earliest_ns)
+        first++;
+    open->start_ns = items[first]->start_ns;
+    memmove(&items[first + 1], &items[first], (late - first) * sizeof(void *));
+    items[first] = open;
+}
+
 static void offer_open_calls(struct sieve *sieve, const struct scope *scope)
 {
     for (size_t i = 0; i < scope->profile->open_call_count; i++) {
@@ -132,6 +161,9 @@ int calls_collect(struct calls *calls, const struct scope *scope, size_t usual_l
         calls->items[i] = kept;
     }
     ARRAY_SORT(calls->items, calls->count, in_drawing_order);
+    for (size_t i = 0; i < calls->count; i++)
+        if (calls->items[i]->open)
+            enclose_callees(calls->items, i);
     return 0;
 }
 

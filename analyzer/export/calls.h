@@ -13,7 +13,7 @@ struct kept_call {
 };
 
 struct calls {
-    const struct kept_call **items; /* by thread, then by start; a caller before its callee */
+    struct kept_call **items; /* by thread, then by start; a caller before its callee */
     size_t count;
     uint64_t found;    /* in the range, kept or not */
     uint64_t least_ns; /* when some were left out, none of those was longer than this */

@@ -2,7 +2,6 @@
 
 #include "analyzer/cli/terminal.h"
 #include "common/base/util.h"
-#include "preload/stacks/stacks.h"
 
 #include <math.h>
 #include <string.h>
@@ -100,7 +99,7 @@ static void take_native_frames(struct walk *walk, size_t leave)
  * jumped straight to the next measured call, unless the stack ended before it got that far. */
 static size_t frames_inside(const struct walk *walk, const struct ancestor *ancestors, size_t index)
 {
-    bool cut_short = walk->stack->depth >= STACKS_DEPTH_MAX;
+    bool cut_short = walk->stack->depth >= HWP_STACK_DEPTH;
     if (ancestors[index].frame == NO_FRAME && cut_short && walk->frames_left == walk->stack->depth)
         return walk->frames_left;
     for (size_t i = index + 1; i-- > 0;)

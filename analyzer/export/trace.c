@@ -20,8 +20,6 @@ struct writer {
     uint64_t *pids;                         /* by process index */
     const char *separator;                  /* before the next event */
     char ids[64];                           /* the present thread's "pid" and "tid" members */
-    uint64_t *enclosing_ends;               /* of the calls that the present one may lie in */
-    size_t depth;
     struct arena arena;
 };
 
@@ -106,7 +104,6 @@ static void begin_thread(struct writer *writer, const struct profile_thread *thr
         *pid = distinct_pid(writer->profile, process);
     snprintf(writer->ids, sizeof writer->ids, ",\"pid\":%" PRIu64 ",\"tid\":%" PRIu32, *pid,
              thread->tid);
-    writer->depth = 0;
     if (is_first) {
         AUTO_FREE char *program = text_utf8(text_basename(process->program));
         AUTO_FREE char *moved = xasprintf("%s (pid %" PRIu32 ")", program, process->pid);
@@ -138,35 +135,13 @@ static void write_arguments(const struct writer *writer, const struct kept_call 
     put(writer, "\"}}");
 }
 
-/* Calls of fibers may overlap on their thread without one lying inside the other. */
-static bool nests(struct writer *writer, const struct kept_call *call)
+static void write_call(struct writer *writer, const struct kept_call *call)
 {
-    while (writer->depth && writer->enclosing_ends[writer->depth - 1] <= call->start_ns)
-        writer->depth--;
-    uint64_t end_ns = call->open ? UINT64_MAX : call->end_ns;
-    if (writer->depth && writer->enclosing_ends[writer->depth - 1] < end_ns)
-        return false;
-    writer->enclosing_ends[writer->depth++] = end_ns;
-    return true;
-}
-
-/* A viewer drops a slice that does not nest, but gives an asynchronous one a track of its own. */
-static void write_call(struct writer *writer, const struct kept_call *call, size_t id)
-{
-    const char *name = writer->names[call->node->function->index];
-    bool nested = nests(writer, call);
-    begin_event(writer, !nested ? "b" : call->open ? "B" : "X", name);
+    begin_event(writer, call->open ? "B" : "X", writer->names[call->node->function->index]);
     put_microseconds(writer, ",\"ts\":", call->start_ns);
-    if (!nested)
-        fprintf(writer->out, ",\"id\":%zu", id);
-    else if (!call->open)
+    if (!call->open)
         put_microseconds(writer, ",\"dur\":", call->end_ns - call->start_ns);
     write_arguments(writer, call);
-    if (!nested && !call->open) {
-        begin_event(writer, "e", name);
-        put_microseconds(writer, ",\"ts\":", call->end_ns);
-        fprintf(writer->out, ",\"id\":%zu}", id);
-    }
 }
 
 static void write_calls(struct writer *writer, const struct calls *calls)
@@ -175,18 +150,17 @@ static void write_calls(struct writer *writer, const struct calls *calls)
     for (size_t i = 0; i < calls->count && !ferror_unlocked(writer->out); i++) {
         if (i == 0 || calls->items[i]->thread != calls->items[i - 1]->thread)
             begin_thread(writer, calls->items[i]->thread);
-        write_call(writer, calls->items[i], i + 1);
+        write_call(writer, calls->items[i]);
         if (i % PROGRESS_STEP == 0)
             progress_update(&progress, i, calls->count);
     }
     progress_end(&progress);
 }
 
-static void prepare(struct writer *writer, const struct scope *scope, size_t call_count)
+static void prepare(struct writer *writer, const struct scope *scope)
 {
     const struct profile *profile = scope->profile;
     writer->pids = arena_alloc(&writer->arena, profile->process_count, sizeof *writer->pids);
-    writer->enclosing_ends = arena_alloc(&writer->arena, call_count, sizeof(uint64_t));
     writer->names = arena_alloc(&writer->arena, profile->function_count, sizeof *writer->names);
     for (size_t i = 0; i < profile->function_count; i++)
         writer->names[i] = quote_name(writer, scope->names[i]);
@@ -210,7 +184,7 @@ int export_trace(FILE *out, const struct profile *profile, const struct export_o
         options->warn("%s", missing);
 
     struct writer writer = {.out = out, .profile = profile, .separator = "\n"};
-    prepare(&writer, &scope, calls.count);
+    prepare(&writer, &scope);
     put(&writer, "{\"traceEvents\":[");
     write_calls(&writer, &calls);
     fprintf(out,

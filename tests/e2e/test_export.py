@@ -47,7 +47,7 @@ def trace(run, *options):
 
 
 def slices(document):
-    return [event for event in document["traceEvents"] if event["ph"] in "XBb"]
+    return [event for event in document["traceEvents"] if event["ph"] in "XB"]
 
 
 def test_folded_stacks_are_the_paths_with_their_calls():
@@ -127,10 +127,19 @@ def test_a_trace_has_every_call_with_its_counters():
     assert [call["name"] for call in calls if call["args"].get("open")] == ["idle"]
 
 
-def test_calls_of_fibers_that_cross_get_a_track_of_their_own():
+def test_calls_of_fibers_that_cross_still_nest():
     run = exports.record([support.build("export/fibers.c")], "first,second")
-    events = [(event["name"], event["ph"]) for event in trace(run)["traceEvents"]]
-    assert events[2:] == [("first", "X"), ("second", "b"), ("second", "e")]
+    first, second = slices(trace(run))
+    assert (first["name"], second["name"]) == ("first", "second")
+    assert round(second["ts"] + second["dur"], 3) <= round(first["ts"] + first["dur"], 3)
+
+
+def test_an_open_call_encloses_its_callees_and_no_earlier_ones():
+    run = exports.record([support.build("export/unfinished.c")], "serve,step")
+    calls = slices(trace(run))
+    ended, unfinished = [call for call in calls if call["name"] == "serve"]
+    assert (calls.index(ended), calls.index(unfinished), len(calls)) == (0, 5001, 10002)
+    assert ended["ts"] + ended["dur"] <= unfinished["ts"] <= calls[5002]["ts"]
 
 
 def test_a_trace_past_its_limit_keeps_the_longest_calls_and_says_so():
@@ -159,7 +168,7 @@ def test_a_trace_of_totals_alone_says_why_it_is_empty():
 def test_names_stay_text():
     run = exports.hostile()
     stacks = folded(run, "-e", "calls")
-    assert len(stacks) == 3 and stacks[f"serve;{exports.MARKUP_NAME}"] == 1
+    assert len(stacks) == 3 and stacks["serve;" + exports.MARKUP_NAME.replace(";", ":")] == 1
     assert by_leaf(stacks).total() == 111 and "\x1b" not in "".join(stacks)
     assert exports.MARKUP_NAME in dict(svg_frames(run, "-e", "calls"))
     events = trace(run)["traceEvents"]

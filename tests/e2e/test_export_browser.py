@@ -221,7 +221,7 @@ def test_the_svg_zooms_and_searches(page):
     assert page.texts(".match text") == ["store"] and page.text("#status") == "Matched 32.0%"
     page.one(".match rect").click()
     assert page.texts(".frame:not(.gone) text") == ["all", "serve", "store", "flush"]
-    assert page.one(".match").get_dom_attribute("width") == "100%"
+    assert float(page.one(".match").get_dom_attribute("width")[:-1]) == pytest.approx(100)
 
 
 def read_trace(chromium, run):

@@ -85,7 +85,7 @@ class FlameView {
     const labelled = width >= LEAST_LABEL_PIXELS * pixel;
     const several = block.frames.length > 1;
     const button = element("button", { type: "button", tabIndex: labelled ? 0 : -1 });
-    if (labelled) button.textContent = blockName(block, briefName);
+    if (labelled) button.textContent = blockName(block, (of) => nameWithin(of, width / pixel - 4));
     button.classList.add(
       "frame",
       ...this.classesOf(block, several || width < LEAST_FRAME_PIXELS * pixel),

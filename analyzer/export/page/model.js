@@ -21,6 +21,7 @@
 /** @type {PageData} */
 const data = JSON.parse(byId("data").textContent || "");
 const metrics = data.summary.metrics;
+const CHARACTER_PIXELS = 6.6;
 const TIME = 0;
 const CALLS = metrics.length - 1;
 const events = metrics.slice(0, CALLS);
@@ -37,6 +38,20 @@ function fullName(label) {
 /** @param {number} label */
 function briefName(label) {
   return data.labels[label][1] || fullName(label);
+}
+
+/**
+ * For a narrow box: the parameters go first, then the classes and namespaces.
+ * @param {number} label
+ * @param {number} pixels
+ */
+function nameWithin(label, pixels) {
+  const room = pixels / CHARACTER_PIXELS;
+  const brief = briefName(label);
+  const path = brief.replace(/(.)\([^()]*\)( const)?$/, "$1");
+  const last = /::([^:<>]+)(<[^:]*>)?$/.exec(path);
+  if (brief.length <= room) return brief;
+  return path.length <= room || !last ? path : last[1];
 }
 
 /** @param {number} label */

@@ -22,12 +22,11 @@ function slowestColumns() {
     cell: (call) => formatValue(call.values[event], unit),
   }));
   /** @param {Call} call */
-  const callerCell = ({ callers }) =>
-    callers.length
-      ? element("span", { title: callers.map(fullName).join("\n") }, briefName(callers[0]))
-      : "";
+  const withCallers = ({ fn, callers }) =>
+    Object.assign(nameCell(fn), { title: [fn, ...callers].map(fullName).join("
+↑ ") });
   return [
-    { name: "function", isText: true, key: (c) => fullName(c.fn), cell: (c) => nameCell(c.fn) },
+    { name: "function", isText: true, key: (c) => fullName(c.fn), cell: withCallers },
     time,
     {
       name: "× p50",
@@ -38,12 +37,6 @@ function slowestColumns() {
     ...others,
     { name: "start", key: (c) => c.startNs, cell: (c) => formatInstant(c.startNs) },
     { name: "thread", key: (c) => c.thread, cell: (c) => threadName(c.thread) },
-    {
-      name: "caller",
-      isText: true,
-      key: ({ callers }) => (callers.length ? fullName(callers[0]) : null),
-      cell: callerCell,
-    },
   ];
 }
 

@@ -10,11 +10,18 @@
  * @property {boolean} allEvents
  */
 
+/** The costliest function that has a histogram to show, if any has. */
+function firstToShow() {
+  const all = [...functions.values()];
+  const first = all.find((fn) => fn.slowest.length > 1) || all[0];
+  return first ? first.index : -1;
+}
+
 /** @type {State} */
 const usualState = {
   metric: data.summary.firstMetric,
   search: "",
-  selected: functions.size ? functions.keys().next().value : -1,
+  selected: firstToShow(),
   bottomUp: false,
   allEvents: false,
 };

@@ -1,4 +1,4 @@
-// Puts single calls into rows: a lane for each thread, and a callee below its caller.
+// Puts single calls into rows: a lane for each thread, busiest first, and a callee below its caller.
 "use strict";
 
 const TIMELINE_ROW = 17;
@@ -36,6 +36,10 @@ function layOutLanes(calls) {
     if (free) free.push(call);
     else rows.push([call]);
   }
+  /** @param {Lane} lane */
+  const busyNs = ({ rows }) => rows[0].reduce((sum, call) => sum + call.endNs - call.startNs, 0);
+  const busy = new Map(lanes.map((lane) => [lane, busyNs(lane)]));
+  lanes.sort((a, b) => Number(busy.get(b)) - Number(busy.get(a)));
   let height = TIMELINE_AXIS + LANE_GAP / 2;
   for (const lane of lanes) {
     lane.top = height;

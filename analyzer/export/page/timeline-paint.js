@@ -128,7 +128,7 @@ class TimelinePainter {
     const gap = width > 3 ? 1 : 0;
     this.fill(matches ? searched : labelColor(fn), x, y, width - gap, TIMELINE_ROW - 1);
     if (width >= LEAST_LABEL_PIXELS)
-      this.write(briefName(fn), isMatch(fn) ? ink : faint, x + 4, y, width - 8);
+      this.write(nameWithin(fn, width - 8), isMatch(fn) ? ink : faint, x + 4, y, width - 8);
   }
 
   /** @param {Call} call @param {number} y */
