@@ -33,7 +33,8 @@ int prologue_find(const struct prologue *prologue, uint64_t file_vaddr)
     return -1;
 }
 
-bool prologue_is_one_instruction(const struct prologue *prologue)
+bool prologue_is_one_instruction(const struct prologue *prologue, uint32_t size)
 {
-    return prologue->instructions[prologue->count - 1].file_vaddr == prologue->site;
+    size_t next = prologue->site == prologue->start ? 1 : 2;
+    return next >= prologue->count || prologue->instructions[next].file_vaddr >= prologue->site + size;
 }

@@ -21,5 +21,5 @@ bool prologue_extend(struct prologue *prologue, uint64_t end);
 /* The index of the instruction that starts at `file_vaddr`, or -1. */
 int prologue_find(const struct prologue *prologue, uint64_t file_vaddr);
 
-/* Whether no thread can be between two instructions that the patch replaces. */
-bool prologue_is_one_instruction(const struct prologue *prologue);
+/* Whether no thread can be between two instructions that a jump of `size` overwrites. */
+bool prologue_is_one_instruction(const struct prologue *prologue, uint32_t size);

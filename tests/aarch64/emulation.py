@@ -15,7 +15,7 @@ from pathlib import Path
 
 import support
 
-DEBIAN = Path(os.environ["HWPROF_DEBIAN"])
+DEBIAN = support.BUILD.parent / "debian"
 ROOT = DEBIAN / "root"
 TIMEOUT_S = 600
 

@@ -1,6 +1,7 @@
 """The acceptance runner's own checks, with cross tools and emulators under them."""
 
 import itertools
+import re
 import runpy
 from pathlib import Path
 
@@ -23,8 +24,10 @@ def variants(*folders):
 
 
 def needs_kernel(source, variant):
-    """qemu-user has no seccomp filters and no exec, and finds its libraries only as we do."""
-    return variant[2] != "plain" or "exec" in source.read_text().replace("execinfo", "")
+    """qemu-user has no exec and no seccomp, and its own thread rules out a far patch."""
+    flags, _, launch = variant
+    execs = re.search(r"\b(exec[lv]\w*|system|popen|posix_spawnp?)\(", source.read_text())
+    return execs or launch.startswith("confine") or "-DFAR" in flags
 
 
 def check_on(machine, source, variant, monkeypatch):

@@ -12,6 +12,17 @@ __attribute__((constructor(101))) static void find_sve(void)
     arch_has_sve = getauxval(AT_HWCAP) & HWCAP_SVE;
 }
 
+int __popcountdi2(uint64_t bits);
+
+/* What __builtin_popcount calls. libgcc's own uses a vector register. */
+int __popcountdi2(uint64_t bits)
+{
+    bits -= bits >> 1 & 0x5555555555555555;
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+    __asm__("" : "+r"(bits)); /* or the compiler sees a popcount, and calls this */
+    return (int)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56);
+}
+
 /*              stp  x16, x17, [sp, #-16]!
  *              ldr  x17, site
  *              ldr  x16, [x17]

@@ -57,6 +57,7 @@ static void check(void **state)
     if (patch.verdict != sample->verdict || (sample->reason && !strstr(reason, sample->reason)))
         fail_msg("verdict %d: %s", patch.verdict, reason);
     assert_int_equal(method_of(&patch.near), sample->method);
+    assert_true(patch.one_instruction || !sample->one_instruction);
     if (sample->length)
         assert_int_equal(patch.near.length, sample->length);
     if (sample->far_length || sample->no_far_route)

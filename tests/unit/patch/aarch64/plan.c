@@ -18,7 +18,7 @@ ALONE(far_jump_covers_no_case_of_a_switch,
       "br x3; 2: ret",
       .length = 4, .no_far_route = true)
 ALONE(loop_to_the_start_moves_whole, "ldxr x1, [x0]; stxr w2, x1, [x0]; cbnz w2, 10b; ret",
-      .length = 12)
+      .length = 12, .one_instruction = true)
 ALONE(long_loop_takes_a_detour, ".rept 40;" BODY ".endr; cbnz x0, 10b; ret", .method = DETOUR,
       .length = 4)
 ALONE(loop_that_waits_stays_in_place, "mov x8, #98; svc #0; cbnz x0, 10b; ret", .method = DETOUR)
