@@ -17,7 +17,7 @@ static enum report_format choose_format(struct view *view)
 {
     if (view->request->format != REPORT_AUTOMATIC)
         return view->request->format;
-    size_t blocks = 0;
+    size_t blocks = view->cut_count;
     for (size_t f = 0; f < view->function_count && blocks <= MOST_STAT_BLOCKS; f++) {
         const struct profile_function *function = view->functions[f].function;
         blocks += function->cell_count + (view_stray_row(view, function) != NULL);

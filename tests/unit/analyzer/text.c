@@ -1,8 +1,10 @@
-/* Names and numbers as they are shown. */
+/* Names, numbers and progress as they are shown. */
 #include "analyzer/cli/text.h"
 #include "analyzer/cli/number.h"
+#include "analyzer/cli/terminal.h"
 #include "common/base/util.h"
 
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
@@ -71,6 +73,28 @@ static void numbers_change_their_unit_where_they_round_up(void **state)
     assert_string_equal(number_decimal(999.96, 1).text, "1,000.0");
 }
 
+static void progress_waits_then_shows_on_a_terminal_and_is_erased(void **state)
+{
+    (void)state;
+    AUTO_CLOSE int screen = posix_openpt(O_RDWR | O_NOCTTY);
+    assert_int_equal(unlockpt(screen), 0);
+    AUTO_CLOSE int terminal = open(ptsname(screen), O_RDWR | O_NOCTTY);
+    AUTO_CLOSE int saved = dup(STDERR_FILENO);
+    setenv("TERM", "xterm", 1);
+    dup2(terminal, STDERR_FILENO);
+    struct progress progress = {.label = "reading"};
+    progress_update(&progress, 1, 4);
+    progress.next_ns = 1;
+    progress_update(&progress, 2, 4);
+    progress_end(&progress);
+    fputc('$', stderr);
+    dup2(saved, STDERR_FILENO);
+    char shown[64] = "";
+    for (char *end = shown; end < shown + sizeof shown - 1 && !strchr(shown, '$'); end++)
+        assert_int_equal(read(screen, end, 1), 1);
+    assert_string_equal(shown, "\rreading: 50%\033[K\r\033[K$");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -79,6 +103,7 @@ int main(void)
         cmocka_unit_test(a_shortened_name_always_fits),
         cmocka_unit_test(lines_break_at_spaces_or_else_between_characters),
         cmocka_unit_test(numbers_change_their_unit_where_they_round_up),
+        cmocka_unit_test(progress_waits_then_shows_on_a_terminal_and_is_erased),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
