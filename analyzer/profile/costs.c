@@ -130,19 +130,46 @@ static void place_nodes(const struct work *work)
     }
 }
 
-/* Sets the figure's margin, and returns what the passed calls cost, in the file's unit. */
-static double estimate(const struct snapshot_cell *from, const struct cell_sums *cell, size_t e,
-                       struct profile_figure *figure)
+/* Half of the 95% interval of what the passed calls cost, in the file's unit. */
+static double margin_of(const struct snapshot_cell *from, size_t e, uint64_t probe_noise)
 {
     const struct snapshot_estimate *samples = from->estimate;
+    if (!samples || samples->samples < FEWEST_SAMPLES)
+        return NAN;
+    /* An event that no sample had may still be in 3 of that many calls. */
+    double spread = samples->sum[e] > 0 ? Z_95 * sqrt(samples->square[e])
+                                        : 3 * (double)from->passed / samples->samples;
+    /* The probe's error may lean the same way in every sample, so it does not average out. */
+    return spread + (double)from->passed * (double)probe_noise;
+}
+
+/* Sets the figure's margin, and returns what the passed calls cost, in the file's unit. */
+static double estimate(const struct work *work, size_t index, const struct source_event *event,
+                       struct profile_figure *figure)
+{
+    const struct thread_merge *merge = work->merge;
+    const struct snapshot *snapshot = merge->source->snapshot;
+    const struct snapshot_cell *from = &merge->from->cells[index];
+    const struct cell_sums *cell = &work->cells[index];
+    size_t e = event->file;
+    double per_call = from->estimate && from->estimate->weight > 0
+                          ? from->estimate->sum[e] / from->estimate->weight
+                          : (double)cell->ended_total / (double)MAX(cell->ended, 1);
+    double cost = (double)from->passed * per_call;
     figure->estimated = true;
     figure->margin = NAN;
-    if (!samples || !(samples->weight > 0))
-        return (double)from->passed * (double)cell->ended_total / (double)MAX(cell->ended, 1);
     /* An inner call whose outer one was passed over looks like an outer one: no interval holds. */
-    if (samples->samples >= FEWEST_SAMPLES && !cell->recursive)
-        figure->margin = Z_95 * sqrt(samples->square[e]);
-    return (double)from->passed * samples->sum[e] / samples->weight;
+    if (cell->recursive)
+        return cost;
+    /* Nor does one when the samples claim more time than the thread had. */
+    double time_left =
+        fmax((double)snapshot->active_ticks * merge->from->lives - (double)cell->ended_total, 0);
+    double margin = margin_of(from, e, snapshot->header.events[e].probe_noise);
+    if (event->in_ticks && !(cost - margin <= time_left))
+        return fmin(cost, time_left);
+    if (!isnan(margin))
+        figure->margin = (double)source_value(merge->source, event, amount_round(margin));
+    return event->in_ticks ? fmin(cost, time_left) : cost;
 }
 
 static void begin_event(const struct work *work, const struct source_event *event)
@@ -175,11 +202,8 @@ static void begin_event(const struct work *work, const struct source_event *even
             fmin(fmax(figure->mean, (double)figure->ended.min), (double)figure->ended.max);
         if (!from->cells[i].passed)
             continue;
-        double passed_cost = estimate(&from->cells[i], cell, e, figure);
+        double passed_cost = estimate(work, i, event, figure);
         cell->growth = cell->ended_total ? passed_cost / (double)cell->ended_total : 0;
-        if (!isnan(figure->margin))
-            figure->margin =
-                (double)source_value(work->merge->source, event, amount_round(figure->margin));
     }
 }
 

@@ -47,10 +47,13 @@ uint64_t statistic_value(const struct profile_figure *figure, enum statistic sta
 struct number figure_margin(const struct profile_figure *figure)
 {
     struct number number = {"?"};
-    double percent = figure->total ? 100 * figure->margin / (double)figure->total : figure->margin;
+    if (isnan(figure->margin))
+        return number;
+    if (!figure->total)
+        return number_short(figure->margin);
     /* Rounded up, so that a narrow interval never reads as none. */
-    if (!isnan(percent))
-        snprintf(number.text, sizeof number.text, "%.1f%%", fmin(ceil(percent * 10) / 10, 999.9));
+    double percent = ceil(1000 * figure->margin / (double)figure->total) / 10;
+    snprintf(number.text, sizeof number.text, "%.*f%%", percent < 100, percent);
     return number;
 }
 

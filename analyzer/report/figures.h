@@ -25,7 +25,8 @@ bool statistic_is_known(const struct profile_figure *figure, enum statistic stat
 /* The mean is rounded; `figure->mean` has its fraction. */
 uint64_t statistic_value(const struct profile_figure *figure, enum statistic statistic);
 
-/* Half of an estimate's 95% interval, as "1.2%" of the total, or "?" when it is not known. */
+/* Half of an estimate's 95% interval, as "1.2%" of the total, or as a count when that is 0.
+ * "?" when it is not known. */
 struct number figure_margin(const struct profile_figure *figure);
 
 /* Instructions per cycle, or one kind of miss per thousand instructions. */

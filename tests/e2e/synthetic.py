@@ -85,6 +85,7 @@ class Recording:
         )
         header.pid, header.run_id, header.state = next(self._pids), run_id, EXITED
         header.program = header.command = self.text("/bin/app")
+        header.end_ticks = START_TICKS + 10**8
         header.pass_slots = PASS_SLOTS
         self.events = {}
         for name in ["time-ns", *events]:

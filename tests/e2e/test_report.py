@@ -160,6 +160,21 @@ def test_intervals_under_a_budget_cover_the_true_total(tmp_path):
     assert "~" in text(path).splitlines()[1]
 
 
+def test_an_estimate_is_no_surer_than_its_samples(tmp_path):
+    recording = Recording(["context-switches"])
+    recording.events["time-ns"].probe_noise = 4
+    thread = recording.thread()
+    for name, time in ("fine", 10), ("impossible", 10_000):
+        thread.call(name, time, 0, times=1000, weight=100)
+        thread.pass_over(name, 99_000)
+    report = support.report(recording.save(tmp_path / "a.hwp"))
+    low, high = counters(report, "fine")["time-ns"]["interval"]
+    assert low < 620_000 and 1_380_000 < high
+    assert counters(report, "fine")["context-switches"]["interval"] == [0, 297]
+    capped = counters(report, "impossible")["time-ns"]
+    assert capped["total"] == report["processes"][0]["duration_ns"] and "interval" not in capped
+
+
 def test_a_row_within_the_probes_noise_is_marked(tmp_path):
     recording = Recording()
     recording.events["time-ns"].probe_noise = 8
