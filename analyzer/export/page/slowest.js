@@ -23,8 +23,7 @@ function slowestColumns() {
   }));
   /** @param {Call} call */
   const withCallers = ({ fn, callers }) =>
-    Object.assign(nameCell(fn), { title: [fn, ...callers].map(fullName).join("
-↑ ") });
+    Object.assign(nameCell(fn), { title: [fn, ...callers].map(fullName).join("\n↑ ") });
   return [
     { name: "function", isText: true, key: (c) => fullName(c.fn), cell: withCallers },
     time,

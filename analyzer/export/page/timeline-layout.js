@@ -1,4 +1,4 @@
-// Puts single calls into rows: a lane for each thread, busiest first, and a callee below its caller.
+// Puts calls into rows: a lane for each thread, busiest first, and a callee below its caller.
 "use strict";
 
 const TIMELINE_ROW = 17;
