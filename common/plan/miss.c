@@ -7,8 +7,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* Each reads every module's symbols again, and the program waits for that. */
-enum { SEARCHES_MAX = 10 };
+/* A search reads every module's symbols again, and the program waits for that. */
+enum { SEARCHED_MAX = 10 };
 
 __attribute__((format(printf, 2, 3))) static void say(struct planner *planner, const char *format,
                                                       ...)
@@ -125,11 +125,16 @@ static bool say_cause(struct planner *planner, const struct selector *selector,
     return true;
 }
 
-static void search_and_say(struct planner *planner, const struct selector *selector)
+static void search_and_say(struct planner *planner, const struct selector *selector,
+                           struct selector_state *state)
 {
     struct suggestions found = {0};
     struct stripped stripped = {0};
-    if (planner->searches++ < SEARCHES_MAX)
+    if (!state->searched && planner->searched_count < SEARCHED_MAX) {
+        state->searched = true;
+        planner->searched_count++;
+    }
+    if (state->searched)
         search_modules(planner, selector, &found, &stripped);
     if (say_cause(planner, selector, &found))
         return;
@@ -160,6 +165,6 @@ const char *planner_explain_miss(struct planner *planner, size_t index)
     else if (selector->module && !has_module(planner, selector))
         say_no_module(planner, selector->module);
     else
-        search_and_say(planner, selector);
+        search_and_say(planner, selector, &planner->adding[index]);
     return planner->explanation;
 }

@@ -1,5 +1,6 @@
 /* plan: from selectors and an ELF file to the functions to patch, each with its verdict.
- * The library and `hwprof list` both ask it, so they agree. A planner serves one thread at a time.
+ * The library and `hwprof list` both ask it, so they agree. A planner serves one thread at a time,
+ * which needs up to 1 MiB of stack for the demangler.
  */
 #pragma once
 #include "common/base/error.h"
@@ -64,5 +65,6 @@ bool planner_selector_matched(const struct planner *planner, size_t index);
 bool planner_selector_excluded(const struct planner *planner, size_t index);
 
 /* Why a selector has matched nothing in the modules planned so far, and what to try: a near miss,
- * a stripped file. It may read those files again. The text lasts until the next call. */
+ * a stripped file. For the first ten selectors that it is asked about, it reads those files again.
+ * The text lasts until the next call. */
 const char *planner_explain_miss(struct planner *planner, size_t index);

@@ -7,6 +7,7 @@
 struct selector_state {
     size_t selector; /* its index in the list */
     bool matched;
+    bool searched;                      /* for near misses */
     const struct selector *excluded_by; /* one that took a match away, or NULL */
 };
 
@@ -24,7 +25,7 @@ struct planner {
     char *debug_folders;
     struct planned_module *modules; /* none twice */
     size_t module_count;
-    unsigned searches; /* for near misses, so far */
+    unsigned searched_count; /* of selectors */
     char explanation[1024];
 };
 

@@ -65,6 +65,8 @@ struct sink {
 static void collect(const char *piece, size_t length, void *context)
 {
     struct sink *sink = context;
+    if (!length) /* and then `piece` may be NULL */
+        return;
     if (length >= NAME_TEXT_MAX - sink->length)
         longjmp(sink->full, 1);
     memcpy(sink->text + sink->length, piece, length);

@@ -59,6 +59,7 @@ static void each_form_matches_what_it_says_and_passes_the_sieve(void **state)
         {"engine::parse", old_rust, true},
         {"engine::parse", new_rust, true},
         {"parse::<u32>", new_rust, true},
+        {"parse", "_RNvC05parse", true}, /* in a crate with no name */
         {"parse::<u64>", new_rust, false},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
