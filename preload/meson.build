@@ -1,6 +1,6 @@
 preload_sources = window_sources + files(
   '../common/base/error.c', 'interface.c', 'process.c', 'start.c',
-  'arch' / cpu / 'arch.c', 'arch' / cpu / 'stubs.S',
+  'arch' / cpu / 'arch.c', 'arch' / cpu / 'stubs.S', 'arch/offsets.c',
   'base/aside.c', 'base/bpf.c', 'base/filter.c', 'base/memory.c', 'base/say.c', 'base/string.c',
   'base/sys.c', 'base/tls.c',
   'counters/clock.c', 'counters/meter.c', 'counters/perf.c', 'counters/perf_event.c',
@@ -12,12 +12,14 @@ preload_sources = window_sources + files(
   'modules/modules.c', 'modules/planner.c', 'modules/selection.c',
   'probe/budget.c', 'probe/calibrate.c', 'probe/enter.c', 'probe/exit.c', 'probe/frames.c',
   'probe/observer.c', 'probe/paths.c', 'probe/probe.c', 'probe/regions.c', 'probe/site.c',
-  'probe/table.c', 'probe/thread.c', 'probe/ticket.c', 'probe/traces.c', 'probe/unwind.c',
-  'probe/visit.c',
+  'probe/table.c', 'probe/thread.c', 'probe/ticket.c', 'probe/traces.c', 'probe/tuned.c',
+  'probe/unwind.c', 'probe/visit.c',
   'recording/arena.c', 'recording/file.c', 'recording/header.c', 'recording/histogram.c',
   'recording/notes.c', 'recording/ring.c', 'recording/run.c', 'recording/totals.c')
 if cpu == 'aarch64'
   preload_sources += files('arch/aarch64/vectors.S')
+else
+  preload_sources += files('arch/x86_64/tuned.S')
 endif
 subdir('stacks')
 

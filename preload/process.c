@@ -77,6 +77,7 @@ bool process_start_measuring(void)
     arena_header->pass_slots = config.pass_slots;
     header_describe_events();
     thread_start();
+    tuned_start();
     enter_phase(PROCESS_MEASURING);
     calibrate();
     header_describe_events();

@@ -29,13 +29,14 @@ typedef void arch_stub(void);
 /* Stubs, which a head jumps to with its site in a borrowed register. Each keeps every register.
  *
  * arch_enter asks probe_enter for a ticket. Given one, it calls the function with the record
- * register pointing at the ticket, and the function returns to arch_return, which calls probe_exit.
+ * register pointing at the ticket, and that returns to code at arch_return, which calls probe_exit.
  * arch_hook calls hooks_before and, if that asks for it, the function and then hooks_after. */
-arch_stub arch_enter, arch_return, arch_hook;
+arch_stub arch_enter, arch_hook;
+extern uintptr_t arch_return;
 
-/* The stub for measured functions when `counters` hardware counters are read in user space. It
- * handles the common call by itself, on threads whose state is THREAD_TUNED. */
-arch_stub *arch_tuned_enter(unsigned counters);
+/* Returns the stub that stands for arch_enter on the path of probe/tuned.h, with that many hardware
+ * counters, and changes arch_return to match. Before any call is measured. */
+arch_stub *arch_use_tuned_path(unsigned counters);
 
 struct arch_head {
     uint32_t size;   /* the moved code comes next */

@@ -1,7 +1,87 @@
-/* offsets: where the stubs find things. offsets.c holds them to the structures. */
+/* offsets: where the stubs find things. offsets.c holds each to its structure. */
 #pragma once
 
 #define SITE_RESUME 8
 
 #define TICKET_RETURN_ADDRESS 0
 #define TICKET_RECORD 8
+#define TICKET_NODE 24
+
+/* The rest serves the tuned path. */
+
+#define GATE_TUNED 0
+#define GATE_PAUSED 16
+#define STATE_TUNED 1
+#define STATE_PAUSED 3
+
+#define THREAD_STATE 0
+#define THREAD_TOP 8
+#define THREAD_PATHS 16
+#define THREAD_PATHS_MASK 24
+#define THREAD_CHUNK 40
+#define THREAD_INNER_TICKS 72
+#define THREAD_OUTER_TICKS 80
+#define THREAD_FIRST_EVENT 88
+#define THREAD_LOCKS 96
+#define THREAD_COUNTERS 104
+#define THREAD_RECORD 264
+#define THREAD_CONTROL 272
+#define THREAD_EXPECTED 280
+#define THREAD_DEADLINE 288
+#define THREAD_SWITCH_WORD 312
+#define THREAD_MAX_GAP 328
+
+#define COUNTER_LOCK 0
+#define COUNTER_OUTER 8
+#define COUNTER_WHOLE 16
+#define COUNTER_INDEX 24
+#define COUNTER_LOW 28
+#define COUNTER_SEEN_LOW 32
+#define COUNTER_BYTES 40
+
+#define FRAME_TICKET 0
+#define FRAME_NODE 8
+#define FRAME_CELL 16
+#define FRAME_START_TICKS 24
+#define FRAME_CALLER_SP 32
+#define FRAME_FLAGS 40
+#define FRAME_START 48
+#define FRAME_BYTES 256
+
+#define PATH_SITE 0
+#define PATH_PARENT 8
+#define PATH_NODE 16
+#define PATH_CELL 24
+#define PATH_CALLERS 32
+#define PATH_NODE_REF 48
+#define PATH_BYTES 64
+#define PATH_HASH 0x61c88647
+#define PATH_HASH_SHIFT 20
+
+#define RANGE_START 0
+#define RANGE_SIZE 8
+
+#define RECORD_RAW 0
+#define RECORD_VALUE 128
+#define RECORD_CONTROL 296
+
+#define NODE_CALLS 0
+#define NODE_START_TIME 8
+#define NODE_QUIET_TIME 16
+#define NODE_TOTAL 80
+#define NODE_START 88
+#define NODE_EVENT_BYTES 16
+
+#define CELL_QUIET 64
+#define HISTOGRAM_PLAIN_LOW 16
+#define HISTOGRAM_PLAIN_COUNT 20
+#define HISTOGRAM_ROWS 32
+#define HISTOGRAM_STRIDE 256
+
+#define CHUNK_FILL 4
+#define CHUNK_DATA 32
+#define CHUNK_DATA_BYTES 4064
+#define CHUNK_ONE_CALL 0x10000
+#define KIND_COUNTED 1
+#define QUIET_BYTES 14
+#define COUNTED_BYTES 16

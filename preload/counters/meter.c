@@ -53,6 +53,7 @@ void meter_arm(struct meter *meter)
     bool is_sound = !(sources.available & ~meter->reading.valid) &&
                     now - meter->sched.certain_ticks <= meter->sched.max_gap;
     meter->expected = (uint32_t)record->control + meter->sched.seen;
-    meter->deadline = is_sound ? MIN(meter->sched.deadline, now + unchecked_ticks) : 0;
+    meter->whole_until = now + unchecked_ticks;
+    meter->deadline = is_sound ? MIN(meter->sched.deadline, meter->whole_until) : 0;
     meter->shares = &meter_shares[meter->perf.user_reads];
 }

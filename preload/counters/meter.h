@@ -40,6 +40,7 @@ struct meter {
     uint32_t expected;
     uint32_t partial; /* events that `reading` has in part */
     uint64_t deadline;
+    uint64_t whole_until; /* no counter can have gone 2^32 past the record's reading before then */
     const struct shares *shares;
     struct sched sched;
     struct perf perf;

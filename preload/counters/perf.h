@@ -5,6 +5,7 @@
 /* The groups that each thread opens. perf_layout.h fills them in. */
 struct perf_plan {
     uint32_t count;
+    bool is_hybrid; /* the CPU has two kinds of core */
     struct perf_layout layouts[2 * HWP_MAX_EVENTS];
 };
 

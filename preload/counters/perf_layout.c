@@ -41,7 +41,7 @@ static int try_group(const struct perf_layout *layout, struct perf_counts *count
     if (error)
         return error;
     /* On a hybrid CPU it counts only on its own kind of core. */
-    bool must_run = !(layout->attrs[0].config >> PMU_TYPE_SHIFT) && !pmu_type("cpu_atom");
+    bool must_run = !perf_plan.is_hybrid;
     uint64_t deadline = clock_monotonic_ns() + TURN_NS;
     *counts = (struct perf_counts){0};
     while (perf_group_read(&group, counts) && !counts->running_ns && must_run &&
@@ -92,14 +92,14 @@ static int choose_modes(const struct event_spec *spec, struct perf_event_attr *a
 }
 
 /* A software event in a hardware group would count only while that group runs. */
-static void place(uint32_t e, const struct perf_event_attr *attr, bool is_hybrid)
+static void place(uint32_t e, const struct perf_event_attr *attr)
 {
     struct perf_layout *layout = perf_plan.layouts;
     for (;; layout++) {
         const struct perf_event_attr *leader = &layout->attrs[0];
         struct perf_counts counts;
         if (layout->count && (is_software(leader) != is_software(attr) ||
-                              (is_hybrid && is_generic(leader) != is_generic(attr))))
+                              (perf_plan.is_hybrid && is_generic(leader) != is_generic(attr))))
             continue;
         layout->events[layout->count] = (uint8_t)e;
         layout->attrs[layout->count++] = *attr;
@@ -143,7 +143,7 @@ static uint64_t fastest_read(struct perf_group *group, const struct perf_layout 
 }
 
 /* A hypervisor may trap each rdpmc. And AArch64 claims user reads that its sysctl then denies. */
-static bool prefers_user_reads(struct perf_layout *layout, bool is_hybrid)
+static bool prefers_user_reads(struct perf_layout *layout)
 {
     struct perf_group group;
     layout->user_reads =
@@ -151,14 +151,14 @@ static bool prefers_user_reads(struct perf_layout *layout, bool is_hybrid)
     if (!layout->user_reads || perf_group_open(&group, layout, true))
         return false;
     uint64_t by_pages = group.user_reads ? fastest_read(&group, layout, true) : UINT64_MAX;
-    bool prefers = by_pages == UINT64_MAX ? group.user_reads && is_hybrid
+    bool prefers = by_pages == UINT64_MAX ? group.user_reads && perf_plan.is_hybrid
                                           : config.settings.read == SETTINGS_READ_RDPMC ||
                                                 by_pages <= fastest_read(&group, layout, false);
     perf_group_close(&group, layout);
     return prefers;
 }
 
-static void try_event(uint32_t e, bool stay_zero, bool is_hybrid)
+static void try_event(uint32_t e, bool stay_zero)
 {
     struct event_spec *spec = &config.events.specs[e];
     struct perf_event_attr attr = perf_event_of(spec->type, spec->config);
@@ -171,7 +171,7 @@ static void try_event(uint32_t e, bool stay_zero, bool is_hybrid)
     }
     sources.of[e].flags =
         (attr.exclude_user ? 0 : HWP_EVENT_USER) | (attr.exclude_kernel ? 0 : HWP_EVENT_KERNEL);
-    place(e, &attr, is_hybrid);
+    place(e, &attr);
 }
 
 void perf_layout_events(void)
@@ -179,16 +179,16 @@ void perf_layout_events(void)
     if (!sources.perf)
         return;
     uint64_t atom_type = pmu_type("cpu_atom");
+    perf_plan.is_hybrid = atom_type;
     bool stay_zero = counters_stay_zero();
     FOR_EACH_BIT (e, sources.perf)
-        try_event(e, stay_zero, atom_type);
+        try_event(e, stay_zero);
     if (atom_type)
         add_twins(atom_type);
     for (uint32_t g = 0; g < perf_plan.count; g++) {
         struct perf_layout *layout = &perf_plan.layouts[g];
         bool is_twin = g && layout[-1].has_twin;
-        layout->user_reads =
-            is_twin ? layout[-1].user_reads : prefers_user_reads(layout, atom_type);
+        layout->user_reads = is_twin ? layout[-1].user_reads : prefers_user_reads(layout);
         FOR_EACH_BIT (e, layout->mask)
             sources.of[e].method = layout->user_reads ? "rdpmc" : "read";
     }

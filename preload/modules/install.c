@@ -51,7 +51,7 @@ static void describe_site(struct site *site, struct module *module,
 {
     const char *symbol = memory_keep_text(function->symbol);
     *site = (struct site){
-        .stub = tuned_stub(),
+        .stub = function->patch.verdict == PATCH_MEASURE ? tuned_stub() : arch_enter,
         .module = module,
         .name = strcmp(function->name, symbol) ? memory_keep_text(function->name) : symbol,
         .symbol = symbol,

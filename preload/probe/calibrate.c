@@ -12,7 +12,7 @@
 #include <sys/param.h>
 
 enum {
-    SAMPLES_MIN = 3, /* where each instruction is a debugger's step */
+    SAMPLES_MIN = 2, /* where each instruction is a debugger's step */
     SAMPLES_MAX = 128,
     SERIES_NS = 200000,
     TIME_BATCH = 16, /* a clock may move in steps of 10 ns */
@@ -40,26 +40,22 @@ arch_stub *arch_sample_body;
 static const struct code_range all_code = {0, UINTPTR_MAX};
 static const uint64_t running = HWP_CONTROL_VALID;
 
-static void make_plain(struct hwp_histogram *histogram, bool plain)
+/* All rows but the first share their buckets, which nothing reads. */
+static void make_plain(struct hwp_histogram *histogram, uint64_t *buckets)
 {
-    static uint64_t *buckets;
-    buckets = buckets ? buckets : arena_alloc_lines(2 * sizeof(uint64_t[HWP_BUCKETS]));
     for (unsigned row = 0; row < HWP_ROWS; row++)
-        histogram->rows[row] = arena_ref(buckets);
-    histogram->plain_low = 0;
-    histogram->plain_count = plain && buckets ? INT32_MAX : 0;
+        histogram->rows[row] = arena_ref(buckets + (row ? HWP_BUCKETS : 0));
+    histogram->plain_count = INT32_MAX;
 }
 
 /* Sets things so that the next call takes the way that is wanted. */
 static void stage(const struct trial *trial, unsigned way)
 {
     static const struct code_range no_code;
-    struct hwp_cell *cell = trial->path->cell;
-    trial->path->callers[0] = trial->path->callers[1] = way == ENTRY_UNKNOWN ? &no_code : &all_code;
-    cell->writer[0] = UINT64_MAX;
-    make_plain(&cell->quiet, way != TRIAL_LONG_EXIT);
-    FOR_EACH_BIT (e, sources.own)
-        make_plain(arena_at(cell->by_event[e].histogram), true);
+    bool is_unknown = way == ENTRY_UNKNOWN || way == TRIAL_LATE_EXIT;
+    trial->path->callers[0] = trial->path->callers[1] = is_unknown ? &no_code : &all_code;
+    trial->path->cell->quiet.plain_count = way == TRIAL_LONG_EXIT ? 0 : INT32_MAX;
+    trial->thread->tuned.upset = way == TRIAL_LATE_EXIT;
     trial->thread->ring.chunk->fill = 0;
 }
 
@@ -107,8 +103,12 @@ static bool sample(const struct trial *trial, unsigned way, struct result *out)
         out->inside[e] = (int64_t)(total_of(node, e) - totals[e]);
         out->around[e] = (int64_t)(thread->meter.record->value[e] - values[e]);
     }
-    unsigned detours = way == TRIAL_BARE || way == ENTRY_COMMON ? 0 : way == ENTRY_REGION ? 2 : 1;
-    return thread->visits - visits == 2 + detours;
+    static const uint8_t detours[] = {[ENTRY_UNKNOWN] = 1,
+                                      [ENTRY_STALE] = 1,
+                                      [ENTRY_REGION] = 2,
+                                      [TRIAL_LONG_EXIT] = 1,
+                                      [TRIAL_LATE_EXIT] = 2};
+    return thread->visits - visits == 2U + detours[way];
 }
 
 static int compare(const void *a, const void *b)
@@ -131,70 +131,76 @@ static int64_t typical(int64_t *values, unsigned count, bool is_time)
 
 static struct result measure(const struct trial *trial, unsigned way)
 {
-    struct result samples[2][SAMPLES_MAX], result = {0};
-    unsigned counts[2] = {0}; /* of the disturbed and of the clean */
+    struct result samples[SAMPLES_MAX], result = {0};
+    bool is_clean[SAMPLES_MAX];
+    unsigned count = 0, clean_count = 0;
     uint64_t deadline = clock_now() + clock_ticks(SERIES_NS);
     tls.aside--;
     tls_publish();
-    for (unsigned n = 0; n < SAMPLES_MAX; n++) {
-        if (clock_now() > deadline && (counts[true] >= SAMPLES_MIN || n >= 2 * SAMPLES_MIN))
+    for (; count < SAMPLES_MAX; count++) {
+        if (clock_now() > deadline && (clean_count >= SAMPLES_MIN || count >= 2 * SAMPLES_MIN))
             break;
-        bool clean = sample(trial, way, &result);
-        samples[clean][counts[clean]++] = result;
+        bool clean = sample(trial, way, &samples[count]);
+        is_clean[count] = clean;
+        clean_count += clean;
     }
     tls.aside++;
     tls_publish();
 
-    bool clean = counts[true];
-    unsigned count = counts[clean];
-    int64_t inside[SAMPLES_MAX] = {0}, around[SAMPLES_MAX] = {0};
+    int64_t inside[SAMPLES_MAX], around[SAMPLES_MAX];
     FOR_EACH_BIT (e, sources.perf | 1) {
+        unsigned kept = 0;
         for (unsigned n = 0; n < count; n++) {
-            inside[n] = samples[clean][n].inside[e];
-            around[n] = samples[clean][n].around[e];
+            inside[kept] = samples[n].inside[e];
+            around[kept] = samples[n].around[e];
+            kept += is_clean[n] || !clean_count;
         }
-        result.inside[e] = typical(inside, count, !e) / trial->batch;
-        result.around[e] = typical(around, count, !e) / trial->batch;
-        result.spread[e] = (inside[count * 3 / 4] - inside[count / 4]) / trial->batch;
+        result.inside[e] = typical(inside, kept, !e) / trial->batch;
+        result.around[e] = typical(around, kept, !e) / trial->batch;
+        result.spread[e] = (inside[kept * 3 / 4] - inside[kept / 4]) / trial->batch;
     }
     return result;
 }
 
-static void find_time_shares(struct trial *trial, struct shares *shares)
-{
-    trial->batch = sources.perf ? 1 : TIME_BATCH;
-    arch_sample_body = arch_sample_return;
-    struct result bare = measure(trial, TRIAL_BARE), probed = measure(trial, ENTRY_COMMON);
-    shares->inner_ticks = (uint64_t)probed.inside[0];
-    shares->outer_ticks = (uint64_t)MAX(probed.around[0] - bare.around[0] - probed.inside[0], 0);
-}
-
-/* A function that only returns still costs its return: half of what a call and a return add. */
-static void find_counter_shares(struct trial *trial, struct shares *shares, struct result *common)
+/* A function that only returns still costs its return: half of what two more branches add. */
+static void find_counter_shares(const struct trial *trial, const struct result *bare,
+                                const struct result *common, struct shares *shares)
 {
     arch_sample_body = arch_sample_call;
     struct result longer = measure(trial, TRIAL_BARE);
     arch_sample_body = arch_sample_return;
-    struct result bare = measure(trial, TRIAL_BARE), long_exit = measure(trial, TRIAL_LONG_EXIT);
-    struct result entries[ENTRY_KINDS];
-    for (unsigned kind = 0; kind < ENTRY_KINDS; kind++)
+    struct result long_exit = measure(trial, TRIAL_LONG_EXIT), entries[ENTRY_KINDS] = {*common};
+    for (unsigned kind = ENTRY_COMMON + 1; kind < ENTRY_KINDS; kind++)
         entries[kind] = measure(trial, kind);
-    *common = entries[ENTRY_COMMON];
+    bool is_tuned = trial->thread->idle_state == THREAD_TUNED;
+    struct result late_exit = is_tuned ? measure(trial, TRIAL_LATE_EXIT) : entries[ENTRY_UNKNOWN];
 
     FOR_EACH_BIT (e, sources.perf) {
-        int64_t own_return = MAX(longer.around[e] - bare.around[e], 0) / 2;
+        int64_t own_return = MAX(longer.around[e] - bare->around[e], 0) / 2;
         for (unsigned kind = 0; kind < ENTRY_KINDS; kind++) {
             shares->entry[kind].inner[e] =
                 entries[kind].inside[e] - (kind == ENTRY_REGION ? 0 : own_return);
-            shares->entry[kind].whole[e] = entries[kind].around[e] - bare.around[e];
+            shares->entry[kind].whole[e] = entries[kind].around[e] - bare->around[e];
         }
         shares->long_exit[e] = long_exit.around[e] - common->around[e];
+        shares->late_exit[e] = late_exit.inside[e] - entries[ENTRY_UNKNOWN].inside[e];
     }
+}
+
+static struct result find_shares(const struct trial *trial, struct shares *shares)
+{
+    arch_sample_body = arch_sample_return;
+    struct result bare = measure(trial, TRIAL_BARE), common = measure(trial, ENTRY_COMMON);
+    shares->inner_ticks = (uint64_t)common.inside[0];
+    shares->outer_ticks = (uint64_t)MAX(common.around[0] - bare.around[0] - common.inside[0], 0);
+    if (sources.perf)
+        find_counter_shares(trial, &bare, &common, shares);
+    return common;
 }
 
 static bool open_trial(struct trial *trial, bool may_map)
 {
-    *trial = (struct trial){0};
+    *trial = (struct trial){.batch = sources.perf ? 1 : TIME_BATCH};
     struct thread *thread = trial->thread = thread_open_trial(&running, may_map);
     /* These two are in no list of functions. */
     regions_trial_site.function = arch_sample_site.function =
@@ -206,7 +212,13 @@ static bool open_trial(struct trial *trial, bool may_map)
     struct table_entry *region_path = region ? paths_find(thread, region) : NULL;
     trial->region_node = region_path ? region_path->value : NULL;
     trial->path = function ? paths_find(thread, function) : NULL;
-    return trial->region_node && trial->path && frames_reserve(thread);
+    uint64_t *buckets = arena_alloc(2 * sizeof(uint64_t[HWP_BUCKETS]));
+    if (!trial->region_node || !trial->path || !buckets)
+        return false;
+    make_plain(&function->cell->quiet, buckets);
+    FOR_EACH_BIT (e, sources.own)
+        make_plain(arena_at(function->cell->by_event[e].histogram), buckets);
+    return frames_reserve(thread);
 }
 
 static void describe(const struct shares *shares, const struct result *common)
@@ -235,11 +247,8 @@ static bool calibrate_one_way(bool may_map, bool is_usual)
          user_reads = is_open && trial.thread->meter.perf.user_reads;
     if (is_open) {
         struct shares found = {0};
-        struct result common = {0};
         tls.thread = trial.thread;
-        find_time_shares(&trial, &found);
-        if (sources.perf)
-            find_counter_shares(&trial, &found, &common);
+        struct result common = find_shares(&trial, &found);
         tls.thread = NULL;
         meter_shares[user_reads] = found;
         if (is_usual)

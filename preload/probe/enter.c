@@ -122,9 +122,9 @@ static struct frame *begin(struct thread *thread, const struct entry *entry)
 /* Returns why the call's return address must stay as it is, or NULL. */
 static const char *inspect(struct entry *entry, const struct registers *registers)
 {
-    if (registers->return_address != (uintptr_t)arch_return) {
+    if (registers->return_address != arch_return) {
         const struct code_range *caller = module_find_trusted(registers->return_address);
-        entry->caller = caller && !code_range_has(caller, (uintptr_t)arch_return) ? caller : NULL;
+        entry->caller = caller && !code_range_has(caller, arch_return) ? caller : NULL;
         return caller ? NULL : "calls from generated code or from Go are counted and not measured";
     }
     entry->tail_caller = (struct ticket *)registers->record;

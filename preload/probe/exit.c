@@ -99,7 +99,7 @@ uintptr_t probe_exit_unknown(struct ticket *ticket, struct registers *registers)
 
 void probe_end_tail_callers(struct registers *registers)
 {
-    if (registers->return_address != (uintptr_t)arch_return || tls.unwinding.exception ||
+    if (registers->return_address != arch_return || tls.unwinding.exception ||
         arch_has_shadow_stack())
         return;
     struct ticket *ticket = (struct ticket *)registers->record;

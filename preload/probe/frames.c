@@ -127,13 +127,15 @@ static void end(struct thread *thread, struct call *call, const struct stacks_or
     if (origin)
         traces_note(thread, call, origin);
     call->node->unwound += (call->flags & HWP_CALL_UNWOUND) != 0;
+    if (thread->is_trial) { /* calibration needs only the sums */
+        FOR_EACH_BIT (e, sources.available)
+            call->node->by_event[e].total += call->value[e];
+        return;
+    }
     totals_add(frame->cell, call);
     if (weight > 1)
         totals_add_sample(frame->cell, call, weight);
-    if (thread->is_trial)
-        thread->ring.chunk->fill = 0;
-    else
-        ring_add(&thread->ring, call);
+    ring_add(&thread->ring, call);
 }
 
 void frames_pop(struct thread *thread, uint32_t call_flags, const struct stacks_origin *origin)

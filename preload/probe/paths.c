@@ -21,8 +21,9 @@ struct account *paths_account(struct thread *thread, struct site *site)
     *account = (struct account){.site = site, .cell = cell};
     cell->writer[1] = (uintptr_t)account;
     LIST_PUSH(&thread->meter.record->cells, cell, arena_ref(cell));
-    return table_add(&thread->others, (struct table_entry){.key = site, .value = account}) ? account
-                                                                                           : NULL;
+    return table_add(&thread->others, &(struct table_entry){.key = site, .value = account})
+               ? account
+               : NULL;
 }
 
 bool paths_is_open(const struct thread *thread, const struct account *account)
@@ -48,12 +49,12 @@ static struct table_entry *add_node(struct thread *thread, struct table *table,
     node->cell = arena_ref(account->cell);
     node->flags = flags;
     LIST_PUSH(&thread->meter.record->nodes, node, arena_ref(node));
-    return table_add(table, (struct table_entry){.key = account->site,
-                                                 .key2 = key2,
-                                                 .value = node,
-                                                 .cell = account->cell,
-                                                 .callers = {&no_code, &no_code},
-                                                 .node_ref = arena_ref(node)});
+    return table_add(table, &(struct table_entry){.key = account->site,
+                                                  .key2 = key2,
+                                                  .value = node,
+                                                  .cell = account->cell,
+                                                  .callers = {&no_code, &no_code},
+                                                  .node_ref = arena_ref(node)});
 }
 
 struct table_entry *paths_find(struct thread *thread, struct account *account)

@@ -28,16 +28,15 @@ static bool grow(struct table *table)
     return true;
 }
 
-struct table_entry *table_add(struct table *table, struct table_entry entry)
+struct table_entry *table_add(struct table *table, const struct table_entry *entry)
 {
     if (2 * (table->count + 1) > table_capacity(table) && !grow(table))
         return NULL;
-    const void *key = entry.key;
-    struct table_entry *place = table_find(table, key, entry.key2);
+    struct table_entry *place = table_find(table, entry->key, entry->key2), keyless = *entry;
     table->count++;
-    entry.key = NULL;
-    *place = entry;
+    keyless.key = NULL;
+    *place = keyless;
     signal_fence();
-    place->key = key;
+    place->key = entry->key;
     return place;
 }

@@ -41,7 +41,7 @@ static inline struct table_entry *table_find(const struct table *table, const vo
 void table_open(struct table *table, struct table_entry first[TABLE_FIRST_ENTRIES]);
 
 /* Returns the new entry, or NULL when out of memory. Other entries may move. */
-struct table_entry *table_add(struct table *table, struct table_entry entry);
+struct table_entry *table_add(struct table *table, const struct table_entry *entry);
 
 static inline size_t table_capacity(const struct table *table)
 {

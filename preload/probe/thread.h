@@ -7,6 +7,7 @@
 #include "preload/counters/meter.h"
 #include "preload/probe/table.h"
 #include "preload/probe/ticket.h"
+#include "preload/probe/tuned.h"
 #include "preload/recording/ring.h"
 
 /* Any larger state means busy, and is the stack pointer of the probe that runs. */
@@ -50,6 +51,7 @@ struct thread {
     struct frame *top;
     struct table paths; /* (site, parent node) to node */
     struct ring_writer ring;
+    struct tuned tuned;
     struct meter meter;
     uint32_t stack_countdown; /* calls until one has its native stack taken */
 

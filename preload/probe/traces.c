@@ -40,7 +40,7 @@ static struct hwp_stack *find_stack(struct thread *thread, struct hwp_node *node
     LIST_PUSH(&thread->meter.record->stacks, stack, arena_ref(stack));
     thread->stack_count++;
     table_add(&thread->others,
-              (struct table_entry){.key = node, .key2 = (void *)hash, .value = stack});
+              &(struct table_entry){.key = node, .key2 = (void *)hash, .value = stack});
     return stack;
 }
 

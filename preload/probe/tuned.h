@@ -1,12 +1,38 @@
+/* tuned: the common path in assembly, for the usual events: time, CPU time, switches, and up to
+ * ARCH_TUNED_COUNTERS hardware counters that are read in user space. It does just what probe.c
+ * does, and leaves every other call to C. */
 #pragma once
 #include "preload/arch/arch.h"
-#include "preload/probe/thread.h"
-static inline bool tuned_arm(struct thread *thread)
-{
-    (void)thread;
-    return false;
-}
-static inline arch_stub *tuned_stub(void)
-{
-    return arch_enter;
-}
+#include "preload/counters/meter.h"
+
+struct thread;
+struct ticket;
+
+enum { TUNED_COUNTERS_MAX = 4 };
+
+/* What it needs of a thread's meter, at fixed offsets. It reads only the low half of a counter,
+ * and takes the distance from the record's last reading. */
+struct tuned {
+    uint64_t inner_ticks, outer_ticks;
+    uint64_t first_event;
+    uint32_t locks; /* the sum of the pages' lock words, while the rest holds */
+    uint32_t upset; /* calibration adds this to it */
+    struct tuned_counter {
+        const volatile uint32_t *lock;
+        int64_t outer, whole; /* the probe's shares */
+        uint32_t index;
+        uint32_t low, seen_low; /* at the record's reading, and at an exit */
+    } counters[TUNED_COUNTERS_MAX];
+};
+
+/* Picks the stub of measured functions, once the events are known. */
+void tuned_start(void);
+arch_stub *tuned_stub(void);
+
+/* After a visit. Returns whether the thread can take the tuned path. */
+bool tuned_arm(struct thread *thread);
+
+/* Where the tuned path leaves off, with the thread claimed. At an exit it has read the clock and
+ * `seen_low`. These return as probe_enter and probe_exit do. */
+struct ticket *tuned_enter_stale(struct site *site, struct registers *registers);
+uintptr_t tuned_exit_long(struct ticket *ticket, struct registers *registers, uint64_t now);

@@ -23,15 +23,17 @@ static struct hwp_slow_call *slow_call(const struct hwp_cell *cell, unsigned ind
 
 struct hwp_cell *totals_new_cell(hwp_ref function)
 {
-    struct hwp_cell *cell =
-        arena_alloc_lines(sizeof *cell + sources.count * sizeof cell->by_event[0]);
-    if (!cell)
+    struct hwp_cell *cell = NULL;
+    size_t before = sources.own_count * TOTALS_HISTOGRAM_STRIDE;
+    char *room =
+        arena_alloc_lines(before + sizeof *cell + sources.count * sizeof cell->by_event[0]);
+    if (!room)
         return NULL;
+    cell = (struct hwp_cell *)(room + before);
     cell->function = function;
+    hwp_ref histogram = arena_ref(cell);
     FOR_EACH_BIT (e, sources.own)
-        if (!(cell->by_event[e].histogram =
-                  arena_ref(arena_alloc_lines(sizeof(struct hwp_histogram)))))
-            return NULL;
+        cell->by_event[e].histogram = histogram -= TOTALS_HISTOGRAM_STRIDE;
     return cell;
 }
 

@@ -5,6 +5,9 @@
 #include "preload/recording/call.h"
 #include "preload/recording/histogram.h"
 
+/* The histograms of the `own` events lie right before their cell, the first one nearest. */
+enum { TOTALS_HISTOGRAM_STRIDE = 256 };
+
 /* Whether a quiet call with these values changes no more than sums and buckets. */
 static inline bool totals_are_plain(const struct hwp_cell *cell, const uint64_t *value)
 {

@@ -5,7 +5,7 @@
 
 extern uintptr_t __pointer_chk_guard; /* the loader's */
 
-bool arch_has_sve; /* for vectors.S */
+bool arch_has_sve;                    /* for vectors.S */
 
 __attribute__((constructor(101))) static void find_sve(void)
 {
@@ -21,6 +21,15 @@ int __popcountdi2(uint64_t bits)
     bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
     __asm__("" : "+r"(bits)); /* or the compiler sees a popcount, and calls this */
     return (int)(((bits + (bits >> 4)) & 0x0f0f0f0f0f0f0f0f) * 0x0101010101010101 >> 56);
+}
+
+arch_stub arch_plain_return; /* in stubs.S */
+uintptr_t arch_return = (uintptr_t)arch_plain_return;
+
+arch_stub *arch_use_tuned_path(unsigned counters)
+{
+    (void)counters; /* there is none */
+    return arch_enter;
 }
 
 /*              stp  x16, x17, [sp, #-16]!

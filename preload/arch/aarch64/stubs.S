@@ -90,9 +90,9 @@ FUNCTION arch_call
     CFI_IN_TICKET
 .Lcall:
     blr x16
-    .globl arch_return
-    .hidden arch_return
-arch_return:
+    .globl arch_plain_return
+    .hidden arch_plain_return
+arch_plain_return:
     nop /* an exception lands here */
 END arch_call
     .cfi_startproc

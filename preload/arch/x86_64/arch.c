@@ -8,6 +8,25 @@
 /* In stubs.S. */
 void arch_switch_stack(void (*work)(void *), void *context, void *stack_end, uint32_t xsave_bytes);
 
+arch_stub arch_plain_call, arch_plain_return;
+
+/* In tuned.S. */
+extern const struct tuned_path {
+    arch_stub *enter, *call, *exit;
+} arch_tuned_paths[ARCH_TUNED_COUNTERS + 1];
+
+/* Where arch_enter goes on with a ticket, and where that call returns. */
+arch_stub *arch_call = arch_plain_call;
+uintptr_t arch_return = (uintptr_t)arch_plain_return;
+
+arch_stub *arch_use_tuned_path(unsigned counters)
+{
+    const struct tuned_path *path = &arch_tuned_paths[counters];
+    arch_call = path->call;
+    arch_return = (uintptr_t)path->exit;
+    return path->enter;
+}
+
 static uint8_t *put(uint8_t *at, const void *bytes, size_t size)
 {
     return (uint8_t *)memcpy(at, bytes, size) + size;

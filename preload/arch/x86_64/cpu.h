@@ -5,7 +5,7 @@
 
 #define ARCH_REACH 0x7f000000L
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
-enum { ARCH_HEAD_MAX = 64, ARCH_USER_READ_CONFIG1 = 0, ARCH_TUNED_COUNTERS = -1 };
+enum { ARCH_HEAD_MAX = 64, ARCH_USER_READ_CONFIG1 = 0, ARCH_TUNED_COUNTERS = 4 };
 
 struct registers {
     uintptr_t arguments[6]; /* rdi, rsi, rdx, rcx, r8, r9 */

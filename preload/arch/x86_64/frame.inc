@@ -24,12 +24,16 @@
 #define DWARF_RBX 3
 #define DWARF_RIP 16
 
-.macro FUNCTION name
-    .p2align 6
+.macro LABEL name
     .globl \name
     .hidden \name
     .type \name, @function
 \name:
+.endm
+
+.macro FUNCTION name
+    .p2align 6
+    LABEL \name
     .cfi_startproc
 .endm
 
@@ -78,4 +82,22 @@
 
 .macro CFI_RETURN_IN_TICKET
     .cfi_escape 0x10, DWARF_RIP, 2, 0x70 + DWARF_RBX, TICKET_RETURN_ADDRESS
+.endm
+
+/* The return address has left the stack, and this call puts ours in its place. So arguments on the
+ * stack stay where they are, and calls and returns stay paired for the CPU. An exception lands
+ * where the call returns. What follows finds the return address on the stack again. */
+.macro CALL_FUNCTION call, return
+    LABEL \call
+    .cfi_startproc
+    PERSONALITY unwind_measured_call
+    .cfi_def_cfa_offset 0
+    CFI_RBX_IN_TICKET
+    CFI_RETURN_IN_TICKET
+    call *SITE_RESUME(%r11)
+    LABEL \return
+    push TICKET_RETURN_ADDRESS(%rbx)
+    .cfi_endproc
+    .cfi_startproc
+    CFI_RBX_IN_TICKET
 .endm

@@ -5,7 +5,8 @@
     .text
 
 /* r11 is the site. */
-FUNCTION arch_enter
+.macro ENTER name, work
+FUNCTION \name
     endbr64
     MOVE_SP -AT_RETURN
     SAVE
@@ -14,7 +15,7 @@ FUNCTION arch_enter
     mov %r11, %rbx
     mov %r11, %rdi
     mov %rsp, %rsi
-    call probe_enter
+    call \work
     mov %rbx, %r11
     test %rax, %rax
     jz 1f
@@ -24,45 +25,34 @@ FUNCTION arch_enter
     MOVE_SP AT_RETURN + 8
     CFI_RBX_IN_TICKET
     CFI_RETURN_IN_TICKET
-    jmp .Lcall
+    jmp *arch_call(%rip)
     .cfi_restore_state
 1:  mov AT_RBX(%rsp), %rbx
     .cfi_restore %rbx
     RESTORE
     MOVE_SP AT_RETURN
     jmp *SITE_RESUME(%r11)
-END arch_enter
+END \name
+.endm
 
-/* The return address has left the stack, and the call puts ours in its place. So arguments on the
- * stack stay where they are, and calls and returns stay paired for the CPU. */
-FUNCTION arch_call
-    PERSONALITY unwind_measured_call
-    .cfi_def_cfa_offset 0
+ENTER arch_enter, probe_enter
+ENTER arch_enter_stale, tuned_enter_stale
+
+/* rbx is the ticket, and the return address is back on the stack. The word below that, if there is
+ * one, is the third argument. */
+.macro EXIT name, work
+FUNCTION \name
     CFI_RBX_IN_TICKET
-    CFI_RETURN_IN_TICKET
-.Lcall:
-    call *SITE_RESUME(%r11)
-    .globl arch_return
-    .hidden arch_return
-arch_return:
-    endbr64 /* an exception lands here */
-END arch_call
-    .cfi_startproc
-    .cfi_def_cfa_offset 0
-    CFI_RBX_IN_TICKET
-    CFI_RETURN_IN_TICKET
-    MOVE_SP -AT_RETURN - 8
+    MOVE_SP -AT_RETURN
     SAVE
+    mov AT_R11(%rsp), %rdx
     mov %r11, AT_R11(%rsp)
-    mov TICKET_RETURN_ADDRESS(%rbx), %rax
-    mov %rax, AT_RETURN(%rsp)
-    .cfi_offset DWARF_RIP, -8
     mov %rbx, %rdi
     mov TICKET_RECORD(%rbx), %rbx
     .cfi_restore %rbx
     mov %rbx, AT_RBX(%rsp)
     mov %rsp, %rsi
-    call probe_exit
+    call \work
     mov %rax, %r11
     RESTORE
     test %r11, %r11
@@ -73,6 +63,15 @@ END arch_call
     .cfi_adjust_cfa_offset AT_RETURN
 1:  MOVE_SP AT_RETURN
     jmp *%r11
+END \name
+.endm
+
+EXIT arch_exit, probe_exit
+EXIT arch_exit_long, tuned_exit_long
+
+    .p2align 4
+    CALL_FUNCTION arch_plain_call, arch_plain_return
+    jmp arch_exit
     .cfi_endproc
 
 /* r11 is the site. While the function runs, the stack holds the site, the token and a spare word. */

@@ -1,0 +1,70 @@
+#include "preload/probe/tuned.h"
+
+#include "preload/config.h"
+#include "preload/probe/probe.h"
+
+static arch_stub *stub = arch_enter;
+
+void tuned_start(void)
+{
+    const struct perf_layout *group = &perf_plan.layouts[0];
+    bool are_adjacent = sources.own >> sources.first_own == (1U << sources.own_count) - 1;
+    bool are_one_group =
+        !sources.own || (perf_plan.count == 1 && group->user_reads && group->mask == sources.own);
+    if ((int)sources.own_count <= ARCH_TUNED_COUNTERS && are_adjacent && are_one_group &&
+        !perf_plan.is_hybrid && clock_kind == HWP_CLOCK_CPU && !config.settings.stacks_one_in)
+        stub = arch_use_tuned_path(sources.own_count);
+}
+
+arch_stub *tuned_stub(void)
+{
+    return stub;
+}
+
+bool tuned_arm(struct thread *thread)
+{
+    const struct meter *meter = &thread->meter;
+    struct tuned *tuned = &thread->tuned;
+    if (stub == arch_enter || (sources.own && !meter->perf.user_reads))
+        return false;
+    const struct entry_share *share = &meter->shares->entry[ENTRY_COMMON];
+    tuned->inner_ticks = meter->shares->inner_ticks;
+    tuned->outer_ticks = meter->shares->outer_ticks;
+    tuned->first_event = sources.first_own;
+    tuned->locks = tuned->upset;
+    for (uint32_t i = 0, e = sources.first_own; i < sources.own_count; i++, e++) {
+        const struct perf_member *member = &meter->perf.groups[0].members[i];
+        tuned->counters[i] = (struct tuned_counter){.lock = &member->page->lock,
+                                                    .outer = share->whole[e] - share->inner[e],
+                                                    .whole = share->whole[e],
+                                                    .index = member->index,
+                                                    .low = member->counter_low};
+        tuned->locks += member->lock;
+    }
+    return true;
+}
+
+struct ticket *tuned_enter_stale(struct site *site, struct registers *registers)
+{
+    meter_read(&tls.thread->meter);
+    return probe_enter_stale(site, registers, tls.thread, clock_now());
+}
+
+uintptr_t tuned_exit_long(struct ticket *ticket, struct registers *registers, uint64_t now)
+{
+    struct thread *thread = tls.thread;
+    struct meter *meter = &thread->meter;
+    uint32_t locks = 0;
+    for (uint32_t i = 0, e = sources.first_own; i < sources.own_count; i++, e++) {
+        const struct tuned_counter *counter = &thread->tuned.counters[i];
+        meter->reading.raw[e] =
+            meter->record->raw[e] + (uint32_t)(counter->seen_low - counter->low);
+        locks += *counter->lock;
+    }
+    /* The counters have moved to other registers, or may have wrapped. */
+    if (sources.own && (locks != thread->tuned.locks || now >= meter->whole_until)) {
+        meter_read(meter);
+        meter_deduct(meter, meter->shares->late_exit);
+    }
+    return probe_exit_long(ticket, registers, thread, now);
+}
