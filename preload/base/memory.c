@@ -43,7 +43,7 @@ void *memory_keep(size_t size)
         struct block *block = __atomic_load_n(&current, __ATOMIC_ACQUIRE);
         size_t used = block ? __atomic_load_n(&block->used, __ATOMIC_RELAXED) : BLOCK_BYTES;
         size_t start = round_up(used, alignment);
-        if (start + size <= BLOCK_BYTES) {
+        if (block && start + size <= BLOCK_BYTES) {
             if (__atomic_compare_exchange_n(&block->used, &used, start + size, false,
                                             __ATOMIC_RELAXED, __ATOMIC_RELAXED))
                 return (char *)block + start;

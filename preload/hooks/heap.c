@@ -4,6 +4,8 @@
 
 #include "preload/base/tls.h"
 
+#include <sys/param.h>
+
 enum { HEAP = 1 << HWP_TALLY_ALLOCS | 1 << HWP_TALLY_ALLOC_BYTES | 1 << HWP_TALLY_FREES };
 
 /* A token is the size, and these. */
@@ -14,7 +16,7 @@ static uintptr_t begin(uintptr_t size, bool frees)
     if (tls.tallying || !tls.tallies)
         return 0;
     tls.tallying = true;
-    return size << SIZE_SHIFT | (frees ? FREES : 0) | COUNTS;
+    return MIN(size, UINTPTR_MAX >> SIZE_SHIFT) << SIZE_SHIFT | (frees ? FREES : 0) | COUNTS;
 }
 
 static void end(uintptr_t token, bool allocated, bool freed)

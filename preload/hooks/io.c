@@ -3,6 +3,8 @@
 
 #include "preload/base/tls.h"
 
+#include <sys/socket.h>
+
 enum {
     READS = 1 << HWP_TALLY_READ_BYTES,
     WRITES = 1 << HWP_TALLY_WRITE_BYTES,
@@ -51,6 +53,25 @@ static void count_bytes(const struct registers *registers, uintptr_t token)
     tls.tallies[HWP_TALLY_WRITE_BYTES] += token & WRITES ? (uint64_t)bytes : 0;
 }
 
+/* The token is the array of messages, which is aligned, with its low bit set for a write. */
+static uintptr_t before_read_many(struct registers *registers)
+{
+    return count_call(HWP_TALLY_IO_CALLS, arch_argument(registers, 1) & ~1UL);
+}
+
+static uintptr_t before_write_many(struct registers *registers)
+{
+    return count_call(HWP_TALLY_IO_CALLS, arch_argument(registers, 1) | 1);
+}
+
+static void count_messages(const struct registers *registers, uintptr_t token)
+{
+    const struct mmsghdr *messages = (const void *)(token & ~1UL);
+    for (int i = 0; tls.tallies && i < (int)arch_result(registers); i++)
+        tls.tallies[token & 1 ? HWP_TALLY_WRITE_BYTES : HWP_TALLY_READ_BYTES] +=
+            messages[i].msg_len;
+}
+
 #define READER(symbol)                                                                             \
     {                                                                                              \
         symbol, HOOK_LIBC, before_read, count_bytes, READS | CALLS                                 \
@@ -87,6 +108,8 @@ const struct hook hooks_of_io[] = {
     COPIER("sendfile"),
     COPIER("splice"),
     COPIER("copy_file_range"),
+    {"recvmmsg", HOOK_LIBC, before_read_many, count_messages, READS | CALLS},
+    {"sendmmsg", HOOK_LIBC, before_write_many, count_messages, WRITES | CALLS},
     {"fsync", HOOK_LIBC, before_sync, NULL, SYNCS},
     {"fdatasync", HOOK_LIBC, before_sync, NULL, SYNCS},
     {0},

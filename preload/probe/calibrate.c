@@ -1,5 +1,6 @@
 #include "preload/probe/calibrate.h"
 
+#include "preload/config.h"
 #include "preload/probe/frames.h"
 #include "preload/probe/paths.h"
 #include "preload/probe/probe.h"
@@ -224,10 +225,12 @@ static bool open_trial(struct trial *trial, bool may_map)
 static void describe(const struct shares *shares, const struct result *common)
 {
     enum { NOISE_PART = 2 }; /* a share that is not exact is trusted to a half */
+    enum { COLD_NS = 25 };   /* a sampled call finds the probe's branches and code cold */
     FOR_EACH_BIT (e, 1 | (1U << sources.cpu)) {
         sources.of[e].probe_inner = shares->inner_ticks;
         sources.of[e].probe_outer = shares->outer_ticks;
-        sources.of[e].probe_noise = MAX(shares->inner_ticks / NOISE_PART, 1);
+        sources.of[e].probe_noise = MAX(shares->inner_ticks / NOISE_PART, 1) +
+                                    (config.settings.budget_ppm ? clock_ticks(COLD_NS) : 0);
     }
     FOR_EACH_BIT (e, sources.perf) {
         const struct entry_share *share = &shares->entry[ENTRY_COMMON];

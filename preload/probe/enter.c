@@ -158,8 +158,15 @@ static struct ticket *issue_ticket(const struct frame *frame, struct ticket *tai
 static struct ticket *enter(struct thread *thread, struct entry *entry, struct registers *registers)
 {
     entry->caller_sp = arch_caller_sp(registers);
-    const struct frame *frame = begin(thread, entry);
+    struct frame *frame = begin(thread, entry);
     struct ticket *ticket = frame ? issue_ticket(frame, entry->tail_caller, registers) : NULL;
+    /* A rare call would pay for fetching the probe's code, which calibration finds in the cache. */
+    __builtin_prefetch((const void *)entry->site->resume);
+    __builtin_prefetch((const void *)arch_return);
+    __builtin_prefetch((const char *)arch_return + 64);
+    visit_linger(thread);
+    if (frame)
+        frame->start_ticks = thread->meter.record->raw[0];
     thread_release(thread);
     return ticket;
 }

@@ -50,6 +50,7 @@ static void finish(struct thread *thread)
     frames_tidy(thread);
     visit_depart(thread);
     meter_deduct(&thread->meter, thread->meter.shares->long_exit);
+    visit_linger(thread);
     thread_release(thread);
 }
 

@@ -67,6 +67,7 @@ void regions_begin(const char *name)
         probe_begin_region(thread, site);
     else
         visit_depart(thread);
+    visit_linger(thread);
     thread_release(thread);
 }
 
@@ -95,5 +96,6 @@ void regions_end(const char *name)
         frame[1].flags |= FRAME_TIDY;
     }
     visit_depart(thread);
+    visit_linger(thread);
     thread_release(thread);
 }

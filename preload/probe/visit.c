@@ -99,3 +99,13 @@ void visit_depart(struct thread *thread)
                          : tuned_arm(thread)     ? THREAD_TUNED
                                                  : THREAD_OPEN;
 }
+
+void visit_linger(struct thread *thread)
+{
+    struct meter *meter = &thread->meter;
+    uint64_t now = clock_now();
+    bool is_quiet = *meter->sched.word == meter->sched.seen &&
+                    *meter->control == meter->record->control &&
+                    now - meter->record->raw[0] <= meter->sched.max_gap;
+    meter->record->raw[0] = is_quiet ? now : meter->record->raw[0];
+}

@@ -12,6 +12,9 @@ void visit_arrive_read(struct thread *thread, uint64_t now, uint64_t share_ticks
 
 void visit_depart(struct thread *thread);
 
+/* Leaves the time since visit_depart out too. */
+void visit_linger(struct thread *thread);
+
 static inline bool visit_is_paused(const struct thread *thread)
 {
     return thread->meter.record->control & HWP_CONTROL_PAUSED;

@@ -5,7 +5,7 @@
 
 extern uintptr_t __pointer_chk_guard; /* the loader's */
 
-bool arch_has_sve;                    /* for vectors.S */
+bool arch_has_sve; /* for vectors.S */
 
 __attribute__((constructor(101))) static void find_sve(void)
 {
