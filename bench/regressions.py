@@ -17,9 +17,9 @@ PLANTED = {
     "sleep": {"off-cpu"},
     "lock": {"off-cpu"},
     "faults": {"page-faults"},
-    "loop": {"work"},
-    "callee": {"work", "callee look_up"},
-    "caller": {"work", "caller compact"},
+    "loop": {"on-cpu"},
+    "callee": {"on-cpu", "callee look_up"},
+    "caller": {"on-cpu", "caller compact"},
 }
 
 
@@ -71,7 +71,7 @@ def claims(program: Path, planted: str) -> set[str]:
         run([*library, program, planted], directory)
         answer = run([HWPROF, "explain", "--format", "json", "request", directory])
     (found,) = json.loads(answer)["functions"]
-    causes = {cause["cause"].replace("uncounted", "work") for cause in found["causes"]}
+    causes = {cause["cause"] for cause in found["causes"]}
     origins = found.keys() & {"callee", "caller", "thread"}
     return causes | {f"{key} {found[key]['name']}" for key in origins}
 

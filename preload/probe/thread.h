@@ -65,7 +65,7 @@ struct thread {
     uint64_t random;
     uint64_t visits; /* off the common path */
     uint32_t stack_count;
-    void *side_stack_end, *stack_scratch;
+    void *side_stack_end;
     bool is_trial; /* it serves calibration, and is in no list */
 
     struct thread *next;

@@ -49,7 +49,7 @@ static void take(void *context)
     const struct errand *errand = context;
     struct call *call = errand->call;
     uint64_t addresses[HWP_STACK_DEPTH];
-    size_t depth = stacks_take(errand->origin, &errand->thread->stack_scratch, addresses);
+    size_t depth = stacks_take(errand->origin, addresses);
     struct hwp_stack *stack =
         depth ? find_stack(errand->thread, call->node, addresses, depth) : NULL;
     if (!stack)

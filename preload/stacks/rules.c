@@ -2,6 +2,7 @@
 
 #include "preload/base/memory.h"
 #include "preload/base/sys.h"
+#include "preload/modules/planner.h"
 #include "preload/stacks/readable.h"
 #include "preload/stacks/unwind/unwind.h"
 
@@ -26,9 +27,9 @@ static struct readable tables; /* under the lock */
 
 int rules_start(struct error *err)
 {
-    void *library = dlmopen(LM_ID_NEWLM, "$ORIGIN/" UNWIND_LIBRARY, RTLD_NOW);
-    if (!library || !(unwind = dlsym(library, UNWIND_SYMBOL)))
-        return error_set(err, -ENOENT, "%s", dlerror());
+    unwind = planner_load_beside(UNWIND_LIBRARY, UNWIND_SYMBOL, err);
+    if (!unwind)
+        return err->code;
     sets = memory_map(sizeof *sets << SET_BITS);
     if (!sets || !unwind->open())
         return error_set(err, -ENOMEM, "out of memory");

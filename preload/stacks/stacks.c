@@ -6,8 +6,8 @@
 #include <dlfcn.h>
 
 enum {
-    MOST_STEPS = 3 * STACKS_DEPTH_MAX, /* the library's own frames take steps too */
-    ADDRESS_BITS = 48,                 /* above them, AArch64 may sign a return address */
+    MOST_STEPS = 3 * HWP_STACK_DEPTH, /* the library's own frames take steps too */
+    ADDRESS_BITS = 48,                /* above them, AArch64 may sign a return address */
 };
 
 struct frame {
@@ -62,10 +62,8 @@ static bool is_ours(uint64_t ip)
     return ip >= (uintptr_t)library.dlfo_map_start && ip < (uintptr_t)library.dlfo_map_end;
 }
 
-size_t stacks_take(const struct stacks_origin *origin, void **scratch,
-                   uint64_t addresses[STACKS_DEPTH_MAX])
+size_t stacks_take(const struct stacks_origin *origin, uint64_t addresses[HWP_STACK_DEPTH])
 {
-    (void)scratch;
     struct frame frame = {
         .values = {[FRAME_SP] = origin->sp,
                    [FRAME_IP] = origin->pc,
@@ -79,7 +77,7 @@ size_t stacks_take(const struct stacks_origin *origin, void **scratch,
         /* Readers look up the byte before each address. */
         if (!is_ours(frame.values[FRAME_IP]))
             addresses[depth++] = frame.values[FRAME_IP] + frame.interrupted;
-        if (depth == STACKS_DEPTH_MAX || !step(&frame, &memory))
+        if (depth == HWP_STACK_DEPTH || !step(&frame, &memory))
             break;
     }
     return depth;

@@ -1,11 +1,11 @@
-/* stacks: native stacks of measured calls, for HWPROF_STACKS. */
+/* stacks: native stacks of measured calls, for HWPROF_STACKS.
+ * A walk applies one rule a frame (rules.h), and checks each address that it loads (readable.h). */
 #pragma once
 #include "common/base/error.h"
+#include "hwp_format.h"
 
 #include <stddef.h>
 #include <stdint.h>
-
-enum { STACKS_DEPTH_MAX = 128 };
 
 /* The caller of a measured function, as that function returns to it. */
 struct stacks_origin {
@@ -21,9 +21,8 @@ int stacks_start(struct error *err);
  *
  * It runs aside on the thread's side stack, at any instruction of the host, also in a signal
  * handler: it may take no lock that the host can hold, and makes system calls through base/sys.h.
- * `scratch` is a word that belongs to the thread's figures, and is NULL at first. */
-size_t stacks_take(const struct stacks_origin *origin, void **scratch,
-                   uint64_t addresses[STACKS_DEPTH_MAX]);
+ */
+size_t stacks_take(const struct stacks_origin *origin, uint64_t addresses[HWP_STACK_DEPTH]);
 
 /* A module was unloaded, or this process is the child of a fork. */
 void stacks_forget_code(void);

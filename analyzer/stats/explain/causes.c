@@ -41,15 +41,29 @@ static int counted_from(const struct profile *profile, const struct split *split
     return event >= 0 && !isnan(split->typical[event] + split->slow[event]) ? event : -1;
 }
 
+/* No program switches about once an instruction by itself. */
+static bool is_stepped(const struct split *split, int instructions)
+{
+    if (split->switches < 0)
+        return false;
+    double switches = split->slow[split->switches];
+    return (instructions >= 0 && switches > 100 + split->slow[instructions] / 2) ||
+           (split->cycles >= 0 && switches > 100 + split->slow[split->cycles] / 6);
+}
+
 static void find_events(const struct profile *profile, struct split *split)
 {
     split->cpu = counted_from(profile, split, HWP_SOURCE_CPU);
     split->switches = counted_from(profile, split, HWP_SOURCE_SWITCHES);
     split->cycles = FIND_EVENT("cycles?(:*)");
+    int instructions = FIND_EVENT("instructions?(:*)");
+    split->stepped = is_stepped(split, instructions);
+    if (split->stepped)
+        split->cpu = split->switches = -1;
     const int events[CAUSE_KINDS] = {
         [CAUSE_OFF_CPU] = split->cpu >= 0 ? split->cpu : split->switches,
         [CAUSE_PAGE_FAULTS] = FIND_EVENT("page-faults*", "minor-faults*", "major-faults*"),
-        [CAUSE_INSTRUCTIONS] = FIND_EVENT("instructions?(:*)"),
+        [CAUSE_INSTRUCTIONS] = instructions,
         [CAUSE_CACHE_MISSES] = FIND_EVENT("cache-misses*", "llc-*-misses*", "l1-dcache-*-misses*"),
         [CAUSE_BRANCH_MISSES] = FIND_EVENT("branch-misses*", "branch-load-misses*"),
         [CAUSE_UNCOUNTED] = -1,
@@ -187,7 +201,7 @@ static bool stands_out(const struct suspect *call, const struct cause *cause, do
 static bool is_claimed(const struct cause *cause, const struct split *split, size_t slow_calls)
 {
     if (cause->kind == CAUSE_UNCOUNTED)
-        return 2 * cause->calls > slow_calls;
+        return !split->stepped && 2 * cause->calls > slow_calls;
     if (3 * cause->calls >= slow_calls)
         return true;
     /* One call alone may be the first, which finds everything cold. */

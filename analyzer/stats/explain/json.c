@@ -9,7 +9,7 @@
 enum { MOST_STACKS = 100 };
 
 static const char *const cause_names[CAUSE_KINDS] = {
-    "off-cpu", "page-faults", "instructions", "cache-misses", "branch-misses", "uncounted",
+    "off-cpu", "page-faults", "instructions", "cache-misses", "branch-misses", "on-cpu",
 };
 
 static json_t *means_json(const struct profile *profile, const double *means)
@@ -27,7 +27,8 @@ static void add_causes(json_t *object, const struct split *split)
     struct cause ranked[CAUSE_KINDS];
     causes_rank(split, ranked);
     for (int i = 0; i < CAUSE_KINDS; i++) {
-        if (ranked[i].claimed)
+        bool unknown = ranked[i].kind == CAUSE_UNCOUNTED && split->cpu < 0;
+        if (ranked[i].claimed && !unknown)
             json_array_append_new(
                 causes, json_pack("{s:s, s:o, s:I}", "cause", cause_names[ranked[i].kind], "ns",
                                   json_figure(ranked[i].ns), "calls", (json_int_t)ranked[i].calls));

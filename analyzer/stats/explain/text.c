@@ -41,10 +41,14 @@ static void print_off_cpu(const struct explanation *it, const char *part)
         prose("- Off the CPU: a slow call has %s, so up to %s is waiting. Add cpu-time-ns to "
               "HWPROF_EVENTS to see how much.",
               switches, part);
+    else if (!switches)
+        prose("- Off the CPU: %s is spent waiting, or preempted by other work. Add "
+              "context-switches to HWPROF_EVENTS to see which.",
+              part);
     else
-        prose("- Off the CPU: %s is spent waiting, as in a sleep, for a lock or for I/O.%s%s%s",
-              part, switches ? " A slow call has " : "", switches ? switches : "",
-              switches ? "." : "");
+        prose("- Off the CPU: %s is spent waiting, as in a sleep, for a lock or for I/O. A slow "
+              "call has %s.",
+              part, switches);
 }
 
 static void print_cause(const struct explanation *it, const struct cause *cause)
@@ -181,9 +185,10 @@ static void print_blind_spots(const struct explanation *it)
     bool cache = causes[CAUSE_CACHE_MISSES].event >= 0;
     bool branch = causes[CAUSE_BRANCH_MISSES].event >= 0;
     bool open_question = causes[CAUSE_UNCOUNTED].claimed || !it->split.claims;
-    if (open_question && !(it->split.cpu >= 0 && faults && instructions && cache && branch)) {
+    bool cpu = it->split.cpu >= 0 || it->split.stepped;
+    if (open_question && !(cpu && faults && instructions && cache && branch)) {
         puts("\nThe counters at hand cannot tell");
-        if (it->split.cpu < 0)
+        if (!cpu)
             print_missing(it->profile, "cpu-time-ns", "waiting from running");
         if (!faults)
             print_missing(it->profile, "page-faults", "whether page faults play a part");
@@ -206,6 +211,11 @@ static void print_limits(const struct explanation *it)
     const struct tail *tail = it->tail;
     const struct profile_row *row = &tail->function->row;
     uint64_t ended = row->figures[PROFILE_TIME].ended.calls;
+    if (it->split.stepped) {
+        putchar('\n');
+        prose("A debugger or simulator stepped these calls, so their times and switches are its "
+              "doing. Only the hardware counts are the program's.");
+    }
     if (tail->preempted_calls) {
         putchar('\n');
         if (tail->preempted_ns)
