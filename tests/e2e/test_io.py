@@ -49,9 +49,17 @@ def test_each_way_to_move_bytes_agrees_with_strace(tmp_path, selectors):
     assert counted == {use: expected_of(calls, f"use_{use}") for use in USES}
 
 
+def with_tracefs():
+    """A command prefix that mounts tracefs for that command alone, where we may."""
+    script = 'mount -t tracefs nodev /sys/kernel/tracing && exec "$@"'
+    prefix = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    return prefix if support.run([*prefix, "true"]).returncode == 0 else []
+
+
 def test_system_calls_agree_with_strace(tmp_path):
     command = [support.build("io/transfers.c", "-fno-optimize-sibling-calls")]
-    report = support.profile(command, "use_*", tmp_path, env={"HWPROF_EVENTS": "syscalls"}).report()
+    env = {"HWPROF_EVENTS": "syscalls"}
+    report = support.profile(command, "use_*", tmp_path, env=env, prefix=with_tracefs()).report()
     (event,) = (event for event in report["events"] if event["name"] == "syscalls")
     if event["status"] != "ok":
         assert event["reason"] and all("syscalls" not in f["counters"] for f in report["functions"])
@@ -69,5 +77,4 @@ def test_sqlite_agrees_with_strace(tmp_path):
     expected = expected_of(straced(command, tmp_path / "bare"), "sqlite3_step")
     env = {"HWPROF_EVENTS": ",".join(EVENTS)}
     report = support.profile(command, "sqlite3_step", tmp_path, env=env).report()
-    print(expected)
     assert counted_in(report, "sqlite3_step") == expected and min(expected.values()) > 20

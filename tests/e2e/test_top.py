@@ -66,6 +66,7 @@ def test_options_sort_filter_and_split_by_thread(app):
     threads = {row["function"]: row["thread"] for row in table(frame("--per-thread"))}
     assert (threads["step"], threads["resident"]) == ("obedient", "resident")
     assert names(frame("--thread", "resi*")) == ["resident"]
+    assert "threads: unborn; no call matches" in frame("--thread", "unborn")
 
 
 def test_it_ends_with_the_totals_of_a_process_that_ended(app):
@@ -96,7 +97,6 @@ def test_bad_arguments_get_a_reason(app):
     assert "--sort takes" in refusal("top", "--sort", "colour", app.pid)
     assert "No such file" in refusal("top", app.recording.with_name("missing"))
     assert "10ms to" in support.hwprof("top", "-d", "1ms", app.pid).stderr
-    assert "no-such-thread" in refusal("top", "-n", 1, "--thread", "no-such-thread", app.pid)
 
 
 class Terminal:

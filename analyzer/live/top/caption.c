@@ -45,11 +45,15 @@ static void append(char **text, const char *separator, const char *addition)
     *text = xasprintf("%s%s%s", before, *before ? separator : "", addition);
 }
 
-char *caption_notes(const struct profile *whole, const char *filter, size_t row_count)
+char *caption_notes(const struct profile *whole, const char *threads, const char *filter, size_t row_count)
 {
     AUTO_FREE char *notes = *filter ? xasprintf("filter: %s", filter) : xstrdup("");
+    if (threads) {
+        append(&notes, "; ", "threads:");
+        append(&notes, " ", threads);
+    }
     if (!row_count && whole->process_count)
-        append(&notes, "; ", *filter ? "no call matches" : "no calls");
+        append(&notes, "; ", *notes ? "no call matches" : "no calls");
     bool named_one = false;
     for (size_t e = 0; e < whole->event_count; e++) {
         if (whole->events[e].available)

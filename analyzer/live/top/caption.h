@@ -5,5 +5,6 @@
 /* "redis-server (pid 12): running, last 1.00 s". `whole` is the latest load. */
 char *caption_status(const struct profile *whole, const struct scale *scale);
 
-/* The filter, why there is no row, and which events are not counted. May be "". */
-char *caption_notes(const struct profile *whole, const char *filter, size_t row_count);
+/* The filters, why there is no row, and which events are not counted. May be "".
+ * `threads` is NULL for all. */
+char *caption_notes(const struct profile *whole, const char *threads, const char *filter, size_t row_count);
