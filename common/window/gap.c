@@ -2,19 +2,42 @@
 
 #include "common/window/sequence.h"
 
-/* Copies the mark that leads from the thread's last reading to `control` or a later word. */
-static bool mark_applies(const struct hwp_thread *thread, uint64_t control, struct hwp_mark *mark)
-{
-    if (thread->control == control ||
-        !sequence_copy(mark, &thread->mark, sizeof *mark, &thread->mark.sequence))
-        return false;
-    int32_t commands_ahead = (int32_t)((uint32_t)mark->control - (uint32_t)control);
-    return mark->own_ticks == thread->raw[0] && commands_ahead >= 0;
-}
-
 static uint64_t distance(uint64_t from, uint64_t to)
 {
     return (int64_t)(to - from) > 0 ? to - from : 0;
+}
+
+/* How many commands lead from one control word to another; negative when that one is older. */
+static int32_t commands_between(uint64_t from, uint64_t to)
+{
+    uint32_t serials = ~0U << HWP_CONTROL_SERIAL_SHIFT;
+    return (int32_t)(((uint32_t)to & serials) - ((uint32_t)from & serials)) >>
+           HWP_CONTROL_SERIAL_SHIFT;
+}
+
+/* A thread may store a reading after a command has looked at it: it runs on until the word changes,
+ * or was preempted inside the probe. What the mark observed still holds then, and so does its
+ * credit since a reset. A single stop's credit can be worked out again. Any other is unknown. */
+static void rebase(struct hwp_mark *mark, const struct hwp_thread *thread, uint32_t count)
+{
+    uint64_t control = thread->control;
+    bool is_reset = window_generation(control) != window_generation(mark->control);
+    bool is_single = commands_between(control, mark->control) == 1;
+    if (!is_reset && !is_single && mark->own_ticks != thread->raw[0])
+        mark->missing = UINT32_MAX;
+    for (uint32_t e = 0; e < count; e++) {
+        if (!is_reset && is_single && mark->control & HWP_CONTROL_PAUSED)
+            mark->credit[e] = distance(thread->raw[e], mark->since[e]);
+        mark->since[e] += distance(mark->since[e], thread->raw[e]);
+    }
+}
+
+/* Copies the mark that leads from the thread's last reading to `control` or a later word. */
+static bool mark_applies(const struct hwp_thread *thread, uint64_t control, struct hwp_mark *mark)
+{
+    return thread->control != control &&
+           sequence_copy(mark, &thread->mark, sizeof *mark, &thread->mark.sequence) &&
+           mark->control && commands_between(control, mark->control) >= 0;
 }
 
 uint32_t window_gap(const struct hwp_header *header, const struct hwp_thread *thread,
@@ -22,14 +45,16 @@ uint32_t window_gap(const struct hwp_header *header, const struct hwp_thread *th
 {
     /* Without a mark, the thread's last reading was taken as the command ran. */
     struct hwp_mark mark;
+    uint32_t count = window_event_count(header);
     bool marked = mark_applies(thread, control, &mark);
+    if (marked)
+        rebase(&mark, thread, count);
     const uint64_t *since = marked ? mark.since : thread->raw;
     bool paused = (marked ? mark.control : control) & HWP_CONTROL_PAUSED;
     uint32_t missing = marked ? (uint32_t)mark.missing : 0;
     if (!paused)
         missing |= ~(uint32_t)now->valid;
 
-    uint32_t count = window_event_count(header);
     for (uint32_t e = 0; e < count; e++) {
         uint64_t counted = paused ? 0 : distance(since[e], now->raw[e]);
         gap[e] = missing >> e & 1 ? 0 : counted + (marked ? mark.credit[e] : 0);

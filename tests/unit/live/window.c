@@ -73,6 +73,44 @@ static void a_reset_drops_what_came_before(void **state)
     assert_int_equal(window_generation(file.header.control), 1);
 }
 
+/* As a thread does that was preempted between taking a reading and storing it. */
+static void store_late_reading(uint64_t allocs)
+{
+    file.thread.raw[0]++;
+    file.thread.raw[ALLOCS] = allocs;
+}
+
+static void a_reading_that_is_stored_late_keeps_the_command(void **state)
+{
+    (void)state;
+    allocate_then(11, WINDOW_STOP);
+    store_late_reading(1);
+    assert_int_equal(allocs_after(100), 10);
+    allocate_then(0, WINDOW_START);
+    allocate_then(1000, WINDOW_RESET);
+    store_late_reading(2);
+    assert_int_equal(allocs_after(10000), 10000);
+}
+
+static void a_thread_that_ran_on_counts_from_its_own_reading(void **state)
+{
+    (void)state;
+    allocate_then(1, WINDOW_RESET);
+    store_late_reading(11);
+    assert_int_equal(allocs_after(110), 100);
+}
+
+static void a_late_reading_before_a_whole_pause_leaves_the_gap_unknown(void **state)
+{
+    (void)state;
+    allocate_then(11, WINDOW_STOP);
+    allocate_then(100, WINDOW_START);
+    store_late_reading(1);
+    uint64_t gap[HWP_MAX_EVENTS];
+    struct hwp_reading now = {.valid = UINT32_MAX};
+    assert_int_equal(window_gap(&file.header, &file.thread, file.header.control, &now, gap), 7);
+}
+
 static void a_needless_command_changes_nothing(void **state)
 {
     (void)state;
@@ -94,6 +132,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(pauses_are_left_out, begin_recording),
         cmocka_unit_test_setup(a_reset_drops_what_came_before, begin_recording),
+        cmocka_unit_test_setup(a_reading_that_is_stored_late_keeps_the_command, begin_recording),
+        cmocka_unit_test_setup(a_late_reading_before_a_whole_pause_leaves_the_gap_unknown,
+                               begin_recording),
+        cmocka_unit_test_setup(a_thread_that_ran_on_counts_from_its_own_reading, begin_recording),
         cmocka_unit_test_setup(a_needless_command_changes_nothing, begin_recording),
         cmocka_unit_test_setup(the_lock_of_a_killed_command_is_taken_over, begin_recording),
     };
