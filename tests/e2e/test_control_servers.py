@@ -60,13 +60,9 @@ note later
 
 
 def test_a_window_of_an_osd_has_the_open_kv_sync_threads_cost_alone(tmp_path):
-    for tool in ("ceph-osd", "ceph-mon", "rados", "jq"):
-        support.need(tool)
-    env = {"OBJECTS": 1000, "WHILE_RUNNING": CEPH_WINDOW}
-    workload = support.ROOT / "tests/workloads/ceph-bluestore.sh"
-    command = [workload, *support.preload("_kv_sync_thread")]
-    done = support.run(command, cwd=tmp_path, env=env | {"ANALYZER": support.HWPROF}, check=True)
-    assert "osd_exit_status 0" in done.stdout
+    env = {"OBJECTS": 1000, "WHILE_RUNNING": CEPH_WINDOW, "ANALYZER": support.HWPROF}
+    said = support.ceph("bluestore", support.preload("_kv_sync_thread"), tmp_path, **env)
+    assert said["osd_exit_status"] == 0
 
     lines = map(str.split, (tmp_path / "kernel").read_text().splitlines())
     kernel = {words[0]: [int(word) for word in words[1:]] for words in lines}

@@ -27,6 +27,11 @@ def settings(allocator="glibc"):
     return env
 
 
+def linked_to(allocator):
+    flags = [library_of(allocator)] if ALLOCATORS[allocator] else []
+    return support.build("heap/known.cc", "-std=c++17", *flags)
+
+
 def check_known_counts(run):
     """Every call has the counts that the program prints for its function."""
     assert run.returncode == 0 and run.stdout, run.stderr
@@ -45,8 +50,7 @@ def check_known_counts(run):
 
 @pytest.mark.parametrize("allocator", ["glibc", *OTHERS])
 def test_c_and_cxx_allocations_count_once_each(tmp_path, allocator):
-    flags = [library_of(allocator)] if ALLOCATORS[allocator] else []
-    program = support.build("heap/known.cc", "-std=c++17", *flags)
+    program = linked_to(allocator)
     report = check_known_counts(support.profile([program], "use_*", tmp_path, env=settings()))
     callees = support.function(report, "use_callees")
     assert callees["counters"]["alloc-bytes"]["self"] == 3 * callees["calls"]
@@ -55,15 +59,16 @@ def test_c_and_cxx_allocations_count_once_each(tmp_path, allocator):
 
 @pytest.mark.parametrize("allocator", OTHERS)
 def test_a_preloaded_allocator_is_counted(tmp_path, allocator):
-    program = support.build("heap/known.cc", "-std=c++17")
+    program = linked_to("glibc")
     check_known_counts(support.profile([program], "use_*", tmp_path, env=settings(allocator)))
 
 
-def test_selecting_the_allocator_itself_changes_no_count(tmp_path):
-    program = support.build("heap/known.cc", "-std=c++17")
-    run = support.profile([program], "use_*,malloc,free", tmp_path, env=settings())
+@pytest.mark.parametrize("allocator", ["glibc", *OTHERS])
+def test_selecting_the_allocator_itself_changes_no_count(tmp_path, allocator):
+    run = support.profile([linked_to(allocator)], "use_*,malloc,free", tmp_path, env=settings())
     malloc = support.function(check_known_counts(run), "malloc")
     assert malloc["calls"] > 1000
+    assert Path(malloc["module"]).name.startswith(ALLOCATORS[allocator] or "libc.so")
 
 
 @pytest.mark.slow
@@ -84,19 +89,20 @@ select count(*), max(length(upper(b))) from t group by a % 7;
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("allocator", ALLOCATORS)
-def test_sqlite_agrees_with_dhat(tmp_path, allocator):
+def test_sqlite_agrees_with_dhat_on_every_allocator(tmp_path):
     command = [support.need("sqlite3"), ":memory:", SQL]
     dhat = [support.need("valgrind"), "--tool=dhat", "--num-callers=100", "--dhat-out-file=dhat"]
     bare = support.run([*dhat, *command], cwd=tmp_path, check=True)
     found = json.loads((tmp_path / "dhat").read_text())
     frames = {i for i, frame in enumerate(found["ftbl"]) if ": sqlite3_step " in frame}
     sites = [site for site in found["pps"] if frames & set(site["fs"])]
+    expected = [sum(site[key] for site in sites) for key in ("tbk", "tb")]
+    assert min(expected) > 10000
 
-    run = support.profile(command, "sqlite3_step", tmp_path, env=settings(allocator))
-    assert run.stdout == bare.stdout
-    counters = support.function(run.report(), "sqlite3_step")["counters"]
-    for event, key in ("allocs", "tbk"), ("alloc-bytes", "tb"):
-        expected = sum(site[key] for site in sites)
-        print(allocator, event, counters[event]["total"], "DHAT", expected)
-        assert expected > 10000 and counters[event]["total"] == pytest.approx(expected, rel=0.01)
+    for allocator in ALLOCATORS:
+        (directory := tmp_path / allocator).mkdir()
+        run = support.profile(command, "sqlite3_step", directory, env=settings(allocator))
+        assert run.stdout == bare.stdout
+        counters = support.function(run.report(), "sqlite3_step")["counters"]
+        counted = [counters[event]["total"] for event in ("allocs", "alloc-bytes")]
+        assert counted == pytest.approx(expected, rel=0.01), allocator

@@ -47,6 +47,8 @@ def test_each_way_to_move_bytes_agrees_with_strace(tmp_path, selectors):
     report = support.profile_unharmed(command, selectors, tmp_path, env=env).report()
     counted = {use: counted_in(report, f"use_{use}") for use in USES}
     assert counted == {use: expected_of(calls, f"use_{use}") for use in USES}
+    # strace gives these calls' results in messages: each of two threads sends 42 and 30 bytes.
+    assert list(counted_in(report, "use_batches").values()) == [144, 144, 4, 0]
 
 
 def with_tracefs():

@@ -14,6 +14,7 @@ namespace
 {
 
 constexpr int threads = 3, rounds = 100;
+volatile size_t too_much = size_t{1} << 62;
 
 /* So that the compiler drops no allocation. */
 template <typename T> T *kept(T *block)
@@ -81,6 +82,26 @@ MEASURED void use_aligned_new()
     delete[] kept(new Wide[2]);
 }
 
+MEASURED void use_too_much()
+{
+    free(kept(malloc(too_much)));
+    free(kept(calloc(too_much, 8)));
+    void *block = malloc(5);
+    void *larger = realloc(kept(block), too_much);
+    free(larger ? larger : block);
+}
+
+/* Counting has to go on after an exception leaves the allocator. */
+static void fail_to_allocate()
+{
+    try {
+        ::operator delete(kept(::operator new(too_much)));
+    } catch (const std::bad_alloc &) {
+        return;
+    }
+    abort();
+}
+
 MEASURED void use_callees()
 {
     use_calloc();
@@ -92,10 +113,11 @@ static void use_all()
 {
     for (int i = 0; i < rounds; i++) {
         for (auto use : {use_nothing, use_malloc, use_realloc, use_aligned, use_strdup, use_new,
-                         use_aligned_new, use_callees}) {
+                         use_aligned_new, use_too_much, use_callees}) {
             use();
             free(kept(malloc(1))); /* in no measured call */
         }
+        fail_to_allocate();
     }
 }
 
@@ -115,5 +137,6 @@ int main()
          "use_strdup 1 8 1\n"
          "use_new 4 1062 4\n"
          "use_aligned_new 2 768 2\n"
+         "use_too_much 1 5 1\n"
          "use_callees 3 157 3");
 }

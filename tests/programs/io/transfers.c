@@ -54,6 +54,14 @@ MEASURED static void use_sockets(void)
     results += recvmsg(sockets[1], &message, 0);
 }
 
+MEASURED static void use_batches(void)
+{
+    struct mmsghdr messages[] = {{.msg_hdr = {.msg_iov = pieces, .msg_iovlen = 2}},
+                                 {.msg_hdr = {.msg_iov = pieces, .msg_iovlen = 1}}};
+    results += sendmmsg(sockets[0], messages, 2, 0);
+    results += recvmmsg(sockets[1], messages, 2, 0, NULL);
+}
+
 MEASURED static void use_stdio(void)
 {
     FILE *stream = fopen("stream", "w+e");
@@ -91,6 +99,7 @@ static void *use_all(void *unused)
     use_offsets();
     use_vectors();
     use_sockets();
+    use_batches();
     use_stdio();
     use_copies();
     use_syncs();
