@@ -18,9 +18,9 @@ def record(directory, cause, funcs="request", calls=2000, **settings):
     return directory
 
 
-def explain(directory, *options):
-    """The explanation of request(), as JSON and as text."""
-    command = ["explain", *options, "request", directory]
+def explain(directory, *options, name="request"):
+    """The explanation of a function, as JSON and as text."""
+    command = ["explain", *options, name, directory]
     document = json.loads(support.hwprof(*command, "--format", "json", check=True).stdout)
     (found,) = document["functions"]
     return found, support.hwprof(*command, check=True).stdout
@@ -40,7 +40,7 @@ def origins(found):
         ("sleep", "off-cpu", "Off the CPU"),
         ("lock", "off-cpu", "Off the CPU"),
         ("faults", "page-faults", "Page faults: a slow call has 256 page-faults against 0"),
-        ("loop", "uncounted", "On the CPU"),
+        ("loop", "on-cpu", "On the CPU"),
     ],
 )
 def test_planted_cause_is_named(tmp_path, planted, cause, words):
@@ -91,28 +91,36 @@ def test_slow_thread_is_named_and_can_be_left_out(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "planted, named",
-    [
+    "events",
+    ["cycles,instructions,cache-misses,branch-misses", pytest.param(None, marks=pytest.mark.slow)],
+    ids=["hardware", "default"],
+)
+def test_hardware_causes_are_named_on_the_simulated_pmu(tmp_path, events):
+    prefix = support.simpmu()
+    program = support.build("explain/misses.c")
+    support.profile([program], "request_*", tmp_path, env={"HWPROF_EVENTS": events}, prefix=prefix)
+    for planted, named in [
         ("cache", ["cache-misses"]),
         ("branch", ["branch-misses"]),
         ("loop", ["instructions"]),
         ("none", []),
+    ]:
+        found, text = explain(tmp_path, name=f"request_{planted}")
+        assert causes(found)[:1] == named and "off-cpu" not in causes(found), text
+
+
+@pytest.mark.parametrize(
+    "planted, events, named, missing",
+    [
+        ("faults", "cpu-time-ns,context-switches", ["on-cpu"], "page-faults"),
+        ("sleep", "cpu-time-ns", ["off-cpu"], "context-switches"),
+        ("sleep", "page-faults", [], "cpu-time-ns"),
     ],
 )
-def test_hardware_cause_is_named_on_the_simulated_pmu(tmp_path, planted, named):
-    prefix = support.simpmu()
-    env = {"HWPROF_EVENTS": "cycles,instructions,cache-misses,branch-misses"}
-    program = support.build("explain/misses.c")
-    support.profile([program, planted], "request", tmp_path, env=env, prefix=prefix)
-    found, text = explain(tmp_path)
-    assert causes(found)[:1] == named, text
-
-
-def test_it_says_what_the_counters_cannot_tell(tmp_path):
-    found, text = explain(record(tmp_path, "faults", EVENTS="cpu-time-ns"))
-    assert causes(found) == ["uncounted"]
-    assert "page-faults" in found["cannot_see"]
-    assert "cannot tell" in text and "add page-faults to HWPROF_EVENTS" in text
+def test_it_says_what_the_counters_cannot_tell(tmp_path, planted, events, named, missing):
+    found, text = explain(record(tmp_path, planted, EVENTS=events))
+    assert causes(found) == named, text
+    assert f"dd {missing} to HWPROF_EVENTS" in text
 
 
 def test_without_a_ring_the_slowest_calls_stand_in(tmp_path):
