@@ -157,13 +157,13 @@ static struct ticket *issue_ticket(const struct frame *frame, struct ticket *tai
 
 static struct ticket *enter(struct thread *thread, struct entry *entry, struct registers *registers)
 {
-    entry->caller_sp = arch_caller_sp(registers);
-    struct frame *frame = begin(thread, entry);
-    struct ticket *ticket = frame ? issue_ticket(frame, entry->tail_caller, registers) : NULL;
     /* A rare call would pay for fetching the probe's code, which calibration finds in the cache. */
     __builtin_prefetch((const void *)entry->site->resume);
     __builtin_prefetch((const void *)arch_return);
     __builtin_prefetch((const char *)arch_return + 64);
+    entry->caller_sp = arch_caller_sp(registers);
+    struct frame *frame = begin(thread, entry);
+    struct ticket *ticket = frame ? issue_ticket(frame, entry->tail_caller, registers) : NULL;
     visit_linger(thread);
     if (frame)
         frame->start_ticks = thread->meter.record->raw[0];
