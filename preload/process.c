@@ -143,9 +143,9 @@ void process_forked(void)
 
     if (config.settings.stacks_one_in)
         stacks_forked();
-    if (tls.thread && thread_is_busy(tls.thread)) { /* a signal handler has forked */
+    if (tls.thread) { /* a signal handler may have forked, and go back into the probe */
         thread_detach(tls.thread);
-        arena_detach();
+        file_detach();
     }
 }
 

@@ -91,8 +91,8 @@ static uintptr_t before_vfork(struct registers *registers)
 static uintptr_t before_clone(struct registers *registers)
 {
     uintptr_t flags = arch_argument(registers, 2);
-    if (!(flags & CLONE_SETTLS))
-        lend(flags & CLONE_VFORK || !(flags & CLONE_VM) ? LOAN_UNTIL_NEXT_CALL : LOAN_STANDING);
+    if (flags & CLONE_VM && !(flags & CLONE_SETTLS))
+        lend(flags & CLONE_VFORK ? LOAN_UNTIL_NEXT_CALL : LOAN_STANDING);
     return 0;
 }
 

@@ -84,8 +84,9 @@ static void tell_misses(bool at_exit)
         hwp_ref newer = has_late_modules ? arena_text(planner->explain_miss(selection, i)) : 0;
         if (newer)
             outcome->miss->text = newer;
-        say("'%.200s' matches nothing%s: %s", planner->selector_text(selection, i),
-            at_exit ? "" : " so far", (const char *)arena_at(outcome->miss->text));
+        say("'%.200s' matches nothing%s%s: %s", planner->selector_text(selection, i),
+            run.is_first ? "" : " in this child process", at_exit ? "" : " so far",
+            (const char *)arena_at(outcome->miss->text));
     }
     if (count > LINES_MAX)
         say("%zu more selectors match nothing; hwprof report lists them", count - LINES_MAX);

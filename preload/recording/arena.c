@@ -152,7 +152,9 @@ size_t arena_size(void)
     return arena.size;
 }
 
-void arena_detach(void)
+void arena_detach(int fd)
 {
-    memory_replace(arena_header, arena.size);
+    sys(mmap, (long)arena_header, (long)arena.size, PROT_READ | PROT_WRITE,
+        MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd);
+    arena_close();
 }

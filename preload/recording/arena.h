@@ -32,8 +32,8 @@ size_t arena_close(void);
 void arena_reopen(void);
 size_t arena_size(void);
 
-/* In the child of a fork: lets a probe that the fork interrupted finish, away from the file. */
-void arena_detach(void);
+/* Maps the same file privately, so that no store reaches it any more. */
+void arena_detach(int fd);
 
 static inline void *arena_at(hwp_ref ref)
 {

@@ -161,3 +161,15 @@ void file_extend(void)
         arena_reopen();
     }
 }
+
+void file_detach(void)
+{
+    struct stat found = {0};
+    long fd = sys(openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return;
+    sys(newfstatat, fd, (long)"", (long)&found, AT_EMPTY_PATH);
+    if (same_file(&found, &identity))
+        arena_detach((int)fd);
+    sys(close, fd);
+}

@@ -20,3 +20,6 @@ bool file_is_lost(void);
 /* Cuts the unused end off the file, after which the arena has no room, until file_extend. */
 void file_cut(void);
 void file_extend(void);
+
+/* In the child of a fork: keeps its stores out of the parent's file. */
+void file_detach(void);
