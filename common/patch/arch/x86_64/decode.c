@@ -204,6 +204,9 @@ static void note_idiom(const ZydisDecodedInstruction *raw, const ZydisDecodedOpe
     default:
         break;
     }
+    if (raw->meta.category == ZYDIS_CATEGORY_PREFETCH ||
+        raw->meta.category == ZYDIS_CATEGORY_PREFETCHWT1)
+        effects->access.base = BASE_NONE;
     if (stores_record)
         effects->saves = effects->reads;
     if (stores_record || effects->writes)
