@@ -8,6 +8,7 @@ extern const uint16_t arch_elf_machine;
  * as {0}. */
 struct address_parts {
     uint64_t pages[32];
+    bool has_page[32];
 };
 
 /* For instructions in turn: the address that one computes or loads from, or 0. */

@@ -1,4 +1,4 @@
-foreach name : ['selectors', 'events', 'settings']
+foreach name : ['selectors', 'events', 'settings', 'address']
   test('select_' + name,
     executable('select_' + name, name + '.c', dependencies: [common_dep, cmocka]), suite: 'select')
 endforeach
