@@ -149,10 +149,10 @@ def test_promtool_accepts_metrics_whatever_the_names(tmp_path):
         check_with_promtool(serving.get("/metrics"))
 
 
-def documented_yaml(key):
-    """The example in the manual that holds `key`."""
-    blocks = re.findall(r"```yaml\n(.*?)```", (support.ROOT / "docs/live.md").read_text(), re.S)
-    return next(block for block in blocks if key in block)
+def documented(language):
+    """The manual's first example in that language."""
+    manual = (support.ROOT / "docs/live.md").read_text()
+    return re.search(f"```{language}\n(.*?)```", manual, re.DOTALL)[1]
 
 
 @pytest.mark.slow
@@ -160,6 +160,7 @@ def test_prometheus_scrapes_the_rate_of_the_load(tmp_path):
     address = f"127.0.0.1:{support.free_port()}"
 
     def query(expression):
+        expression = urllib.parse.quote(expression)
         try:
             status, body = fetch(f"http://{address}/api/v1/query?query={expression}")
         except OSError:
@@ -168,13 +169,13 @@ def test_prometheus_scrapes_the_rate_of_the_load(tmp_path):
         return [float(one["value"][1]) for one in series]
 
     def value(expression):
-        (found,) = support.wait_for(lambda: query(urllib.parse.quote(expression)), expression)
+        (found,) = support.wait_for(lambda: query(expression), expression)
         return found
 
     with host(tmp_path) as app, server(app.pid) as serving:
         app.do("pace", PACE)
         app.do("nap", 30)
-        setup = documented_yaml("job_name: hwprof\n").replace("15s", "500ms")
+        setup = documented("yaml").replace("15s", "500ms")
         (tmp_path / "prometheus.yml").write_text(
             setup.replace("127.0.0.1:6060", "{}:{}".format(*serving.address))
         )
@@ -187,6 +188,7 @@ def test_prometheus_scrapes_the_rate_of_the_load(tmp_path):
             median = value(
                 'histogram_quantile(0.5, hwprof_call_duration_seconds_bucket{function="nap"})'
             )
-    print("rate", rate)
+            for example in documented("promql").splitlines():
+                assert any(found >= 0 for found in query(example)), example
     assert rate == pytest.approx(PACE, rel=0.05)
     assert median > 0.025

@@ -71,8 +71,8 @@ def test_options_sort_filter_and_split_by_thread(app):
 
 def test_it_ends_with_the_totals_of_a_process_that_ended(app):
     app.end()
-    text = top(app.recording)
-    assert "ended; totals over" in text and table(text)[-1]["calls"] == "1,000"
+    for text in top(app.recording), top("-n", 1, "-d", "10ms", app.recording.parent):
+        assert "ended; totals over" in text and table(text)[-1]["calls"] == "1,000"
 
 
 def test_an_event_that_was_not_counted_has_no_column(tmp_path):

@@ -50,11 +50,9 @@ static void layout_init(struct layout *layout, const struct interval *interval,
     *layout =
         (struct layout){.scale = {interval->whole, 0, view->per_call}, .threads = view->threads};
     const struct profile *window = interval->window;
-    if (window && !view->totals && !interval_is_last(interval)) {
-        /* A window has no span while no process runs. */
-        uint64_t span_ns = window->end_ns - window->start_ns;
+    if (window && !view->totals && watch_count_live(interval->whole)) {
         layout->scale.profile = window;
-        layout->scale.seconds = (double)(span_ns ? span_ns : interval->length_ns) / 1e9;
+        layout->scale.seconds = (double)MAX(window->end_ns - window->start_ns, 1) / 1e9;
     }
     layout->count = columns_list(layout->scale.profile, layout->columns);
     layout->sorted = find_sorted(layout, view->sort);
