@@ -87,3 +87,11 @@ struct interval change_interval(const struct change *change, double alpha)
     return (struct interval){fraction_of(change, change->difference - margin),
                              fraction_of(change, change->difference + margin)};
 }
+
+bool change_gives_way(const struct change *noisy, const struct change *steady, double alpha)
+{
+    struct interval wide = change_interval(noisy, alpha), narrow = change_interval(steady, alpha);
+    return noisy->p_value >= alpha &&
+           (narrow.low > CHANGE_LEAST_STEADY || narrow.high < -CHANGE_LEAST_STEADY) &&
+           wide.low <= narrow.high && narrow.low <= wide.high;
+}

@@ -8,6 +8,7 @@
 #include <stddef.h>
 
 enum { CHANGE_LEAST_RUNS = 3 };
+#define CHANGE_LEAST_STEADY 0.05 /* a busy machine also slows typical calls a little */
 
 /* One figure for each run. */
 struct series {
@@ -40,3 +41,7 @@ struct change change_between(const struct series *base, const struct series *now
 
 /* Holds the true fraction with a chance of 1 - `alpha`. It leaves out 0 when p_value < alpha. */
 struct interval change_interval(const struct change *change, double alpha);
+
+/* Whether `noisy` shows nothing only because of its spread: `steady` is a clear change of at least
+ * CHANGE_LEAST_STEADY, and the interval of `noisy` has room for it. */
+bool change_gives_way(const struct change *noisy, const struct change *steady, double alpha);

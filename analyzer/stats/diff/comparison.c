@@ -114,6 +114,21 @@ static double mean_of(const struct match *match, int side, const struct measure 
     return series.count ? sum / (double)series.count : NAN;
 }
 
+/* False when a side has no figure. */
+static bool find_change(const struct match *match, const struct measure *measure,
+                        enum statistic statistic, struct change *change, size_t runs[SIDES])
+{
+    struct series base = match_series(match, BASE, measure, statistic);
+    struct series now = match_series(match, NEW, measure, statistic);
+    runs[BASE] = base.count;
+    runs[NEW] = now.count;
+    if (base.count && now.count)
+        *change = change_between(&base, &now);
+    free(base.values);
+    free(now.values);
+    return base.count && now.count;
+}
+
 static struct compared_function compare_function(struct comparison *comparison,
                                                  const struct match *match)
 {
@@ -129,16 +144,13 @@ static struct compared_function compare_function(struct comparison *comparison,
     }
     for (size_t i = 0; i < comparison->measure_count; i++) {
         const struct measure *measure = &comparison->measures[i];
-        struct series base = match_series(match, BASE, measure, comparison->request->statistic);
-        struct series now = match_series(match, NEW, measure, comparison->request->statistic);
-        if (base.count && now.count)
-            function.findings[function.finding_count++] = (struct finding){
-                .measure = measure,
-                .runs = {base.count, now.count},
-                .change = change_between(&base, &now),
-            };
-        free(base.values);
-        free(now.values);
+        enum statistic statistic = comparison->request->statistic;
+        struct finding finding = {.measure = measure};
+        if (!find_change(match, measure, statistic, &finding.change, finding.runs))
+            continue;
+        if (statistic == STATISTIC_AUTO && measure->event.unit == PROFILE_UNIT_NS)
+            find_change(match, measure, STATISTIC_MEDIAN, &finding.median, (size_t[SIDES]){0});
+        function.findings[function.finding_count++] = finding;
     }
     return function;
 }
@@ -151,6 +163,12 @@ static bool is_gated(const struct finding *finding)
 static void judge_finding(struct finding *finding, double alpha)
 {
     const struct change *change = &finding->change;
+    if (finding->median.testable) {
+        alpha /= 2;
+        finding->by_median = change_gives_way(change, &finding->median, alpha);
+    }
+    if (finding->by_median)
+        finding->change = finding->median;
     finding->interval = change_interval(change, alpha);
     if (!change->testable)
         finding->verdict = VERDICT_TOO_FEW_RUNS;

@@ -31,6 +31,8 @@ struct finding {
     const struct measure *measure;
     size_t runs[SIDES];
     struct change change;
+    struct change median;     /* testable only where STATISTIC_AUTO may use it */
+    bool by_median;           /* and it did: `change` is now the median's */
     struct interval interval; /* not with too few runs */
     enum verdict verdict;
     bool fails; /* worse, and past the measure's limit */

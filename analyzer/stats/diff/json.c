@@ -11,6 +11,7 @@ static json_t *finding_json(const struct finding *finding)
                   json_figure(change->now), "change_percent", json_figure(100 * change->fraction),
                   "runs", (json_int_t)finding->runs[BASE], (json_int_t)finding->runs[NEW],
                   "verdict", verdicts[finding->verdict], "fails", finding->fails);
+    json_object_set_new(object, "by_median", json_boolean(finding->by_median));
     if (change->testable) {
         json_object_set_new(object, "interval_percent",
                             json_pack("[o,o]", json_figure(100 * finding->interval.low),

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-const char *const statistic_names[] = {"mean", "self", "total", "median", "p99", NULL};
+const char *const statistic_names[] = {"auto", "mean", "self", "total", "median", "p99", NULL};
 
 /* A number, which a % divides by 100. NaN when `text` is anything else. */
 static double parse_fraction(const char *text, bool *is_percent)
@@ -98,7 +98,8 @@ int request_parse(struct request *request, const struct cli_command *command, in
         {"significance", 0, "P", "The chance of a false alarm (default 0.01)",
          .text = &request->typed.significance},
         {"statistic", 0, "NAME",
-         "What stands for a run: mean (a call; the default),\nself, total, median or p99",
+         "What stands for a run: mean (of a call), self, total,\nmedian, p99, or auto (the "
+         "default: the mean, or the\nmedian of a time whose mean is too noisy)",
          .text = &request->typed.statistic},
         {"function", 0, "SELECTORS", "Compare only these functions", .text = &request->functions},
         {"event", 0, "EVENTS", "Compare only these events", .list = &request->typed.events},
@@ -117,7 +118,7 @@ int request_parse(struct request *request, const struct cli_command *command, in
         ARRAY_PUSH(options, count, shared[i]);
 
     request->typed.format = "text";
-    request->typed.statistic = "mean";
+    request->typed.statistic = "auto";
     request->typed.significance = "0.01";
     struct cli_command whole = *command;
     whole.options = options;

@@ -4,6 +4,7 @@
 
 /* Which figure stands for a function's event in one run. */
 enum statistic {
+    STATISTIC_AUTO,  /* the mean; for times, the median where the mean is too noisy to tell */
     STATISTIC_MEAN,  /* total over calls */
     STATISTIC_SELF,  /* self over calls */
     STATISTIC_TOTAL, /* for when the number of calls is part of the change */

@@ -44,9 +44,10 @@ static void print_verdict(const struct finding *finding)
     else if (finding->change.testable && finding->change.constant)
         word = "same";
     if (clear && terminal_has_color(stdout))
-        printf("\033[1;%dm%s\033[0m\n", worse ? 31 : 32, word);
+        printf("\033[1;%dm%s\033[0m", worse ? 31 : 32, word);
     else
-        puts(word);
+        fputs(word, stdout);
+    puts(finding->by_median ? " (median)" : "");
 }
 
 static void print_finding(const struct finding *finding, int name_width)
@@ -163,6 +164,7 @@ static void print_outcome(const struct comparison *comparison)
 void comparison_print_text(const struct comparison *comparison)
 {
     static const char *const figures[] = {
+        [STATISTIC_AUTO] = "the mean of a call, or its median where marked",
         [STATISTIC_MEAN] = "the mean of a call",
         [STATISTIC_SELF] = "the mean of a call without its measured callees",
         [STATISTIC_TOTAL] = "the total of a run",

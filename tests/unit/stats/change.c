@@ -81,6 +81,19 @@ static void rise_from_zero_is_infinite(void **state)
     assert_true(change.constant && change.fraction == 0 && change.p_value == 1);
 }
 
+static void mean_gives_way_to_a_median_only_when_it_is_too_noisy_to_tell(void **state)
+{
+    (void)state;
+    struct change noisy = change_between(SERIES(100, 400, 120, 900), SERIES(700, 150, 160, 500));
+    struct change flat = change_between(SERIES(100, 101, 99, 100), SERIES(101, 100, 99, 100));
+    struct change large = change_between(SERIES(100, 101, 99, 100), SERIES(150, 151, 149, 150));
+    struct change small = change_between(SERIES(100, 100.1, 100), SERIES(103, 103.1, 103));
+    assert_true(change_gives_way(&noisy, &large, 0.01));
+    assert_false(change_gives_way(&flat, &large, 0.01));
+    assert_false(change_gives_way(&large, &large, 0.01));
+    assert_false(change_gives_way(&noisy, &small, 0.01));
+}
+
 static void two_runs_are_not_tested(void **state)
 {
     (void)state;
@@ -102,6 +115,7 @@ int main(void)
         cmocka_unit_test(half_as_much_again_is_found_among_disturbed_runs),
         cmocka_unit_test(runs_that_agree_prove_no_more_than_their_resolution),
         cmocka_unit_test(rise_from_zero_is_infinite),
+        cmocka_unit_test(mean_gives_way_to_a_median_only_when_it_is_too_noisy_to_tell),
         cmocka_unit_test(two_runs_are_not_tested),
         cmocka_unit_test(clones_match_their_function),
     };
