@@ -60,6 +60,9 @@ bool process_open_recording(void)
     }
     header_write(config.settings.paused);
     ring_start();
+    if (arena_header->ring_bytes < config.settings.ring_bytes)
+        notes_warn(NULL, "a limit on file size or memory (ulimit -f, ulimit -v) makes the ring "
+                         "smaller than HWPROF_RING");
     return true;
 }
 

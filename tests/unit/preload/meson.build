@@ -1,0 +1,5 @@
+foreach name, source : {'bpf': 'base/bpf.c', 'histogram': 'recording/histogram.c'}
+  test('preload_' + name,
+    executable('preload_' + name, name + '.c', '../../../preload' / source,
+      include_directories: includes, dependencies: cmocka), suite: 'preload')
+endforeach
