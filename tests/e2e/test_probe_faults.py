@@ -25,12 +25,12 @@ def test_a_full_disk_costs_records_and_no_call(tmp_path):
     command = [support.build(STEPS), 100000]
     prefix = ["unshare", "-rm", "sh", "-c", script, "sh"]
     run = support.profile_unharmed(
-        command, "step", tmp_path, env={"HWPROF_OUTPUT": small}, prefix=prefix
+        command, "take_step", tmp_path, env={"HWPROF_OUTPUT": small}, prefix=prefix
     )
     [line] = complaints(run)
     report = run.report()
     assert "full disk" in line and any("full disk" in text for text in report["warnings"])
-    assert support.function(report, "step")["calls"] == 200000
+    assert support.function(report, "take_step")["calls"] == 200000
     assert report["ring"]["overwritten"] > 0
 
 
@@ -38,7 +38,7 @@ def test_an_unwritable_folder_is_named():
     directory = support.scratch_directory()
     directory.chmod(0o555)
     run = support.profile_unharmed(
-        [support.build(STEPS)], "step", directory, prefix=support.unprivileged()
+        [support.build(STEPS)], "take_step", directory, prefix=support.unprivileged()
     )
     [line] = complaints(run)
     assert str(directory) in line and "Permission denied" in line and "HWPROF_OUTPUT" in line
@@ -47,7 +47,7 @@ def test_an_unwritable_folder_is_named():
 @pytest.mark.parametrize("output", ["/dev/null", "x" * 5000, "/proc/no/such/folder/"])
 def test_an_output_that_cannot_be_a_recording_is_refused(tmp_path, output):
     run = support.profile_unharmed(
-        [support.build(STEPS)], "step", tmp_path, env={"HWPROF_OUTPUT": output}
+        [support.build(STEPS)], "take_step", tmp_path, env={"HWPROF_OUTPUT": output}
     )
     [line] = complaints(run)
     assert "cannot write" in line and not run.recordings
@@ -55,9 +55,9 @@ def test_an_output_that_cannot_be_a_recording_is_refused(tmp_path, output):
 
 def test_a_file_size_limit_shrinks_the_ring(tmp_path):
     command, prefix = [support.build(STEPS), 100000], ["prlimit", "--fsize=200000"]
-    run = support.profile_unharmed(command, "step", tmp_path, prefix=prefix)
+    run = support.profile_unharmed(command, "take_step", tmp_path, prefix=prefix)
     report = run.report()
-    assert support.function(report, "step")["measured"] == 200000
+    assert support.function(report, "take_step")["measured"] == 200000
     assert report["ring"]["records"] + report["ring"]["overwritten"] == 200000
     [line] = complaints(run)
     assert "ulimit -f" in line and run.recordings[0].stat().st_size <= 200000
@@ -65,19 +65,19 @@ def test_a_file_size_limit_shrinks_the_ring(tmp_path):
 
 def test_a_file_size_limit_of_nothing_raises_no_signal(tmp_path):
     prefix = ["prlimit", "--fsize=0"]
-    run = support.profile_unharmed([support.build(STEPS)], "step", tmp_path, prefix=prefix)
+    run = support.profile_unharmed([support.build(STEPS)], "take_step", tmp_path, prefix=prefix)
     [line] = complaints(run)
     assert "ulimit -f" in line and not run.recordings
 
 
 def test_a_limit_on_address_space_is_left_to_the_program(tmp_path):
     prefix = ["prlimit", f"--as={200 << 20}"]
-    run = support.profile_unharmed([support.build(STEPS)], "step", tmp_path, prefix=prefix)
-    assert support.function(run.report(), "step")["measured"] == 20
+    run = support.profile_unharmed([support.build(STEPS)], "take_step", tmp_path, prefix=prefix)
+    assert support.function(run.report(), "take_step")["measured"] == 20
 
 
 def test_a_deleted_recording_is_told_at_exit(tmp_path):
-    run = support.profile_unharmed([support.build(STEPS), 100000, "rm -f *.hwp"], "step", tmp_path)
+    run = support.profile_unharmed([support.build(STEPS), 100000, "rm -f *.hwp"], "take_step", tmp_path)
     [line] = complaints(run)
     assert "deleted" in line and "recorded to" not in run.stderr
 
@@ -93,21 +93,21 @@ def test_a_deleted_recording_is_told_at_exit(tmp_path):
         ("HWPROF_READ", "fast"),
         ("HWPROF_QUIET", "2"),
         ("HWPROF_EVENTS", "cylces"),
-        ("HWPROF_FUNC", "step"),
+        ("HWPROF_FUNC", "take_step"),
     ],
 )
 def test_a_bad_setting_is_named_and_ignored(tmp_path, name, value):
-    run = support.profile_unharmed([support.build(STEPS)], "step", tmp_path, env={name: value})
+    run = support.profile_unharmed([support.build(STEPS)], "take_step", tmp_path, env={name: value})
     [line] = complaints(run)
     assert (name in line or value in line) and "\x1b" not in line
-    assert support.function(run.report(), "step")["measured"] == 20
+    assert support.function(run.report(), "take_step")["measured"] == 20
 
 
 @pytest.mark.parametrize("value", ["", "junk", "0123456789abcdef:", "+"])
 def test_a_bad_run_starts_a_new_one(tmp_path, value):
     env = {"HWPROF_RUN": value}
-    run = support.profile_unharmed([support.build(STEPS)], "step", tmp_path, env=env)
-    assert support.function(run.report(), "step")["calls"] == 20
+    run = support.profile_unharmed([support.build(STEPS)], "take_step", tmp_path, env=env)
+    assert support.function(run.report(), "take_step")["calls"] == 20
 
 
 def test_no_selector_at_all_is_told(tmp_path):
@@ -119,7 +119,7 @@ def test_no_selector_at_all_is_told(tmp_path):
 def test_a_missing_planner_is_named(tmp_path):
     alone = shutil.copy(support.LIBRARY, tmp_path)
     done = support.run(
-        [support.build(STEPS)], env={"LD_PRELOAD": alone, "HWPROF_FUNCS": "step"}, cwd=tmp_path
+        [support.build(STEPS)], env={"LD_PRELOAD": alone, "HWPROF_FUNCS": "take_step"}, cwd=tmp_path
     )
     assert done.returncode == 3 and "libhwprof-plan.so" in done.stderr
     assert "libhwprof-plan.so" in support.report(tmp_path)["warnings"][0]
@@ -128,7 +128,7 @@ def test_a_missing_planner_is_named(tmp_path):
 def test_a_closed_pipe_for_messages_raises_no_signal(tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
-    command = [*support.preload("step,missing"), support.build(STEPS)]
+    command = [*support.preload("take_step,missing"), support.build(STEPS)]
     options = {"capture_output": False, "stdout": subprocess.DEVNULL, "stderr": writer}
     assert support.run(command, cwd=tmp_path, **options).returncode == 3
     os.close(writer)
@@ -141,8 +141,8 @@ def test_a_file_that_took_the_place_of_standard_error_gets_no_message(tmp_path):
 
 def test_an_inherited_filter_that_kills_for_perf_events_is_found_out(tmp_path):
     prefix = [support.build("probe/killed_for_perf.c")]
-    run = support.profile_unharmed([support.build(STEPS)], "step", tmp_path, prefix=prefix)
+    run = support.profile_unharmed([support.build(STEPS)], "take_step", tmp_path, prefix=prefix)
     report = run.report()
     [cycles] = [event for event in report["events"] if event["name"] == "cycles"]
     assert cycles["status"] == "unavailable" and "seccomp" in cycles["reason"]
-    assert "context-switches" in support.function(report, "step")["counters"]
+    assert "context-switches" in support.function(report, "take_step")["counters"]

@@ -6,6 +6,7 @@ import pytest
 import support
 
 KNOWN = "probe/known.c"
+TASK_CLOCK = "software/config=1/"  # a perf event that needs no PMU
 
 
 def told(run, name):
@@ -44,23 +45,38 @@ def test_page_faults_are_exact_and_none_is_the_librarys(tmp_path):
 
 
 def test_a_perf_event_outlives_the_closing_of_its_descriptor(tmp_path):
-    report = profile("fault", "touch,main", tmp_path, EVENTS="cpu-clock").report()
-    if event(report, "cpu-clock")["status"] != "ok":
+    report = profile("fault", "touch,main", tmp_path, EVENTS=TASK_CLOCK).report()
+    if event(report, TASK_CLOCK)["status"] != "ok":
         support.machine_lacks("the right to perf events")
-    touch = support.function(report, "touch")["counters"]["cpu-clock"]
+    touch = support.function(report, "touch")["counters"][TASK_CLOCK]
     assert touch["min"] > 0 and touch.get("partial_calls", 0) <= 1
-    assert support.function(report, "main")["counters"]["cpu-clock"]["partial_calls"] == 1
+    assert support.function(report, "main")["counters"][TASK_CLOCK]["partial_calls"] == 1
+
+
+def test_system_calls_are_counted_without_the_librarys_own(tmp_path):
+    mount = "mount -t tracefs nodev /sys/kernel/tracing"
+    if support.run(["unshare", "-m", "sh", "-c", mount]).returncode:
+        support.machine_lacks("the right to tracepoints")
+    prefix = ["unshare", "-m", "sh", "-c", mount + ' && "$@"', "sh"]
+    report = profile("mixture", "mixture,nap,tiny", tmp_path, prefix, EVENTS="syscalls,cs").report()
+    if event(report, "syscalls")["status"] != "ok":
+        support.machine_lacks("the tracepoint of system calls")
+    totals = [
+        support.function(report, name)["counters"]["syscalls"]["total"]
+        for name in ("tiny", "nap", "mixture")
+    ]
+    assert totals[:2] == [0, 300] and 305 <= totals[2] <= 307
 
 
 def test_low_limits_leave_the_program_its_descriptors_and_no_false_figure():
     prefix = ["prlimit", "--nofile=64", "--memlock=0", *support.unprivileged()]
-    run = profile("crowd", "nap", support.scratch_directory(), prefix, EVENTS="cs,cpu-clock")
+    run = profile("crowd", "nap", support.scratch_directory(), prefix, EVENTS=f"cs,{TASK_CLOCK}")
     nap = support.function(run.report(), "nap")
     assert told(run, "descriptors") >= 64 - 3 - 64 // 8 - 1
     assert nap["measured"] == 200 and nap["counters"]["context-switches"]["total"] >= 150
-    if "cpu-clock" in nap["counters"]:
-        assert nap["counters"]["cpu-clock"]["partial_calls"] >= 200 - 64 // 8
-        assert nap["counters"]["cpu-clock"].get("min", 1) > 0
+    if TASK_CLOCK in nap["counters"]:
+        assert nap["counters"][TASK_CLOCK]["partial_calls"] >= 200 - 64 // 8
+        assert nap["counters"][TASK_CLOCK].get("min", 1) > 0
 
 
 def test_the_librarys_thread_gives_way_when_the_program_must_be_alone(tmp_path):

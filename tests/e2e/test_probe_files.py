@@ -12,7 +12,7 @@ STEPS = "probe/steps.c"
 
 def profile_to(output, directory, *arguments):
     command = [support.build(STEPS), *arguments]
-    return support.profile(command, "step", directory, env={"HWPROF_OUTPUT": output})
+    return support.profile(command, "take_step", directory, env={"HWPROF_OUTPUT": output})
 
 
 def test_a_short_run_leaves_a_small_private_file_and_says_where(tmp_path):
@@ -24,7 +24,7 @@ def test_a_short_run_leaves_a_small_private_file_and_says_where(tmp_path):
 
 def test_quiet_prints_nothing(tmp_path):
     env = {"HWPROF_QUIET": 1, "HWPROF_RING": "bad"}
-    run = support.profile([support.build(STEPS)], "step,missing", tmp_path, env=env)
+    run = support.profile([support.build(STEPS)], "take_step,missing", tmp_path, env=env)
     assert run.stderr == "" and len(run.recordings) == 1
 
 
@@ -49,12 +49,12 @@ def test_an_earlier_run_is_replaced_but_no_other_file(tmp_path):
     run = profile_to("out.hwp", tmp_path, 2)
     assert [path.name for path in run.recordings] == ["notes.2.hwp", "notes.hwp", "out.hwp"]
     assert (tmp_path / "notes.hwp").read_text() == "mine"
-    assert support.function(support.report(tmp_path / "out.hwp"), "step")["calls"] == 4
+    assert support.function(support.report(tmp_path / "out.hwp"), "take_step")["calls"] == 4
 
 
 def test_the_file_of_a_live_process_is_left_alone(tmp_path):
     waiting = [support.build(STEPS), 1, "touch ready; read line"]
-    command = [*support.preload("step", {"HWPROF_OUTPUT": "out.hwp"}), *waiting]
+    command = [*support.preload("take_step", {"HWPROF_OUTPUT": "out.hwp"}), *waiting]
     with support.background(command, cwd=tmp_path, stdin=subprocess.PIPE):
         support.wait_for((tmp_path / "ready").exists)
         run = profile_to("out.hwp", tmp_path)
@@ -64,12 +64,12 @@ def test_the_file_of_a_live_process_is_left_alone(tmp_path):
 def test_children_record_into_the_folder_of_their_run_and_are_silent_without_a_match(tmp_path):
     run = profile_to("out.hwp", tmp_path, 1, f"cd / && ls >/dev/null && ! {support.build(STEPS)} 3")
     assert [path.name for path in run.recordings] == ["out.2.hwp", "out.hwp"]
-    assert support.function(run.report(), "step")["calls"] == 8
+    assert support.function(run.report(), "take_step")["calls"] == 8
     assert len(run.stderr.splitlines()) == 2
 
 
 def test_a_wrapper_script_does_not_blame_the_selectors(tmp_path):
-    run = support.profile(["bash", "-c", f"{support.build(STEPS)}; true"], "step", tmp_path)
+    run = support.profile(["bash", "-c", f"{support.build(STEPS)}; true"], "take_step", tmp_path)
     assert "matches nothing" not in run.stderr and run.report()["skipped"] == []
 
 

@@ -54,7 +54,7 @@ def test_misuse_gives_no_wrong_figure(tmp_path):
     report = run.report()
     assert sorted(row["name"] for row in report["functions"]) == ["first", "leaf", "second"]
     first = support.function(report, "first")
-    assert first["open"] == 0 and first["counters"]["time-ns"]["partial_calls"] == 1
+    assert first["open"] == 0 and first["counters"] == {}
     assert support.function(report, "second")["counters"]["time-ns"]["total"] >= 1e6
     assert "255 bytes" in run.stderr
 

@@ -1,7 +1,7 @@
-/* steps [CALLS [COMMAND]]: calls `step`, runs a shell command, and calls it as often again. */
+/* steps [CALLS [COMMAND]]: calls `take_step`, runs a shell command, and calls it as often again. */
 #include "tests/acceptance/cases/support/case.h"
 
-TARGET void step(long i)
+TARGET void take_step(long i)
 {
     sink += i;
 }
@@ -12,7 +12,7 @@ int main(int argc, char **argv)
     for (long i = 0; i < 2 * calls; i++) {
         if (i == calls && argc > 2)
             REQUIRE(system(argv[2]) == 0); // NOLINT(cert-env33-c): the test gives the command
-        step(i);
+        take_step(i);
     }
     printf("%ld\n", sink);
     return 3;
