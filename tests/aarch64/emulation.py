@@ -17,7 +17,7 @@ import support
 
 DEBIAN = support.BUILD.parent / "debian"
 ROOT = DEBIAN / "root"
-TIMEOUT_S = 600
+TIMEOUT_S = 240
 
 # With BTI and pointer authentication, the latter by a hash that is quick to emulate.
 NEWEST_CPU = "max,pauth-impdef=on"
