@@ -27,7 +27,9 @@ TOOLS = {
     "g++": ["aarch64-linux-gnu-g++", f"--sysroot={ROOT}"],
     "objcopy": ["aarch64-linux-gnu-objcopy"],
     "go": ["env", "GOARCH=arm64", "CGO_ENABLED=1", f"CC={shlex.join(GCC)}", "/usr/bin/go"],
-    "rustc": ["/usr/bin/rustc", "--target=aarch64-unknown-linux-gnu", f"--sysroot={ROOT}/usr"]
+    # std::hint::black_box is still unstable in Debian 12's Rust.
+    "rustc": ["env", "RUSTC_BOOTSTRAP=1", "/usr/bin/rustc", "-Zcrate-attr=feature(bench_black_box)"]
+    + ["--target=aarch64-unknown-linux-gnu", f"--sysroot={ROOT}/usr"]
     + [f"-Clinker={GCC[0]}", f"-Clink-arg={GCC[1]}"],
 }
 NOT_FOR_RUNNING = "share include gconv *.a rustlib librustc* libLLVM* libz3* libicu*".split()
