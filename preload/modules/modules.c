@@ -19,6 +19,7 @@
 #include "preload/stacks/stacks.h"
 
 #include <string.h>
+#include <sys/single_threaded.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
 
@@ -196,7 +197,9 @@ static void update_modules(bool at_start)
     }
     if (update.arrivals)
         memory_unmap(update.arrivals, size);
-    if (!was_measuring && process_phase() == PROCESS_MEASURING && sys_thread_count() > 1)
+    /* /proc alone would count an emulator's own threads. */
+    if (!was_measuring && process_phase() == PROCESS_MEASURING && !__libc_single_threaded &&
+        sys_thread_count() > 1)
         observer_start();
 }
 

@@ -1,8 +1,10 @@
 // Functions of known length read their exact instruction counts by read().
+// An ordinary user's counts leave out the kernel, whose part of a read() varies.
 // funcs: inner,outer
 // env: HWPROF_EVENTS=cycles,instructions
 // env: HWPROF_READ=read
 // arch: aarch64
+// launch: unprivileged
 // expect: calls("inner") == field("inner", "measured") == 100 and calls("outer") == 50
 // expect: stat("inner", "instructions", "min") == stat("inner", "instructions", "max") == 302
 // expect: stat("inner", "instructions", "total") == 30200 and stat("inner", "cycles", "min") == 302

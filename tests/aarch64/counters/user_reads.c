@@ -3,6 +3,8 @@
 // env: HWPROF_EVENTS=cycles,instructions
 // env: HWPROF_READ=rdpmc
 // arch: aarch64
+// launch: plain
+// launch: unprivileged
 // expect: calls("inner") == field("inner", "measured") == 100 and calls("outer") == 50
 // expect: stat("inner", "instructions", "min") == stat("inner", "instructions", "max") == 302
 // expect: stat("inner", "instructions", "total") == 30200 and stat("inner", "cycles", "min") == 302
