@@ -1,6 +1,7 @@
 """How often compare and explain are wrong, over many tries on programs whose truth is known."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 from figures import Row, Series
@@ -8,8 +9,9 @@ from harness import BUILD, ROOT, Json, Options, preload, require, run, scratch
 
 HWPROF = BUILD / "analyzer" / "hwprof"
 TRIES = 40
-RUNS = 10
 FUNCS = ("checksum", "look_up", "sort_keys", "format_reply", "send_reply")
+RECORDING = ("-f", ",".join(FUNCS), "-r", "10")
+Findings = dict[tuple[str, str], Json]
 
 # What tests/programs/explain/planted.c plants, and all that explain should then claim.
 PLANTED = {
@@ -33,35 +35,50 @@ def count_row(what: str, outcomes: list[bool], at_most_in_40: int | None = None)
     return Row(f"{what}, of {len(outcomes)}", Series((sum(outcomes),)), at_most=goal)
 
 
-def compare(base: Path, new: Path) -> dict[tuple[str, str], Json]:
-    """What compare finds with its default events and significance, by function and event."""
-    options = ["--format", "json", "-f", ",".join(FUNCS), "-r", str(RUNS)]
-    functions = json.loads(run([HWPROF, "compare", *options, base, new]))["functions"]
+def findings(*arguments: str | Path) -> Findings:
+    """What diff or compare finds with its default significance, by function and event."""
+    functions = json.loads(run([HWPROF, *arguments, "--format", "json"]))["functions"]
     require("functions compared", len(functions), len(FUNCS))
     return {(row["name"], event): it for row in functions for event, it in row["events"].items()}
 
 
-def verdicts(options: Options) -> list[Row]:
-    """False alarms and missed regressions"""
+def compare(base: Path, new: Path) -> Findings:
+    return findings("compare", *RECORDING, base, new)
+
+
+def record_then_diff(base: Path, new: Path) -> Findings:
+    """One side after the other, so that a drift of the machine falls on one of them."""
+    with scratch() as directory:
+        for side, program in (("base", base), ("new", new)):
+            run([HWPROF, "record", *RECORDING, "-o", directory / side, "--", program])
+        return findings("diff", directory / "base", directory / "new")
+
+
+def trials(name: str, method: Callable[[Path, Path], Findings], options: Options) -> list[Row]:
     source = ROOT / "bench" / "regressions.c"
     alarms, misses, innocents, sizes = [], [], [], []
     with scratch() as directory:
         base = build(source, directory / "base")
         slower = build(source, directory / "slower", "-DPERCENT=150")
         for _ in range(options.rounds(TRIES)):
-            found = compare(base, base)
+            found = method(base, base)
             alarms.append(any(it["verdict"] != "no-clear-change" for it in found.values()))
-            found = compare(base, slower)
+            found = method(base, slower)
             worse = {key for key, it in found.items() if it["verdict"] == "worse"}
             misses.append(("checksum", "time-ns") not in worse)
-            innocents.append(any(name != "checksum" for name, _ in worse))
+            innocents.append(any(function != "checksum" for function, _ in worse))
             sizes.append(found["checksum", "time-ns"]["change_percent"])
     return [
-        count_row("A program against itself: any verdict of better or worse", alarms, 2),
-        count_row("A function with 50% more work: its time is not called worse", misses, 4),
-        count_row("The same: another function is called worse", innocents),
-        Row("The same: the change that is reported", Series(tuple(sizes)), "%"),
+        count_row(f"{name}, a program against itself: any better or worse", alarms, 2),
+        count_row(f"{name}, 50% more work in one function: its time is not worse", misses, 4),
+        count_row(f"{name}, the same: another function is worse", innocents),
+        Row(f"{name}, the same: the change that is reported", Series(tuple(sizes)), "%"),
     ]
+
+
+def verdicts(options: Options) -> list[Row]:
+    """False alarms and missed regressions"""
+    return trials("compare", compare, options) + trials("diff", record_then_diff, options)
 
 
 def claims(program: Path, planted: str) -> set[str]:

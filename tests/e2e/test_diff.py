@@ -155,12 +155,13 @@ def test_compare_runs_both_commands_and_keeps_the_runs(tmp_path):
 
 def test_compare_takes_turns_and_leaves_nothing_behind(tmp_path):
     commands = [f"echo {side} >> order; {service('1')}" for side in "AB"]
-    options = ["-f", "fill", "-r", "4", "--warmup", "0"]
+    options = ["-f", "fill,stedy", "-r", "4", "--warmup", "0"]
     env = {"TMPDIR": tmp_path}
     done = support.hwprof("compare", *options, *commands, cwd=tmp_path, env=env, check=True)
     assert (tmp_path / "order").read_text().split() == list("ABBAABBA")
     assert [path.name for path in tmp_path.iterdir()] == ["order"]
     assert "served" not in done.stdout and "(4 runs)" in done.stdout
+    assert done.stderr == "" and "In the new runs, stedy was not measured" in done.stdout
 
 
 @pytest.mark.parametrize(

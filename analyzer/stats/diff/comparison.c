@@ -7,6 +7,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { MOST_NOTES = 5 };
+
 static const char *const side_names[SIDES] = {"base", "new"};
 
 #define WARN(comparison, ...)                                                                      \
@@ -226,6 +228,20 @@ static bool share_a_run(const struct side sides[SIDES])
     return false;
 }
 
+/* A function that vanished may only have been inlined, and a gate may rest on a misspelt name. */
+static void pass_on_notes(struct comparison *comparison, int side)
+{
+    const struct profile *run = comparison->sides[side].runs[0];
+    for (size_t i = 0; i < run->skipped_count && i < MOST_NOTES; i++)
+        WARN(comparison, "In the %s runs, %s was not measured: %s", side_names[side],
+             run->skipped[i].name, run->skipped[i].reason);
+    if (run->skipped_count > MOST_NOTES)
+        WARN(comparison, "Nor were %zu more, which 'hwprof report' lists.",
+             run->skipped_count - MOST_NOTES);
+    for (size_t i = 0; i < run->warning_count && i < MOST_NOTES; i++)
+        WARN(comparison, "In the %s runs: %s", side_names[side], run->warnings[i]);
+}
+
 static void check_runs(struct comparison *comparison)
 {
     const struct side *sides = comparison->sides;
@@ -235,6 +251,8 @@ static void check_runs(struct comparison *comparison)
              "Make them with 'hwprof record -r 10 -o DIR' or 'hwprof compare'.",
              comparison->request->gate_count ? ", so --fail-above cannot fail" : "",
              CHANGE_LEAST_RUNS);
+    pass_on_notes(comparison, BASE);
+    pass_on_notes(comparison, NEW);
     if (share_a_run(sides))
         WARN(comparison, "Some runs are on both sides.");
     const char *base_host = sides[BASE].runs[0]->processes[0]->host;
