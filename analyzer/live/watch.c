@@ -3,7 +3,6 @@
 #include "analyzer/cli/memory.h"
 #include "common/base/util.h"
 
-#include <search.h>
 #include <sys/stat.h>
 
 static int add_target(struct watch *watch, const char *target, struct error *err)
@@ -46,37 +45,44 @@ int watch_load(const struct watch *watch, struct profile_options options, struct
     return profile_load(profile, watch->paths.items, watch->paths.count, &options, err);
 }
 
-static int compare_files(const void *left, const void *right)
+static int compare_identities(const struct profile *a, const struct profile *b)
 {
-    const struct stat *a = left, *b = right;
-    return a->st_dev != b->st_dev ? ORDER(a->st_dev, b->st_dev) : ORDER(a->st_ino, b->st_ino);
+    if (a->start_unix_ns != b->start_unix_ns)
+        return ORDER(a->start_unix_ns, b->start_unix_ns);
+    return ORDER(a->processes[0]->pid, b->processes[0]->pid);
 }
 
-static void keep_key(void *key)
+/* Of the files of one process, the one that is being written comes first, or else the latest. */
+static int compare_profiles(const void *left, const void *right)
 {
-    (void)key;
+    const struct profile *a = *(struct profile *const *)left, *b = *(struct profile *const *)right;
+    int order = compare_identities(a, b);
+    order = order ? order : ORDER(watch_count_live(b), watch_count_live(a));
+    return order ? order : ORDER(b->end_ns, a->end_ns);
 }
 
-void watch_files(const struct watch *watch, struct paths *files)
+struct profile **watch_load_each(const struct watch *watch, size_t *count)
 {
-    struct paths named = {0};
+    struct paths files = {0};
     struct error gone;
     for (size_t i = 0; i < watch->paths.count; i++)
-        paths_add(&named, watch->paths.items[i], &gone);
+        paths_add(&files, watch->paths.items[i], &gone);
+    struct profile **profiles = xcalloc(files.count, sizeof(struct profile *));
+    size_t loaded = 0;
+    for (size_t i = 0; i < files.count; i++)
+        loaded += profile_load(&profiles[loaded], &files.items[i], 1,
+                               &(struct profile_options){.totals_only = true}, &gone) == 0;
+    paths_free(&files);
 
-    AUTO_FREE struct stat *identities = xcalloc(named.count, sizeof *identities);
-    void *seen = NULL;
-    for (size_t i = 0; i < named.count; i++) {
-        if (stat(named.items[i], &identities[i]) < 0)
-            continue;
-        struct stat **first = tsearch(&identities[i], &seen, compare_files);
-        if (!first)
-            memory_exhausted();
-        if (*first == &identities[i])
-            ARRAY_PUSH(files->items, files->count, xstrdup(named.items[i]));
+    ARRAY_SORT(profiles, loaded, compare_profiles);
+    *count = 0;
+    for (size_t i = 0; i < loaded; i++) {
+        if (*count && compare_identities(profiles[*count - 1], profiles[i]) == 0)
+            profile_free(profiles[i]);
+        else
+            profiles[(*count)++] = profiles[i];
     }
-    tdestroy(seen, keep_key);
-    paths_free(&named);
+    return profiles;
 }
 
 void watch_close(struct watch *watch)

@@ -16,8 +16,9 @@ int watch_open(struct watch *watch, char *const *targets, size_t count, struct e
 int watch_load(const struct watch *watch, struct profile_options options, struct profile **profile,
                struct error *err);
 
-/* Appends the recordings that are there now, each once. */
-void watch_files(const struct watch *watch, struct paths *files);
+/* The same, with totals only, as one profile for each process, however many files hold it.
+ * The caller frees each, and the array. */
+struct profile **watch_load_each(const struct watch *watch, size_t *count);
 
 void watch_close(struct watch *watch);
 

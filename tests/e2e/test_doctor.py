@@ -7,6 +7,9 @@ import pytest
 import support
 from live_support import refusal
 
+# The library is preloaded into hwprof itself, which a sanitized one cannot bear.
+pytestmark = pytest.mark.whole_build
+
 
 def doctor(*arguments, prefix=(), **options):
     command = [*prefix, support.HWPROF, "doctor", "--format", "json", *arguments]

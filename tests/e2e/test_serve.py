@@ -87,6 +87,15 @@ def test_a_folder_is_followed_as_processes_come_and_go(tmp_path):
             assert serving.sample("hwprof_calls_total") == 2
 
 
+def test_a_process_counts_once_beside_a_copy_of_its_file(tmp_path):
+    with host(tmp_path) as app, server(tmp_path, app.pid) as serving:
+        app.do("step", 5)
+        support.run(["cp", "--sparse=always", app.recording, tmp_path / "copy.hwp"], check=True)
+        app.do("step", 2)
+        assert serving.sample("hwprof_calls_total") == 7
+        assert serving.sample("hwprof_process_running") == 1
+
+
 def test_a_process_named_by_pid_is_served_after_its_end(tmp_path):
     with host(tmp_path) as app, server(app.pid) as serving:
         app.do("step", 5)

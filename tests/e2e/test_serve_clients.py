@@ -69,7 +69,8 @@ def test_malformed_and_oversized_requests_are_refused(serving):
 
 
 def test_fifty_requests_at_once_are_all_answered(serving):
-    paths = ["/debug/pprof/profile?seconds=1"] * 50 + ["/metrics", "/", "/debug/pprof/allocs"] * 17
+    paths = ["/debug/pprof/profile?seconds=1"] * 50 + ["/metrics"] * 50
+    paths += ["/", "/debug/pprof/allocs"] * 7  # up to the limit of 64 profiles
     with ThreadPoolExecutor(len(paths)) as pool:
         bodies = list(pool.map(serving.get, paths))
     assert all(b"tick" in gzip.decompress(body) for body in bodies[:50])

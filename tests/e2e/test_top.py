@@ -63,6 +63,7 @@ def test_options_sort_filter_and_split_by_thread(app):
     (step,) = table(frame("--per-call", "-f", "step"))
     assert (step["calls"], step["allocs/call"], step["alloc-bytes/call"]) == ("1,000", "1", "24B")
     app.do("settle")
+    support.wait_for(lambda: app.row("resident")["threads"][0]["name"] == "resident", "its name")
     threads = {row["function"]: row["thread"] for row in table(frame("--per-thread"))}
     assert (threads["step"], threads["resident"]) == ("obedient", "resident")
     assert names(frame("--thread", "resi*")) == ["resident"]

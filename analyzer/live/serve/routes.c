@@ -52,21 +52,12 @@ static enum http_status serve_metrics(const struct visit *visit)
 {
     struct routes *routes = visit->routes;
     pthread_mutex_lock(&routes->scraping);
-    struct paths files = {0};
-    watch_files(routes->watch, &files);
-    AUTO_FREE struct profile **profiles = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < files.count; i++) {
-        struct profile *profile;
-        struct profile_options options = {.totals_only = true};
-        if (profile_load(&profile, &files.items[i], 1, &options, visit->err) == 0)
-            ARRAY_PUSH(profiles, count, profile);
-    }
+    size_t count;
+    AUTO_FREE struct profile **profiles = watch_load_each(routes->watch, &count);
     metrics_write(&routes->metrics, visit->reply->body, profiles, count);
     pthread_mutex_unlock(&routes->scraping);
     for (size_t i = 0; i < count; i++)
         profile_free(profiles[i]);
-    paths_free(&files);
     return HTTP_OK;
 }
 

@@ -45,7 +45,8 @@ static void append(char **text, const char *separator, const char *addition)
     *text = xasprintf("%s%s%s", before, *before ? separator : "", addition);
 }
 
-char *caption_notes(const struct profile *whole, const char *threads, const char *filter, size_t row_count)
+char *caption_notes(const struct profile *whole, const char *threads, const char *filter,
+                    size_t row_count)
 {
     AUTO_FREE char *notes = *filter ? xasprintf("filter: %s", filter) : xstrdup("");
     if (threads) {

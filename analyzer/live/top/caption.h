@@ -7,4 +7,5 @@ char *caption_status(const struct profile *whole, const struct scale *scale);
 
 /* The filters, why there is no row, and which events are not counted. May be "".
  * `threads` is NULL for all. */
-char *caption_notes(const struct profile *whole, const char *threads, const char *filter, size_t row_count);
+char *caption_notes(const struct profile *whole, const char *threads, const char *filter,
+                    size_t row_count);

@@ -154,10 +154,11 @@ void sheet_make(struct sheet *sheet, const struct interval *interval, const stru
               &layout.scale, view->reverse);
 
     size_t shown = MIN(extent.most_rows, rows.count);
-    *sheet = (struct sheet){.status = caption_status(interval->whole, &layout.scale),
-                            .notes = caption_notes(interval->whole, interval->threads, view->filter, rows.count),
-                            .first_row = MIN(extent.first_row, rows.count - shown),
-                            .row_count = rows.count};
+    *sheet = (struct sheet){
+        .status = caption_status(interval->whole, &layout.scale),
+        .notes = caption_notes(interval->whole, interval->threads, view->filter, rows.count),
+        .first_row = MIN(extent.first_row, rows.count - shown),
+        .row_count = rows.count};
     const struct row *first = shown ? &rows.items[sheet->first_row] : NULL;
     measure(&layout, first, shown);
     if (extent.width)
