@@ -20,26 +20,19 @@ static void run_command(void *command)
                    *(enum window_command *)command);
 }
 
-/* The calling thread reads its own counters on both sides, which no command can do for it. */
-static void take_reading(void)
-{
-    struct thread *thread = tls.thread ? probe_claim() : NULL;
-    if (thread) {
-        visit_arrive(thread, 0);
-        visit_depart(thread);
-        thread_release(thread);
-    }
-}
-
 static void command(enum window_command which)
 {
     if (!process_adopt() || process_phase() != PROCESS_MEASURING || !filter_spares_libc())
         return;
-    take_reading();
+    struct thread *thread = tls.thread ? probe_claim() : NULL;
+    if (thread)
+        visit_arrive(thread, 0);
     aside_run(run_command, &which);
-    if (tls.thread && !thread_is_busy(tls.thread))
-        tls.thread->meter.record->mark.own_ticks = 0; /* its reading was taken as the command ran */
-    take_reading();
+    if (thread) {
+        visit_obey_own_command(thread);
+        visit_depart(thread);
+        thread_release(thread);
+    }
 }
 
 static void start(void)

@@ -102,7 +102,7 @@ void selection_report_misses(bool at_exit)
     else if (is_idle && has_children && !skipped_count)
         say("nothing matched in %s itself; each child process that matched has a recording of its "
             "own",
-            run_program_path());
+            run_program_name());
     else
         tell_misses(at_exit);
     planner_unlock();

@@ -8,6 +8,8 @@
 
 #include <sys/param.h>
 
+enum { ARRIVALS_MAX = 4 };
+
 static void start_generation(struct thread *thread, uint32_t generation)
 {
     frames_restart(thread);
@@ -48,12 +50,25 @@ void visit_arrive_read(struct thread *thread, uint64_t now, uint64_t share_ticks
     thread->visits++;
     if (meter->deadline) /* the common path has vouched for each gap until then */
         meter->sched.certain_ticks = record->raw[0];
-    if (sched_read(&meter->sched, now, commanded, &meter->reading))
-        record->raw[sources.cpu] = meter->reading.raw[sources.cpu];
-    meter->reading.raw[0] = now;
 
+    /* The reading has to be later than the mark, and the thread may be preempted at any point. */
     uint64_t gap[HWP_MAX_EVENTS];
-    uint32_t missing = window_gap(arena_header, record, control, &meter->reading, gap);
+    uint32_t missing;
+    for (int attempt = 1;; attempt++) {
+        uint64_t marks = __atomic_load_n(&record->mark.sequence, __ATOMIC_ACQUIRE);
+        if (commanded) {
+            control = __atomic_load_n(meter->control, __ATOMIC_ACQUIRE);
+            meter_read(meter);
+            now = clock_now();
+        }
+        if (sched_read(&meter->sched, now, commanded, &meter->reading))
+            record->raw[sources.cpu] = meter->reading.raw[sources.cpu];
+        meter->reading.raw[0] = now;
+        missing = window_gap(arena_header, record, control, &meter->reading, gap);
+        if (!commanded || attempt == ARRIVALS_MAX ||
+            marks == __atomic_load_n(&record->mark.sequence, __ATOMIC_ACQUIRE))
+            break;
+    }
     gap[0] = distance(share_ticks, gap[0]);
     if (sources.cpu)
         gap[sources.cpu] = MIN(gap[sources.cpu], gap[0]);
@@ -69,6 +84,17 @@ void visit_arrive(struct thread *thread, uint64_t share_ticks)
 {
     meter_read(&thread->meter);
     visit_arrive_read(thread, clock_now(), share_ticks);
+}
+
+void visit_obey_own_command(struct thread *thread)
+{
+    struct meter *meter = &thread->meter;
+    meter_read(meter);
+    sched_read(&meter->sched, clock_now(), true, &meter->reading);
+    meter->reading.raw[0] = clock_now();
+    advance(thread, (uint64_t[HWP_MAX_EVENTS]){0}, 0, meter->record->control);
+    meter->record->mark.control = 0;
+    visit_arrive(thread, 0);
 }
 
 void visit_depart(struct thread *thread)
@@ -93,7 +119,9 @@ void visit_depart(struct thread *thread)
         gap[e] = distance(record->raw[e], meter->reading.raw[e]);
     if (sources.cpu)
         gap[0] = gap[sources.cpu] = MIN(gap[sources.cpu], distance(record->raw[0], now));
-    advance(thread, gap, 0, record->control);
+    /* After a command, only its mark says how much of this gap counts. */
+    if (__atomic_load_n(meter->control, __ATOMIC_ACQUIRE) == record->control)
+        advance(thread, gap, 0, record->control);
     meter_arm(meter);
     thread->idle_state = visit_is_paused(thread) ? THREAD_PAUSED
                          : tuned_arm(thread)     ? THREAD_TUNED

@@ -10,6 +10,10 @@ void visit_arrive(struct thread *thread, uint64_t share_ticks);
 /* Likewise, when meter_read has been called and the clock read as `now`. */
 void visit_arrive_read(struct thread *thread, uint64_t now, uint64_t share_ticks);
 
+/* After a command that the thread has given during a visit. Its own readings on either side are
+ * better than the mark. */
+void visit_obey_own_command(struct thread *thread);
+
 void visit_depart(struct thread *thread);
 
 /* Leaves the time since visit_depart out too. */

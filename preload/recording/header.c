@@ -39,7 +39,7 @@ static void write_identity(struct hwp_header *header)
     text[strcspn(text, "\n")] = '\0';
     header->boot_id = arena_text(text);
     header->host = arena_text(run_host_name());
-    header->program = arena_text(run_program_path());
+    header->program = arena_text(run_program_name());
     header->command = arena_text(command);
     header->selectors = arena_text(selectors);
 }

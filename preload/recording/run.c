@@ -18,7 +18,7 @@
 #define VARIABLE "HWPROF_RUN="
 
 struct run run;
-static char program_path[PATH_MAX];
+static char program_path[PATH_MAX], program_name[PATH_MAX];
 static struct utsname machine;
 
 static uint64_t fresh_id(void)
@@ -52,11 +52,23 @@ static void set_pattern(const char *output)
         run.pattern[0] = '\0';
 }
 
+/* A script is started by its own path, and a program that starts itself by one in /proc. */
+static void find_program(void)
+{
+    const char *started = (const char *)getauxval(AT_EXECFN);
+    char target[PATH_MAX];
+    if (readlink("/proc/self/exe", program_path, sizeof program_path - 1) <= 0)
+        snprintf(program_path, sizeof program_path, "%s", started);
+    bool is_link = *started == '/' && strncmp(started, "/proc/", 6) &&
+                   strncmp(started, "/dev/", 5) && realpath(started, target) &&
+                   !strcmp(target, program_path);
+    snprintf(program_name, sizeof program_name, "%s", is_link ? started : program_path);
+}
+
 void run_join(const char *inherited, const char *output)
 {
     uname(&machine);
-    if (readlink("/proc/self/exe", program_path, sizeof program_path - 1) <= 0)
-        snprintf(program_path, sizeof program_path, "%s", (const char *)getauxval(AT_EXECFN));
+    find_program();
 
     enum { ID_DIGITS = 16 };
     const char *digits = inherited ? inherited + (*inherited == '+') : "";
@@ -104,7 +116,7 @@ void run_export(void)
 
 static bool expand(char name[PATH_MAX], size_t length, const char *pattern)
 {
-    const char *slash = strrchr(program_path, '/');
+    const char *slash = strrchr(program_name, '/');
     for (const char *at = pattern; *at && length < PATH_MAX; at++) {
         char *end = name + length;
         size_t room = PATH_MAX - length;
@@ -112,7 +124,7 @@ static bool expand(char name[PATH_MAX], size_t length, const char *pattern)
         if (letter == 'p')
             length += (size_t)snprintf(end, room, "%ld", sys(getpid, 0));
         else if (letter == 'e')
-            length += (size_t)snprintf(end, room, "%s", slash ? slash + 1 : program_path);
+            length += (size_t)snprintf(end, room, "%s", slash ? slash + 1 : program_name);
         else if (letter == 'h')
             length += (size_t)snprintf(end, room, "%s", machine.nodename);
         else
@@ -146,6 +158,11 @@ bool run_file_name(char name[PATH_MAX], unsigned attempt)
 const char *run_program_path(void)
 {
     return program_path;
+}
+
+const char *run_program_name(void)
+{
+    return program_name;
 }
 
 const char *run_host_name(void)

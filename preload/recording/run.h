@@ -27,5 +27,7 @@ void run_export(void);
  * Returns false when it is too long. */
 bool run_file_name(char name[PATH_MAX], unsigned attempt);
 
+/* The program's file; and the path that it was started by, if that is a link to it. */
 const char *run_program_path(void);
+const char *run_program_name(void);
 const char *run_host_name(void);

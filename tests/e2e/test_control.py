@@ -210,6 +210,28 @@ def test_commands_under_load_leave_whole_figures(tmp_path, rounds):
     assert busy_rounds > rounds // 4
 
 
+@pytest.mark.parametrize("first, second", [("stop", "start"), ("start", "reset")])
+def test_threads_caught_inside_the_probe_leave_the_pause_out(tmp_path, first, second):
+    threads, pause_ns = 24, 300 * MS
+    with host(tmp_path, prefix=["nice"], RING="1M", PAUSED=1) as app:
+        app.do("storm", threads)
+        for _ in range(2):
+            app.command("reset")
+            before = time.monotonic_ns()
+            app.command("start")
+            support.wait_for(app.calls, "calls")
+            os.kill(app.pid, signal.SIGSTOP)
+            app.command(first)
+            time.sleep(pause_ns / 1e9)
+            app.command(second)
+            os.kill(app.pid, signal.SIGCONT)
+            app.command("stop")
+            window_ns = time.monotonic_ns() - before - pause_ns
+            time.sleep(pause_ns / 1e9)  # for each thread to run again
+            check_whole(support.report(app.recording), threads, window_ns)
+        app.end()
+
+
 def test_commands_that_race_are_all_carried_out(tmp_path):
     with host(tmp_path, prefix=["nice"], RING="1M") as app, ThreadPoolExecutor(6) as pool:
         app.do("storm", 2)

@@ -34,6 +34,14 @@ def test_a_pattern_is_filled_in_and_its_folders_are_made(tmp_path):
     assert re.fullmatch(r"steps-\d+-100%\.hwp", path.name)
 
 
+def test_a_program_goes_by_the_link_that_started_it(tmp_path):
+    link = tmp_path / "server"
+    link.symlink_to(support.build(STEPS))
+    run = support.profile([link], "take_step", tmp_path, env={"HWPROF_OUTPUT": "%e.hwp"})
+    assert [path.name for path in run.recordings] == ["server.hwp"]
+    assert run.report()["processes"][0]["program"] == str(link)
+
+
 def test_a_folder_gets_the_usual_name_whatever_the_working_directory_is_called(tmp_path):
     odd = tmp_path / "100%p"
     (odd / "old").mkdir(parents=True)
