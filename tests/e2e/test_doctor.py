@@ -46,6 +46,7 @@ def test_a_container_profile_gets_its_command():
     assert "docker run --cap-add PERFMON" in rest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags, method", [((), "rdpmc"), (("--no-rdpmc",), "read")])
 def test_it_tells_how_a_pmu_is_read(flags, method):
     prefix = support.simpmu(*flags)
