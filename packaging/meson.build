@@ -1,3 +1,4 @@
+install_headers('../include/hwprof.h')
 import('pkgconfig').generate(name: 'hwprof',
   description: 'Named regions for the hwprof profiler; a header with nothing to link',
   variables: ['preload=${libdir}/libhwprof.so'])
