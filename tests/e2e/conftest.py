@@ -1,5 +1,7 @@
 """Slow tests run only with --all, which also allows no skip for a missing tool."""
 
+import shutil
+
 import pytest
 
 pytest.register_assert_rewrite("support")
@@ -27,6 +29,10 @@ def pytest_collection_modifyitems(config, items):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item):
     result = (yield).get_result()
+    if result.when == "call" and result.passed and "tmp_path" in item.fixturenames:
+        # Recordings of real programs take gigabytes; only a failed test's are worth keeping.
+        directory = item.funcargs["tmp_path"]
+        item.addfinalizer(lambda: shutil.rmtree(directory, ignore_errors=True))
     skipped = result.skipped and not hasattr(result, "wasxfail")
     if skipped and item.config.getoption("--all"):
         reason = result.longrepr[2]

@@ -1,0 +1,46 @@
+"""SIGKILL at any moment, start-up included, leaves a recording with every finished call in it."""
+
+import random
+import signal
+import struct
+import subprocess
+import time
+
+import pytest
+import support
+
+LEDGER = struct.Struct("4Q")
+
+
+def kill_once(directory, chance):
+    """Returns whether the program had made calls by then."""
+    ledger = directory / "ledger"
+    ledger.write_bytes(bytes(LEDGER.size))
+    library = support.preload("::outer,::inner", {"HWPROF_RING": chance.choice(["64K", "64M"])})
+    command = [*library, support.build("kills/busy.c"), ledger]
+    with support.background(command, cwd=directory, stderr=subprocess.DEVNULL) as process:
+        if chance.random() < 0.75:
+            support.wait_for(lambda: any(ledger.read_bytes()), "the first call")
+        time.sleep(chance.uniform(0, 0.03))
+    assert process.returncode == -signal.SIGKILL
+
+    counts = LEDGER.unpack(ledger.read_bytes())
+    recordings = list(directory.glob("*.hwp"))
+    if not recordings:
+        assert not any(counts)
+        return False
+    report = support.report(*recordings)
+    rows = {row["symbol"]: row for row in report["functions"]}
+    for name, begun, returned in zip(("outer", "inner"), counts[:2], counts[2:]):
+        row = rows.get(name, {"calls": 0, "open": 0, "measured": 0})
+        assert returned <= row["calls"] - row["open"] <= row["calls"] <= begun, name
+        assert row["measured"] >= returned, name
+    assert report["ring"]["records"] + report["ring"]["overwritten"] >= sum(counts[2:])
+    recordings[0].unlink()
+    return any(counts)
+
+
+@pytest.mark.parametrize("kills", [20, pytest.param(1000, marks=pytest.mark.slow)])
+def test_no_finished_call_is_missing_after_sigkill(tmp_path, kills):
+    chance = random.Random(kills)
+    assert sum(kill_once(tmp_path, chance) for _ in range(kills)) >= kills // 2
