@@ -183,7 +183,8 @@ static void begin_event(const struct work *work, const struct source_event *even
         work->callees[i] = 0;
         amount_add(&work->cells[node->cell].ended_total, node->ended_total[e]);
         if (node->caller != SNAPSHOT_NONE)
-            amount_add(&work->cells[node->caller].folded_callees, node->total[e]);
+            amount_add(&work->cells[node->caller].folded_callees,
+                       source_value(work->merge->source, event, node->total[e]));
     }
     for (size_t i = 0; i < from->cell_count; i++) {
         struct cell_sums *cell = &work->cells[i];
@@ -207,13 +208,14 @@ static void begin_event(const struct work *work, const struct source_event *even
     }
 }
 
+/* In the profile's unit throughout, so that a total is exactly the sum of the selves below it. */
 static void cost_node(const struct work *work, const struct source_event *event, size_t index)
 {
     const struct thread_merge *merge = work->merge;
     const struct snapshot_node *node = &merge->from->nodes[index];
     struct cell_sums *cell = &work->cells[node->cell];
     size_t e = event->file;
-    uint64_t total = node->total[e];
+    uint64_t total = source_value(merge->source, event, node->total[e]);
     if (node->open) /* its callees went on after its counters were read */
         total = MAX(total, work->callees[index]);
     uint64_t self = amount_less(total, work->callees[index]);
@@ -221,12 +223,13 @@ static void cost_node(const struct work *work, const struct source_event *event,
     cell->folded_callees -= folded;
     self -= folded;
 
-    double passed_total = cell->growth * (double)node->ended_total[e];
+    double passed_total =
+        cell->growth * (double)source_value(merge->source, event, node->ended_total[e]);
     uint64_t passed_self = total ? amount_round(passed_total * (double)self / (double)total) : 0;
     if (node->parent != SNAPSHOT_NONE)
         amount_add(&work->callees[node->parent], amount_sum(total, passed_self));
-    total = source_value(merge->source, event, amount_sum(total, amount_round(passed_total)));
-    self = MIN(source_value(merge->source, event, amount_sum(self, passed_self)), total);
+    total = amount_sum(total, amount_round(passed_total));
+    self = MIN(amount_sum(self, passed_self), total);
 
     struct profile_figure *figure = &cell->row.figures[event->profile];
     if (!(node->flags & HWP_NODE_RECURSIVE))

@@ -33,6 +33,16 @@ def test_total_includes_callees_and_self_leaves_them_out(tmp_path):
     assert inner["context-switches"]["zero_calls"] == 1
 
 
+def test_selves_add_up_to_the_total_however_ticks_round(tmp_path):
+    recording = Recording()
+    recording.header.ticks_per_second = 3 * 10**9
+    thread = recording.thread()
+    for path, ticks in [("a", 300), ("a/b", 50), ("a/c", 50), ("a/d", 50)]:
+        thread.call(path, ticks)
+    report = support.report(recording.save(tmp_path / "a.hwp"))
+    assert sum(counters(report, name)["time-ns"]["self"] for name in "abcd") == 100
+
+
 def test_recursion_counts_once_in_the_total(tmp_path):
     recording = Recording()
     thread = recording.thread()
