@@ -75,3 +75,10 @@ def test_a_thread_reads_its_own_counters(tmp_path):
     assert list(read) == available
     assert read["time-ns"] >= 19e6 and read["cpu-time-ns"] < read["time-ns"]
     assert read["context-switches"] >= 1
+
+
+@pytest.mark.slow
+def test_the_rust_example_records_its_regions(tmp_path):
+    example = support.build(support.ROOT / "examples" / "regions.rs", "-Dwarnings")
+    run = support.profile_unharmed([example], "", tmp_path)
+    assert support.function(run.report(), "batch")["measured"] == 10
