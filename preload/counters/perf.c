@@ -74,16 +74,21 @@ static bool ask_kernel(const struct perf_group *group, const struct perf_layout 
 static int read_pages(struct perf_group *group, const struct perf_layout *layout,
                       struct perf_counts counts[2])
 {
-    int running = -1;
-    for (int k = 0; k <= layout->has_twin; k++) {
-        enum perf_presence presence = group[k].user_reads
-                                          ? perf_group_read_pages(group + k, layout + k, counts + k)
-                                          : PERF_UNKNOWN;
-        if (presence == PERF_UNKNOWN)
-            return -1;
-        running = presence == PERF_RUNNING ? k : running;
+    /* The thread may move to the other kind of core between the two. */
+    for (int attempt = 0; attempt <= layout->has_twin; attempt++) {
+        unsigned running = 0;
+        for (int k = 0; k <= layout->has_twin; k++) {
+            enum perf_presence presence =
+                group[k].user_reads ? perf_group_read_pages(group + k, layout + k, counts + k)
+                                    : PERF_UNKNOWN;
+            if (presence == PERF_UNKNOWN)
+                return -1;
+            running |= (unsigned)(presence == PERF_RUNNING) << k;
+        }
+        if (running == 1 || running == 2)
+            return (int)running - 1;
     }
-    return running;
+    return -1;
 }
 
 /* The host has closed a descriptor. The counts start again. */

@@ -19,9 +19,9 @@
 #include "preload/stacks/stacks.h"
 
 #include <string.h>
-#include <sys/single_threaded.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
+#include <sys/single_threaded.h>
 
 /* A module that is mapped and planned, and not yet patched. */
 struct arrival {

@@ -7,6 +7,7 @@
 #include "preload/probe/regions.h"
 #include "preload/probe/tuned.h"
 #include "preload/probe/visit.h"
+#include "preload/recording/notes.h"
 #include "preload/recording/totals.h"
 
 #include <string.h>
@@ -16,6 +17,8 @@ enum {
     SAMPLES_MIN = 2, /* where each instruction is a debugger's step */
     SAMPLES_MAX = 128,
     SERIES_NS = 200000,
+    TURNS_NS = 30000000,
+    TURNS_TRIES = 24,
     TIME_BATCH = 16, /* a clock may move in steps of 10 ns */
 };
 
@@ -27,6 +30,7 @@ struct trial {
     struct table_entry *path; /* of arch_sample */
     struct hwp_node *region_node;
     unsigned batch;
+    uint32_t uncalibrated; /* events that never counted through a whole sample */
 };
 
 /* By event: what was read for the calls, and what they added to their caller. */
@@ -130,41 +134,74 @@ static int64_t typical(int64_t *values, unsigned count, bool is_time)
     return is_time ? sum / MAX(kept, 1) : values[count / 4];
 }
 
-static struct result measure(const struct trial *trial, unsigned way)
+/* One event's samples in which it was counted throughout. Clean ones push the others out. */
+struct series {
+    int64_t inside[SAMPLES_MAX], around[SAMPLES_MAX];
+    unsigned count;
+    bool is_clean;
+};
+
+static void series_add(struct series *series, int64_t inside, int64_t around, bool is_clean)
 {
-    struct result samples[SAMPLES_MAX], result = {0};
-    bool is_clean[SAMPLES_MAX];
-    unsigned count = 0, clean_count = 0;
-    uint64_t deadline = clock_now() + clock_ticks(SERIES_NS);
+    if (is_clean && !series->is_clean)
+        series->count = 0;
+    series->is_clean |= is_clean;
+    if (is_clean == series->is_clean && series->count < SAMPLES_MAX) {
+        series->inside[series->count] = inside;
+        series->around[series->count++] = around;
+    }
+}
+
+/* Events that take turns on the PMU may each need a while. */
+static void collect(struct trial *trial, unsigned way, struct series *by_event)
+{
+    uint64_t start = clock_now(), enough = clock_ticks(SERIES_NS), patience = clock_ticks(TURNS_NS);
+    for (unsigned tries = 1;; tries++) {
+        struct result one;
+        trial->thread->missed = 0;
+        bool is_clean = sample(trial, way, &one), lacks_some = false, lacks_clean = false;
+        FOR_EACH_BIT (e, sources.perf | 1) {
+            if (!(trial->thread->missed >> e & 1))
+                series_add(&by_event[e], one.inside[e], one.around[e], is_clean);
+            lacks_some |= by_event[e].count < SAMPLES_MIN && !(trial->uncalibrated >> e & 1);
+            lacks_clean |= !by_event[e].is_clean;
+        }
+        uint64_t elapsed = clock_now() - start;
+        bool has_enough = elapsed > enough || tries >= SAMPLES_MAX;
+        if (lacks_some ? elapsed > patience && tries >= TURNS_TRIES
+                       : has_enough && (!lacks_clean || tries >= 2 * SAMPLES_MIN))
+            return;
+    }
+}
+
+static struct result measure(struct trial *trial, unsigned way)
+{
+    struct series by_event[HWP_MAX_EVENTS];
+    FOR_EACH_BIT (e, sources.perf | 1)
+        by_event[e].count = by_event[e].is_clean = 0;
     tls.aside--;
     tls_publish();
-    for (; count < SAMPLES_MAX; count++) {
-        if (clock_now() > deadline && (clean_count >= SAMPLES_MIN || count >= 2 * SAMPLES_MIN))
-            break;
-        bool clean = sample(trial, way, &samples[count]);
-        is_clean[count] = clean;
-        clean_count += clean;
-    }
+    collect(trial, way, by_event);
     tls.aside++;
     tls_publish();
 
-    int64_t inside[SAMPLES_MAX], around[SAMPLES_MAX];
+    struct result result = {0};
     FOR_EACH_BIT (e, sources.perf | 1) {
-        unsigned kept = 0;
-        for (unsigned n = 0; n < count; n++) {
-            inside[kept] = samples[n].inside[e];
-            around[kept] = samples[n].around[e];
-            kept += is_clean[n] || !clean_count;
-        }
-        result.inside[e] = typical(inside, kept, !e) / trial->batch;
-        result.around[e] = typical(around, kept, !e) / trial->batch;
-        result.spread[e] = (inside[kept * 3 / 4] - inside[kept / 4]) / trial->batch;
+        struct series *series = &by_event[e];
+        unsigned count = series->count;
+        trial->uncalibrated |= (uint32_t)!count << e;
+        if (!count)
+            continue;
+        result.inside[e] = typical(series->inside, count, !e) / trial->batch;
+        result.around[e] = typical(series->around, count, !e) / trial->batch;
+        result.spread[e] =
+            (series->inside[count * 3 / 4] - series->inside[count / 4]) / trial->batch;
     }
     return result;
 }
 
 /* A function that only returns still costs its return: half of what two more branches add. */
-static void find_counter_shares(const struct trial *trial, const struct result *bare,
+static void find_counter_shares(struct trial *trial, const struct result *bare,
                                 const struct result *common, struct shares *shares)
 {
     arch_sample_body = arch_sample_call;
@@ -176,7 +213,7 @@ static void find_counter_shares(const struct trial *trial, const struct result *
     bool is_tuned = trial->thread->idle_state == THREAD_TUNED;
     struct result late_exit = is_tuned ? measure(trial, TRIAL_LATE_EXIT) : entries[ENTRY_UNKNOWN];
 
-    FOR_EACH_BIT (e, sources.perf) {
+    FOR_EACH_BIT (e, sources.perf & ~trial->uncalibrated) {
         int64_t own_return = MAX(longer.around[e] - bare->around[e], 0) / 2;
         for (unsigned kind = 0; kind < ENTRY_KINDS; kind++) {
             shares->entry[kind].inner[e] =
@@ -188,7 +225,7 @@ static void find_counter_shares(const struct trial *trial, const struct result *
     }
 }
 
-static struct result find_shares(const struct trial *trial, struct shares *shares)
+static struct result find_shares(struct trial *trial, struct shares *shares)
 {
     arch_sample_body = arch_sample_return;
     struct result bare = measure(trial, TRIAL_BARE), common = measure(trial, ENTRY_COMMON);
@@ -256,6 +293,9 @@ static bool calibrate_one_way(bool may_map, bool is_usual)
         meter_shares[user_reads] = found;
         if (is_usual)
             describe(&found, &common);
+        if (is_usual && trial.uncalibrated)
+            notes_warn(NULL, "some perf events did not count during calibration, so their figures "
+                             "include the probe's own share");
     }
     if (trial.thread)
         meter_close(&trial.thread->meter);

@@ -63,6 +63,7 @@ struct thread {
     struct budget budget;
     uint64_t blocks; /* how often it had blocked, as of the record's values */
     uint64_t random;
+    uint32_t missed; /* events that any visit has found counted in part */
     uint64_t visits; /* off the common path */
     uint32_t stack_count;
     void *side_stack_end;

@@ -24,6 +24,7 @@ static void advance(struct thread *thread, const uint64_t *gap, uint32_t missing
     struct meter *meter = &thread->meter;
     struct hwp_thread *record = meter->record;
     bool moved = missing;
+    thread->missed |= missing;
     FOR_EACH_BIT (e, sources.scheduler)
         moved |= gap[e] != 0;
     if (moved)

@@ -47,22 +47,22 @@ def test_every_call_reads_its_own_instructions_and_a_region_adds_only_its_own(tm
 
 @pytest.mark.parametrize("flag", ["--two-counters", "--watchdog"])
 def test_calls_that_a_group_sat_out_are_marked(tmp_path, flag):
-    events, report = profile(tmp_path, support.simpmu(flag), calls=24)
+    events, report = profile(tmp_path, support.simpmu(flag), calls=30)
     assert_whole_calls_are_exact(report)
     for name in EVENTS:
-        assert 0 < counters(report)[name]["partial_calls"] < 26
+        assert 0 < counters(report)[name]["partial_calls"] < 32
         assert "took turns" in events[name]["reason"]
 
 
 def test_both_kinds_of_core_are_counted(tmp_path):
-    _, report = profile(tmp_path, on_hybrid_cpu("--hybrid"), 24, EVENTS[2:])
+    _, report = profile(tmp_path, on_hybrid_cpu("--hybrid"), 30, EVENTS[2:])
     for name in EVENTS[2:]:
-        assert counters(report)[name]["total"] == 2600
+        assert counters(report)[name]["total"] == 3200
         assert not counters(report)[name].get("partial_calls")
 
 
 def test_calls_on_a_core_without_the_event_are_marked(tmp_path):
-    _, report = profile(tmp_path, on_hybrid_cpu("--hybrid", "--bare-atom"), 24, EVENTS[2:])
+    _, report = profile(tmp_path, on_hybrid_cpu("--hybrid", "--bare-atom"), 30, EVENTS[2:])
     assert_whole_calls_are_exact(report, EVENTS[2:])
     assert counters(report)["cache-misses"]["partial_calls"] > 0
 
