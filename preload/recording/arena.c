@@ -14,7 +14,7 @@
 #define MADV_POPULATE_WRITE 23
 #endif
 
-enum { STEP_MAX = 1 << 20, LINE_BYTES = 64, LAST_WORDS_BYTES = 256 };
+enum { HUGE_BYTES = 2 << 20, LINE_BYTES = 64, LAST_WORDS_BYTES = 256 };
 static const uint64_t CLOSED = 1ULL << 63;
 
 struct hwp_header *arena_header;
@@ -55,7 +55,9 @@ static bool make_ready(uint64_t end)
     if (end <= ready)
         return true;
     uint64_t least = round_up(end, memory_page_size);
-    uint64_t ample = MIN(round_up(end + MIN(end / 4, STEP_MAX), memory_page_size), arena.size);
+    uint64_t ample = end < HUGE_BYTES ? MIN(round_up(end + end / 4, memory_page_size), HUGE_BYTES)
+                                      : round_up(end, HUGE_BYTES);
+    ample = MIN(ample, arena.size);
     uint64_t reached = prepare(ready, ample) ? ample : prepare(ready, least) ? least : 0;
     while (ready < reached && !__atomic_compare_exchange_n(&arena.ready, &ready, reached, false,
                                                            __ATOMIC_RELEASE, __ATOMIC_RELAXED))
@@ -105,6 +107,9 @@ int arena_open(int fd, size_t size)
     if (mapping < 0)
         return (int)mapping;
     sys(madvise, mapping, (long)size, MADV_RANDOM); /* no read-ahead of the holes */
+    /* A page at a time costs more than the calls that fill it. A short run never gets this far. */
+    if (size > HUGE_BYTES)
+        sys(madvise, mapping + HUGE_BYTES, (long)size - HUGE_BYTES, MADV_HUGEPAGE);
     if (arena_header)
         memory_unmap(arena_header, arena.size);
     arena_header = (struct hwp_header *)mapping;
