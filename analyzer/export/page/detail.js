@@ -2,9 +2,18 @@
 "use strict";
 
 const LISTED_AT_FIRST = 5;
+const LINK_PIXELS = 240;
 
 /** @type {Statistic[]} */
 const DETAIL_STATISTICS = ["min", "p50", "p90", "p95", "p99", "max"];
+
+/**
+ * Lets a long name wrap between its parts.
+ * @param {string} name
+ */
+function breakable(name) {
+  return name.split(/(?<=::|[(<])/).flatMap((piece) => [piece, element("wbr")]);
+}
 
 /** @param {string} title @param {Content[]} content */
 function detailPart(title, ...content) {
@@ -95,7 +104,11 @@ function neighbourParts(fn) {
   /** @param {number} label */
   const link = (label) =>
     functions.has(label)
-      ? linkButton(briefName(label), () => update({ selected: label }), fullName(label))
+      ? linkButton(
+          nameWithin(label, LINK_PIXELS),
+          () => update({ selected: label }),
+          fullName(label),
+        )
       : briefName(label);
   return Object.entries(sides).map(([title, side]) => {
     const sorted = [...side].sort((a, b) => b[1] - a[1]);
@@ -149,7 +162,7 @@ function startDetail(showCall) {
     if (!fn) return;
     const event = eventFor(state.metric);
     panel.replaceChildren(
-      element("h2", {}, fullName(fn.index)),
+      element("h2", {}, ...breakable(fullName(fn.index))),
       element("p", { className: "status" }, `${fn.module} · ${formatCount(fn.calls, "call")}`),
       ...caveats(fn, event)
         .filter(Boolean)

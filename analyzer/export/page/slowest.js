@@ -1,6 +1,8 @@
 // The table of every function's slowest calls.
 "use strict";
 
+const SLOWEST_NAME_PIXELS = 220;
+
 /**
  * How many times its function's median a call took.
  * @param {Call} call
@@ -23,7 +25,9 @@ function slowestColumns() {
   }));
   /** @param {Call} call */
   const withCallers = ({ fn, callers }) =>
-    Object.assign(nameCell(fn), { title: [fn, ...callers].map(fullName).join("\n↑ ") });
+    Object.assign(nameCell(fn, SLOWEST_NAME_PIXELS), {
+      title: [fn, ...callers].map(fullName).join("\n↑ "),
+    });
   return [
     { name: "function", isText: true, key: (c) => fullName(c.fn), cell: withCallers },
     time,

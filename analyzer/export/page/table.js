@@ -133,8 +133,8 @@ class SortedTable {
  * A function's name after its colour.
  * @param {number} label
  */
-function nameCell(label) {
+function nameCell(label, pixels = Infinity) {
   const swatch = element("i", { className: "swatch" });
   swatch.style.background = labelColor(label);
-  return element("span", { title: fullName(label) }, swatch, briefName(label));
+  return element("span", { title: fullName(label) }, swatch, nameWithin(label, pixels));
 }
