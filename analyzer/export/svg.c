@@ -9,8 +9,8 @@
 
 enum { WIDTH = 1200, ROW = 18, TOP = 56, BOTTOM = 30, LABEL_COLUMNS = 100, HUES = 48 };
 
-/* A narrower frame is left out: the file's size then depends on the depth alone. */
-static const double least_percent = 0.005;
+/* Past this, the narrowest are left out: a browser crawls through many more. */
+enum { MOST_FRAMES = 20000 };
 
 struct graph {
     FILE *out;
@@ -56,7 +56,7 @@ static void write_frame(const struct graph *graph, const struct label *label, un
 {
     FILE *out = graph->out;
     fprintf(out,
-            "<svg class=\"frame\" x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\"><title>",
+            "<svg class=\"frame\" x=\"%.8f%%\" y=\"%u\" width=\"%.8f%%\" height=\"%d\"><title>",
             percent(graph, start), graph->height - BOTTOM - (level + 1) * ROW,
             percent(graph, value), ROW - 1);
     write_text(out, label->name);
@@ -99,15 +99,40 @@ static void write_head(const struct graph *graph, const struct profile *profile)
             graph->height - BOTTOM / 3, graph->whole ? "" : "There is nothing to draw.");
 }
 
-static void write_graph(FILE *out, const struct flame *flame, const struct scope *scope)
+/* A parent is never narrower than its child, and comes before it. */
+static int by_falling_total(const void *left, const void *right, void *context)
+{
+    const struct branch *a = *(const struct branch *const *)left;
+    const struct branch *b = *(const struct branch *const *)right;
+    size_t metric = *(size_t *)context;
+    return a->total[metric] != b->total[metric] ? ORDER(b->total[metric], a->total[metric])
+                                                : ORDER(a->index, b->index);
+}
+
+/* Fills `shown`, in drawing order, and returns their number. */
+static size_t choose_frames(const struct branch **shown, const struct flame *flame,
+                            const struct scope *scope)
 {
     size_t metric = scope->metric, count = 0;
-    struct graph graph = {out, metric_event(scope->profile, metric), flame->total[metric], 0};
-    AUTO_FREE const struct branch **shown = NULL;
-    for (size_t i = 0; graph.whole && i < flame->count; i++)
-        if (percent(&graph, flame->branches[i]->total[metric]) >= least_percent)
-            ARRAY_PUSH(shown, count, flame->branches[i]);
+    for (size_t i = 0; i < flame->count; i++)
+        if (flame->branches[i]->total[metric])
+            shown[count++] = flame->branches[i];
+    if (count > MOST_FRAMES) {
+        qsort_r(shown, count, sizeof(void *), by_falling_total, &metric);
+        if (scope->options->warn)
+            scope->options->warn("drew the widest %s of %s frames; the html page has them all",
+                                 number_count(MOST_FRAMES).text, number_count(count).text);
+        count = MOST_FRAMES;
+    }
     ARRAY_SORT(shown, count, by_depth_and_name);
+    return count;
+}
+
+static void write_graph(FILE *out, const struct flame *flame, const struct scope *scope)
+{
+    AUTO_FREE const struct branch **shown = xcalloc(flame->count, sizeof(void *));
+    size_t metric = scope->metric, count = choose_frames(shown, flame, scope);
+    struct graph graph = {out, metric_event(scope->profile, metric), flame->total[metric], 0};
     graph.height = TOP + BOTTOM + (count ? shown[count - 1]->depth + 2 : 1) * ROW;
 
     write_head(&graph, scope->profile);

@@ -118,6 +118,18 @@ def test_svg_frames_are_as_wide_as_their_share_and_sit_on_their_callers():
         assert above["x"] + above["width"] <= below["x"] + below["width"] + 0.001
 
 
+def test_an_svg_past_its_limit_keeps_the_widest_frames_and_says_so():
+    recording = synthetic.Recording(size=32 << 20)
+    thread = recording.thread()
+    for caller in range(150):
+        thread.call(f"f{caller}", 10**9)
+        for callee in range(150):
+            thread.call(f"f{caller}/g{callee}", callee + 1)
+    done = support.hwprof("export", "--format=svg", *exports.saved(recording).recordings)
+    assert "20,000 of 22,650 frames" in done.stderr
+    assert [done.stdout.count(f">{name}</text>") for name in ("g0", "g149", "f7")] == [0, 150, 1]
+
+
 def test_a_trace_has_every_call_with_its_counters():
     run = exports.shop()
     calls = slices(trace(run))

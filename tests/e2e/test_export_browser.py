@@ -213,6 +213,18 @@ def test_ten_thousand_functions_make_a_small_document_that_finds_each(page):
     assert page.texts(".frame.match") == ["work_0_98"]
 
 
+def test_frames_that_are_all_narrow_can_be_zoomed_to(page):
+    recording = synthetic.Recording(size=32 << 20)
+    thread = recording.thread()
+    for number in range(1000):
+        thread.call(f"f{number:03}", 100)
+    page.open(exports.export(exports.saved(recording), "a.html"), "#search=f777")
+    assert page.text(".frame.match") == "100 frames"
+    page.one(".frame.match").click()
+    page.one(".frame.match").click()
+    assert page.texts(".frame") == ["all", "f777"]
+
+
 def test_the_svg_zooms_and_searches(page):
     page.open(exports.export(exports.shop(), "a.svg", "-e", "calls"))
     page.one("#search").click()

@@ -102,14 +102,11 @@ function neighbourParts(fn) {
     if (caller === fn.index) add(sides.Calls, label);
   });
   /** @param {number} label */
-  const link = (label) =>
-    functions.has(label)
-      ? linkButton(
-          nameWithin(label, LINK_PIXELS),
-          () => update({ selected: label }),
-          fullName(label),
-        )
-      : briefName(label);
+  const link = (label) => {
+    const name = nameWithin(label, LINK_PIXELS);
+    const select = () => update({ selected: label });
+    return functions.has(label) ? linkButton(name, select, fullName(label)) : name;
+  };
   return Object.entries(sides).map(([title, side]) => {
     const sorted = [...side].sort((a, b) => b[1] - a[1]);
     return detailList(

@@ -45,6 +45,26 @@ function branchTotals(metric) {
   return totals;
 }
 
+/** A run of narrow frames takes no more than one of this many parts, so a click on it zooms. */
+const RUNS_ACROSS = 10;
+
+/**
+ * Each wide frame by itself, then the others in runs.
+ * @param {Frame[]} siblings widest first
+ * @param {number} least
+ * @param {number} longestRun
+ */
+function groupNarrow(siblings, least, longestRun) {
+  /** @type {Frame[][]} */
+  const groups = [];
+  for (const frame of siblings) {
+    const run = groups[groups.length - 1];
+    if (run && run[0].total < least && frame.start - run[0].start < longestRun) run.push(frame);
+    else groups.push([frame]);
+  }
+  return groups;
+}
+
 /** Children are worked out when they are first drawn: bottom up, the whole tree can be huge. */
 class FlameTree {
   /** @param {number} metric @param {boolean} bottomUp */
@@ -99,9 +119,7 @@ class FlameTree {
     } of blocks) {
       if (others.length || frame.total < least) continue;
       const seen = this.children(frame).filter((c) => c.start < to && c.start + c.total > from);
-      const groups = seen.filter((child) => child.total >= least).map((child) => [child]);
-      if (groups.length < seen.length) groups.push(seen.slice(groups.length));
-      for (const frames of groups) {
+      for (const frames of groupNarrow(seen, least, (to - from) / RUNS_ACROSS)) {
         const last = frames[frames.length - 1];
         blocks.push({ frames, from: frames[0].start, to: last.start + last.total });
       }

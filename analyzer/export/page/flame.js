@@ -138,6 +138,6 @@ class FlameView {
 
 /** @param {Block} block @param {(label: number) => string} nameOf */
 function blockName({ frames }, nameOf) {
-  if (frames.length > 1) return `${formatExact(frames.length)} narrow frames`;
+  if (frames.length > 1) return `${formatExact(frames.length)} frames`;
   return frames[0].parent ? nameOf(frames[0].label) : "all";
 }

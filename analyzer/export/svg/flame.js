@@ -1,8 +1,8 @@
 // Zoom and search in the SVG flame graph. Without a script it is still a whole picture.
 "use strict";
 
-/** Positions are per cent with four decimals, so edges that meet may differ by this much. */
-const SLACK = 0.0002;
+/** Positions are per cent with eight decimals, so edges that meet may differ by this much. */
+const SLACK = 2e-8;
 
 /** @param {string} id */
 const part = (id) => /** @type {Element} */ (document.getElementById(id));
