@@ -38,12 +38,16 @@ def test_an_unknown_section_is_refused_with_the_choices():
 
 
 @pytest.mark.slow
-def test_every_section_gives_a_table():
+@pytest.mark.whole_build
+@pytest.mark.parametrize(
+    "names, count", [([], 12), (["export", "verdicts", "causes"], 3)], ids=["usual", "on request"]
+)
+def test_every_section_gives_a_table(names, count):
     for tool in ("uftrace", "redis-server", "ceph-osd"):
         support.need(tool)
-    command = [support.ROOT / "bench/run", "--quick", "--rounds", "1"]
+    command = [support.ROOT / "bench/run", "--quick", "--rounds", "1", *names]
     done = support.run(command, env={"HWPROF_BUILD": support.BUILD}, timeout=900)
     assert done.returncode in (0, 1), done.stdout + done.stderr
     sections = done.stdout.split("\n### ")[1:]
-    assert len(sections) == 15
+    assert len(sections) == count
     assert all(re.search(r"^\| .* \| -?[\d,.]+ ", text, re.M) for text in sections), done.stdout

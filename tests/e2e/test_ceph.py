@@ -1,6 +1,7 @@
 """The main job: four functions of the distribution's stock, stripped ceph-osd."""
 
 import json
+import os
 import re
 import shlex
 
@@ -25,13 +26,24 @@ def switches_in(status_file):
     return sum(map(int, re.findall(r"ctxt_switches:\s*(\d+)", status_file.read_text())))
 
 
+def as_a_service():
+    """As in Ceph's unit: no memory is writable and executable, and root gives way to a user."""
+    give_way = 'chown -R ceph: "${CEPH_CONF%/*}" && exec "$@" --setuser ceph --setgroup ceph'
+    owner = ["bash", "-c", give_way, "-"] if os.geteuid() == 0 else []
+    return owner + support.confine("write-xor-exec")
+
+
+def without_perf():
+    return support.confine("perf-denied")
+
+
 @pytest.mark.parametrize(
-    "stop, status, confinement",
-    [("TERM", 0, "write-xor-exec"), ("KILL", 137, None), ("KILL", 137, "perf-denied")],
+    "stop, status, launcher",
+    [("TERM", 0, as_a_service), ("KILL", 137, list), ("KILL", 137, without_perf)],
+    ids=["as a service", "killed", "killed without perf"],
 )
-def test_figures_agree_with_ceph_and_the_kernel(tmp_path, stop, status, confinement):
-    confined = support.confine(confinement) if confinement else []
-    prefix = confined + support.preload(",".join(FUNCS))
+def test_figures_agree_with_ceph_and_the_kernel(tmp_path, stop, status, launcher):
+    prefix = launcher() + support.preload(",".join(FUNCS))
     said = support.ceph("bluestore", prefix, tmp_path, STOP_SIGNAL=stop, WHILE_RUNNING=SNAPSHOT)
     assert (said["writes"], said["osd_exit_status"]) == (10000, status)
 
