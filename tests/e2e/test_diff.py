@@ -147,6 +147,7 @@ def test_compare_runs_both_commands_and_keeps_the_runs(tmp_path):
     commands = service("10"), service("$((10 + 5)) | cat")
     document = diff(*options, "--fail-above", "page-faults=20%", *commands, command="compare")
     assert document["failed"] and finding(document, "fill")["runs"] == [3, 3]
+    assert document["took_turns"] and not diff(runs(10), runs(15))["took_turns"]
     again = diff(tmp_path / "kept/base", tmp_path / "kept/new")
     assert finding(again, "fill")["new"] == finding(document, "fill")["new"]
     done = support.hwprof("compare", *options, *commands)

@@ -106,7 +106,7 @@ def test_hardware_causes_are_named_on_the_simulated_pmu(tmp_path, events):
         ("none", []),
     ]:
         found, text = explain(tmp_path, name=f"request_{planted}")
-        assert causes(found)[:1] == named and "off-cpu" not in causes(found), text
+        assert causes(found) == named, text
 
 
 @pytest.mark.parametrize(

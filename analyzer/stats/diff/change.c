@@ -48,6 +48,14 @@ static double fraction_of(const struct change *change, double difference)
     return fmax(difference / change->base, -1);
 }
 
+static double p_value_of(const struct change *change)
+{
+    double excess = fmax(fabs(change->difference) - change->slack, 0);
+    if (change->error == 0)
+        return excess == 0;
+    return 2 * gsl_cdf_tdist_Q(excess / change->error, change->freedom);
+}
+
 struct change change_between(const struct series *base, const struct series *now)
 {
     double least = fmin(gsl_stats_min(base->values, 1, base->count),
@@ -69,21 +77,28 @@ struct change change_between(const struct series *base, const struct series *now
     change.fraction = fraction_of(&change, change.difference);
     if (!change.testable || change.constant)
         return change;
-    if (variance == 0) {
-        change.p_value = change.difference == 0;
-        return change;
-    }
     change.error = sqrt(variance);
-    change.freedom =
-        1 / (pow(a.variance / variance, 2) / a.freedom + pow(b.variance / variance, 2) / b.freedom);
-    change.p_value = 2 * gsl_cdf_tdist_Q(fabs(change.difference) / change.error, change.freedom);
+    if (variance > 0)
+        change.freedom = 1 / (pow(a.variance / variance, 2) / a.freedom +
+                              pow(b.variance / variance, 2) / b.freedom);
+    change.p_value = p_value_of(&change);
     return change;
+}
+
+void change_allow_drift(struct change *change)
+{
+    if (!change->testable || change->constant)
+        return;
+    change->error *= M_SQRT2;
+    change->slack = change->logarithmic ? log1p(CHANGE_DRIFT) : CHANGE_DRIFT * change->base;
+    change->p_value = p_value_of(change);
 }
 
 struct interval change_interval(const struct change *change, double alpha)
 {
-    double margin =
-        change->error > 0 ? change->error * gsl_cdf_tdist_Qinv(alpha / 2, change->freedom) : 0;
+    double margin = change->slack;
+    if (change->error > 0)
+        margin += change->error * gsl_cdf_tdist_Qinv(alpha / 2, change->freedom);
     return (struct interval){fraction_of(change, change->difference - margin),
                              fraction_of(change, change->difference + margin)};
 }
@@ -91,7 +106,6 @@ struct interval change_interval(const struct change *change, double alpha)
 bool change_gives_way(const struct change *noisy, const struct change *steady, double alpha)
 {
     struct interval wide = change_interval(noisy, alpha), narrow = change_interval(steady, alpha);
-    return noisy->p_value >= alpha &&
-           (narrow.low > CHANGE_LEAST_STEADY || narrow.high < -CHANGE_LEAST_STEADY) &&
+    return noisy->p_value >= alpha && (narrow.low > CHANGE_DRIFT || narrow.high < -CHANGE_DRIFT) &&
            wide.low <= narrow.high && narrow.low <= wide.high;
 }

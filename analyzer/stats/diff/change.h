@@ -8,7 +8,7 @@
 #include <stddef.h>
 
 enum { CHANGE_LEAST_RUNS = 3 };
-#define CHANGE_LEAST_STEADY 0.05 /* a busy machine also slows typical calls a little */
+#define CHANGE_DRIFT 0.05 /* how far a machine's own speed commonly moves */
 
 /* One figure for each run. */
 struct series {
@@ -29,7 +29,7 @@ struct change {
     double p_value;
 
     bool logarithmic; /* private, as are the next */
-    double difference, error, freedom;
+    double difference, error, freedom, slack;
 };
 
 struct interval {
@@ -39,9 +39,13 @@ struct interval {
 /* Neither series may be empty. */
 struct change change_between(const struct series *base, const struct series *now);
 
+/* For sides that did not take turns. Each then shares the state that the machine was in, so its
+ * runs count for half as many, and a change of CHANGE_DRIFT is no evidence. */
+void change_allow_drift(struct change *change);
+
 /* Holds the true fraction with a chance of 1 - `alpha`. It leaves out 0 when p_value < alpha. */
 struct interval change_interval(const struct change *change, double alpha);
 
 /* Whether `noisy` shows nothing only because of its spread: `steady` is a clear change of at least
- * CHANGE_LEAST_STEADY, and the interval of `noisy` has room for it. */
+ * CHANGE_DRIFT, and the interval of `noisy` has room for it. */
 bool change_gives_way(const struct change *noisy, const struct change *steady, double alpha);

@@ -27,10 +27,26 @@ static const struct profile_event *counted_in(const struct side *side, const cha
     return NULL;
 }
 
+static bool depends_on_machine(const struct profile_event *event)
+{
+    return event->source != HWP_SOURCE_FAULTS && event->source != HWP_SOURCE_TALLY &&
+           !strstr(event->name, "instructions");
+}
+
+static bool began_before_end(const struct side *side, const struct side *other)
+{
+    return side->runs[0]->start_unix_ns < other->runs[other->run_count - 1]->start_unix_ns;
+}
+
 static struct measure *add_measure(struct comparison *comparison, const struct profile_event *event)
 {
     static const struct profile_event calls = {.name = "calls", .unit = PROFILE_UNIT_COUNT};
-    struct measure measure = {event ? *event : calls, !event, INFINITY};
+    struct measure measure = {
+        .event = event ? *event : calls,
+        .is_calls = !event,
+        .drifts = event && !comparison->took_turns && depends_on_machine(event),
+        .limit = INFINITY,
+    };
     for (size_t i = 0; i < comparison->measure_count; i++)
         if (strcmp(comparison->measures[i].event.name, measure.event.name) == 0)
             return &comparison->measures[i];
@@ -126,6 +142,8 @@ static bool find_change(const struct match *match, const struct measure *measure
     runs[NEW] = now.count;
     if (base.count && now.count)
         *change = change_between(&base, &now);
+    if (measure->drifts)
+        change_allow_drift(change);
     free(base.values);
     free(now.values);
     return base.count && now.count;
@@ -281,6 +299,8 @@ int comparison_make(struct comparison *comparison, const struct side sides[SIDES
 {
     comparison->request = request;
     comparison->sides = sides;
+    comparison->took_turns =
+        began_before_end(&sides[BASE], &sides[NEW]) && began_before_end(&sides[NEW], &sides[BASE]);
     check_runs(comparison);
     struct match *matches;
     if (choose_measures(comparison, err) < 0 ||

@@ -22,6 +22,7 @@ struct side {
 struct measure {
     struct profile_event event;
     bool is_calls;
+    bool drifts;  /* it depends on the machine's state, and the sides did not take turns */
     double limit; /* the fraction that --fail-above allows; infinite without one */
 };
 
@@ -54,6 +55,7 @@ struct comparison {
     struct compared_function *functions; /* failures, then worse, then better; then by time */
     char **warnings;                     /* sentences */
     size_t measure_count, function_count, warning_count;
+    bool took_turns; /* the sides' runs were made over the same span of time */
     size_t failures; /* findings */
     struct arena arena;
 };

@@ -65,9 +65,10 @@ void comparison_print_json(const struct comparison *comparison)
     for (size_t i = 0; i < comparison->warning_count; i++)
         json_array_append_new(warnings, json_bytes(comparison->warnings[i]));
     json_print(json_pack(
-        "{s:i, s:o, s:o, s:s, s:f, s:o, s:o, s:o, s:o, s:b}", "schema", 1, "base",
+        "{s:i, s:o, s:o, s:s, s:f, s:o, s:o, s:o, s:o, s:b, s:b}", "schema", 1, "base",
         side_json(&comparison->sides[BASE]), "new", side_json(&comparison->sides[NEW]), "statistic",
         statistic_names[request->statistic], "significance", request->significance, "functions",
         functions_json(comparison), "appeared", only_in_json(comparison, NEW), "vanished",
-        only_in_json(comparison, BASE), "warnings", warnings, "failed", comparison->failures > 0));
+        only_in_json(comparison, BASE), "warnings", warnings, "took_turns", comparison->took_turns,
+        "failed", comparison->failures > 0));
 }

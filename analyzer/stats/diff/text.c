@@ -156,6 +156,9 @@ static void print_outcome(const struct comparison *comparison)
         prose("Of %s function%s: %s worse, %s better, %s with no clear change.",
               number_count(judged).text, number_plural(judged), number_count(worse).text,
               number_count(better).text, number_count(judged - worse - better).text);
+    if (judged && !comparison->took_turns)
+        prose("One side ran after the other, so the intervals of times allow for the machine's "
+              "drift. 'hwprof compare' takes turns, and sees smaller changes.");
     for (size_t i = 0; i < comparison->warning_count; i++)
         prose("%s", comparison->warnings[i]);
     print_gates(comparison);

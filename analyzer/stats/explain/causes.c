@@ -41,29 +41,18 @@ static int counted_from(const struct profile *profile, const struct split *split
     return event >= 0 && !isnan(split->typical[event] + split->slow[event]) ? event : -1;
 }
 
-/* No program switches about once an instruction by itself. */
-static bool is_stepped(const struct split *split, int instructions)
-{
-    if (split->switches < 0)
-        return false;
-    double switches = split->slow[split->switches];
-    return (instructions >= 0 && switches > 100 + split->slow[instructions] / 2) ||
-           (split->cycles >= 0 && switches > 100 + split->slow[split->cycles] / 6);
-}
-
 static void find_events(const struct profile *profile, struct split *split)
 {
     split->cpu = counted_from(profile, split, HWP_SOURCE_CPU);
     split->switches = counted_from(profile, split, HWP_SOURCE_SWITCHES);
     split->cycles = FIND_EVENT("cycles?(:*)");
-    int instructions = FIND_EVENT("instructions?(:*)");
-    split->stepped = is_stepped(split, instructions);
+    split->stepped = tail_is_stepped(profile);
     if (split->stepped)
         split->cpu = split->switches = -1;
     const int events[CAUSE_KINDS] = {
         [CAUSE_OFF_CPU] = split->cpu >= 0 ? split->cpu : split->switches,
         [CAUSE_PAGE_FAULTS] = FIND_EVENT("page-faults*", "minor-faults*", "major-faults*"),
-        [CAUSE_INSTRUCTIONS] = instructions,
+        [CAUSE_INSTRUCTIONS] = FIND_EVENT("instructions?(:*)"),
         [CAUSE_CACHE_MISSES] = FIND_EVENT("cache-misses*", "llc-*-misses*", "l1-dcache-*-misses*"),
         [CAUSE_BRANCH_MISSES] = FIND_EVENT("branch-misses*", "branch-load-misses*"),
         [CAUSE_UNCOUNTED] = -1,
@@ -119,7 +108,8 @@ static double off_cpu_ns(const struct suspect *call, double gap_ns)
 static double typical_pace_ns(const struct split *split, int event, double otherwise)
 {
     double time_ns = split->typical[split->cpu >= 0 ? split->cpu : PROFILE_TIME];
-    return event >= 0 && split->typical[event] >= 1 ? time_ns / split->typical[event] : otherwise;
+    bool known = event >= 0 && split->typical[event] >= 1 && time_ns > 0 && !split->stepped;
+    return known ? time_ns / split->typical[event] : otherwise;
 }
 
 /* A count's surplus, less what the faults' handling put into it. */
@@ -167,7 +157,8 @@ static void split_call(const struct suspect *call, double gap_ns, double parts[C
         usual += prices[kind].usual;
     parts[CAUSE_UNCOUNTED] = on_cpu;
     for (int kind = CAUSE_PAGE_FAULTS; kind < CAUSE_UNCOUNTED; kind++) {
-        parts[kind] = usual ? fmin(on_cpu * prices[kind].usual / usual, prices[kind].most) : 0;
+        double most = call->split->stepped ? INFINITY : prices[kind].most;
+        parts[kind] = usual ? fmin(on_cpu * prices[kind].usual / usual, most) : 0;
         parts[CAUSE_UNCOUNTED] -= parts[kind];
     }
 }
@@ -178,6 +169,8 @@ static void split_call(const struct suspect *call, double gap_ns, double parts[C
 static bool stands_out(const struct suspect *call, const struct cause *cause, double part_ns,
                        double gap_ns)
 {
+    if (call->split->stepped)
+        return cause->kind != CAUSE_UNCOUNTED && part_ns > 0.15 * gap_ns;
     double typical_ns = call->split->typical[PROFILE_TIME];
     double probe_ns = (double)call->profile->events[PROFILE_TIME].probe_noise;
     if (part_ns < 0.1 * typical_ns || part_ns < 0.15 * gap_ns || part_ns <= 2 * probe_ns)
@@ -201,7 +194,7 @@ static bool stands_out(const struct suspect *call, const struct cause *cause, do
 static bool is_claimed(const struct cause *cause, const struct split *split, size_t slow_calls)
 {
     if (cause->kind == CAUSE_UNCOUNTED)
-        return !split->stepped && 2 * cause->calls > slow_calls;
+        return 2 * cause->calls > slow_calls;
     if (3 * cause->calls >= slow_calls)
         return true;
     /* One call alone may be the first, which finds everything cold. */

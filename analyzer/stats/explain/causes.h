@@ -32,7 +32,7 @@ struct split {
     int cpu, switches, cycles;        /* events, or -1 */
     struct cause causes[CAUSE_KINDS]; /* by kind */
     size_t claims;
-    bool stepped; /* a tracer stopped it at every instruction: `cpu` and `switches` are left out */
+    bool stepped; /* as tail_is_stepped; `cpu` and `switches` are left out */
 };
 
 /* Both groups of `tail` have samples. */

@@ -7,7 +7,7 @@
 #include <gsl/gsl_rng.h>
 #include <sys/param.h>
 
-enum { RESERVOIR = 8192 };
+enum { RESERVOIR = 8192, STEPPED_PROBE_NS = 200000 };
 
 /* One path on one thread. Its calls wait here for their caller's record, which comes later. */
 struct waiting {
@@ -21,8 +21,9 @@ struct waiting {
 struct collector {
     const struct profile *profile;
     int cpu, switches;   /* events, or -1 */
+    int ranking;         /* the event that stands in for time, or -1 */
     struct tail **tails; /* by function index; NULL for the others */
-    uint64_t *floors_ns; /* by function index: no faster call can be among the slowest */
+    uint64_t *floors;    /* by function index: no call of lower rank is among the slowest */
     struct waiting *waiting;
     struct arena arena;
     gsl_rng *random;
@@ -34,6 +35,22 @@ int tail_event_from(const struct profile *profile, enum hwp_source source)
         if (profile->events[i].available && profile->events[i].source == source)
             return (int)i;
     return -1;
+}
+
+bool tail_is_stepped(const struct profile *profile)
+{
+    return profile->events[PROFILE_TIME].probe_inner >= STEPPED_PROBE_NS &&
+           tail_event_from(profile, HWP_SOURCE_PERF) >= 0;
+}
+
+static int ranking_event(const struct profile *profile)
+{
+    if (!tail_is_stepped(profile))
+        return -1;
+    int event = profile_find_event(profile, "cycles");
+    if (event < 0)
+        event = profile_find_event(profile, "instructions");
+    return event >= 0 ? event : tail_event_from(profile, HWP_SOURCE_PERF);
 }
 
 static bool has(const struct profile_call *call, int event)
@@ -95,10 +112,18 @@ static struct sample *sample_new(const struct profile *profile)
     return xcalloc(1, sizeof(struct sample) + profile->event_count * sizeof(uint64_t));
 }
 
-static struct sample *sample_of(const struct profile *profile, const struct profile_call *call,
+static uint64_t rank_of(const struct collector *collector, const struct profile_call *call,
+                        uint64_t own_ns)
+{
+    return collector->ranking < 0 ? own_ns : call->values[collector->ranking];
+}
+
+static struct sample *sample_of(const struct collector *collector, const struct profile_call *call,
                                 uint64_t own_ns, const struct waiting *callees)
 {
+    const struct profile *profile = collector->profile;
     struct sample *sample = sample_new(profile);
+    sample->rank = rank_of(collector, call, own_ns);
     sample->node = call->node;
     sample->thread = call->thread;
     sample->counted = call->counted;
@@ -117,16 +142,16 @@ static void sample_free(struct sample *sample)
     free(sample);
 }
 
-static int by_falling_time(const void *left, const void *right)
+static int by_falling_rank(const void *left, const void *right)
 {
     const struct sample *a = *(struct sample *const *)left, *b = *(struct sample *const *)right;
-    return ORDER(b->values[PROFILE_TIME], a->values[PROFILE_TIME]);
+    return ORDER(b->rank, a->rank);
 }
 
 /* Keeps `count` samples, after the `skip` slowest. */
 static void group_keep(struct group *group, size_t skip, size_t count)
 {
-    ARRAY_SORT(group->samples, group->count, by_falling_time);
+    ARRAY_SORT(group->samples, group->count, by_falling_rank);
     size_t kept = 0;
     for (size_t i = 0; i < group->count; i++) {
         if (i >= skip && kept < count)
@@ -151,24 +176,25 @@ static void offer(struct collector *collector, struct tail *tail, const struct p
                   uint64_t own_ns, const struct waiting *callees)
 {
     const struct profile *profile = collector->profile;
-    uint64_t *floor_ns = &collector->floors_ns[tail->function->index];
-    if (own_ns >= *floor_ns) {
-        ARRAY_PUSH(tail->slow.samples, tail->slow.count, sample_of(profile, call, own_ns, callees));
+    uint64_t *least = &collector->floors[tail->function->index];
+    if (rank_of(collector, call, own_ns) >= *least) {
+        ARRAY_PUSH(tail->slow.samples, tail->slow.count,
+                   sample_of(collector, call, own_ns, callees));
         size_t most = one_percent(MIN(ended_calls(tail), profile->ring_records)) + 1;
         if (tail->slow.count == 2 * most) {
             group_keep(&tail->slow, 0, most);
-            *floor_ns = tail->slow.samples[most - 1]->values[PROFILE_TIME] + 1;
+            *least = tail->slow.samples[most - 1]->rank + 1;
         }
     }
     if (tail->calls++ < RESERVOIR) {
         ARRAY_PUSH(tail->typical.samples, tail->typical.count,
-                   sample_of(profile, call, own_ns, callees));
+                   sample_of(collector, call, own_ns, callees));
         return;
     }
     size_t place = (size_t)(gsl_rng_uniform(collector->random) * (double)tail->calls);
     if (place < RESERVOIR) {
         sample_free(tail->typical.samples[place]);
-        tail->typical.samples[place] = sample_of(profile, call, own_ns, callees);
+        tail->typical.samples[place] = sample_of(collector, call, own_ns, callees);
     }
 }
 
@@ -214,7 +240,7 @@ static void fill_from_totals(const struct collector *collector, struct tail *tai
         note_preemption(tail, call, lost_ns);
         if (is_usable(collector, call))
             ARRAY_PUSH(tail->slow.samples, tail->slow.count,
-                       sample_of(profile, call, call->values[PROFILE_TIME] - lost_ns, NULL));
+                       sample_of(collector, call, call->values[PROFILE_TIME] - lost_ns, NULL));
     }
     struct sample *medians = sample_new(profile);
     for (size_t i = 0; i < profile->event_count; i++) {
@@ -242,8 +268,9 @@ int tails_collect(const struct profile *profile, struct tail *tails, size_t coun
         .profile = profile,
         .cpu = tail_event_from(profile, HWP_SOURCE_CPU),
         .switches = tail_event_from(profile, HWP_SOURCE_SWITCHES),
+        .ranking = ranking_event(profile),
         .tails = xcalloc(profile->function_count, sizeof(struct tail *)),
-        .floors_ns = xcalloc(profile->function_count, sizeof(uint64_t)),
+        .floors = xcalloc(profile->function_count, sizeof(uint64_t)),
         .random = gsl_rng_alloc(gsl_rng_taus2), /* a fixed seed: one file, one answer */
     };
     for (size_t i = 0; i < count; i++)
@@ -262,7 +289,7 @@ int tails_collect(const struct profile *profile, struct tail *tails, size_t coun
     arena_free(&collector.arena);
     gsl_rng_free(collector.random);
     free(collector.tails);
-    free(collector.floors_ns);
+    free(collector.floors);
     return status;
 }
 

@@ -18,6 +18,7 @@ struct sample {
     struct callee_cost *callees;
     uint32_t callee_count;
     uint32_t counted;  /* mask */
+    uint64_t rank;     /* the own time, or a count that stands in for it */
     uint64_t values[]; /* by event; values[PROFILE_TIME] is the own time */
 };
 
@@ -43,6 +44,10 @@ struct tail {
 int tails_collect(const struct profile *profile, struct tail *tails, size_t count,
                   struct error *err);
 void tail_free(struct tail *tail);
+
+/* Whether a debugger or simulator stopped the program at every instruction. Times and switches are
+ * then the tracer's, and calls are ranked by a hardware count. */
+bool tail_is_stepped(const struct profile *profile);
 
 /* The first available event from that source, or -1. */
 int tail_event_from(const struct profile *profile, enum hwp_source source);

@@ -12,7 +12,7 @@
         LOOP(2, "prefetchnta (%%rsp); pause");                                                     \
         LOOP(20, "nop");                                                                           \
         if (slow)                                                                                  \
-            LOOP(3000, planted);                                                                   \
+            LOOP(1000, planted);                                                                   \
     }
 
 REQUEST(request_none, "nop")

@@ -94,6 +94,18 @@ static void mean_gives_way_to_a_median_only_when_it_is_too_noisy_to_tell(void **
     assert_false(change_gives_way(&noisy, &small, 0.01));
 }
 
+static void drift_hides_a_small_change_and_not_a_large_one(void **state)
+{
+    (void)state;
+    struct change small = change_between(SERIES(100, 100.1, 100), SERIES(104, 104.1, 104));
+    struct change large = change_between(SERIES(100, 100.1, 100), SERIES(110, 110.1, 110));
+    assert_true(small.p_value < 0.01);
+    change_allow_drift(&small);
+    change_allow_drift(&large);
+    assert_true(small.p_value > 0.01 && change_interval(&small, 0.01).low < 0);
+    assert_true(large.p_value < 0.01 && change_interval(&large, 0.01).low > 0);
+}
+
 static void two_runs_are_not_tested(void **state)
 {
     (void)state;
@@ -116,6 +128,7 @@ int main(void)
         cmocka_unit_test(runs_that_agree_prove_no_more_than_their_resolution),
         cmocka_unit_test(rise_from_zero_is_infinite),
         cmocka_unit_test(mean_gives_way_to_a_median_only_when_it_is_too_noisy_to_tell),
+        cmocka_unit_test(drift_hides_a_small_change_and_not_a_large_one),
         cmocka_unit_test(two_runs_are_not_tested),
         cmocka_unit_test(clones_match_their_function),
     };
