@@ -101,7 +101,7 @@ def test_hardware_causes_are_named_on_the_simulated_pmu(tmp_path, events):
     support.profile([program], "request_*", tmp_path, env={"HWPROF_EVENTS": events}, prefix=prefix)
     for planted, named in [
         ("cache", ["cache-misses"]),
-        ("branch", ["branch-misses"]),
+        ("branch", ["branch-misses", "instructions"]),  # cheap, so their loop counts too
         ("loop", ["instructions"]),
         ("none", []),
     ]:

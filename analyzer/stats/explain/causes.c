@@ -211,11 +211,13 @@ struct split causes_split(const struct profile *profile, const struct tail *tail
     }
     split.gap_ns = fmax(split.slow[PROFILE_TIME] - split.typical[PROFILE_TIME], 0);
     find_events(profile, &split);
+    /* The counts of stepped calls still have their shares when the tracer's noise hides the gap. */
+    split.gap_ns = fmax(split.gap_ns, split.stepped);
 
     for (size_t i = 0; i < tail->slow.count; i++) {
         const struct suspect call = {profile, &split, tail->slow.samples[i]};
-        double gap_ns =
-            fmax((double)call.sample->values[PROFILE_TIME] - split.typical[PROFILE_TIME], 0);
+        double extra_ns = (double)call.sample->values[PROFILE_TIME] - split.typical[PROFILE_TIME];
+        double gap_ns = split.stepped ? split.gap_ns : fmax(extra_ns, 0);
         double parts[CAUSE_KINDS];
         split_call(&call, gap_ns, parts);
         for (int kind = 0; kind < CAUSE_KINDS; kind++) {
