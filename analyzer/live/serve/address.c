@@ -6,6 +6,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <string.h>
+#include <strings.h>
 
 #define DEFAULT_HOST "127.0.0.1"
 #define DEFAULT_PORT "6060"
@@ -57,7 +58,9 @@ int address_parse(struct address *address, const char *text, struct error *err)
     snprintf(address->host, sizeof address->host, "%s", *host ? host : DEFAULT_HOST);
 
     struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    int code = getaddrinfo(address->host, *port ? port : DEFAULT_PORT, &hints, &found);
+    /* A bare root file system has no /etc/hosts to say what localhost is. */
+    const char *name = strcasecmp(address->host, "localhost") ? address->host : DEFAULT_HOST;
+    int code = getaddrinfo(name, *port ? port : DEFAULT_PORT, &hints, &found);
     if (code)
         return error_set(err, -EINVAL, "cannot resolve '%s': %s", host, gai_strerror(code));
     /* Of a name's addresses, clients are surest to try the IPv4 one. */
