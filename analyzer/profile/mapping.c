@@ -12,7 +12,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-enum { LONGEST_STRING = 64 << 10, WORD_BITS = 64 };
+enum { LONGEST_STRING = 64 << 10, MOST_HELD = 8 << 20, WORD_BITS = 64 };
 
 static _Thread_local struct mapping *current;
 static struct sigaction previous_action;
@@ -105,7 +105,16 @@ const void *mapping_take(struct mapping *mapping, hwp_ref ref, size_t size, cons
         mapping->taken[bit / WORD_BITS] |= mask;
         bit += count;
     }
+    mapping->held += size;
     return object;
+}
+
+void mapping_shed(struct mapping *mapping)
+{
+    if (mapping->held < MOST_HELD)
+        return;
+    madvise((void *)mapping->bytes, mapping->size, MADV_DONTNEED);
+    mapping->held = 0;
 }
 
 const char *mapping_bytes(struct mapping *mapping, hwp_ref ref, struct arena *arena)

@@ -22,6 +22,7 @@ struct mapping {
     size_t size;
     uint64_t *taken; /* a bit for each HWP_ALIGN bytes */
     size_t text_allowance;
+    size_t held; /* bytes taken since pages were last shed */
     volatile sig_atomic_t shrank;
     int status;
     struct error *err;
@@ -39,6 +40,9 @@ const void *mapping_take(struct mapping *mapping, hwp_ref ref, size_t size, cons
 
 /* The same for an object that many refer to. */
 const void *mapping_look(struct mapping *mapping, hwp_ref ref, size_t size, const char *what);
+
+/* Lets go of the pages that were read, once they are many. Pointers stay good. */
+void mapping_shed(struct mapping *mapping);
 
 /* A copy of a string, cut short past 64 KiB; "" for none. A text is made valid UTF-8. */
 const char *mapping_bytes(struct mapping *mapping, hwp_ref ref, struct arena *arena);

@@ -47,6 +47,7 @@ static void add_process(struct profile *profile, struct snapshot *snapshot)
     profile->end_ns = MAX(profile->end_ns, process->end_ns);
     amount_add(&profile->ring_records, snapshot->ring_records);
     amount_add(&profile->ring_overwritten, snapshot->ring_overwritten);
+    profile->ring_overflowed |= header->ring_overflowed && header->ring_bytes;
     ARRAY_PUSH(profile->processes, profile->process_count, process);
     catalog_events(profile, source);
     catalog_modules(profile, source);

@@ -183,6 +183,7 @@ struct profile {
     struct profile_call *open_calls;
     size_t open_call_count;
     uint64_t ring_records, ring_overwritten;
+    bool ring_overflowed; /* known also when records were not counted */
 
     struct profile_store *store; /* private */
 };
@@ -196,6 +197,7 @@ struct profile_options {
     bool lenient;
     bool totals_only; /* no stacks, slowest calls or ring: the cheapest way to poll */
     bool summary;     /* no stacks or slowest calls */
+    bool overview;    /* no slowest calls, and the records of the ring are not counted */
     uint64_t run_id;  /* when not 0, files of other runs are left out */
 };
 

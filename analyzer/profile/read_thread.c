@@ -203,10 +203,10 @@ void reader_thread(struct reader *reader, const struct hwp_thread *file,
     read_cells(&in, PEEK(file->cells));
     read_nodes(&in, nodes);
     link_nodes(&in);
-    if (reader->details && !in.clock.behind) {
+    if (reader->with_stacks && !in.clock.behind)
         read_stacks(&in, PEEK(file->stacks));
+    if (reader->with_slowest && !in.clock.behind)
         read_slowest(&in);
-    }
     free(in.nodes);
     free(in.functions);
 }

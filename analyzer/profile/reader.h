@@ -16,8 +16,8 @@ struct reader {
     size_t event_count;
     uint32_t generation; /* when the reading began */
     int pid;             /* of a live writer, or 0 */
-    bool details;        /* stacks and slowest calls are wanted */
-    bool all_void;       /* a reset came just now, and nothing has been counted since */
+    bool with_stacks, with_slowest;
+    bool all_void; /* a reset came just now, and nothing has been counted since */
 };
 
 /* Where a thread's counters stood when we came to it. */

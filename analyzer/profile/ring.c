@@ -3,9 +3,10 @@
 #include "common/base/util.h"
 #include "common/window/window.h"
 
+#include <fcntl.h>
 #include <string.h>
 
-enum { LONGEST_NUMBER = 10 };
+enum { LONGEST_NUMBER = 10, READ_AHEAD_BYTES = 1 << 20 };
 
 _Static_assert(8 + (HWP_MAX_EVENTS + 2) * LONGEST_NUMBER <= sizeof((struct ring_cursor){0}.slack),
                "the longest record fits in the slack");
@@ -25,8 +26,14 @@ size_t ring_list(struct mapping *mapping, const struct hwp_header *header,
 {
     size_t count = 0;
     struct chunk_head head;
+    off_t fetched = -1;
     for (hwp_ref ref = header->chunks; mapping_take(mapping, ref, HWP_CHUNK_BYTES, "a ring chunk");
          ref = head.next) {
+        /* The list runs backwards through the file, which the kernel does not foresee. */
+        off_t stretch = ref - ref % READ_AHEAD_BYTES;
+        if (stretch != fetched)
+            posix_fadvise(mapping->fd, stretch, READ_AHEAD_BYTES, POSIX_FADV_WILLNEED);
+        fetched = stretch;
         if (pread(mapping->fd, &head, sizeof head, ref) != sizeof head) {
             mapping->shrank = true;
             break;

@@ -137,6 +137,7 @@ static void read_threads(struct reader *reader, hwp_ref ref)
          (file = mapping_take(&reader->mapping, ref, sizeof *file, "a thread")); ref = file->next) {
         struct snapshot_thread thread = {.ref = ref};
         reader_thread(reader, file, &thread);
+        mapping_shed(&reader->mapping);
         if (thread.cell_count)
             ARRAY_PUSH(snapshot->threads, snapshot->thread_count, thread);
     }
@@ -253,7 +254,8 @@ int snapshot_read(struct snapshot **result, const char *path, const struct profi
             .event_count = header.event_count,
             .pid = writer_find(fd, &header),
             .generation = window_generation(header.control),
-            .details = !options->totals_only && !options->summary,
+            .with_stacks = !options->totals_only && !options->summary,
+            .with_slowest = !options->totals_only && !options->summary && !options->overview,
             .all_void = attempt == ATTEMPTS,
         };
         if (mapping_open(&reader.mapping, fd, path, err) < 0)
@@ -261,7 +263,7 @@ int snapshot_read(struct snapshot **result, const char *path, const struct profi
         reader.snapshot = xcalloc(1, sizeof *reader.snapshot);
         reader.snapshot->header = header;
         reader.snapshot->references = 1;
-        bool steady = read_all(&reader, !options->totals_only);
+        bool steady = read_all(&reader, !options->totals_only && !options->overview);
         HASH_CLEAR(hh, reader.functions);
         HASH_CLEAR(hh, reader.modules);
         arena_free(&reader.scratch);

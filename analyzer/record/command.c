@@ -200,7 +200,8 @@ static int write_report(const struct session *session, struct error *err)
 {
     const struct paths *files = &session->recordings;
     struct profile *profile;
-    if (profile_load(&profile, files->items, files->count, NULL, err) < 0)
+    const struct profile_options options = report_load_options(session->request.format);
+    if (profile_load(&profile, files->items, files->count, &options, err) < 0)
         return err->code;
     struct arena arena = {0};
     explain_misses(profile, &arena);

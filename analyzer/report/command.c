@@ -12,8 +12,8 @@ static int report_on(char **targets, size_t count, const char *threads,
     for (size_t i = 0; i < count && status == 0; i++)
         status = paths_add_target(&paths, targets[i], err);
     struct profile *profile = NULL;
-    const struct profile_options options = {.threads = threads,
-                                            .summary = !report_is_for_people(request->format)};
+    struct profile_options options = report_load_options(request->format);
+    options.threads = threads;
     if (status == 0)
         status = profile_load(&profile, paths.items, paths.count, &options, err);
     if (status == 0)

@@ -152,12 +152,10 @@ static void describe_source(const struct view *view)
         remark(view, 0, STYLE_DIM, "Sums over %s processes: %s still running, %s killed",
                number_count(profile->process_count).text, live ? number_count(live).text : "none",
                killed ? number_count(killed).text : "none");
-    if (profile->ring_overwritten && profile->ring_records)
+    if (profile->ring_overflowed)
         remark(view, 0, STYLE_DIM,
-               "These figures cover every call. The ring, which explain and traces read, kept %s "
-               "records and lost %s; HWPROF_RING sets its size",
-               number_count(profile->ring_records).text,
-               number_count(profile->ring_overwritten).text);
+               "These figures cover every call. The ring, which explain and traces read, has lost "
+               "its older records; HWPROF_RING sets its size");
 }
 
 static void explain_emptiness(const struct view *view)

@@ -31,6 +31,13 @@ static inline bool report_is_for_people(enum report_format format)
     return format != REPORT_JSON && format != REPORT_CSV;
 }
 
+/* Loads no more than that format shows. */
+static inline struct profile_options report_load_options(enum report_format format)
+{
+    return (struct profile_options){.summary = !report_is_for_people(format),
+                                    .overview = format != REPORT_JSON};
+}
+
 /* Fails, before it writes anything, when the request names what the profile lacks. */
 int report_write(FILE *out, const struct profile *profile, const struct report_request *request,
                  struct error *err);

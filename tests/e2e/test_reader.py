@@ -29,6 +29,9 @@ def test_the_ring_keeps_each_threads_latest_calls_whole_and_in_order(tmp_path, s
     ring = report["ring"]
     assert ring["records"] + ring["overwritten"] == sum(row["calls"] for row in report["functions"])
     assert ring["overwritten"] == 0 or settings["HWPROF_RING"] != "8M"
+    assert ("lost its older records" in support.hwprof(tmp_path).stdout) == (
+        ring["overwritten"] > 0
+    )
 
     trace = support.hwprof("export", "--format", "trace", "-o", "-", tmp_path, check=True)
     records = [event for event in json.loads(trace.stdout)["traceEvents"] if event["ph"] == "X"]
