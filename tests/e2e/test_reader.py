@@ -49,7 +49,7 @@ def test_the_ring_keeps_each_threads_latest_calls_whole_and_in_order(tmp_path, s
 def test_a_live_recording_is_consistent_at_every_reading(tmp_path):
     command = [*support.preload(BUSY, {"HWPROF_RING": "64K"}), busy(), 10**12]
     with support.background(command, cwd=tmp_path) as process:
-        support.wait_for(lambda: "inner" in support.hwprof("report", cwd=tmp_path).stdout)
+        support.wait_for(lambda: "inner (thread" in support.hwprof("report", cwd=tmp_path).stdout)
         before = 0
         for _ in range(30):
             report = support.report(process.pid)
