@@ -1,6 +1,5 @@
 #include "preload/probe/traces.h"
 
-#include "preload/base/aside.h"
 #include "preload/base/list.h"
 #include "preload/recording/arena.h"
 #include "preload/recording/notes.h"
@@ -8,12 +7,6 @@
 #include <string.h>
 
 enum { STACKS_PER_THREAD_MAX = 1 << 16 };
-
-struct errand {
-    struct thread *thread;
-    struct call *call;
-    const struct stacks_origin *origin;
-};
 
 static struct hwp_stack *find_stack(struct thread *thread, struct hwp_node *node,
                                     const uint64_t *addresses, size_t depth)
@@ -44,14 +37,12 @@ static struct hwp_stack *find_stack(struct thread *thread, struct hwp_node *node
     return stack;
 }
 
-static void take(void *context)
+static void take(struct thread *thread, struct call *call, const struct stacks_origin *origin)
 {
-    const struct errand *errand = context;
-    struct call *call = errand->call;
-    uint64_t addresses[HWP_STACK_DEPTH];
-    size_t depth = stacks_take(errand->origin, addresses);
-    struct hwp_stack *stack =
-        depth ? find_stack(errand->thread, call->node, addresses, depth) : NULL;
+    /* The host's stack may have no room for them. */
+    uint64_t *addresses = (uint64_t *)thread->side_stack_end - HWP_STACK_DEPTH;
+    size_t depth = stacks_take(origin, addresses, addresses);
+    struct hwp_stack *stack = depth ? find_stack(thread, call->node, addresses, depth) : NULL;
     if (!stack)
         return;
     FOR_EACH_BIT (e, sources.available)
@@ -67,5 +58,5 @@ void traces_note(struct thread *thread, struct call *call, const struct stacks_o
     /* A fixed stride could keep step with a pattern in the host. */
     thread->stack_countdown =
         (uint32_t)(thread_random(thread) % (2ULL * config.settings.stacks_one_in - 1));
-    aside_run_on(thread->side_stack_end, take, &(struct errand){thread, call, origin});
+    take(thread, call, origin);
 }

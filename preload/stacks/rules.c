@@ -1,5 +1,6 @@
 #include "preload/stacks/rules.h"
 
+#include "preload/base/aside.h"
 #include "preload/base/memory.h"
 #include "preload/base/sys.h"
 #include "preload/modules/planner.h"
@@ -16,6 +17,13 @@ struct entry {
     uint64_t key;
     struct rule rule;
 } __attribute__((aligned(64)));
+
+struct query {
+    uint64_t ip;
+    bool interrupted;
+    uint32_t epoch;
+    struct rule *answer;
+};
 
 static const struct unwind_api *unwind;
 static struct entry (*sets)[WAYS];
@@ -36,32 +44,44 @@ int rules_start(struct error *err)
     return 0;
 }
 
-/* The acquires pair with the releases in keep. */
-static bool look_up(const struct entry set[WAYS], uint64_t key, uint32_t now, struct rule *rule)
+static uint64_t key_of(const struct query *query)
 {
+    return query->ip << 1 | query->interrupted;
+}
+
+static struct entry *set_of(const struct query *query)
+{
+    return sets[key_of(query) * 0x9e3779b97f4a7c15 >> (64 - SET_BITS)];
+}
+
+/* The acquires pair with the releases in keep. */
+static inline bool look_up(const struct query *query)
+{
+    const struct entry *set = set_of(query);
     for (const struct entry *entry = set; entry < set + WAYS; entry++) {
         uint32_t sequence = __atomic_load_n(&entry->sequence, __ATOMIC_ACQUIRE);
-        if (entry->key != key || entry->epoch != now || sequence % 2)
+        if (entry->key != key_of(query) || entry->epoch != query->epoch || sequence % 2)
             continue;
-        *rule = entry->rule;
+        *query->answer = entry->rule;
         __atomic_thread_fence(__ATOMIC_ACQUIRE);
         return __atomic_load_n(&entry->sequence, __ATOMIC_RELAXED) == sequence;
     }
     return false;
 }
 
-static void keep(struct entry set[WAYS], uint64_t key, uint32_t now, const struct rule *rule)
+static void keep(const struct query *query)
 {
+    struct entry *set = set_of(query);
     unsigned way = 0;
-    while (way < WAYS && set[way].epoch == now)
+    while (way < WAYS && set[way].epoch == query->epoch)
         way++;
     struct entry *entry = &set[way < WAYS ? way : evictions++ % WAYS];
     uint32_t odd = entry->sequence | 1; /* a fork may have left it so */
     __atomic_store_n(&entry->sequence, odd, __ATOMIC_RELAXED);
     __atomic_thread_fence(__ATOMIC_RELEASE);
-    entry->epoch = now;
-    entry->key = key;
-    entry->rule = *rule;
+    entry->epoch = query->epoch;
+    entry->key = key_of(query);
+    entry->rule = *query->answer;
     __atomic_store_n(&entry->sequence, odd + 1, __ATOMIC_RELEASE);
 }
 
@@ -87,7 +107,7 @@ static bool read_table(uint64_t address, uint64_t *word)
 }
 
 /* _dl_find_object, unlike dl_iterate_phdr, takes no lock. */
-static struct rule learn(uint64_t ip, bool interrupted)
+static struct rule ask_libunwind(uint64_t ip, bool interrupted)
 {
     struct unwind_site site = {.ip = ip, .interrupted = interrupted, .read = read_table};
     struct dl_find_object module;
@@ -97,22 +117,24 @@ static struct rule learn(uint64_t ip, bool interrupted)
     return unwind->rule_at(&site);
 }
 
-struct rule rules_find(uint64_t ip, bool interrupted)
+static void learn(void *context)
 {
-    uint64_t key = ip << 1 | interrupted;
-    struct entry *set = sets[key * 0x9e3779b97f4a7c15 >> (64 - SET_BITS)];
-    uint32_t now = __atomic_load_n(&epoch, __ATOMIC_RELAXED);
-    struct rule rule;
-    if (look_up(set, key, now, &rule))
-        return rule;
+    const struct query *query = context;
+    *query->answer = (struct rule){0};
     if (!lock())
-        return (struct rule){0};
-    if (!look_up(set, key, now, &rule)) {
-        rule = learn(ip, interrupted);
-        keep(set, key, now, &rule);
+        return;
+    if (!look_up(query)) {
+        *query->answer = ask_libunwind(query->ip, query->interrupted);
+        keep(query);
     }
     unlock();
-    return rule;
+}
+
+void rules_find(uint64_t ip, bool interrupted, void *side_stack_end, struct rule *rule)
+{
+    struct query query = {ip, interrupted, __atomic_load_n(&epoch, __ATOMIC_RELAXED), rule};
+    if (!look_up(&query))
+        aside_run_on(side_stack_end, learn, &query);
 }
 
 void rules_forget(void)

@@ -25,36 +25,36 @@ int stacks_start(struct error *err)
     return rules_start(err);
 }
 
-static bool follow(struct recipe recipe, const struct frame *frame, struct readable *memory,
-                   uint64_t *value)
+static inline bool follow(const struct recipe *recipe, const struct frame *frame,
+                          struct readable *memory, uint64_t *value)
 {
-    if (recipe.kind == RECIPE_LOST || !(frame->known >> recipe.from & 1))
+    if (recipe->kind == RECIPE_LOST || !(frame->known >> recipe->from & 1))
         return false;
-    *value = frame->values[recipe.from] + (uint64_t)recipe.offset;
-    if (recipe.kind == RECIPE_LOAD && !readable_load(memory, *value, value))
+    *value = frame->values[recipe->from] + (uint64_t)recipe->offset;
+    if (recipe->kind == RECIPE_LOAD && !readable_load(memory, *value, value))
         return false;
-    *value += (uint64_t)recipe.addend;
+    *value += (uint64_t)recipe->addend;
     return true;
 }
 
-/* Turns `frame` into its caller's. False at the end of the stack, or of what can be known of it. */
-static bool step(struct frame *frame, struct readable *memory)
+/* False at the end of the stack, or of what can be known of it. */
+static bool step(const struct rule *rule, struct frame *frame, struct readable *memory,
+                 struct frame *caller)
 {
-    struct rule rule = rules_find(frame->values[FRAME_IP], frame->interrupted);
-    struct frame caller = {.known = 1U << FRAME_SP, .interrupted = rule.interrupted};
-    if (!follow(rule.recipes[FRAME_SP], frame, memory, &caller.values[FRAME_SP]))
+    if (!follow(&rule->recipes[FRAME_SP], frame, memory, &frame->values[FRAME_CALLER_SP]))
         return false;
-    frame->values[FRAME_CALLER_SP] = caller.values[FRAME_SP];
     frame->known |= 1U << FRAME_CALLER_SP;
+    caller->values[FRAME_SP] = frame->values[FRAME_CALLER_SP];
+    caller->known = 1U << FRAME_SP;
+    caller->interrupted = rule->interrupted;
     for (int i = FRAME_SP + 1; i < FRAME_REGISTERS; i++)
-        caller.known |= (unsigned)follow(rule.recipes[i], frame, memory, &caller.values[i]) << i;
-    caller.values[FRAME_IP] &= (1ULL << ADDRESS_BITS) - 1;
+        if (follow(&rule->recipes[i], frame, memory, &caller->values[i]))
+            caller->known |= 1U << i;
+    caller->values[FRAME_IP] &= (1ULL << ADDRESS_BITS) - 1;
 
-    bool moved = caller.values[FRAME_SP] != frame->values[FRAME_SP] ||
-                 caller.values[FRAME_IP] != frame->values[FRAME_IP] ||
-                 caller.values[FRAME_BASE] != frame->values[FRAME_BASE];
-    *frame = caller;
-    return moved && caller.known >> FRAME_IP & 1 && caller.values[FRAME_IP];
+    bool moved = caller->values[FRAME_SP] != frame->values[FRAME_SP] ||
+                 caller->values[FRAME_IP] != frame->values[FRAME_IP];
+    return moved && caller->known >> FRAME_IP & 1 && caller->values[FRAME_IP];
 }
 
 static bool is_ours(uint64_t ip)
@@ -62,22 +62,26 @@ static bool is_ours(uint64_t ip)
     return ip >= (uintptr_t)library.dlfo_map_start && ip < (uintptr_t)library.dlfo_map_end;
 }
 
-size_t stacks_take(const struct stacks_origin *origin, uint64_t addresses[HWP_STACK_DEPTH])
+size_t stacks_take(const struct stacks_origin *origin, void *side_stack_end,
+                   uint64_t addresses[HWP_STACK_DEPTH])
 {
-    struct frame frame = {
+    struct frame frames[2] = {{
         .values = {[FRAME_SP] = origin->sp,
                    [FRAME_IP] = origin->pc,
                    [FRAME_POINTER] = origin->frame,
                    [FRAME_BASE] = origin->record},
         .known = (1U << FRAME_LINK) - 1,
-    };
+    }};
     struct readable memory = {0};
     size_t depth = 0;
-    for (int steps = 0; steps < MOST_STEPS; steps++) {
-        /* Readers look up the byte before each address. */
-        if (!is_ours(frame.values[FRAME_IP]))
-            addresses[depth++] = frame.values[FRAME_IP] + frame.interrupted;
-        if (depth == HWP_STACK_DEPTH || !step(&frame, &memory))
+    for (int steps = 0; steps < MOST_STEPS && depth < HWP_STACK_DEPTH; steps++) {
+        struct frame *frame = &frames[steps % 2];
+        uint64_t ip = frame->values[FRAME_IP];
+        if (!is_ours(ip))
+            addresses[depth++] = ip + frame->interrupted; /* readers look up the byte before */
+        struct rule rule;
+        rules_find(ip, frame->interrupted, side_stack_end, &rule);
+        if (!step(&rule, frame, &memory, &frames[(steps + 1) % 2]))
             break;
     }
     return depth;

@@ -19,10 +19,10 @@ int stacks_start(struct error *err);
 
 /* Stores return addresses, `origin->pc` first and none of the library's own, and returns how many.
  *
- * It runs aside on the thread's side stack, at any instruction of the host, also in a signal
- * handler: it may take no lock that the host can hold, and makes system calls through base/sys.h.
- */
-size_t stacks_take(const struct stacks_origin *origin, uint64_t addresses[HWP_STACK_DEPTH]);
+ * Safe in the probe. At a code address that is new to it, it goes aside on the stack that ends at
+ * `side_stack_end`. It takes no lock that the host can hold. */
+size_t stacks_take(const struct stacks_origin *origin, void *side_stack_end,
+                   uint64_t addresses[HWP_STACK_DEPTH]);
 
 /* A module was unloaded, or this process is the child of a fork. */
 void stacks_forget_code(void);
