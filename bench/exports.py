@@ -1,7 +1,6 @@
 """What each export costs on a full ring, and on one ten times as large."""
 
 import functools
-import os
 from operator import itemgetter
 from pathlib import Path
 
@@ -11,7 +10,10 @@ from harness import (
     CALLS,
     THREE_COUNTERS,
     Broken,
+    Command,
     Options,
+    children_cpu_ms,
+    need,
     preload,
     report,
     run,
@@ -31,13 +33,12 @@ def fill_ring(directory: Path, mib: int) -> None:
 
 def export_cost(form: str, directory: Path) -> tuple[float, float]:
     """CPU time in milliseconds, and peak resident memory in MiB."""
-    hwprof = BUILD / "analyzer" / "hwprof"
-    command = [str(hwprof), "export", "--format", form, "-o", f"{directory}/out", str(directory)]
-    quiet = [(os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)]
-    _, status, usage = os.wait4(os.posix_spawn(hwprof, command, os.environ, file_actions=quiet), 0)
-    if status:
-        raise Broken(f"{' '.join(command)} failed")
-    return (usage.ru_utime + usage.ru_stime) * 1e3, usage.ru_maxrss / 1024
+    peak = directory / "peak"
+    # The peak of a child of ours would start from this interpreter's, so GNU time is the parent.
+    launch: Command = [need("time"), "--format", "%M", "--output", peak, BUILD / "analyzer/hwprof"]
+    start = children_cpu_ms()
+    run([*launch, "export", "--format", form, "-o", directory / "out", directory])
+    return children_cpu_ms() - start, int(peak.read_text()) / 1024
 
 
 def export(options: Options) -> list[Row]:
