@@ -8,7 +8,9 @@ struct Tally<K: Ord>(BTreeMap<K, usize>);
 impl<K: Ord> FromIterator<K> for Tally<K> {
     fn from_iter<I: IntoIterator<Item = K>>(items: I) -> Self {
         let mut counts = BTreeMap::new();
-        items.into_iter().for_each(|item| *counts.entry(item).or_insert(0) += 1);
+        items
+            .into_iter()
+            .for_each(|item| *counts.entry(item).or_insert(0) += 1);
         Tally(counts)
     }
 }

@@ -33,5 +33,8 @@ mod engine {
 fn main() {
     use engine::Sink;
     let table = engine::Table(engine::opaque(1u32));
-    println!("{}", table.lookup() + table.push() + engine::parse(1u8) + engine::parse(1u32));
+    println!(
+        "{}",
+        table.lookup() + table.push() + engine::parse(1u8) + engine::parse(1u32)
+    );
 }
