@@ -4,8 +4,8 @@ import emulation
 import pytest
 
 
-def machine(tmp_path_factory, options):
-    system = emulation.QemuSystem(tmp_path_factory.mktemp("machine"), options)
+def machine(tmp_path_factory, cpu):
+    system = emulation.QemuSystem(tmp_path_factory.mktemp("machine"), cpu)
     yield system
     system.close()
 
@@ -17,11 +17,10 @@ def qemu_user():
 
 @pytest.fixture(scope="session")
 def qemu_system(tmp_path_factory):
-    yield from machine(tmp_path_factory, ["-cpu", emulation.NEWEST_CPU, "-smp", "2"])
+    yield from machine(tmp_path_factory, emulation.NEWEST_CPU)
 
 
 @pytest.fixture(scope="session")
 def counting_system(tmp_path_factory):
-    """Its PMU counts exactly, and an instruction takes one cycle."""
-    options = ["-cpu", "cortex-a57,pmu=on", "-icount", "shift=0,sleep=off"]
-    yield from machine(tmp_path_factory, options)
+    """A CPU of the first generation, with no SVE."""
+    yield from machine(tmp_path_factory, "cortex-a57,pmu=on")

@@ -62,10 +62,13 @@ class QemuUser:
 
 
 class QemuSystem:
-    """A machine that boots Debian's kernel. Only the folder `cwd` goes in and comes back."""
+    """A machine that boots Debian's kernel. Only the folder `cwd` goes in and comes back.
 
-    def __init__(self, folder, options):
-        self.folder, self.options, self.process = folder, options, None
+    An instruction takes one cycle and one nanosecond there, however busy the host is.
+    """
+
+    def __init__(self, folder, cpu):
+        self.folder, self.cpu, self.process = folder, cpu, None
         self.disk = folder / "disk"
         self.disk.touch()
         os.truncate(self.disk, 1 << 30)
@@ -80,7 +83,8 @@ class QemuSystem:
 
     def boot(self):
         self.process = subprocess.Popen(
-            ["qemu-system-aarch64", "-M", "virt", "-m", "1536", "-nic", "none", *self.options]
+            ["qemu-system-aarch64", "-M", "virt", "-m", "1536", "-nic", "none"]
+            + ["-cpu", self.cpu, "-icount", "shift=0,sleep=off"]
             + ["-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot"]
             + ["-kernel", DEBIAN / "vmlinuz", "-initrd", self.folder / "initrd"]
             + ["-append", "console=ttyAMA0 quiet panic=-1 cryptomgr.notests"]
