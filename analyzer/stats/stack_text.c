@@ -86,7 +86,7 @@ static int by_falling_time(const void *left, const void *right)
 }
 
 struct merged_stack *stacks_merge(const struct profile *profile,
-                                   const struct profile_function *function, size_t *count)
+                                  const struct profile_function *function, size_t *count)
 {
     struct merged_stack *all = NULL;
     size_t found = 0;

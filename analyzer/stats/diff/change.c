@@ -90,7 +90,9 @@ void change_allow_drift(struct change *change)
     if (!change->testable || change->constant)
         return;
     change->error *= M_SQRT2;
-    change->slack = change->logarithmic ? log1p(CHANGE_DRIFT) : CHANGE_DRIFT * change->base;
+    /* Preemptions come and go with the load, also where there were almost none. */
+    double slack = CHANGE_DRIFT * fmax(change->base, 1);
+    change->slack = change->logarithmic ? log1p(slack / change->base) : slack;
     change->p_value = p_value_of(change);
 }
 

@@ -104,6 +104,10 @@ static void drift_hides_a_small_change_and_not_a_large_one(void **state)
     change_allow_drift(&large);
     assert_true(small.p_value > 0.01 && change_interval(&small, 0.01).low < 0);
     assert_true(large.p_value < 0.01 && change_interval(&large, 0.01).low > 0);
+
+    struct change preempted = change_between(SERIES(0, 0, 0), SERIES(0.005, 0.0051, 0.005));
+    change_allow_drift(&preempted);
+    assert_true(preempted.p_value > 0.01);
 }
 
 static void two_runs_are_not_tested(void **state)
