@@ -294,7 +294,10 @@ struct hwp_cell {
     hwp_ref slowest;     /* hwp_slow_call[HWP_SLOWEST], in no order */
     hwp_ref estimate;    /* absent when every measured call is one that counts once */
     uint64_t unmeasured; /* entries that are in no node and no hwp_pass */
-    uint64_t writer[5];  /* the writer's */
+    uint64_t writer[4];  /* the writer's */
+    /* When not 0: one more than a time that belongs in `quiet`, and is in no bucket yet. Its `min`
+     * and `max` already hold for it. Read this after the buckets. */
+    uint64_t latest;
     struct hwp_histogram quiet;
     struct {
         /* Ended calls that were counted in part. What was counted is in the totals; they are in

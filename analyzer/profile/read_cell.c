@@ -54,11 +54,27 @@ static struct snapshot_histogram combine(struct reader *reader, const struct sna
                 (struct snapshot_histogram){MIN(a->min, b->min), MAX(a->max, b->max), bins, count});
 }
 
+/* `bins` are the histogram's own. */
+static void add_value(struct snapshot_histogram *histogram, struct bin *bins, uint64_t value)
+{
+    size_t at = 0;
+    while (at < histogram->bin_count && bins[at].value < hwp_bucket(value))
+        at++;
+    if (at == histogram->bin_count || bins[at].value != hwp_bucket(value)) {
+        memmove(&bins[at + 1], &bins[at], (histogram->bin_count++ - at) * sizeof *bins);
+        bins[at] = (struct bin){hwp_bucket(value), 0};
+    }
+    amount_add(&bins[at].calls, 1);
+}
+
 static void read_histograms(struct reader *reader, const struct hwp_cell *file,
                             struct snapshot_cell *cell)
 {
     struct bin quiet_bins[ALL_BUCKETS], own_bins[ALL_BUCKETS], zero_bin = {0};
     struct snapshot_histogram quiet = read_histogram(reader, &file->quiet, quiet_bins);
+    uint64_t latest = PEEK(file->latest);
+    if (latest)
+        add_value(&quiet, quiet_bins, latest - 1);
     for (size_t i = 0; i < quiet.bin_count; i++)
         amount_add(&zero_bin.calls, quiet.bins[i].calls);
     const struct snapshot_histogram in_quiet_calls[] = {

@@ -67,6 +67,7 @@ AT(NODE_QUIET_TIME, hwp_node, quiet_time);
 AT(NODE_TOTAL, hwp_node, by_event[0].total);
 AT(NODE_START, hwp_node, by_event[0].start);
 IS(NODE_EVENT_BYTES, offsetof(struct hwp_node, by_event[1].total) - NODE_TOTAL);
+AT(CELL_LATEST, hwp_cell, latest);
 AT(CELL_QUIET, hwp_cell, quiet);
 AT(HISTOGRAM_PLAIN_LOW, hwp_histogram, plain_low);
 AT(HISTOGRAM_PLAIN_COUNT, hwp_histogram, plain_count);

@@ -342,11 +342,21 @@
     mov FRAME_NODE(%rdi), %rdi
     movq $0, NODE_START_TIME(%rdi)
     add %rdx, NODE_QUIET_TIME(%rdi)
-    ADD_PLAIN CELL_QUIET, %r8
     .if \n
+    ADD_PLAIN CELL_QUIET, %r8
     imul $NODE_EVENT_BYTES, %r10, %r9
     add %rdi, %r9
     EACH \n, ADD_COUNTER
+    .else
+    /* This call's bucket is known only when the clock has answered, and a CPU that does not let
+     * loads pass such a store would wait for it. So each call raises that of the one before. */
+    lea 1(%rdx), %ecx
+    mov CELL_LATEST(%r8), %edx
+    mov %rcx, CELL_LATEST(%r8)
+    sub $1, %edx
+    jb 1f
+    ADD_PLAIN CELL_QUIET, %r8
+1:
     .endif
     mov THREAD_CHUNK(%rsi), %rax
     addl $CHUNK_ONE_CALL + record_bytes, CHUNK_FILL(%rax)
