@@ -102,12 +102,15 @@ static void measure(const struct thread *thread, const struct frame *frame, stru
 /* Takes the top frame off, and its call out of the open ones. */
 static void withdraw(struct thread *thread)
 {
-    const struct frame *frame = thread->top--;
+    struct frame *frame = thread->top;
     struct hwp_node *node = frame->node;
+    uint32_t flags = frame->flags;
+    frame->flags = 0; /* as the common path expects of a free frame */
     signal_fence();
-    if (node->flags & HWP_NODE_FOLDED)
+    thread->top--;
+    if (flags & FRAME_FOLDED)
         account_of(frame->cell)->folded_open--;
-    if (frame->flags & FRAME_INNER)
+    if (flags & FRAME_INNER)
         node->inner_open--;
     else
         node->start_time = node->filled_time = 0;
@@ -116,11 +119,12 @@ static void withdraw(struct thread *thread)
 static void end(struct thread *thread, struct call *call, const struct stacks_origin *origin)
 {
     const struct frame *frame = thread->top;
-    withdraw(thread);
     uint32_t weight = frame->flags & FRAME_SPECIAL ? frame->weight : 0;
+    bool is_dormant = frame->flags & FRAME_DORMANT;
+    withdraw(thread);
     if (weight)
         budget_end_call(thread, account_of(frame->cell));
-    if (frame->flags & FRAME_DORMANT && !call->value[0]) {
+    if (is_dormant && !call->value[0]) {
         call->node->calls--;
         return;
     }

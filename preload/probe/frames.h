@@ -22,7 +22,6 @@ static inline struct frame *frames_push(struct thread *thread, const struct tabl
     frame->cell = path->cell;
     frame->start_ticks = meter->record->raw[0];
     frame->caller_sp = caller_sp;
-    frame->flags = 0;
     frame->start[0] = meter->record->value[0];
     meter_deduct(meter, share->whole);
     FOR_EACH_BIT (e, sources.own)

@@ -30,7 +30,7 @@ struct frame {
     struct hwp_node *node; /* NULL in the bottom frame, which is no call */
     struct hwp_cell *cell;
     uint64_t start_ticks; /* on the clock */
-    uintptr_t caller_sp;
+    uintptr_t caller_sp;  /* or a word less */
     uint32_t flags;
     uint32_t missing;               /* with FRAME_FILLED */
     uint64_t start[HWP_MAX_EVENTS]; /* the record's values: time and the `own` events always */

@@ -43,8 +43,7 @@ static uint8_t *put(uint8_t *at, const void *bytes, size_t size)
  *              movabs $site, %r11
  *              jmp    *(%r11)
  *     1:       incq   calls(%r11)         |
- *     resume:  endbr64
- *              mov    -8(%rsp), %r11 */
+ *     resume:  mov    -8(%rsp), %r11 */
 struct arch_head arch_emit_head(uint8_t *code, const struct site *site, int pass_index)
 {
     enum { TO_STUB_BYTES = 13 };
@@ -64,7 +63,7 @@ struct arch_head arch_emit_head(uint8_t *code, const struct site *site, int pass
         at = put(PUT(at, "\x49\xff\x83"), &calls, sizeof calls);
     }
     uint32_t resume = (uint32_t)(at - code);
-    at = PUT(at, "\xf3\x0f\x1e\xfa\x4c\x8b\x5c\x24\xf8");
+    at = PUT(at, "\x4c\x8b\x5c\x24\xf8");
     return (struct arch_head){.size = (uint32_t)(at - code), .resume = resume};
 }
 

@@ -7,7 +7,6 @@
 /* r11 is the site. */
 .macro ENTER name, work
 FUNCTION \name
-    endbr64
     MOVE_SP -AT_RETURN
     SAVE
     mov %rbx, AT_RBX(%rsp)
@@ -77,7 +76,6 @@ EXIT arch_exit_long, tuned_exit_long
 /* r11 is the site. While the function runs, the stack holds the site, the token and a spare word. */
 FUNCTION arch_hook
     PERSONALITY unwind_hooked_call
-    endbr64
     MOVE_SP -AT_RETURN
     SAVE
     mov %rbx, AT_RBX(%rsp)
@@ -163,7 +161,6 @@ FUNCTION arch_sample
 END arch_sample
 
 FUNCTION arch_sample_resume
-    endbr64
     mov -8(%rsp), %r11
     endbr64
     jmp *arch_sample_body(%rip)

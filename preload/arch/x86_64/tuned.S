@@ -148,7 +148,6 @@
 .endm
 
 .macro ENTRY n
-    endbr64
     KEEP \n
     FIND_THREAD
     CLAIM GATE_TUNED, .Lclosed\n
@@ -171,9 +170,7 @@
     mov %rax, FRAME_CELL(%rdi)
     mov PATH_NODE(%rcx), %rcx
     mov %rcx, FRAME_NODE(%rdi)
-    lea 8(%rsp), %rax
-    mov %rax, FRAME_CALLER_SP(%rdi)
-    movl $0, FRAME_FLAGS(%rdi)
+    mov %rsp, FRAME_CALLER_SP(%rdi)
     .if \n
     mov THREAD_RECORD(%rsi), %r8
     mov THREAD_FIRST_EVENT(%rsi), %r10
@@ -276,6 +273,67 @@
     ADD_PLAIN (-HISTOGRAM_STRIDE*(\i+1)), %r8
 .endm
 
+.macro POP_FRAME
+    subq $FRAME_BYTES, THREAD_TOP(%rsi)
+    mov FRAME_NODE(%rdi), %rdi
+    movq $0, NODE_START_TIME(%rdi)
+    add %rdx, NODE_QUIET_TIME(%rdi)
+.endm
+
+/* These two take the call's end in rax, its ticks on the clock in ecx and its time in rdx, and
+ * leave the chunk in r8. The record comes first: it counts only once `fill` takes it in. */
+.macro ACCOUNT_QUIET long
+    mov THREAD_CHUNK(%rsi), %r8
+    movzwl CHUNK_FILL(%r8), %edi
+    cmp $CHUNK_DATA_BYTES - record_bytes - 1, %edi
+    ja \long
+    mov %eax, CHUNK_DATA + 4(%r8, %rdi)
+    mov %ecx, CHUNK_DATA + 8(%r8, %rdi)
+    mov %edx, CHUNK_DATA + 11(%r8, %rdi)
+    mov TICKET_NODE(%rbx), %ecx
+    mov %ecx, CHUNK_DATA(%r8, %rdi)
+    mov THREAD_TOP(%rsi), %rdi
+    mov FRAME_CELL(%rdi), %rax
+    mov %edx, %ecx
+    IS_PLAIN CELL_QUIET, %rax, \long
+    POP_FRAME
+    /* This call's bucket is known only when the clock has answered, and a CPU that does not let
+     * loads pass such a store would wait for it. So each call raises that of the one before. */
+    lea 1(%rdx), %ecx
+    mov CELL_LATEST(%rax), %edx
+    mov %rcx, CELL_LATEST(%rax)
+    sub $1, %edx
+    jb 1f
+    ADD_PLAIN CELL_QUIET, %rax
+1:
+.endm
+
+.macro ACCOUNT_COUNTED n, long
+    mov THREAD_CHUNK(%rsi), %r9
+    movzwl CHUNK_FILL(%r9), %r10d
+    cmp $CHUNK_DATA_BYTES - record_bytes, %r10d
+    ja \long
+    mov %eax, CHUNK_DATA + 4(%r9, %r10)
+    lea (%r9, %r10), %rax
+    mov %ecx, CHUNK_DATA + 8(%rax)
+    mov %edx, CHUNK_DATA + 12(%rax)
+    mov TICKET_NODE(%rbx), %ecx
+    or $KIND_COUNTED, %ecx
+    mov %ecx, CHUNK_DATA(%rax)
+    mov THREAD_FIRST_EVENT(%rsi), %r10
+    mov FRAME_CELL(%rdi), %r9
+    EACH \n, END_COUNTER, \long
+    mov %r9, %r8
+    mov %edx, %ecx
+    IS_PLAIN CELL_QUIET, %r8, \long
+    POP_FRAME
+    ADD_PLAIN CELL_QUIET, %r8
+    imul $NODE_EVENT_BYTES, %r10, %r9
+    add %rdi, %r9
+    EACH \n, ADD_COUNTER
+    mov THREAD_CHUNK(%rsi), %r8
+.endm
+
 .macro RETURN n
     .if \n
     .set record_bytes, COUNTED_BYTES + 4 * \n
@@ -288,78 +346,29 @@
     FIND_THREAD
     CLAIM GATE_TUNED, .Lexit_closed\n
     READ_CLOCK
-    mov %rax, -8(%rsp)
     .if \n
+    mov %rax, %r8
     EACH \n, READ_COUNTER
-    mov -8(%rsp), %rax
+    mov %r8, %rax
     .endif
     mov THREAD_TOP(%rsi), %rdi
     cmp %rbx, FRAME_TICKET(%rdi)
-    jne .Llong\n
+    jne .Llong_now\n
     cmpl $0, FRAME_FLAGS(%rdi)
-    jne .Llong\n
-    STEP \n, THREAD_INNER_TICKS, .Llong\n
+    jne .Llong_now\n
+    STEP \n, THREAD_INNER_TICKS, .Llong_now\n
     sub FRAME_START(%rdi), %rdx
 
-    /* The record is written first, and counts only once `fill` takes it in. */
     mov %rax, %rcx
     sub FRAME_START_TICKS(%rdi), %rcx
     cmp $ticks_max, %rcx
     jae .Llong\n
     .if \n
-    mov THREAD_CHUNK(%rsi), %r9
-    movzwl CHUNK_FILL(%r9), %r10d
-    cmp $CHUNK_DATA_BYTES - record_bytes, %r10d
-    ja .Llong\n
-    mov %eax, CHUNK_DATA + 4(%r9, %r10)
-    lea (%r9, %r10), %rax
-    mov %ecx, CHUNK_DATA + 8(%rax)
-    mov %edx, CHUNK_DATA + 12(%rax)
-    mov TICKET_NODE(%rbx), %ecx
-    or $KIND_COUNTED, %ecx
-    mov %ecx, CHUNK_DATA(%rax)
-    mov THREAD_FIRST_EVENT(%rsi), %r10
-    mov FRAME_CELL(%rdi), %r9
-    EACH \n, END_COUNTER, .Llong\n
+    ACCOUNT_COUNTED \n, .Llong\n
     .else
-    mov THREAD_CHUNK(%rsi), %rax
-    movzwl CHUNK_FILL(%rax), %r8d
-    cmp $CHUNK_DATA_BYTES - record_bytes - 1, %r8d
-    ja .Llong\n
-    add %r8, %rax
-    mov %ecx, CHUNK_DATA + 8(%rax)
-    mov %edx, CHUNK_DATA + 11(%rax)
-    mov -8(%rsp), %ecx
-    mov %ecx, CHUNK_DATA + 4(%rax)
-    mov TICKET_NODE(%rbx), %ecx
-    mov %ecx, CHUNK_DATA(%rax)
+    ACCOUNT_QUIET .Llong\n
     .endif
-    mov FRAME_CELL(%rdi), %r8
-    mov %edx, %ecx
-    IS_PLAIN CELL_QUIET, %r8, .Llong\n
-
-    subq $FRAME_BYTES, THREAD_TOP(%rsi)
-    mov FRAME_NODE(%rdi), %rdi
-    movq $0, NODE_START_TIME(%rdi)
-    add %rdx, NODE_QUIET_TIME(%rdi)
-    .if \n
-    ADD_PLAIN CELL_QUIET, %r8
-    imul $NODE_EVENT_BYTES, %r10, %r9
-    add %rdi, %r9
-    EACH \n, ADD_COUNTER
-    .else
-    /* This call's bucket is known only when the clock has answered, and a CPU that does not let
-     * loads pass such a store would wait for it. So each call raises that of the one before. */
-    lea 1(%rdx), %ecx
-    mov CELL_LATEST(%r8), %edx
-    mov %rcx, CELL_LATEST(%r8)
-    sub $1, %edx
-    jb 1f
-    ADD_PLAIN CELL_QUIET, %r8
-1:
-    .endif
-    mov THREAD_CHUNK(%rsi), %rax
-    addl $CHUNK_ONE_CALL + record_bytes, CHUNK_FILL(%rax)
+    addl $CHUNK_ONE_CALL + record_bytes, CHUNK_FILL(%r8)
     mov TICKET_RECORD(%rbx), %rbx
     .cfi_restore %rbx
     movq $STATE_TUNED, THREAD_STATE(%rsi)
@@ -368,6 +377,10 @@
 
     CFI_RBX_IN_TICKET
 .Llong\n:
+    mov THREAD_RECORD(%rsi), %rax
+    mov RECORD_RAW(%rax), %rax
+.Llong_now\n:
+    mov %rax, -8(%rsp)
     GIVE_BACK \n
     jmp arch_exit_long
 .Lexit_closed\n:
