@@ -252,8 +252,10 @@ struct hwp_node {
 struct hwp_histogram {
     uint64_t min, max;               /* meaningless while it is empty */
     uint32_t plain_low, plain_count; /* the writer's: values that need only their bucket raised */
-    uint64_t writer;                 /* the writer's */
-    hwp_ref rows[HWP_ROWS];          /* each uint64_t[HWP_BUCKETS] */
+    uint32_t writer;                 /* the writer's */
+    /* When not 0: one more than a value that is in no bucket yet. Read it after the buckets. */
+    uint32_t latest;
+    hwp_ref rows[HWP_ROWS]; /* each uint64_t[HWP_BUCKETS] */
 };
 
 enum hwp_call_flags {
@@ -294,10 +296,7 @@ struct hwp_cell {
     hwp_ref slowest;     /* hwp_slow_call[HWP_SLOWEST], in no order */
     hwp_ref estimate;    /* absent when every measured call is one that counts once */
     uint64_t unmeasured; /* entries that are in no node and no hwp_pass */
-    uint64_t writer[4];  /* the writer's */
-    /* When not 0: one more than a time that belongs in `quiet`, and is in no bucket yet. Its `min`
-     * and `max` already hold for it. Read this after the buckets. */
-    uint64_t latest;
+    uint64_t writer[5];  /* the writer's */
     struct hwp_histogram quiet;
     struct {
         /* Ended calls that were counted in part. What was counted is in the totals; they are in

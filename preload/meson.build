@@ -19,7 +19,7 @@ preload_sources = window_sources + files(
 if cpu == 'aarch64'
   preload_sources += files('arch/aarch64/vectors.S')
 else
-  preload_sources += files('arch/x86_64/tuned.S')
+  preload_sources += files('arch/x86_64/heap.S', 'arch/x86_64/tuned.S')
 endif
 subdir('stacks')
 

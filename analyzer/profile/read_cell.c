@@ -72,7 +72,7 @@ static void read_histograms(struct reader *reader, const struct hwp_cell *file,
 {
     struct bin quiet_bins[ALL_BUCKETS], own_bins[ALL_BUCKETS], zero_bin = {0};
     struct snapshot_histogram quiet = read_histogram(reader, &file->quiet, quiet_bins);
-    uint64_t latest = PEEK(file->latest);
+    uint64_t latest = PEEK(file->quiet.latest);
     if (latest)
         add_value(&quiet, quiet_bins, latest - 1);
     for (size_t i = 0; i < quiet.bin_count; i++)

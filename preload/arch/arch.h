@@ -11,7 +11,7 @@
  *     ARCH_REACH                    how far a trampoline may lie from its function
  *     ARCH_HEAD_MAX                 the most that arch_emit_head makes
  *     ARCH_USER_READ_CONFIG1        what an event needs in config1 for user reads
- *     ARCH_TUNED_COUNTERS           how many counters the stubs' own common path can read, or -1
+ *     ARCH_HOOK_ALLOCATE, _FREE     stubs that count as hooks/heap.c does, or NULL
  *     ARCH_AUDIT                    the architecture as seccomp filters see it */
 #pragma once
 #ifdef __aarch64__
@@ -35,8 +35,9 @@ arch_stub arch_enter, arch_hook;
 extern uintptr_t arch_return;
 
 /* Returns the stub that stands for arch_enter on the path of probe/tuned.h, with that many hardware
- * counters, and changes arch_return to match. Before any call is measured. */
-arch_stub *arch_use_tuned_path(unsigned counters);
+ * counters from that event on, and changes arch_return to match. Without such a stub it returns
+ * arch_enter. Before any call is measured. */
+arch_stub *arch_use_tuned_path(unsigned counters, unsigned first_event);
 
 struct arch_head {
     uint32_t size;   /* the moved code comes next */

@@ -14,6 +14,7 @@ void tls_publish(void)
     signal_fence();
     bool usual = tls.thread && !tls.aside && !tls.loan && !tls.unwinding.exception;
     tls.common = usual ? tls.thread : &closed_thread;
+    tls.common_tallies = tls.aside ? NULL : tls.tallies;
     tls.passes = usual && tls.own_passes ? tls.own_passes : spent_passes;
     signal_fence();
 }

@@ -10,10 +10,11 @@ enum { TLS_PASS_SLOTS_MAX = 1 << 16 };
 enum tls_loan { LOAN_NONE, LOAN_UNTIL_NEXT_CALL, LOAN_STANDING };
 
 struct tls {
-    /* What the common paths see: `thread` and its passes, or else stand-ins that send every call
-     * the long way. tls_publish keeps them true. */
+    /* What the common paths see: `thread`, its passes and its tallies, or else stand-ins that send
+     * every call the long way. tls_publish keeps them true. */
     struct thread *common;
     struct hwp_pass *passes;
+    uint64_t *common_tallies;
 
     struct thread *thread; /* NULL before the first measured call, and after the thread's end */
     struct hwp_pass *own_passes;
@@ -33,7 +34,7 @@ struct tls {
 
 extern __thread struct tls tls __attribute__((tls_model("initial-exec")));
 
-/* Follows any change to `thread`, `own_passes`, `unwinding`, `loan` or `aside`. */
+/* Follows any change to `thread`, `own_passes`, `tallies`, `unwinding`, `loan` or `aside`. */
 void tls_publish(void);
 
 /* Orders this thread's stores for its own signal handlers. */

@@ -40,9 +40,10 @@ int perf_event_open(const struct perf_event_attr *attr, int leader_fd)
     return (int)sys(perf_event_open, (long)&copy, 0, -1, leader_fd, PERF_FLAG_FD_CLOEXEC);
 }
 
-struct perf_event_mmap_page *perf_event_map(int fd)
+struct perf_event_mmap_page *perf_event_map(int fd, void *place)
 {
-    long page = sys(mmap, 0, (long)memory_page_size, PROT_READ, MAP_SHARED, fd);
+    long page = sys(mmap, (long)place, (long)memory_page_size, PROT_READ,
+                    MAP_SHARED | (place ? MAP_FIXED : 0), fd);
     return page < 0 ? NULL : (struct perf_event_mmap_page *)page;
 }
 

@@ -13,8 +13,9 @@ void perf_event_try(void);
 /* Returns a descriptor or a negative errno. */
 int perf_event_open(const struct perf_event_attr *attr, int leader_fd);
 
-/* NULL when locked memory has run out. The page keeps the event alive. */
-struct perf_event_mmap_page *perf_event_map(int fd);
+/* Maps its page anywhere, or in place of `place`. NULL when locked memory has run out. The page
+ * keeps the event alive. */
+struct perf_event_mmap_page *perf_event_map(int fd, void *place);
 
 /* A descriptor that stays open. The host may close it and reuse its number at any time. */
 struct perf_handle {

@@ -7,9 +7,10 @@
 #include <sys/ioctl.h>
 
 /* A page or a descriptor keeps a member alive. The leader's descriptor serves read(). */
-static int hold(struct perf_member *member, int fd, bool is_leader, bool may_map)
+static int hold(struct perf_member *member, int fd, bool is_leader, char *place)
 {
-    member->page = may_map ? perf_event_map(fd) : NULL;
+    member->page = place ? perf_event_map(fd, place) : NULL;
+    member->has_lost_place = place && !member->page;
     bool has_handle = (is_leader || !member->page) && perf_handle_take(&member->handle, fd);
     return member->page || has_handle ? 0 : -EMFILE;
 }
@@ -19,11 +20,14 @@ int perf_group_open(struct perf_group *group, const struct perf_layout *layout, 
     *group = (struct perf_group){.is_open = true, .user_reads = layout->user_reads};
     struct perf_event_attr leader = layout->attrs[0];
     leader.disabled = 1;
+    group->pages = may_map ? memory_map(layout->count * memory_page_size) : NULL;
     int leader_fd = perf_event_open(&leader, -1), error = leader_fd < 0 ? leader_fd : 0;
     for (uint32_t i = 0; !error && i < layout->count; i++) {
         struct perf_member *member = &group->members[i];
         int fd = i ? perf_event_open(&layout->attrs[i], leader_fd) : leader_fd;
-        error = fd < 0 ? fd : hold(member, fd, !i, may_map && (i || layout->user_reads));
+        bool maps = group->pages && (i || layout->user_reads);
+        error =
+            fd < 0 ? fd : hold(member, fd, !i, maps ? group->pages + i * memory_page_size : NULL);
         if (i && fd >= 0)
             sys(close, fd);
         group->user_reads &= member->page != NULL;
@@ -47,10 +51,11 @@ void perf_group_close(struct perf_group *group, const struct perf_layout *layout
     for (uint32_t i = 0; i < layout->count; i++) {
         struct perf_member *member = &group->members[i];
         perf_handle_release(&member->handle);
-        if (member->page)
-            memory_unmap((void *)member->page, memory_page_size);
         member->page = NULL;
+        if (group->pages && !member->has_lost_place)
+            memory_unmap(group->pages + i * memory_page_size, memory_page_size);
     }
+    group->pages = NULL;
 }
 
 void perf_group_disown(struct perf_group *group, const struct perf_layout *layout)

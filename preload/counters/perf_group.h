@@ -17,12 +17,14 @@ struct perf_member {
     const volatile struct perf_event_mmap_page *page;
     /* As of the last read from the page: the counter, its low half, and the page's lock word. */
     uint32_t index, counter_low, lock;
+    bool has_lost_place;       /* a mapping that fails may leave a hole, which is then the host's */
     struct perf_handle handle; /* the leader has one, and any member that has no page */
 };
 
 /* One thread's. */
 struct perf_group {
     bool is_open, user_reads;
+    char *pages;      /* a place for each member's */
     uint64_t lost_ns; /* for how long it has not been counting, as of the last reading */
     struct perf_member members[HWP_MAX_EVENTS];
 };

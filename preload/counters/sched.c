@@ -26,7 +26,7 @@ static struct perf_event_mmap_page *map_dummy_event(void)
 {
     struct perf_event_attr attr = perf_event_of(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     int fd = perf_event_open(&attr, -1);
-    struct perf_event_mmap_page *page = fd < 0 ? NULL : perf_event_map(fd);
+    struct perf_event_mmap_page *page = fd < 0 ? NULL : perf_event_map(fd, NULL);
     if (fd >= 0)
         sys(close, fd); /* the mapping keeps the event */
     return page;

@@ -81,23 +81,28 @@ static void after_free(const struct registers *registers, uintptr_t token)
 
 #define ALLOCATES(symbol, before)                                                                  \
     {                                                                                              \
-        symbol, NULL, before, after_pointer, HEAP                                                  \
+        symbol, NULL, before, after_pointer, .tallies = HEAP                                       \
+    }
+#define TAKES(symbol)                                                                              \
+    {                                                                                              \
+        symbol, NULL, size_first, after_pointer, HEAP, ARCH_HOOK_ALLOCATE                          \
     }
 #define RELEASES(symbol)                                                                           \
     {                                                                                              \
-        symbol, NULL, before_free, after_free, HEAP                                                \
+        symbol, NULL, before_free, after_free, 1 << HWP_TALLY_FREES, ARCH_HOOK_FREE                \
     }
 
 /* jemalloc's names have a prefix when it is linked into a Rust program, or into Redis. */
 #define C_FUNCTIONS(prefix)                                                                        \
-    ALLOCATES(prefix "malloc", size_first), ALLOCATES(prefix "calloc", size_product),              \
+    TAKES(prefix "malloc"), ALLOCATES(prefix "calloc", size_product),                              \
         ALLOCATES(prefix "realloc", before_resize),                                                \
         ALLOCATES(prefix "aligned_alloc", size_second),                                            \
-        {prefix "posix_memalign", NULL, size_third, after_status, HEAP}, RELEASES(prefix "free"),  \
-        ALLOCATES(prefix "mallocx", size_first), ALLOCATES(prefix "rallocx", before_resize),       \
-        RELEASES(prefix "dallocx"), RELEASES(prefix "sdallocx")
+        {prefix "posix_memalign", NULL, size_third, after_status, .tallies = HEAP},                \
+        RELEASES(prefix "free"), TAKES(prefix "mallocx"),                                          \
+        ALLOCATES(prefix "rallocx", before_resize), RELEASES(prefix "dallocx"),                    \
+        RELEASES(prefix "sdallocx")
 
-#define NEW(tail) ALLOCATES("_Znwm" tail, size_first), ALLOCATES("_Znam" tail, size_first)
+#define NEW(tail) TAKES("_Znwm" tail), TAKES("_Znam" tail)
 #define DELETE(tail) RELEASES("_ZdlPv" tail), RELEASES("_ZdaPv" tail)
 
 const struct hook hooks_of_heap[] = {
@@ -105,8 +110,8 @@ const struct hook hooks_of_heap[] = {
     C_FUNCTIONS("je_"),
     C_FUNCTIONS("_rjem_"),
     ALLOCATES("memalign", size_second),
-    ALLOCATES("valloc", size_first),
-    ALLOCATES("pvalloc", size_first),
+    TAKES("valloc"),
+    TAKES("pvalloc"),
     NEW(""),
     NEW("RKSt9nothrow_t"),
     NEW("St11align_val_t"),

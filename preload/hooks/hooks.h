@@ -18,6 +18,7 @@ struct hook {
     /* Not for a function with arguments on the stack. */
     void (*after)(const struct registers *registers, uintptr_t token);
     uint32_t tallies; /* mask of the hwp_tally values that it serves, if it serves only those */
+    arch_stub *stub;  /* if not arch_hook: one that does the same faster */
 };
 
 /* Each ends with a hook that has no symbol. */

@@ -74,15 +74,15 @@ static void count_messages(const struct registers *registers, uintptr_t token)
 
 #define READER(symbol)                                                                             \
     {                                                                                              \
-        symbol, HOOK_LIBC, before_read, count_bytes, READS | CALLS                                 \
+        symbol, HOOK_LIBC, before_read, count_bytes, .tallies = READS | CALLS                      \
     }
 #define WRITER(symbol)                                                                             \
     {                                                                                              \
-        symbol, HOOK_LIBC, before_write, count_bytes, WRITES | CALLS                               \
+        symbol, HOOK_LIBC, before_write, count_bytes, .tallies = WRITES | CALLS                    \
     }
 #define COPIER(symbol)                                                                             \
     {                                                                                              \
-        symbol, HOOK_LIBC, before_copy, count_bytes, READS | WRITES | CALLS                        \
+        symbol, HOOK_LIBC, before_copy, count_bytes, .tallies = READS | WRITES | CALLS             \
     }
 
 const struct hook hooks_of_io[] = {
@@ -108,9 +108,9 @@ const struct hook hooks_of_io[] = {
     COPIER("sendfile"),
     COPIER("splice"),
     COPIER("copy_file_range"),
-    {"recvmmsg", HOOK_LIBC, before_read_many, count_messages, READS | CALLS},
-    {"sendmmsg", HOOK_LIBC, before_write_many, count_messages, WRITES | CALLS},
-    {"fsync", HOOK_LIBC, before_sync, NULL, SYNCS},
-    {"fdatasync", HOOK_LIBC, before_sync, NULL, SYNCS},
+    {"recvmmsg", HOOK_LIBC, before_read_many, count_messages, .tallies = READS | CALLS},
+    {"sendmmsg", HOOK_LIBC, before_write_many, count_messages, .tallies = WRITES | CALLS},
+    {"fsync", HOOK_LIBC, before_sync, NULL, .tallies = SYNCS},
+    {"fdatasync", HOOK_LIBC, before_sync, NULL, .tallies = SYNCS},
     {0},
 };

@@ -102,7 +102,8 @@ static struct placement build(struct work *work, size_t index)
         add_head(work, measured, measured->entry_only ? -1 : measured->pass_index);
     }
     if (hook_of(function)) {
-        *hooked = (struct site){.stub = arch_hook, .hook = hook_of(function)};
+        const struct hook *hook = hook_of(function);
+        *hooked = (struct site){.stub = hook->stub ? hook->stub : arch_hook, .hook = hook};
         add_head(work, hooked, -1);
     }
     place.moved = (uint32_t)work->used;

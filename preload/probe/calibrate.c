@@ -84,6 +84,7 @@ __attribute__((noinline)) static void run(struct thread *thread, arch_stub *call
     memcpy(before, thread->meter.record->value, sizeof thread->meter.record->value);
     visit_depart(thread);
     thread->meter.expected += upset;
+    thread->tuned.expected += upset;
     thread_release(thread);
     for (unsigned i = 0; i < batch; i++)
         call();

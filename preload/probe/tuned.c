@@ -11,9 +11,9 @@ void tuned_start(void)
     bool are_adjacent = sources.own >> sources.first_own == (1U << sources.own_count) - 1;
     bool are_one_group =
         !sources.own || (perf_plan.count == 1 && group->user_reads && group->mask == sources.own);
-    if ((int)sources.own_count <= ARCH_TUNED_COUNTERS && are_adjacent && are_one_group &&
-        !perf_plan.is_hybrid && clock_kind == HWP_CLOCK_CPU && !config.settings.stacks_one_in)
-        stub = arch_use_tuned_path(sources.own_count);
+    if (are_adjacent && are_one_group && !perf_plan.is_hybrid && clock_kind == HWP_CLOCK_CPU &&
+        !config.settings.stacks_one_in)
+        stub = arch_use_tuned_path(sources.own_count, sources.first_own);
 }
 
 arch_stub *tuned_stub(void)
@@ -30,17 +30,17 @@ bool tuned_arm(struct thread *thread)
     const struct entry_share *share = &meter->shares->entry[ENTRY_COMMON];
     tuned->inner_ticks = meter->shares->inner_ticks;
     tuned->outer_ticks = meter->shares->outer_ticks;
-    tuned->first_event = sources.first_own;
+    tuned->first_lock = sources.own ? &meter->perf.groups[0].members[0].page->lock : NULL;
     tuned->locks = tuned->upset;
     for (uint32_t i = 0, e = sources.first_own; i < sources.own_count; i++, e++) {
         const struct perf_member *member = &meter->perf.groups[0].members[i];
-        tuned->counters[i] = (struct tuned_counter){.lock = &member->page->lock,
-                                                    .outer = share->whole[e] - share->inner[e],
+        tuned->counters[i] = (struct tuned_counter){.outer = share->whole[e] - share->inner[e],
                                                     .whole = share->whole[e],
                                                     .index = member->index,
                                                     .low = member->counter_low};
         tuned->locks += member->lock;
     }
+    tuned->expected = meter->expected + tuned->locks;
     return true;
 }
 
@@ -59,7 +59,7 @@ uintptr_t tuned_exit_long(struct ticket *ticket, struct registers *registers, ui
         const struct tuned_counter *counter = &thread->tuned.counters[i];
         meter->reading.raw[e] =
             meter->record->raw[e] + (uint32_t)(counter->seen_low - counter->low);
-        locks += *counter->lock;
+        locks += meter->perf.groups[0].members[i].page->lock;
     }
     /* The counters have moved to other registers, or may have wrapped. */
     if (sources.own && (locks != thread->tuned.locks || now >= meter->whole_until)) {

@@ -1,5 +1,5 @@
 /* tuned: the common path in assembly, for the usual events: time, CPU time, switches, and up to
- * ARCH_TUNED_COUNTERS hardware counters that are read in user space. It does just what probe.c
+ * four hardware counters that are read in user space. It does just what probe.c
  * does, and leaves every other call to C. */
 #pragma once
 #include "preload/arch/arch.h"
@@ -14,11 +14,11 @@ enum { TUNED_COUNTERS_MAX = 4 };
  * and takes the distance from the record's last reading. */
 struct tuned {
     uint64_t inner_ticks, outer_ticks;
-    uint64_t first_event;
+    const volatile uint32_t *first_lock; /* the counters' pages follow each other */
+    uint32_t expected;                   /* the meter's, and `locks` */
     uint32_t locks; /* the sum of the pages' lock words, while the rest holds */
     uint32_t upset; /* calibration adds this to it */
     struct tuned_counter {
-        const volatile uint32_t *lock;
         int64_t outer, whole; /* the probe's shares */
         uint32_t index;
         uint32_t low, seen_low; /* at the record's reading, and at an exit */

@@ -71,5 +71,5 @@ void histogram_clear(struct hwp_histogram *histogram)
         if (histogram->rows[row])
             memset(arena_at(histogram->rows[row]), 0, ROW_BYTES);
     histogram->min = histogram->max = histogram->writer = 0;
-    histogram->plain_low = histogram->plain_count = 0;
+    histogram->plain_low = histogram->plain_count = histogram->latest = 0;
 }

@@ -125,7 +125,7 @@ void totals_add_sample(struct hwp_cell *cell, const struct call *call, uint32_t 
 
 static void clear_cell(struct hwp_cell *cell)
 {
-    cell->unmeasured = cell->latest = cell->writer[0] = 0;
+    cell->unmeasured = cell->writer[0] = 0;
     if (cell->slowest)
         memset(arena_at(cell->slowest), 0, HWP_SLOWEST * slow_call_size());
     if (cell->estimate)

@@ -26,9 +26,9 @@ int __popcountdi2(uint64_t bits)
 arch_stub arch_plain_return; /* in stubs.S */
 uintptr_t arch_return = (uintptr_t)arch_plain_return;
 
-arch_stub *arch_use_tuned_path(unsigned counters)
+arch_stub *arch_use_tuned_path(unsigned counters, unsigned first_event)
 {
-    (void)counters; /* there is none */
+    (void)counters, (void)first_event; /* there is none */
     return arch_enter;
 }
 

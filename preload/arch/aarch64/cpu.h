@@ -5,7 +5,9 @@
 
 #define ARCH_REACH 0x7f00000L
 #define ARCH_AUDIT AUDIT_ARCH_AARCH64
-enum { ARCH_HEAD_MAX = 32, ARCH_USER_READ_CONFIG1 = 2, ARCH_TUNED_COUNTERS = -1 };
+enum { ARCH_HEAD_MAX = 32, ARCH_USER_READ_CONFIG1 = 2 };
+#define ARCH_HOOK_ALLOCATE NULL
+#define ARCH_HOOK_FREE NULL
 
 struct registers {
     uintptr_t x[16];

@@ -11,17 +11,21 @@ void arch_switch_stack(void (*work)(void *), void *context, void *stack_end, uin
 arch_stub arch_plain_call, arch_plain_return;
 
 /* In tuned.S. */
+enum { COUNTERS_MAX = 4, FIRST_EVENT_MAX = 3 };
 extern const struct tuned_path {
     arch_stub *enter, *call, *exit;
-} arch_tuned_paths[ARCH_TUNED_COUNTERS + 1];
+} arch_tuned_paths[1 + COUNTERS_MAX * FIRST_EVENT_MAX];
 
 /* Where arch_enter goes on with a ticket, and where that call returns. */
 arch_stub *arch_call = arch_plain_call;
 uintptr_t arch_return = (uintptr_t)arch_plain_return;
 
-arch_stub *arch_use_tuned_path(unsigned counters)
+arch_stub *arch_use_tuned_path(unsigned counters, unsigned first_event)
 {
-    const struct tuned_path *path = &arch_tuned_paths[counters];
+    if (counters > COUNTERS_MAX || first_event > FIRST_EVENT_MAX)
+        return arch_enter;
+    const struct tuned_path *path =
+        &arch_tuned_paths[counters ? (counters - 1) * FIRST_EVENT_MAX + first_event : 0];
     arch_call = path->call;
     arch_return = (uintptr_t)path->exit;
     return path->enter;

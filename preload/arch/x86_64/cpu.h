@@ -5,7 +5,12 @@
 
 #define ARCH_REACH 0x7f000000L
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
-enum { ARCH_HEAD_MAX = 64, ARCH_USER_READ_CONFIG1 = 0, ARCH_TUNED_COUNTERS = 4 };
+enum { ARCH_HEAD_MAX = 64, ARCH_USER_READ_CONFIG1 = 0 };
+
+void arch_hook_allocate(void);
+void arch_hook_free(void);
+#define ARCH_HOOK_ALLOCATE arch_hook_allocate
+#define ARCH_HOOK_FREE arch_hook_free
 
 struct registers {
     uintptr_t arguments[6]; /* rdi, rsi, rdx, rcx, r8, r9 */
