@@ -97,9 +97,10 @@ static int check_options(const struct session *session)
     if (!session->argv[0])
         return cli_usage_error("name a command to run, as in: hwprof record -f FUNCTION -- ./app");
     if (!session->selectors && !getenv("HWPROF_FUNCS"))
-        return cli_usage_error("name the functions to measure with -f, before the command; "
-                               "'hwprof list %s' shows what there is",
-                               session->argv[0]);
+        return cli_usage_error(
+            "name the functions to measure with -f, before the command; "
+            "'hwprof list %s' shows what there is, and -f '' is for regions alone",
+            session->argv[0]);
     struct selectors selectors;
     int complaints =
         selectors_parse(&selectors, session->selectors ? session->selectors : "", complain, "-f");

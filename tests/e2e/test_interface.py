@@ -20,7 +20,8 @@ OPTIONS = {
     "doctor": "-e --events --format",
     "explain": "--thread --format",
     "diff": STATISTICS,
-    "compare": f"-f --funcs -e --events -r --runs -w --warmup -o --output --show-output {STATISTICS}",
+    "compare": "-f --funcs -e --events -r --runs -w --warmup -o --output --show-output "
+    + STATISTICS,
     "export": "--format -o --output -e --event -f --function -t --thread --from --to --max-calls "
     "--no-native",
     "start": "",

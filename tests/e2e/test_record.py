@@ -85,6 +85,11 @@ def test_a_signal_stops_the_command_and_the_runs_but_not_the_report(tmp_path, nu
     assert process.returncode == 128 + number and "(3 calls)" in errors
 
 
+def test_regions_need_no_selector(tmp_path):
+    done = record(tmp_path, "-f", "", support.build("reader/header_user.c"))
+    assert done.returncode == 0 and "'paired (thread 0)' (1 calls)" in done.stderr
+
+
 def test_a_crash_is_named(tmp_path):
     done = record(tmp_path, "-f", "step", "sh", "-c", "kill -KILL $$")
     assert done.returncode == 137 and "ended by signal 9" in done.stderr
