@@ -7,12 +7,22 @@
 #include "preload/process.h"
 #include "preload/recording/totals.h"
 
-static inline uint64_t read_counters(struct meter *meter, bool clock_first)
+/* The clock on both sides of the other counters, which may take system calls of uneven length. */
+struct stamps {
+    uint64_t before, after;
+};
+
+static inline struct stamps read_counters(struct meter *meter)
 {
-    uint64_t now = clock_first ? clock_now() : 0;
+    uint64_t before = clock_now();
     if (sources.own)
         meter_read(meter);
-    return clock_first ? now : clock_now();
+    return (struct stamps){before, sources.own != sources.tallies ? clock_now() : before};
+}
+
+static inline void step(struct meter *meter, struct stamps now, uint64_t share_ticks)
+{
+    meter_step(meter, now.after, share_ticks + now.after - now.before);
 }
 
 /* In a pause, a path that has been taken before needs nothing. */
@@ -44,10 +54,10 @@ struct ticket *probe_enter(struct site *site, struct registers *registers)
     ticket->record = registers->record;
 
     struct meter *meter = &thread->meter;
-    uint64_t now = read_counters(meter, false);
-    if (unlikely(!meter_is_quiet(meter, now)))
-        return probe_enter_stale(site, registers, thread, now);
-    meter_step(meter, now, meter->shares->outer_ticks);
+    struct stamps now = read_counters(meter);
+    if (unlikely(!meter_is_quiet(meter, now.after)))
+        return probe_enter_stale(site, registers, thread, now.before);
+    step(meter, now, meter->shares->outer_ticks);
     frames_show(frames_push(thread, path, arch_caller_sp(registers), ENTRY_COMMON));
     thread_release(thread);
     return ticket;
@@ -61,22 +71,22 @@ uintptr_t probe_exit(struct ticket *ticket, struct registers *registers)
     thread_claim(thread);
     struct meter *meter = &thread->meter;
     const struct frame *frame = thread->top;
-    uint64_t now = read_counters(meter, true);
-    if (unlikely(frame->ticket != ticket || frame->flags || !meter_is_quiet(meter, now)))
-        return probe_exit_long(ticket, registers, thread, now);
-    meter_step(meter, now, meter->shares->inner_ticks);
+    struct stamps now = read_counters(meter);
+    if (unlikely(frame->ticket != ticket || frame->flags || !meter_is_quiet(meter, now.after)))
+        return probe_exit_long(ticket, registers, thread, now.before);
+    step(meter, now, meter->shares->inner_ticks);
 
-    uint64_t value[HWP_MAX_EVENTS], elapsed = now - frame->start_ticks;
+    uint64_t value[HWP_MAX_EVENTS], elapsed = now.after - frame->start_ticks;
     value[0] = meter->record->value[0] - frame->start[0];
     FOR_EACH_BIT (e, sources.own)
         value[e] = distance(frame->start[e], meter->record->value[e]);
     if (unlikely(!totals_are_plain(frame->cell, value) ||
                  !ring_takes_quiet(&thread->ring, elapsed) || !traces_can_skip(thread, value[0])))
-        return probe_exit_long(ticket, registers, thread, now);
+        return probe_exit_long(ticket, registers, thread, now.after);
     thread->top--;
     frame->node->start_time = 0;
     totals_add_plain(frame->cell, frame->node, value);
-    ring_add_quiet(&thread->ring, ticket->node, now, elapsed, value);
+    ring_add_quiet(&thread->ring, ticket->node, now.after, elapsed, value);
     thread_release(thread);
     return 0;
 }

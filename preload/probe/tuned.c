@@ -46,8 +46,9 @@ bool tuned_arm(struct thread *thread)
 
 struct ticket *tuned_enter_stale(struct site *site, struct registers *registers)
 {
+    uint64_t now = clock_now();
     meter_read(&tls.thread->meter);
-    return probe_enter_stale(site, registers, tls.thread, clock_now());
+    return probe_enter_stale(site, registers, tls.thread, now);
 }
 
 uintptr_t tuned_exit_long(struct ticket *ticket, struct registers *registers, uint64_t now)

@@ -83,8 +83,9 @@ void visit_arrive_read(struct thread *thread, uint64_t now, uint64_t share_ticks
 
 void visit_arrive(struct thread *thread, uint64_t share_ticks)
 {
+    uint64_t now = clock_now();
     meter_read(&thread->meter);
-    visit_arrive_read(thread, clock_now(), share_ticks);
+    visit_arrive_read(thread, now, share_ticks);
 }
 
 void visit_obey_own_command(struct thread *thread)

@@ -44,6 +44,15 @@ def test_page_faults_are_exact_and_none_is_the_librarys(tmp_path):
     assert faults["min"] == faults["p50"] == 100 and faults["total"] <= 2005
 
 
+def test_the_time_that_counters_take_to_read_is_in_no_call(tmp_path):
+    report = profile("nest", "wrapper,tiny", tmp_path, EVENTS=f"page-faults,{TASK_CLOCK}").report()
+    if event(report, TASK_CLOCK)["status"] != "ok":
+        support.machine_lacks("the right to perf events")
+    # The kernel's clock does see those system calls, and calibration tells what they cost.
+    reading_ns = event(report, TASK_CLOCK)["probe_share"]
+    assert support.function(report, "wrapper")["counters"]["time-ns"]["p50"] < reading_ns / 4
+
+
 def test_a_perf_event_outlives_the_closing_of_its_descriptor(tmp_path):
     report = profile("fault", "touch,main", tmp_path, EVENTS=TASK_CLOCK).report()
     if event(report, TASK_CLOCK)["status"] != "ok":

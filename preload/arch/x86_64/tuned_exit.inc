@@ -103,14 +103,14 @@
 .macro ACCOUNT_COUNTED id
     cmp $1 << 28, %rcx /* so that no counter has passed 2^31 */
     jae .Llong\id
-    mov %eax, %r9d
-    mov THREAD_CHUNK(%rsi), %rax
-    cmpw $CHUNK_DATA_BYTES - COUNTED_BYTES - 4 * counters, CHUNK_FILL(%rax)
+    mov THREAD_CHUNK(%rsi), %r9
+    movzwl CHUNK_FILL(%r9), %eax
+    cmp $CHUNK_DATA_BYTES - COUNTED_BYTES - 4 * counters, %eax
     ja .Llong\id
-    movzwl CHUNK_FILL(%rax), %eax
-    add THREAD_CHUNK(%rsi), %rax
-    mov %r9d, CHUNK_DATA + 4(%rax)
+    add %r9, %rax
     mov %ecx, CHUNK_DATA + 8(%rax)
+    mov RECORD_RAW(%r8), %ecx
+    mov %ecx, CHUNK_DATA + 4(%rax)
     mov %edx, CHUNK_DATA + 12(%rax)
     mov TICKET_NODE(%rbx), %ecx
     or $KIND_COUNTED, %ecx
@@ -131,12 +131,8 @@
     KEEP
     FIND_THREAD
     CLAIM GATE_TUNED, .Lexit_closed\id
+    EACH_COUNTER SEE_COUNTER /* first here too, so that each stretch of time holds one reading */
     READ_CLOCK
-    .if counters
-    mov %rax, %r8
-    EACH_COUNTER SEE_COUNTER
-    mov %r8, %rax
-    .endif
     mov THREAD_TOP(%rsi), %rdi
     cmp %rbx, FRAME_TICKET(%rdi)
     jne .Llong_now\id

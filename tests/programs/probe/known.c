@@ -31,6 +31,18 @@ TARGET void tiny(void)
     sink++;
 }
 
+TARGET void wrapper(void)
+{
+    tiny();
+    sink++;
+}
+
+static void nest(void)
+{
+    for (int i = 0; i < 20000; i++)
+        wrapper();
+}
+
 TARGET void nap(void)
 {
     usleep(100);
@@ -168,7 +180,7 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } modes[] = {{"mixture", mixture}, {"fault", fault}, {"hot", hot},
+    } modes[] = {{"mixture", mixture}, {"fault", fault}, {"nest", nest},        {"hot", hot},
                  {"paths", all_paths}, {"crowd", crowd}, {"alone", alone_again}};
     for (size_t i = 0; argc > 1 && i < sizeof modes / sizeof *modes; i++)
         if (!strcmp(argv[1], modes[i].name))
