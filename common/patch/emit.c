@@ -159,8 +159,8 @@ static int emit_route(const struct code_image *image, uint64_t start,
     emit_pass(&emission, head, moved);
     code->moved_size = emission.moved.size;
     uint32_t jump_size = code->writes[code->write_count - 1].size;
-    code->one_instruction =
-        prologue_is_one_instruction(&emission.prologue, jump_size) && !route->scratch && !route->evicted;
+    code->one_instruction = prologue_is_one_instruction(&emission.prologue, jump_size) &&
+                            !route->scratch && !route->evicted;
     return emission.moved.error;
 }
 

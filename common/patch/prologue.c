@@ -36,5 +36,6 @@ int prologue_find(const struct prologue *prologue, uint64_t file_vaddr)
 bool prologue_is_one_instruction(const struct prologue *prologue, uint32_t size)
 {
     size_t next = prologue->site == prologue->start ? 1 : 2;
-    return next >= prologue->count || prologue->instructions[next].file_vaddr >= prologue->site + size;
+    return next >= prologue->count ||
+           prologue->instructions[next].file_vaddr >= prologue->site + size;
 }

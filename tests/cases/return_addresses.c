@@ -31,8 +31,8 @@ TARGET void *whence_in_switch(int choice)
         return NULL;
     switch (choice) {
         CASE(0)
-        CASE(1) CASE(2) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) case 3
-            : return __builtin_return_address(0);
+        CASE(1)
+        CASE(2) CASE(4) CASE(5) CASE(6) CASE(7) CASE(8) case 3 : return __builtin_return_address(0);
     default:
         return NULL;
     }

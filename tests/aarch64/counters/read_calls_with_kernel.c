@@ -1,4 +1,5 @@
-// Root's counts take in the kernel. By read(), a typical call is then close, and is marked as noisy.
+// Root's counts take in the kernel. By read(), a typical call is then close, and is marked as
+// noisy.
 // funcs: inner,outer
 // env: HWPROF_EVENTS=cycles,instructions
 // env: HWPROF_READ=read

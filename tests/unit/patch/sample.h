@@ -14,7 +14,7 @@ struct sample {
     const char *reason; /* a part of it */
     enum method method;
     uint16_t length, far_length; /* of the code that moves; 0 is not checked */
-    bool one_instruction; /* false is not checked */
+    bool one_instruction;        /* false is not checked */
     bool no_far_route, shadow_stack;
     uint32_t entry; /* another way in, as an offset from the function */
 };
