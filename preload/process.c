@@ -52,13 +52,12 @@ bool process_open_recording(void)
     if (arena_header)
         return true;
     struct error err;
-    recording_failed = file_create(config.settings.ring_bytes, &err) < 0;
+    recording_failed = file_create(config.settings.paused, &err) < 0;
     if (recording_failed) {
         say("%s. Nothing is measured; set HWPROF_OUTPUT to a place with room that can be written",
             err.text);
         return false;
     }
-    header_write(config.settings.paused);
     ring_start();
     if (arena_header->ring_bytes < config.settings.ring_bytes)
         notes_warn(NULL, "a limit on file size or memory (ulimit -f, ulimit -v) makes the ring "
@@ -103,12 +102,12 @@ static void start_afresh(void *context)
     }
     bool paused = arena_header->control & HWP_CONTROL_PAUSED;
     struct error err;
-    if (file_create(config.settings.ring_bytes, &err) < 0) {
+    if (file_create(paused, &err) < 0) {
         say("%s. This child process is not recorded", err.text);
         if (arena_open(-1, ARENA_TABLE_BYTES / 32) < 0)
             return;
+        header_write(paused);
     }
-    header_write(paused);
     ring_start();
     modules_list_again();
     *adopted = true;

@@ -2,10 +2,14 @@
 
 #include "preload/base/memory.h"
 #include "preload/base/sys.h"
+#include "preload/config.h"
+#include "preload/counters/clock.h"
 #include "preload/recording/arena.h"
+#include "preload/recording/header.h"
 #include "preload/recording/run.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/param.h>
@@ -55,32 +59,49 @@ static void make_folders(void)
     }
 }
 
-static long create(void)
+/* A hidden file in the recording's folder. */
+static long create_draft(char draft[PATH_MAX])
 {
-    return sys(openat, AT_FDCWD, (long)path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct stat found;
+    if (!run_file_name(path, 1))
+        return -ENAMETOOLONG;
+    if (!stat_path(path, &found, 0) && !S_ISREG(found.st_mode))
+        return -ENODEV;
+    const char *slash = strrchr(path, '/');
+    if (snprintf(draft, PATH_MAX, "%.*s.hwprof-%ld-%" PRIx64, slash ? (int)(slash + 1 - path) : 0,
+                 path, sys(getpid, 0), clock_monotonic_ns()) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    long flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
+    long fd = sys(openat, AT_FDCWD, (long)draft, flags, 0600);
+    if (fd != -ENOENT)
+        return fd;
+    make_folders();
+    return sys(openat, AT_FDCWD, (long)draft, flags, 0600);
+}
+
+/* Not every file system can refuse to replace a name; those that cannot have hard links. */
+static long take_name(const char *draft)
+{
+    long error = sys(renameat2, AT_FDCWD, (long)draft, AT_FDCWD, (long)path, RENAME_NOREPLACE);
+    if (!error || error == -EEXIST)
+        return error;
+    error = sys(linkat, AT_FDCWD, (long)draft, AT_FDCWD, (long)path, 0);
+    return error ? error : sys(unlinkat, AT_FDCWD, (long)draft);
 }
 
 /* Only the first process replaces a file: two children could each remove the other's. */
-static long create_unique(void)
+static int take_free_name(const char *draft)
 {
-    long fd = -EEXIST;
-    for (unsigned attempt = 1; fd == -EEXIST && attempt <= ATTEMPTS; attempt++) {
+    long error = -EEXIST;
+    for (unsigned attempt = 1; error == -EEXIST && attempt <= ATTEMPTS; attempt++) {
         unsigned spread = attempt > PLAIN_ATTEMPTS ? (unsigned)sys(getpid, 0) * ATTEMPTS : 0;
         if (!run_file_name(path, attempt + spread))
             return -ENAMETOOLONG;
-        fd = create();
-        struct stat found;
-        if (fd == -ENOENT)
-            make_folders();
-        else if (fd == -EEXIST && !stat_path(path, &found, 0) && !S_ISREG(found.st_mode))
-            return -ENODEV;
-        else if (fd == -EEXIST && run.is_first && is_stale())
+        if (run.is_first && is_stale())
             sys(unlinkat, AT_FDCWD, (long)path);
-        else
-            continue;
-        fd = create();
+        error = take_name(draft);
     }
-    return fd;
+    return (int)error;
 }
 
 static uint64_t limit_of(int resource)
@@ -104,18 +125,23 @@ static int map(long fd, uint64_t ring_bytes)
     return error ? error : arena_open((int)fd, size);
 }
 
-int file_create(uint64_t ring_bytes, struct error *err)
+int file_create(bool paused, struct error *err)
 {
     is_cut = false;
     stat_path("/", &root_identity, 0);
-    long fd = create_unique();
-    int error = fd < 0 ? (int)fd : map(fd, ring_bytes);
+    char draft[PATH_MAX];
+    long fd = create_draft(draft);
+    int error = fd < 0 ? (int)fd : map(fd, config.settings.ring_bytes);
     if (fd >= 0)
         sys(close, fd);
+    if (!error) {
+        header_write(paused);
+        error = take_free_name(draft);
+    }
     if (!error)
         return 0;
     if (fd >= 0)
-        sys(unlinkat, AT_FDCWD, (long)path);
+        sys(unlinkat, AT_FDCWD, (long)draft);
     const char *why = error == -ENODEV  ? "it is not a file that can be mapped"
                       : error == -EFBIG ? "the limit on file size (ulimit -f) is too low"
                                         : strerrordesc_np(-error);

@@ -6,8 +6,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Creates this process's file, with room for a ring, and opens the arena on it. Only aside. */
-int file_create(uint64_t ring_bytes, struct error *err);
+/* Creates this process's file and opens the arena on it. The file gets its name only once it has a
+ * header, so that a kill leaves none that does not open. Only aside. */
+int file_create(bool paused, struct error *err);
 
 /* NULL when there is none. */
 const char *file_path(void);
