@@ -36,7 +36,7 @@ FUNCTION(moved_ldr_s, "ldr s0, 1f; fmov w0, s0" LITERAL);
 FUNCTION(moved_ldr_d, "ldr d0, 1f; fmov x0, d0" LITERAL);
 FUNCTION(moved_ldr_q, "ldr q0, 1f; mov x0, v0.d[1]" LITERAL);
 FUNCTION(moved_prfm, "prfm pldl1keep, 1f" LITERAL);
-FUNCTION(moved_b, "b" TWO_WAYS);
+FUNCTION(moved_b, "b 1f; nop; nop; 1: mov x0, #2; ret");
 FUNCTION(moved_b_cond, "cmp x0, #0; b.ne" TWO_WAYS);
 FUNCTION(moved_cbz, "cbz x0," TWO_WAYS);
 FUNCTION(moved_cbnz, "cbnz w0," TWO_WAYS);

@@ -31,20 +31,45 @@
     ret
 .endm
 
-/* Sixteen predicates take the room of two vectors. */
-.macro SVE_REGISTERS move
+/* Sixteen of them take the room of two vectors. */
+.macro PREDICATES move
     .irp n, UP_TO_15
     \move p\n, [sp, #\n, mul vl]
     .endr
+.endm
+
+.macro SVE_REGISTERS move
+    PREDICATES \move
     .irp n, UP_TO_31
     \move z\n, [sp, #2 + \n, mul vl]
     .endr
 .endm
 
-.macro PUSH_SVE
-    addvl sp, sp, #-32
-    addvl sp, sp, #-2
-    SVE_REGISTERS str
+/* The kernel keeps the low 128 bits and clears the rest. The host's stack may be small, so only the
+ * vectors that have more go on it. x10 has a bit for each, and x11 is where the first lies. */
+.macro PUSH_WIDE_VECTORS
+    ptrue p0.d, vl2
+    ptrue p1.d
+    not p0.b, p1/z, p0.b
+    mov x10, #0
+    addvl x11, sp, #-1
+    .irp n, UP_TO_31
+    cmpne p1.d, p0/z, z\n\().d, #0
+    b.none 9f
+    addvl sp, sp, #-1
+    str z\n, [sp]
+    orr x10, x10, #1 << \n
+9:
+    .endr
+.endm
+
+.macro LOAD_WIDE_VECTORS
+    .irp n, UP_TO_31
+    tbz x10, #\n, 9f
+    ldr z\n, [x11]
+    addvl x11, x11, #-1
+9:
+    .endr
 .endm
 
 .macro NEON_REGISTERS move
@@ -63,9 +88,13 @@ FUNCTION arch_syscall
     ldp x0, x1, [x1]
     UNLESS_SVE 1f
     ENTER
-    PUSH_SVE
+    addvl sp, sp, #-2
+    PREDICATES str
+    PUSH_WIDE_VECTORS
     svc #0
-    SVE_REGISTERS ldr
+    LOAD_WIDE_VECTORS
+    addvl sp, x29, #-2
+    PREDICATES ldr
     LEAVE
 1:  svc #0
     ret
@@ -87,7 +116,9 @@ FUNCTION arch_call_aside
     ENTER
     and sp, x2, #-16
     UNLESS_SVE 1f
-    PUSH_SVE
+    addvl sp, sp, #-32
+    addvl sp, sp, #-2
+    SVE_REGISTERS str
     CALL_WORK
     SVE_REGISTERS ldr
     b 2f
