@@ -40,7 +40,9 @@ def test_an_unknown_section_is_refused_with_the_choices():
 @pytest.mark.slow
 @pytest.mark.whole_build
 @pytest.mark.parametrize(
-    "names, count", [([], 12), (["export", "verdicts", "causes"], 3)], ids=["usual", "on request"]
+    "names, count",
+    [([], 12), (["export", "verdicts", "causes", "stacks"], 4)],
+    ids=["usual", "on request"],
 )
 def test_every_section_gives_a_table(names, count):
     for tool in ("uftrace", "redis-server", "ceph-osd"):
