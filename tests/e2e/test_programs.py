@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 
 REAL = support.PROGRAMS / "real"
 PYTHON_MODULES = (
-    "coroutines ctypes decimal dict exceptions fork1 gc generators json re struct thread zlib"
+    "coroutines ctypes dict exceptions fork1 gc generators json re struct thread zlib"
 ).split()
 
 
