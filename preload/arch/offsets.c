@@ -30,6 +30,8 @@ AT(THREAD_INNER_TICKS, thread, tuned.inner_ticks);
 AT(THREAD_OUTER_TICKS, thread, tuned.outer_ticks);
 AT(THREAD_FIRST_LOCK, thread, tuned.first_lock);
 AT(THREAD_COUNTERS, thread, tuned.counters);
+AT(THREAD_OWED_BUCKET, thread, tuned.owed_bucket);
+AT(THREAD_OWED_LATEST, thread, tuned.owed_latest);
 AT(THREAD_RECORD, thread, meter.record);
 AT(THREAD_CONTROL, thread, meter.control);
 AT(THREAD_EXPECTED, thread, tuned.expected);

@@ -49,6 +49,7 @@ static struct thread *create(const uint64_t *control)
     thread->frames[0].flags = FRAME_FILLED;
     table_open(&thread->paths, memory->paths);
     table_open(&thread->others, memory->others);
+    tuned_forget_owed(&thread->tuned);
     ring_open(&thread->ring, &memory->spare_chunk);
     thread->meter.record = record;
     thread->meter.control = control;
@@ -63,6 +64,7 @@ static void open_counters(struct thread *thread, bool may_map)
     struct hwp_thread *record = thread->meter.record;
     uint64_t control = *thread->meter.control;
     if (window_generation(control) != window_generation(record->control)) {
+        tuned_forget_owed(&thread->tuned);
         totals_clear(record);
         record->lives = 0;
     }

@@ -21,6 +21,12 @@ arch_stub *tuned_stub(void)
     return stub;
 }
 
+void tuned_forget_owed(struct tuned *tuned)
+{
+    tuned->owed_bucket = &tuned->spare_bucket;
+    tuned->owed_latest = &tuned->spare_latest;
+}
+
 bool tuned_arm(struct thread *thread)
 {
     const struct meter *meter = &thread->meter;

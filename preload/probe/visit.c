@@ -13,6 +13,7 @@ enum { ARRIVALS_MAX = 4 };
 static void start_generation(struct thread *thread, uint32_t generation)
 {
     frames_restart(thread);
+    tuned_forget_owed(&thread->tuned);
     totals_clear(thread->meter.record);
     ring_close(&thread->ring);
     thread->ring.generation = generation;

@@ -55,6 +55,8 @@
     .if counters
     mov THREAD_RECORD(%rsi), %r8
     EACH_COUNTER START_COUNTER
+    .else
+    prefetcht0 (\node)
     .endif
     READ_CLOCK
     STEP THREAD_OUTER_TICKS, .Lstale\id

@@ -15,9 +15,10 @@
     jae \long
 .endm
 
-/* histogram_add_plain, for the value in edx. The first two rows are one piece, so a value under 32
- * can go by the second, and one under 64 by the first. */
-.macro ADD_PLAIN cell, histogram:vararg
+/* Makes BUCKET that of the value in edx. The first two rows are one piece, so a value under 32 can
+ * go by the second, and one under 64 by the first. */
+#define BUCKET -256(%rcx, %rdx, 8)
+.macro FIND_BUCKET cell, histogram:vararg
     mov %edx, %ecx
     shr $5, %ecx
     or $1, %ecx
@@ -25,7 +26,6 @@
     shr %cl, %edx
     mov \histogram + HISTOGRAM_ROWS + 4(\cell, %rcx, 4), %ecx
     add arena_header(%rip), %rcx
-    incq -256(%rcx, %rdx, 8)
 .endm
 
 .macro POP_FRAME
@@ -55,15 +55,20 @@
     IS_PLAIN %rax, .Llong\id, CELL_QUIET
     POP_FRAME
     addl $CHUNK_ONE_CALL + QUIET_BYTES, CHUNK_FILL(%r8)
-    /* This call's bucket is known only when the clock has answered, and a CPU that does not let
-     * loads pass such a store would wait for it. So each call raises that of the one before. */
+    /* This call's bucket is known only when the clock has answered, and is seldom in the cache
+     * when there are many functions. So it is fetched now, and raised during the next call. */
+    mov THREAD_OWED_LATEST(%rsi), %rcx
+    mov THREAD_OWED_BUCKET(%rsi), %rdi
+    movl $0, (%rcx)
+    incq (%rdi)
+    lea CELL_QUIET + HISTOGRAM_LATEST(%rax), %rdi
     lea 1(%rdx), %ecx
-    mov CELL_QUIET + HISTOGRAM_LATEST(%rax), %edx
-    mov %ecx, CELL_QUIET + HISTOGRAM_LATEST(%rax)
-    sub $1, %edx
-    jb 1f
-    ADD_PLAIN %rax, CELL_QUIET
-1:
+    mov %ecx, (%rdi)
+    mov %rdi, THREAD_OWED_LATEST(%rsi)
+    FIND_BUCKET %rax, CELL_QUIET
+    lea BUCKET, %rcx
+    prefetcht0 (%rcx)
+    mov %rcx, THREAD_OWED_BUCKET(%rsi)
 .endm
 
 /* From here on r9 is the cell, and rax is where the record goes. */
@@ -96,7 +101,7 @@
     shr %cl, %edx
     mov OWN_HISTOGRAM + HISTOGRAM_ROWS + 4(%r9, %rcx, 4), %ecx
     add %r8, %rcx
-    incq -256(%rcx, %rdx, 8)
+    incq BUCKET
     jmp .Ladded\id\()_\i
 .endm
 
@@ -120,7 +125,8 @@
     mov %edx, %ecx
     IS_PLAIN %r9, .Llong\id, CELL_QUIET
     POP_FRAME
-    ADD_PLAIN %r9, CELL_QUIET
+    FIND_BUCKET %r9, CELL_QUIET
+    incq BUCKET
     mov arena_header(%rip), %r8
     EACH_COUNTER ADD_COUNTER, \id
     mov THREAD_CHUNK(%rsi), %rax
