@@ -141,6 +141,7 @@ void probe_jump(uintptr_t target_sp)
     while (kept > thread->frames && is_left_behind(&jump, kept->caller_sp))
         kept--;
     if (kept != thread->top || was_interrupted) {
+        frames_mend(thread);
         visit_arrive(thread, 0);
         frames_abandon_above(thread, kept);
         visit_depart(thread);

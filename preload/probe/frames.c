@@ -189,6 +189,15 @@ void frames_abandon_above(struct thread *thread, const struct frame *frame)
         abandon(thread);
 }
 
+void frames_mend(struct thread *thread)
+{
+    struct hwp_node *node = thread->top[1].node;
+    if (node && !(node->flags & HWP_NODE_FOLDED) && node->start_time) {
+        node->start_time = node->filled_time = 0;
+        node->unwound++;
+    }
+}
+
 void frames_tidy(struct thread *thread)
 {
     while (thread->top > thread->frames &&

@@ -54,5 +54,8 @@ void frames_pop(struct thread *thread, uint32_t call_flags, const struct stacks_
 /* Gives up the calls above `frame`, which have not returned. */
 void frames_abandon_above(struct thread *thread, const struct frame *frame);
 
+/* After a probe that never went on: ends a call that has lost its frame and still shows as open. */
+void frames_mend(struct thread *thread);
+
 /* Ends the calls on top that are in fact over. */
 void frames_tidy(struct thread *thread);

@@ -164,6 +164,7 @@ void thread_let_go(struct thread *thread)
 
 void thread_retire(struct thread *thread)
 {
+    frames_mend(thread);
     frames_abandon_above(thread, thread->frames);
     ring_close(&thread->ring);
     meter_close(&thread->meter);

@@ -84,17 +84,26 @@
     .cfi_escape 0x10, DWARF_RIP, 2, 0x70 + DWARF_RBX, TICKET_RETURN_ADDRESS
 .endm
 
-/* The return address has left the stack, and this call puts ours in its place. So arguments on the
- * stack stay where they are, and calls and returns stay paired for the CPU. An exception lands
- * where the call returns. What follows finds the return address on the stack again. */
-.macro CALL_FUNCTION call, return
-    LABEL \call
+.macro CFI_START_IN_TICKET
     .cfi_startproc
-    PERSONALITY unwind_measured_call
     .cfi_def_cfa_offset 0
     CFI_RBX_IN_TICKET
     CFI_RETURN_IN_TICKET
-    call *SITE_RESUME(%r11)
+.endm
+
+/* The return address has left the stack, and this call puts ours in its place. So arguments on the
+ * stack stay where they are, and calls and returns stay paired for the CPU. An exception lands
+ * where the call returns. What follows finds the return address on the stack again.
+ *
+ * The call's first byte has no personality: a cancellation that comes there must not land. */
+.macro CALL_FUNCTION call, return
+    LABEL \call
+    CFI_START_IN_TICKET
+    .byte 0x41 /* call *SITE_RESUME(%r11) */
+    .cfi_endproc
+    CFI_START_IN_TICKET
+    PERSONALITY unwind_measured_call
+    .byte 0xff, 0x53, SITE_RESUME
     LABEL \return
     push TICKET_RETURN_ADDRESS(%rbx)
     .cfi_endproc
