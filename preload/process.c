@@ -1,6 +1,7 @@
 #include "preload/process.h"
 
 #include "preload/base/aside.h"
+#include "preload/base/clerk.h"
 #include "preload/base/filter.h"
 #include "preload/base/say.h"
 #include "preload/base/sys.h"
@@ -73,6 +74,7 @@ bool process_start_measuring(void)
         return true;
     if (sources.perf || sources.scheduler)
         perf_event_try();
+    clerk_try();
     perf_layout_events();
     clock_settle();
     sched_start();
@@ -96,7 +98,9 @@ static void start_afresh(void *context)
     site_forget_records();
     observer_forget();
     selection_forget();
-    if (!arena_header) {
+    if (heritage == PROCESS_IDLE) { /* it gets a file if it ever matches something */
+        file_forget();
+        modules_list_again();
         *adopted = true;
         return;
     }

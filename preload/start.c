@@ -1,6 +1,7 @@
 /* start: reads the settings and patches what is loaded, before any constructor of the host runs. */
 #include "preload/base/aside.h"
 #include "preload/base/say.h"
+#include "preload/base/tls.h"
 #include "preload/config.h"
 #include "preload/counters/clock.h"
 #include "preload/counters/sources.h"
@@ -13,6 +14,8 @@
 #include "preload/recording/run.h"
 #include "preload/stacks/stacks.h"
 
+#include <errno.h>
+#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -99,6 +102,28 @@ static void start(void *argv)
         modules_start();
 }
 
+/* The loader calls the host's allocator for us, and that may be a sanitizer's, which starts up on
+ * its first call. It takes the stack that it then runs on for the main thread's. AddressSanitizer
+ * also aborts if any library with a name comes before it, lest that replace its functions; this one
+ * replaces none. */
+static void wake_allocator(void)
+{
+    struct link_map *self = _r_debug.r_map;
+    while (self && self->l_ld != _DYNAMIC)
+        self = self->l_next;
+    if (!self)
+        return;
+    char *name = self->l_name;
+    int host_errno = errno;
+    self->l_name = name + strlen(name);
+    signal_fence();
+    void *volatile block = malloc(1);
+    free(block);
+    signal_fence();
+    self->l_name = name;
+    errno = host_errno;
+}
+
 /* The library is linked with -z initfirst, so not even libc has set `environ` yet. */
 __attribute__((constructor)) static void on_load(int argc, char **argv, char **envp)
 {
@@ -106,6 +131,8 @@ __attribute__((constructor)) static void on_load(int argc, char **argv, char **e
     if (!environ)
         environ = envp;
     /* A set-user-ID program must not write files where its caller says. */
-    if (environ && !getauxval(AT_SECURE))
-        aside_run(start, argv);
+    if (!environ || getauxval(AT_SECURE))
+        return;
+    wake_allocator();
+    aside_run(start, argv);
 }

@@ -6,6 +6,7 @@
  *     arch_argument(registers, n)   an integer argument, and arch_result() the integer result
  *     arch_set_argument(registers, first)
  *     arch_caller_sp(registers)     the stack pointer once the call has returned
+ *     arch_interrupted_address(context)   where a signal handler returns to
  *     arch_syscall(number, args)    a raw system call
  *     arch_read_counter(index)      a hardware counter, by its page's index less one
  *     ARCH_REACH                    how far a trampoline may lie from its function

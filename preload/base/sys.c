@@ -1,6 +1,7 @@
 #include "preload/base/sys.h"
 
 #include "preload/arch/arch.h"
+#include "preload/base/clerk.h"
 #include "preload/base/filter.h"
 
 #include <fcntl.h>
@@ -26,7 +27,8 @@ unsigned sys_thread_count(void)
 {
     struct stat tasks = {0};
     sys(newfstatat, AT_FDCWD, (long)"/proc/self/task", (long)&tasks);
-    return tasks.st_nlink > 2 ? (unsigned)tasks.st_nlink - 2 : 0;
+    unsigned others = 2 + clerk_count(); /* any folder has two links */
+    return tasks.st_nlink > others ? (unsigned)tasks.st_nlink - others : 0;
 }
 
 void sys_nap(long ns)

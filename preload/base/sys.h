@@ -16,7 +16,7 @@ long sys_call(long number, const long args[6]);
 /* Reads the start of a file as text. Returns false, and empty text, when there is none. */
 bool sys_read_text(const char *path, char *text, size_t size);
 
-/* How many threads the process has, or 0 when /proc does not say. */
+/* How many threads the process has, clerks apart, or 0 when /proc does not say. */
 unsigned sys_thread_count(void);
 
 void sys_nap(long ns);

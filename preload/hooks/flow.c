@@ -1,6 +1,7 @@
 /* flow: functions that leave measured calls, or look at who called them. */
 #include "preload/hooks/hooks.h"
 
+#include "preload/modules/module.h"
 #include "preload/probe/probe.h"
 
 static uintptr_t before_jump(struct registers *registers)
@@ -17,6 +18,11 @@ static uintptr_t before_loader_call(struct registers *registers)
     return 0;
 }
 
+static void found_unwinder(struct module *module, uintptr_t address)
+{
+    module->unwind_resume = address;
+}
+
 const struct hook hooks_of_flow[] = {
     {"siglongjmp", HOOK_LIBC, .before = before_jump}, /* also longjmp and _longjmp */
     {"__longjmp_chk", HOOK_LIBC, .before = before_jump},
@@ -24,6 +30,6 @@ const struct hook hooks_of_flow[] = {
     {"dlmopen", HOOK_LIBC, .before = before_loader_call},
     {"dlsym", HOOK_LIBC, .before = before_loader_call},
     {"dlvsym", HOOK_LIBC, .before = before_loader_call},
-    {.symbol = "_Unwind_Resume"},
+    {.symbol = "_Unwind_Resume", .found = found_unwinder},
     {0},
 };

@@ -85,11 +85,12 @@ static void after_free(const struct registers *registers, uintptr_t token)
     }
 #define TAKES(symbol)                                                                              \
     {                                                                                              \
-        symbol, NULL, size_first, after_pointer, HEAP, ARCH_HOOK_ALLOCATE                          \
+        symbol, NULL, size_first, after_pointer, .tallies = HEAP, .stub = ARCH_HOOK_ALLOCATE       \
     }
 #define RELEASES(symbol)                                                                           \
     {                                                                                              \
-        symbol, NULL, before_free, after_free, 1 << HWP_TALLY_FREES, ARCH_HOOK_FREE                \
+        symbol, NULL, before_free, after_free, .tallies = 1 << HWP_TALLY_FREES,                    \
+                                               .stub = ARCH_HOOK_FREE                              \
     }
 
 /* jemalloc's names have a prefix when it is linked into a Rust program, or into Redis. */

@@ -12,18 +12,19 @@
 struct hook {
     const char *symbol;
     const char *module; /* a glob, or NULL for any */
-    /* Returns a token for `after`, or 0 to let the function run on as it is. Without `before`,
-     * only the function's address is wanted. */
+    /* Returns a token for `after`, or 0 to let the function run on as it is. */
     uintptr_t (*before)(struct registers *registers);
     /* Not for a function with arguments on the stack. */
     void (*after)(const struct registers *registers, uintptr_t token);
     uint32_t tallies; /* mask of the hwp_tally values that it serves, if it serves only those */
     arch_stub *stub;  /* if not arch_hook: one that does the same faster */
+    /* In place of `before`, for a function that is only looked for. Runs aside. */
+    void (*found)(struct module *module, uintptr_t address);
 };
 
 /* Each ends with a hook that has no symbol. */
 extern const struct hook hooks_of_lifecycle[], hooks_of_sandbox[], hooks_of_flow[], hooks_of_heap[],
-    hooks_of_io[];
+    hooks_of_io[], hooks_of_collectors[];
 
 /* The hooks that the configured events need, for the planner, and the same by their index. */
 const struct plan_hook *hooks_wanted(size_t *count);

@@ -6,24 +6,38 @@
 #include "preload/base/tls.h"
 #include "preload/probe/observer.h"
 #include "preload/process.h"
+#include "preload/recording/notes.h"
 
 #include <linux/seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
-/* The child of a fork makes its file while it still can. */
+/* The child of a fork makes its file while it still can. A host that is down to one thread must be
+ * alone: the kernel refuses some namespaces otherwise, and glibc aborts when a change of ids works
+ * in one thread and not in another, which lacks the capabilities that the host has kept. */
 static uintptr_t before_losing_rights(struct registers *registers)
 {
     (void)registers;
-    if (!tls.loan)
-        process_adopt();
+    if (!tls.loan && process_adopt() && sys_thread_count() == 2)
+        observer_stop();
     return 0;
 }
 
-static uintptr_t before_namespace(struct registers *registers)
+static uintptr_t before_locking(struct registers *registers)
 {
-    if (!tls.loan && sys_thread_count() == 2)
-        observer_stop();
-    return before_losing_rights(registers);
+    return arch_argument(registers, 0) & MCL_CURRENT;
+}
+
+static void after_locking(const struct registers *registers, uintptr_t token)
+{
+    (void)token;
+    static bool told;
+    struct rlimit limit = {0};
+    sys(prlimit64, 0, RLIMIT_MEMLOCK, 0, (long)&limit);
+    if ((int)arch_result(registers) && limit.rlim_cur && !tls.loan && process_adopt())
+        notes_warn(&told, "the program's mlockall failed, and the library's mappings count against "
+                          "its limit; raise that with: ulimit -l unlimited");
 }
 
 /* Programs pass bad pointers on purpose, to learn what the kernel supports. */
@@ -50,8 +64,10 @@ static uintptr_t before_filter(uintptr_t address)
     filter_add(program);
     if (has_others)
         sys_nap(1000000); /* for system calls that they have just decided on */
-    if (had_observer)
+    if (had_observer) {
         observer_start(); /* now, as the filter may forbid new threads */
+        observer_await();
+    }
     return 0;
 }
 
@@ -98,7 +114,7 @@ static uintptr_t before_syscall(struct registers *registers)
         return on_prctl(first, second, third);
     case SYS_unshare:
     case SYS_setns:
-        return before_namespace(registers);
+        return before_losing_rights(registers);
     case SYS_exit_group:
         process_end(false);
         return 0;
@@ -110,12 +126,13 @@ static uintptr_t before_syscall(struct registers *registers)
 const struct hook hooks_of_sandbox[] = {
     {"prctl", HOOK_LIBC, .before = before_prctl},
     {"syscall", HOOK_LIBC, .before = before_syscall},
-    {"unshare", HOOK_LIBC, .before = before_namespace},
-    {"setns", HOOK_LIBC, .before = before_namespace},
+    {"unshare", HOOK_LIBC, .before = before_losing_rights},
+    {"setns", HOOK_LIBC, .before = before_losing_rights},
     {"chroot", HOOK_LIBC, .before = before_losing_rights},
     {"setuid", HOOK_LIBC, .before = before_losing_rights},
     {"seteuid", HOOK_LIBC, .before = before_losing_rights},
     {"setreuid", HOOK_LIBC, .before = before_losing_rights},
     {"setresuid", HOOK_LIBC, .before = before_losing_rights},
+    {"mlockall", HOOK_LIBC, before_locking, .after = after_locking},
     {0},
 };

@@ -3,12 +3,14 @@
 #include "preload/base/memory.h"
 #include "preload/config.h"
 #include "preload/hooks/hooks.h"
+#include "preload/modules/bystanders.h"
 #include "preload/modules/code.h"
 #include "preload/modules/planner.h"
 #include "preload/modules/selection.h"
 #include "preload/probe/tuned.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum { TRAMPOLINE_ALIGNMENT = 16, ATOMIC_BYTES = 16 };
 
@@ -77,6 +79,8 @@ static const char *emit(struct work *work, const struct plan_function *function,
                             module->trampolines.start + place.head,
                             module->trampolines.start + place.moved, &work->code))
         return "there is no free memory near enough to it for a trampoline";
+    uintptr_t start = module->load_bias + function->patch.function.file_vaddr;
+    uintptr_t moved_end = start + MAX(function->patch.near.length, function->patch.far.length);
     for (const struct patch_write *write = code->writes; write < code->writes + code->write_count;
          write++) {
         if (!loaded_has_code(work->of->loaded, write->address, write->size) ||
@@ -85,7 +89,9 @@ static const char *emit(struct work *work, const struct plan_function *function,
                    "patched it";
         bool is_atomic =
             code->one_instruction && write->address % ATOMIC_BYTES + write->size <= ATOMIC_BYTES;
-        if (work->of->others_run && !is_atomic)
+        bool is_clear = bystanders_are_held() && !bystanders_are_between(start, moved_end) &&
+                        !bystanders_are_between(write->address, write->address + write->size);
+        if (!is_clear && !is_atomic)
             return "another thread was already running, and could be inside its first instructions";
     }
     return NULL;
@@ -140,7 +146,7 @@ static void report(const struct installation *of, const struct plan_function *fu
     if (function->selected && reason)
         selection_note_skipped(function->name, reason);
     if (hook && !hook->before)
-        of->module->unwind_resume = of->module->load_bias + function->patch.function.file_vaddr;
+        hook->found(of->module, of->module->load_bias + function->patch.function.file_vaddr);
     else if (hook && (failure || !hook_of(function)))
         hooks_note_failure(hook, function->name, failure ? failure : function->patch.reason);
 }

@@ -10,8 +10,7 @@ struct installation {
     struct module *module;
     const struct loaded *loaded;
     const struct plan *plan;
-    bool measures;   /* without it, only hooks go in */
-    bool others_run; /* another thread may be in the module's code */
+    bool measures; /* without it, only hooks go in */
 };
 
 /* Each selected function that it leaves alone gets a note. */

@@ -38,6 +38,13 @@ const struct module *module_find(uintptr_t address);
 /* The range around a return address, or NULL when it must stay on the stack as it is. */
 const struct code_range *module_find_trusted(uintptr_t address);
 
+/* From now on every return address must stay as it is, for a reason that the user is given. */
+void module_distrust_all(const char *reason);
+extern const char *module_distrust_reason;
+
+/* Empties its trusted ranges, which paths may have cached. */
+void module_distrust(struct module *module);
+
 /* Lists it in the recording, if there is one. */
 void module_record(struct module *module);
 

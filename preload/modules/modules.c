@@ -8,6 +8,7 @@
 #include "preload/config.h"
 #include "preload/counters/clock.h"
 #include "preload/hooks/hooks.h"
+#include "preload/modules/bystanders.h"
 #include "preload/modules/install.h"
 #include "preload/modules/loaded.h"
 #include "preload/modules/planner.h"
@@ -83,9 +84,9 @@ static struct module *find_module(const char *path, const struct plan *plan)
     return module;
 }
 
-static void arrive(struct update *update, struct loaded described)
+static void arrive(const struct update *update, struct arrival *arrival)
 {
-    struct loaded *loaded = &described;
+    struct loaded *loaded = &arrival->loaded;
     char path[PATH_MAX];
     loaded_path(loaded, path);
     struct plan *plan = make_plan(update, loaded, path);
@@ -100,7 +101,8 @@ static void arrive(struct update *update, struct loaded described)
     module->load_bias = loaded->load_bias;
     module->load_ticks = update->at_start || process_phase() == PROCESS_COUNTING ? 0 : clock_now();
     loaded_mark_code(loaded, plan, module);
-    update->arrivals[update->count++] = (struct arrival){*loaded, module, plan};
+    arrival->module = module;
+    arrival->plan = plan;
 }
 
 static int visit_loaded(struct dl_phdr_info *info, size_t size, void *context)
@@ -113,7 +115,7 @@ static int visit_loaded(struct dl_phdr_info *info, size_t size, void *context)
     if (module)
         module->is_seen = true;
     else if (update->count < update->capacity)
-        arrive(update, loaded_of(info));
+        update->arrivals[update->count++].loaded = loaded_of(info);
     return 0;
 }
 
@@ -129,8 +131,7 @@ static void forget_unloaded(void)
     for (struct module *module = module_list; module; module = module->next) {
         if (module->identity && !module->is_seen) {
             module->extent.size = 0;
-            for (size_t i = 0; i < module->trusted_count; i++)
-                module->trusted[i].size = 0;
+            module_distrust(module);
             install_undo(module);
             module->identity = NULL;
             if (config.settings.stacks_one_in)
@@ -163,15 +164,16 @@ static void patch_arrivals(const struct update *update)
         for (struct module *module = module_list; module; module = module->next)
             module_record(module);
 
-    bool others_run = update->at_start && sys_thread_count() > 1;
+    if (update->at_start) /* a later module has not run yet */
+        bystanders_hold();
     for (size_t i = 0; i < update->count; i++) {
         const struct arrival *arrival = &update->arrivals[i];
         if (!arrival->plan)
             continue;
-        install(&(struct installation){arrival->module, &arrival->loaded, arrival->plan, measures,
-                                       others_run});
+        install(&(struct installation){arrival->module, &arrival->loaded, arrival->plan, measures});
         planner->plan_free(arrival->plan);
     }
+    bystanders_release();
 }
 
 static void update_modules(bool at_start)
@@ -184,6 +186,9 @@ static void update_modules(bool at_start)
     update.arrivals = memory_map(size);
     update.capacity = update.arrivals ? update.capacity : 0;
     dl_iterate_phdr(visit_loaded, &update);
+    /* Not in the walk, which holds a lock that the child of a fork would inherit. */
+    for (size_t i = 0; i < update.count; i++)
+        arrive(&update, &update.arrivals[i]);
     forget_unloaded();
     if (update.can_plan) {
         patch_arrivals(&update);

@@ -125,7 +125,9 @@ static const char *inspect(struct entry *entry, const struct registers *register
     if (registers->return_address != arch_return) {
         const struct code_range *caller = module_find_trusted(registers->return_address);
         entry->caller = caller && !code_range_has(caller, arch_return) ? caller : NULL;
-        return caller ? NULL : "calls from generated code or from Go are counted and not measured";
+        return caller ? NULL
+                      : module_distrust_reason
+                            ?: "calls from generated code or from Go are counted and not measured";
     }
     entry->tail_caller = (struct ticket *)registers->record;
     unsigned length = 0;

@@ -3,6 +3,7 @@
 #include "common/window/sequence.h"
 #include "common/window/window.h"
 #include "preload/base/aside.h"
+#include "preload/base/clerk.h"
 #include "preload/base/filter.h"
 #include "preload/base/sys.h"
 #include "preload/modules/selection.h"
@@ -20,6 +21,7 @@
 
 enum {
     PERIOD_NS = 100000000,
+    NAP_NS = 100000,
     REST_FACTOR = 10,    /* with thousands of open calls, it still takes a tenth of a CPU at most */
     CENSUS_ROUNDS = 10,  /* how often it looks at threads that have no open call */
     PATIENCE_ROUNDS = 20 /* before it speaks of selectors that have matched nothing */
@@ -29,8 +31,9 @@ enum {
 static enum { ABSENT, RUNNING, ASKED, STOPPING } state;
 static uint32_t last_tid;
 
-static void refresh_name(struct hwp_thread *record)
+static void refresh_name(void *context)
 {
+    struct hwp_thread *record = context;
     char path[64], name[sizeof record->name + 1] = "";
     snprintf(path, sizeof path, "/proc/self/task/%u/comm", record->tid);
     if (!sys_read_text(path, name, sizeof name))
@@ -39,15 +42,26 @@ static void refresh_name(struct hwp_thread *record)
     memcpy(record->name, name, sizeof record->name);
 }
 
+struct sighting {
+    const struct hwp_thread *record;
+    struct hwp_reading reading;
+};
+
+static void ask_proc(void *context)
+{
+    struct sighting *sighting = context;
+    if (!window_observe(arena_header, sighting->record, process_gate.pid, &sighting->reading))
+        sighting->reading = (struct hwp_reading){.valid = 1, .raw[0] = clock_now()};
+}
+
 static void look_at(struct thread *thread)
 {
     struct hwp_thread *record = thread->meter.record;
-    struct hwp_reading reading;
-    if (!window_observe(arena_header, record, process_gate.pid, &reading))
-        reading = (struct hwp_reading){.valid = 1, .raw[0] = clock_now()};
-    perf_observe(&thread->meter.perf, &reading);
+    struct sighting sighting = {.record = record};
+    clerk_run(ask_proc, &sighting);
+    perf_observe(&thread->meter.perf, &sighting.reading);
     sequence_begin(&record->seen_sequence);
-    record->seen = reading;
+    record->seen = sighting.reading;
     sequence_end(&record->seen_sequence);
 }
 
@@ -65,12 +79,19 @@ static void look(bool is_census)
             continue;
         }
         if (is_due)
-            refresh_name(record);
+            clerk_run(refresh_name, record);
         thread->is_named = true;
         if (has_open_calls)
             look_at(thread);
         thread_let_go(thread);
     }
+}
+
+static void make_round(void *unused)
+{
+    (void)unused;
+    if (arena_header->state == HWP_STATE_RUNNING)
+        look(arena_header->observer_rounds % CENSUS_ROUNDS == 0);
 }
 
 static bool move_state(unsigned from, unsigned to)
@@ -95,18 +116,20 @@ static bool is_wanted(void)
 
 /* If the main thread has left by pthread_exit, this one may be the last, and run the host's exit
  * handlers as it returns. */
-static void *observe(void *unused)
+static void *observe(void *clerk)
 {
-    (void)unused;
     struct hwp_header *header = arena_header;
     tls.aside = 1;
     sys(prctl, PR_SET_NAME, (long)"hwprof");
+    clerk_employ(clerk);
     header->observer_tid = last_tid = (uint32_t)sys(gettid, 0);
     while (is_wanted()) {
         uint32_t bell = __atomic_load_n(&header->observer_bell, __ATOMIC_ACQUIRE);
         uint64_t start = clock_monotonic_ns();
-        if (header->state == HWP_STATE_RUNNING)
-            look(header->observer_rounds % CENSUS_ROUNDS == 0);
+        if (sources.perf) /* their descriptors are in the host's table */
+            make_round(NULL);
+        else
+            clerk_run(make_round, NULL);
         if (__atomic_add_fetch(&header->observer_rounds, 1, __ATOMIC_RELEASE) == PATIENCE_ROUNDS)
             selection_report_misses(false);
         uint64_t rest_ns = MAX(PERIOD_NS, REST_FACTOR * (clock_monotonic_ns() - start));
@@ -117,6 +140,7 @@ static void *observe(void *unused)
         if (result == -EPERM || result == -ENOSYS)
             move_state(RUNNING, STOPPING);
     }
+    clerk_dismiss(clerk);
     tls.ended = true;
     tls.aside = 0;
     return NULL;
@@ -131,8 +155,11 @@ static void spawn(void *unused)
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, ASIDE_STACK_BYTES);
-    if (pthread_create(&thread, &attributes, observe, NULL))
+    struct clerk *clerk = clerk_hire();
+    if (pthread_create(&thread, &attributes, observe, clerk)) {
+        clerk_dismiss(clerk);
         state = ABSENT;
+    }
     pthread_attr_destroy(&attributes);
 }
 
@@ -146,7 +173,7 @@ void observer_start(void)
 
 bool observer_stop(void)
 {
-    enum { NAPS_MAX = 20000, NAP_NS = 100000 };
+    enum { NAPS_MAX = 20000 };
     if (process_phase() < PROCESS_IDLE ||
         !(move_state(ASKED, STOPPING) || move_state(RUNNING, STOPPING)))
         return false;
@@ -160,8 +187,15 @@ bool observer_stop(void)
     return true;
 }
 
+void observer_await(void)
+{
+    while (state != ABSENT && !__atomic_load_n(&arena_header->observer_tid, __ATOMIC_RELAXED))
+        sys_nap(NAP_NS);
+}
+
 void observer_forget(void)
 {
+    clerk_forget();
     state = ABSENT;
 }
 

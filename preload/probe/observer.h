@@ -6,6 +6,9 @@
 /* The host has just started a thread. */
 void observer_start(void);
 
+/* Waits until libc has made the system calls that start it. */
+void observer_await(void);
+
 /* Waits until it is gone, and returns whether it was there. The host's next thread may bring it
  * back. */
 bool observer_stop(void);

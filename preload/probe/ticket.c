@@ -13,6 +13,7 @@ enum { HELD, RETURNED, LEFT, KIND_MASK = 3, ERA_SHIFT = 2, GENERATION_SHIFT = 12
 /* A conservative garbage collector looks here for the pointer that the record register held. */
 static struct ticket first_tickets[FIRST_TICKETS] __attribute__((aligned(64)));
 static uint64_t first_taken;
+static bool only_first;
 
 /* Leftovers that did return. The top 16 bits count pops, so that a stale head does not pass. */
 static uint64_t free_list;
@@ -52,8 +53,9 @@ struct ticket *ticket_take(struct ticket_block *block)
     struct ticket *ticket = pop_free();
     if (!ticket && block->next >= block->end) {
         uint64_t at = __atomic_fetch_add(&first_taken, BLOCK_TICKETS, __ATOMIC_RELAXED);
-        struct ticket *fresh =
-            at < FIRST_TICKETS ? &first_tickets[at] : memory_keep(BLOCK_TICKETS * sizeof *fresh);
+        struct ticket *fresh = at < FIRST_TICKETS ? &first_tickets[at]
+                               : only_first       ? NULL
+                                                  : memory_keep(BLOCK_TICKETS * sizeof *fresh);
         if (!fresh)
             return NULL;
         *block = (struct ticket_block){fresh, fresh + BLOCK_TICKETS};
@@ -61,6 +63,11 @@ struct ticket *ticket_take(struct ticket_block *block)
     ticket = ticket ? ticket : block->next++;
     *ticket = (struct ticket){.state = state_of(HELD, 0)};
     return ticket;
+}
+
+void ticket_keep_in_data(void)
+{
+    only_first = true;
 }
 
 bool ticket_leave(struct ticket *ticket, uint32_t generation)

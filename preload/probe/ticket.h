@@ -26,6 +26,9 @@ struct ticket_block {
 /* For a frame. NULL when out of memory. */
 struct ticket *ticket_take(struct ticket_block *block);
 
+/* From now on there are only the few thousand that lie in the library's data. */
+void ticket_keep_in_data(void);
+
 /* The frame's thread gives the call up. Returns false if it has returned elsewhere already; the
  * frame then keeps the ticket. */
 bool ticket_leave(struct ticket *ticket, uint32_t generation);

@@ -110,16 +110,21 @@ int arena_open(int fd, size_t size)
     /* A page at a time costs more than the calls that fill it. A short run never gets this far. */
     if (size > HUGE_BYTES)
         sys(madvise, mapping + HUGE_BYTES, (long)size - HUGE_BYTES, MADV_HUGEPAGE);
-    if (arena_header)
-        memory_unmap(arena_header, arena.size);
+    arena_forget();
     arena_header = (struct hwp_header *)mapping;
     arena = (__typeof__(arena)){.size = size, .used = sizeof *arena_header};
     arena.last_words = arena_alloc(LAST_WORDS_BYTES);
     if (arena.last_words)
         return 0;
-    memory_unmap(arena_header, size);
-    arena_header = NULL;
+    arena_forget();
     return -ENOSPC;
+}
+
+void arena_forget(void)
+{
+    if (arena_header)
+        memory_unmap(arena_header, arena.size);
+    arena_header = NULL;
 }
 
 void *arena_alloc(size_t size)

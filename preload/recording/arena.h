@@ -16,6 +16,9 @@ extern struct hwp_header *arena_header;
  * in place of any earlier recording. Returns 0 or a negative errno. */
 int arena_open(int fd, size_t size);
 
+/* Unmaps it. Nothing may refer to it any more. */
+void arena_forget(void);
+
 /* Zeroed and aligned to HWP_ALIGN. NULL when the disk or the recording is full; the first such
  * failure is told to the user. */
 void *arena_alloc(size_t size);

@@ -188,6 +188,12 @@ void file_extend(void)
     }
 }
 
+void file_forget(void)
+{
+    path[0] = '\0';
+    arena_forget();
+}
+
 void file_detach(void)
 {
     struct stat found = {0};

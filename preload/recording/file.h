@@ -22,5 +22,7 @@ bool file_is_lost(void);
 void file_cut(void);
 void file_extend(void);
 
-/* In the child of a fork: keeps its stores out of the parent's file. */
+/* In the child of a fork. file_detach keeps its stores out of the parent's file, and file_forget
+ * leaves it with no recording. */
 void file_detach(void);
+void file_forget(void);

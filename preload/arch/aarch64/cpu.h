@@ -2,6 +2,7 @@
 #pragma once
 #include <linux/audit.h>
 #include <stdint.h>
+#include <ucontext.h>
 
 #define ARCH_REACH 0x7f00000L
 #define ARCH_AUDIT AUDIT_ARCH_AARCH64
@@ -34,6 +35,11 @@ static inline uintptr_t arch_result(const struct registers *registers)
 static inline uintptr_t arch_caller_sp(const struct registers *registers)
 {
     return (uintptr_t)(registers + 1);
+}
+
+static inline uintptr_t arch_interrupted_address(const ucontext_t *context)
+{
+    return (uintptr_t)context->uc_mcontext.pc;
 }
 
 /* It keeps the SVE registers, which the kernel does not. */

@@ -2,6 +2,7 @@
 #pragma once
 #include <linux/audit.h>
 #include <stdint.h>
+#include <ucontext.h>
 
 #define ARCH_REACH 0x7f000000L
 #define ARCH_AUDIT AUDIT_ARCH_X86_64
@@ -36,6 +37,11 @@ static inline uintptr_t arch_result(const struct registers *registers)
 static inline uintptr_t arch_caller_sp(const struct registers *registers)
 {
     return (uintptr_t)(registers + 1);
+}
+
+static inline uintptr_t arch_interrupted_address(const ucontext_t *context)
+{
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
 }
 
 static inline long arch_syscall(long number, const long args[6])

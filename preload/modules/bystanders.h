@@ -1,0 +1,15 @@
+/* bystanders: threads that already run while code is patched, as an allocator's background threads
+ * do. Only aside, with the planner's lock held. While they are held, take no lock of the host's. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Holds every other thread where it is, if that can be done within a second. */
+void bystanders_hold(void);
+void bystanders_release(void);
+
+/* Whether each is held, or there are none. */
+bool bystanders_are_held(void);
+
+/* Whether one that is held goes on at an address above `start` and below `end`. */
+bool bystanders_are_between(uintptr_t start, uintptr_t end);
