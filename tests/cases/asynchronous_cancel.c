@@ -1,5 +1,6 @@
 // Threads are cancelled at any instruction, the probe's too, and their cleanup handlers run.
 // funcs: step,outer
+// slow: it takes many threads to hit a single instruction
 // expect: calls("step") > 0 and field("outer", "open") == field("step", "open") == 0
 #include "../acceptance/cases/support/case.h"
 #include <pthread.h>
