@@ -17,6 +17,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/single_threaded.h>
 #include <time.h>
 
 enum {
@@ -100,11 +101,20 @@ static bool move_state(unsigned from, unsigned to)
                                        __ATOMIC_SEQ_CST);
 }
 
+/* Those that are there before the program has started any: an emulator's own, which never end. */
+static unsigned foreign_threads;
+
+__attribute__((constructor(101))) static void count_foreign_threads(void)
+{
+    unsigned count = __libc_single_threaded ? sys_thread_count() : 0;
+    foreign_threads = count ? count - 1 : 0;
+}
+
 static bool is_wanted(void)
 {
     if (move_state(ASKED, RUNNING))
         return true;
-    if (state == RUNNING && sys_thread_count() > 2)
+    if (state == RUNNING && sys_thread_count() > 2 + foreign_threads)
         return true;
     uint32_t tid = arena_header->observer_tid;
     arena_header->observer_tid = 0;

@@ -25,11 +25,11 @@ def variants(*folders):
 
 def needs_kernel(source, variant):
     """qemu-user has no exec, no seccomp and no MADV_WIPEONFORK (for a fork in a signal handler).
-    And it has a thread of its own, so no other is ever the last, and no far patch is safe."""
+    And it has a thread of its own, which rules out a far patch."""
     flags, _, launch = variant
     execs = re.search(r"\b(exec[lv]\w*|system|popen|posix_spawnp?)\(", source.read_text())
-    named = source.stem in ("last_thread", "signal_forks")
-    return execs or named or launch.startswith("confine") or "-DFAR" in flags
+    forks = source.stem == "signal_forks"
+    return execs or forks or launch.startswith("confine") or "-DFAR" in flags
 
 
 def check_on(machine, source, variant, monkeypatch):
