@@ -21,6 +21,7 @@
 #include "preload/stacks/stacks.h"
 
 #include <sys/mman.h>
+#include <sys/single_threaded.h>
 
 struct process_gate process_gate;
 uint32_t process_era;
@@ -180,6 +181,12 @@ static bool owns_recording(void)
     return arena_header && process_gate.pid && (pid == process_gate.pid || pid < 0);
 }
 
+/* An exec may fail, and other threads need the whole file meanwhile. */
+static bool is_alone(void)
+{
+    return __libc_single_threaded || sys_thread_count() == (arena_header->observer_tid ? 2 : 1);
+}
+
 void process_end(bool by_exec)
 {
     if (!owns_recording() || arena_header->state == HWP_STATE_EXITED)
@@ -191,7 +198,8 @@ void process_end(bool by_exec)
     arena_header->state = by_exec ? HWP_STATE_EXECED : HWP_STATE_EXITED;
     if (!by_exec && filter_spares_libc())
         aside_run(say_last_words, NULL);
-    file_cut();
+    if (!by_exec || is_alone())
+        file_cut();
 }
 
 void process_goes_on(void)

@@ -87,11 +87,21 @@ bool filter_punishes(long number, const long args[6])
     return false;
 }
 
+struct system_call {
+    long number, args[6];
+};
+
+static bool spares_all(const struct system_call *calls, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (filter_punishes(calls[i].number, calls[i].args))
+            return false;
+    return true;
+}
+
 bool filter_spares_libc(void)
 {
-    static const struct {
-        long number, args[6];
-    } calls[] = {
+    static const struct system_call calls[] = {
         {SYS_openat, {AT_FDCWD, 0, O_RDONLY | O_CLOEXEC}},
         {SYS_mmap, {0, 0, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS}},
         {SYS_mprotect, {0, 0, PROT_READ | PROT_WRITE}},
@@ -109,8 +119,23 @@ bool filter_spares_libc(void)
         {.number = SYS_exit},
         {.number = SYS_rt_sigprocmask},
     };
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        if (filter_punishes(calls[i].number, calls[i].args))
-            return false;
-    return true;
+    return spares_all(calls, COUNT_OF(calls));
+}
+
+bool filter_spares_planner(void)
+{
+    static const struct system_call calls[] = {
+        {SYS_openat, {AT_FDCWD, 0, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC}},
+        {SYS_mmap, {0, 0, PROT_READ, MAP_PRIVATE}},
+        {SYS_madvise, {0, 0, MADV_DONTNEED}},
+        {.number = SYS_getcwd},
+        {.number = SYS_sysinfo}, /* for qsort */
+        {.number = SYS_faccessat},
+        {.number = SYS_faccessat2},
+        {.number = SYS_readlinkat},
+#ifdef SYS_readlink
+        {.number = SYS_readlink},
+#endif
+    };
+    return filter_spares_libc() && spares_all(calls, COUNT_OF(calls));
 }

@@ -19,3 +19,6 @@ bool filter_punishes(long number, const long args[6]);
 
 /* Whether libc may be left to read files, allocate and start a thread. */
 bool filter_spares_libc(void);
+
+/* And to do all that searching a module takes, such as following links to its debug file. */
+bool filter_spares_planner(void);

@@ -3,6 +3,11 @@
 
 #include "preload/modules/module.h"
 #include "preload/probe/probe.h"
+#include "preload/process.h"
+#include "preload/recording/arena.h"
+#include "preload/recording/notes.h"
+
+#include <dlfcn.h>
 
 static uintptr_t before_jump(struct registers *registers)
 {
@@ -18,6 +23,15 @@ static uintptr_t before_loader_call(struct registers *registers)
     return 0;
 }
 
+static uintptr_t before_other_namespace(struct registers *registers)
+{
+    static bool told;
+    if ((Lmid_t)arch_argument(registers, 0) != LM_ID_BASE && !tls.loan && process_adopt() &&
+        arena_header)
+        notes_warn(&told, "libraries that the program loads with dlmopen are not searched");
+    return before_loader_call(registers);
+}
+
 static void found_unwinder(struct module *module, uintptr_t address)
 {
     module->unwind_resume = address;
@@ -27,7 +41,7 @@ const struct hook hooks_of_flow[] = {
     {"siglongjmp", HOOK_LIBC, .before = before_jump}, /* also longjmp and _longjmp */
     {"__longjmp_chk", HOOK_LIBC, .before = before_jump},
     {"dlopen", HOOK_LIBC, .before = before_loader_call},
-    {"dlmopen", HOOK_LIBC, .before = before_loader_call},
+    {"dlmopen", HOOK_LIBC, .before = before_other_namespace},
     {"dlsym", HOOK_LIBC, .before = before_loader_call},
     {"dlvsym", HOOK_LIBC, .before = before_loader_call},
     {.symbol = "_Unwind_Resume", .found = found_unwinder},

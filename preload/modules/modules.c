@@ -19,6 +19,7 @@
 
 #include "preload/stacks/stacks.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/param.h>
@@ -50,9 +51,12 @@ static struct plan *make_plan(const struct update *update, struct loaded *loaded
     bool is_ours = loaded_has_code(loaded, (uintptr_t)make_plan, 1);
     if (is_ours || loaded->is_vdso || !update->can_plan)
         return NULL;
+    static const char SELF[] = "/proc/self/exe";
+    bool is_self =
+        loaded->is_program && getauxval(AT_BASE) && !sys(faccessat, AT_FDCWD, (long)SELF, R_OK);
     struct plan_request request = {
         .path = path,
-        .open_path = loaded->is_program && getauxval(AT_BASE) ? "/proc/self/exe" : NULL,
+        .open_path = is_self ? SELF : NULL,
         .alias = loaded->is_program ? (const char *)getauxval(AT_EXECFN) : NULL,
         .is_program = loaded->is_program,
         .shadow_stack = arch_has_shadow_stack(),
@@ -179,7 +183,7 @@ static void patch_arrivals(const struct update *update)
 static void update_modules(bool at_start)
 {
     struct update update = {.at_start = at_start,
-                            .can_plan = filter_spares_libc() && planner_lock()};
+                            .can_plan = filter_spares_planner() && planner_lock()};
     bool was_measuring = process_phase() == PROCESS_MEASURING;
     dl_iterate_phdr(count_loaded, &update.capacity);
     size_t size = update.capacity * sizeof *update.arrivals;

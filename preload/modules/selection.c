@@ -1,5 +1,6 @@
 #include "preload/modules/selection.h"
 
+#include "preload/base/filter.h"
 #include "preload/base/memory.h"
 #include "preload/base/say.h"
 #include "preload/modules/planner.h"
@@ -81,7 +82,8 @@ static void tell_misses(bool at_exit)
         outcome->is_told = true;
         if (++count > LINES_MAX)
             continue;
-        hwp_ref newer = has_late_modules ? arena_text(planner->explain_miss(selection, i)) : 0;
+        bool asks_again = has_late_modules && filter_spares_planner();
+        hwp_ref newer = asks_again ? arena_text(planner->explain_miss(selection, i)) : 0;
         if (newer)
             outcome->miss->text = newer;
         say("'%.200s' matches nothing%s%s: %s", planner->selector_text(selection, i),

@@ -67,6 +67,8 @@ static bool make_ready(uint64_t end)
 
 static void *refuse(const char *why)
 {
+    if (__atomic_load_n(&arena.used, __ATOMIC_RELAXED) & CLOSED)
+        return NULL; /* the process is ending, and has just cut the file */
     struct hwp_note *note = __atomic_exchange_n(&arena.last_words, NULL, __ATOMIC_RELAXED);
     if (note) {
         note->kind = HWP_NOTE_WARNING;

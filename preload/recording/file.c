@@ -10,11 +10,14 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 enum { SMALLEST_BYTES = 8192, PLAIN_ATTEMPTS = 100, ATTEMPTS = 200 };
 
@@ -111,6 +114,16 @@ static uint64_t limit_of(int resource)
     return limit.rlim_cur;
 }
 
+/* Btrfs would need a new block for each store to a page that it has written out, and raise SIGBUS
+ * once the disk is full. With this flag, which only an empty file takes, Linux 6.17 just stalls. */
+static void overwrite_in_place(long fd)
+{
+    struct statfs disk = {0};
+    int flags = FS_NOCOW_FL;
+    if (!sys(fstatfs, fd, (long)&disk) && disk.f_type == BTRFS_SUPER_MAGIC)
+        sys(ioctl, fd, FS_IOC_SETFLAGS, (long)&flags);
+}
+
 /* Going past the limit on file size raises SIGXFSZ, and the address space is the host's. */
 static int map(long fd, uint64_t ring_bytes)
 {
@@ -119,6 +132,7 @@ static int map(long fd, uint64_t ring_bytes)
     size -= size % memory_page_size;
     if (size < SMALLEST_BYTES)
         return -EFBIG;
+    overwrite_in_place(fd);
     sys(flock, fd, LOCK_EX | LOCK_NB);
     sys(newfstatat, fd, (long)"", (long)&identity, AT_EMPTY_PATH);
     int error = (int)sys(ftruncate, fd, (long)size);

@@ -79,3 +79,52 @@ def test_a_forked_child_that_matches_nothing_leaves_no_file(tmp_path):
     script = "import os, threading; os.wait() if os.fork() else threading.Thread().start()"
     run = support.profile_unharmed([sys.executable, "-c", script], "no_such_function", tmp_path)
     assert len(run.recordings) == 1 and run.stderr.count("recorded to") == 1
+
+
+LOADING = (
+    "read write openat close fstat newfstatat mmap munmap mprotect mremap madvise brk futex exit "
+    "exit_group rt_sigprocmask fcntl lseek pread64 clock_nanosleep getcwd ioctl"
+).split()
+SEARCHING = "readlink readlinkat faccessat faccessat2 sysinfo pwrite64 getpid".split()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("allowed", [LOADING, LOADING + SEARCHING], ids=["loading", "searching"])
+def test_a_late_library_is_searched_only_if_the_filter_allows_it(tmp_path, allowed):
+    command = [support.build("hosts/sandboxed.c", "-lseccomp"), *allowed]
+    run = support.profile_unharmed(command, "idle,cbrt,no_such_function", tmp_path)
+    assert run.stdout == "3\n" and ("not searched" in run.stderr) == (allowed == LOADING)
+    assert len(run.report()["functions"]) == (1 if allowed == LOADING else 2)
+
+
+def test_a_program_is_searched_without_proc(tmp_path):
+    if support.run(["unshare", "-rm", "true"]).returncode:
+        support.machine_lacks("mount namespaces")
+    prefix = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /proc && exec "$@"', "sh"]
+    run = support.profile_unharmed([support.build(ALLOCATING)], "step", tmp_path, prefix=prefix)
+    assert support.function(run.report(), "step")["measured"] == 100
+
+
+def test_another_namespace_is_said_not_to_be_searched(tmp_path):
+    script = "import ctypes as c; assert c.CDLL(None).dlmopen(c.c_long(-1), b'libm.so.6', 2)"
+    run = support.profile_unharmed([sys.executable, "-c", script], "cbrt", tmp_path)
+    assert run.returncode == 0 and any("dlmopen" in text for text in run.report()["warnings"])
+
+
+@pytest.mark.slow
+def test_a_full_btrfs_raises_no_signal(tmp_path):
+    need_root()
+    if tuple(map(int, os.uname().release.split(".")[:2])) < (6, 17):
+        support.machine_lacks("a btrfs that overwrites mapped pages on a full disk")
+    (tmp_path / "disk").mkdir()
+    with open(tmp_path / "image", "wb") as image:
+        image.truncate(120 << 20)
+    support.run([support.need("mkfs.btrfs"), "image"], cwd=tmp_path, check=True)
+    mounted = ["unshare", "-m", "sh", "-c"]
+    if support.run([*mounted, "mount -o loop image disk"], cwd=tmp_path).returncode:
+        support.machine_lacks("btrfs on a loop device")
+    prefix = [*mounted, 'mount -o loop image disk && cd disk && "$@" && cp *.hwp ..', "sh"]
+    fill = "sync -f .; for i in 1 2; do cat /dev/zero >>full; sync -f .; done"
+    program = support.build("hosts/filling.c")
+    run = support.profile([program, fill], "step", tmp_path, prefix=prefix)
+    assert run.stdout == "done\n" and support.function(run.report(), "step")["calls"] == 1003
