@@ -13,7 +13,6 @@
 #ifndef HWPROF_H
 #define HWPROF_H
 
-#include <dlfcn.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -40,9 +39,9 @@ struct hwprof_api {
     size_t (*read)(struct hwprof_counter *counters, size_t capacity);
 };
 
-/* Before glibc 2.34 it is in libdl, which the program may not have. */
-#pragma weak dlsym
-#pragma weak dlerror
+/* Before glibc 2.34 these are in libdl, which the program may not have. */
+static void *hwprof_dlsym(void *handle, const char *name) __attribute__((weakref("dlsym")));
+static char *hwprof_dlerror(void) __attribute__((weakref("dlerror")));
 
 /* NULL without the library. */
 static inline const struct hwprof_api *hwprof_library(void)
@@ -51,10 +50,10 @@ static inline const struct hwprof_api *hwprof_library(void)
     static int has_looked;
     if (!__atomic_load_n(&has_looked, __ATOMIC_ACQUIRE)) {
         const struct hwprof_api *(*find)(void);
-        void *symbol = dlsym ? dlsym(NULL, "hwprof_interface") : NULL;
+        void *symbol = hwprof_dlsym ? hwprof_dlsym(NULL, "hwprof_interface") : NULL;
         __builtin_memcpy(&find, &symbol, sizeof find);
-        if (!find && dlerror)
-            dlerror(); /* the program has no error to see */
+        if (!find && hwprof_dlerror)
+            hwprof_dlerror(); /* the program has no error to see */
         __atomic_store_n(&library, find ? find() : NULL, __ATOMIC_RELAXED);
         __atomic_store_n(&has_looked, 1, __ATOMIC_RELEASE);
     }

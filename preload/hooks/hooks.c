@@ -33,10 +33,13 @@ static void want(const struct hook *hook)
 
 const struct plan_hook *hooks_wanted(size_t *count)
 {
-    const struct hook *tables[] = {hooks_of_lifecycle,  hooks_of_sandbox, hooks_of_flow,
-                                   hooks_of_collectors, hooks_of_heap,    hooks_of_io};
-    for (size_t i = wanted_count ? COUNT_OF(tables) : 0; i < COUNT_OF(tables); i++)
-        want(tables[i]);
+    if (!wanted_count) {
+        want(hooks_of_lifecycle);
+        want(hooks_of_sandbox);
+        want(hooks_of_flow);
+        want(hooks_of_heap);
+        want(hooks_of_io);
+    }
     *count = wanted_count;
     return requests;
 }

@@ -27,7 +27,7 @@ static struct {
 } arena;
 
 /* Has the kernel store to each page, which fails where our own store would raise SIGBUS. */
-static bool touch_pages(char *start, size_t size)
+static bool touch_pages(const char *start, size_t size)
 {
     for (size_t at = 0; at < size; at += memory_page_size) {
         long word = (long)(start + at);

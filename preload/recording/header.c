@@ -68,7 +68,7 @@ void header_write(bool paused)
 static void keep_text(hwp_ref *ref, const char *text)
 {
     if (text && *text && !*ref)
-        __atomic_store_n(ref, arena_text(text), __ATOMIC_RELEASE);
+        arena_publish(ref, arena_find(arena_text(text)));
 }
 
 void header_describe_events(void)

@@ -3,7 +3,7 @@
 #include <stdbool.h>
 
 /* Keeps the command line and the selectors, which the host may overwrite. */
-void header_remember(char **argv, const char *selectors);
+void header_remember(char **argv, const char *selector_text);
 
 /* Fills in the header of a fresh arena. */
 void header_write(bool paused);

@@ -77,7 +77,8 @@ def test_a_limit_on_address_space_is_left_to_the_program(tmp_path):
 
 
 def test_a_deleted_recording_is_told_at_exit(tmp_path):
-    run = support.profile_unharmed([support.build(STEPS), 100000, "rm -f *.hwp"], "take_step", tmp_path)
+    command = [support.build(STEPS), 100000, "rm -f *.hwp"]
+    run = support.profile_unharmed(command, "take_step", tmp_path)
     [line] = complaints(run)
     assert "deleted" in line and "recorded to" not in run.stderr
 

@@ -2,6 +2,7 @@
 #include "hwprof.h"
 #include "tests/acceptance/cases/support/case.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 TARGET void leaf(void)
