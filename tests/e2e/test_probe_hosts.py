@@ -15,7 +15,8 @@ def need_root():
 
 
 @pytest.mark.parametrize(
-    "flags", [["-fsanitize=address"], ["-fsanitize=address", "-static-libasan"], ["-fsanitize=leak"]]
+    "flags",
+    [["-fsanitize=address"], ["-fsanitize=address", "-static-libasan"], ["-fsanitize=leak"]],
 )
 def test_a_sanitizer_starts_and_checks_for_leaks(tmp_path, flags):
     run = support.profile_unharmed([support.build(ALLOCATING, *flags)], "step", tmp_path)
