@@ -1,11 +1,7 @@
 #include "common/window/window.h"
 
 #include "common/window/sequence.h"
-
-static uint64_t distance(uint64_t from, uint64_t to)
-{
-    return (int64_t)(to - from) > 0 ? to - from : 0;
-}
+#include "common/window/ticks.h"
 
 /* How many commands lead from one control word to another; negative when that one is older. */
 static int32_t commands_between(uint64_t from, uint64_t to)

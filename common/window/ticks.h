@@ -24,3 +24,9 @@ static inline uint64_t ticks_from_ns(const struct hwp_header *header, uint64_t n
 {
     return ticks_scale(ns, header->ticks_per_second, 1000000000);
 }
+
+/* Between two readings of any counter; never negative. */
+static inline uint64_t distance(uint64_t from, uint64_t to)
+{
+    return (int64_t)(to - from) > 0 ? to - from : 0;
+}

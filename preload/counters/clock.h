@@ -28,9 +28,3 @@ static inline uint64_t clock_ticks(uint64_t ns)
 {
     return ticks_scale(ns, clock_rate(), 1000000000);
 }
-
-/* Never negative. */
-static inline uint64_t distance(uint64_t from, uint64_t to)
-{
-    return (int64_t)(to - from) > 0 ? to - from : 0;
-}
