@@ -1,5 +1,6 @@
 #include "analyzer/doctor/print.h"
 
+#include "analyzer/cli/json_values.h"
 #include "analyzer/cli/memory.h"
 #include "analyzer/cli/text.h"
 #include "common/base/util.h"
@@ -120,8 +121,7 @@ void print_text(const struct findings *findings)
 /* NULL for "", which leaves the member out. */
 static json_t *optional_text(const char *bytes)
 {
-    AUTO_FREE char *text = text_utf8(bytes);
-    return *text ? json_string(text) : NULL;
+    return *bytes ? json_bytes(bytes) : NULL;
 }
 
 static json_t *machine_json(const struct machine *machine)
@@ -176,9 +176,5 @@ void print_json(const struct findings *findings)
     json_t *root = json_pack(
         "{si so so so so so}", "schema", 1, "library", optional_text(findings->library), "machine",
         machine_json(&findings->machine), "events", events, "costs", costs, "advice", advice);
-    if (!root)
-        memory_exhausted();
-    json_dumpf(root, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-    putchar('\n');
-    json_decref(root);
+    json_print(root);
 }

@@ -1,5 +1,6 @@
 #include "analyzer/list/print.h"
 
+#include "analyzer/cli/json_values.h"
 #include "analyzer/cli/memory.h"
 #include "analyzer/cli/number.h"
 #include "analyzer/cli/terminal.h"
@@ -63,8 +64,7 @@ void listing_print_table(const struct listing *listing, FILE *out)
 
 static json_t *json_text(const char *bytes)
 {
-    AUTO_FREE char *text = bytes ? text_utf8(bytes) : NULL;
-    return text ? json_string(text) : json_null();
+    return bytes ? json_bytes(bytes) : json_null();
 }
 
 /* One at a time, so that a large program's list is never in memory twice. */

@@ -1,5 +1,6 @@
 /* json: the report for programs. Arrays are written an element to a line, as they are made, so the
  * memory it takes is that of one function. */
+#include "analyzer/cli/json_values.h"
 #include "analyzer/cli/text.h"
 #include "analyzer/profile/amount.h"
 #include "analyzer/report/view.h"
@@ -36,8 +37,7 @@ static json_t *count(uint64_t value)
 
 static void set_text(json_t *object, const char *key, const char *bytes)
 {
-    AUTO_FREE char *text = text_utf8(bytes);
-    set(object, key, json_string(text));
+    set(object, key, json_bytes(bytes));
 }
 
 static void set_text_if_any(json_t *object, const char *key, const char *bytes)

@@ -1,6 +1,6 @@
 /* A comparison for programs. docs/regressions.md lists the keys. */
+#include "analyzer/cli/json_values.h"
 #include "analyzer/stats/diff/comparison.h"
-#include "analyzer/stats/json_values.h"
 
 static json_t *finding_json(const struct finding *finding)
 {

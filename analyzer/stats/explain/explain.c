@@ -1,8 +1,8 @@
 /* explain: the command. */
+#include "analyzer/cli/json_values.h"
 #include "analyzer/cli/memory.h"
 #include "analyzer/cli/options.h"
 #include "analyzer/stats/explain/explanation.h"
-#include "analyzer/stats/json_values.h"
 #include "common/base/util.h"
 
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 /* An explanation for programs. docs/explain.md lists the keys. */
+#include "analyzer/cli/json_values.h"
 #include "analyzer/stats/explain/explanation.h"
-#include "analyzer/stats/json_values.h"
 #include "analyzer/stats/stack_text.h"
 #include "common/base/util.h"
 

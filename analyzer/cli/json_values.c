@@ -1,4 +1,4 @@
-#include "analyzer/stats/json_values.h"
+#include "analyzer/cli/json_values.h"
 
 #include "analyzer/cli/memory.h"
 #include "analyzer/cli/text.h"
