@@ -45,6 +45,15 @@
     .endr
 .endm
 
+.macro PUSH_IF_WIDE number
+    cmpne p1.d, p0/z, z\number\().d, #0
+    b.none 9f
+    addvl sp, sp, #-1
+    str z\number, [sp]
+    orr x10, x10, #1 << \number
+9:
+.endm
+
 /* The kernel keeps the low 128 bits and clears the rest. The host's stack may be small, so only the
  * vectors that have more go on it. x10 has a bit for each, and x11 is where the first lies. */
 .macro PUSH_WIDE_VECTORS
@@ -54,12 +63,7 @@
     mov x10, #0
     addvl x11, sp, #-1
     .irp n, UP_TO_31
-    cmpne p1.d, p0/z, z\n\().d, #0
-    b.none 9f
-    addvl sp, sp, #-1
-    str z\n, [sp]
-    orr x10, x10, #1 << \n
-9:
+    PUSH_IF_WIDE \n
     .endr
 .endm
 
