@@ -32,7 +32,7 @@ def report(name):
     return json.loads(hwprof("report", "--format", "json", f"{name}.hwp"))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [*NAMES, "quiet"])
 def test_the_report_says_all_that_it_first_did(name):
     assert_holds(report(name), json.loads((FIXTURES / f"{name}.json").read_text()))
 
@@ -55,6 +55,12 @@ def test_every_record_of_the_ring_is_read(name):
     assert len(ended) == report(name)["ring"]["records"]
     sizes = [call["args"]["alloc-bytes"] for call in ended if call["name"] == "descend"]
     assert sorted(sizes) == [100, 200, 300]
+
+
+def test_every_quiet_call_is_in_the_histogram_and_the_ring():
+    quiet = report("quiet")
+    assert support.function(quiet, "tiny")["counters"]["context-switches"]["zero_calls"] == 1000
+    assert quiet["ring"] == {"records": 1006, "overwritten": 0}
 
 
 def test_paths_and_native_stacks_are_read():
