@@ -84,12 +84,17 @@ FUNCTION arch_enter
 1:  br x16
 END arch_enter
 
-/* The head pops x16 and x17, so the function finds the stack as its caller left it. */
+/* The head pops x16 and x17, so the function finds the stack as its caller left it.
+ * The call's first byte has no personality: a cancellation that comes there must not land. */
 FUNCTION arch_call
-    .cfi_personality 0x1b, unwind_measured_call
     CFI_IN_TICKET
 .Lcall:
-    blr x16
+    .byte 0x00 /* blr x16 */
+    .cfi_endproc
+    .cfi_startproc
+    .cfi_personality 0x1b, unwind_measured_call
+    CFI_IN_TICKET
+    .byte 0x02, 0x3f, 0xd6
     .globl arch_plain_return
     .hidden arch_plain_return
 arch_plain_return:
