@@ -2,6 +2,7 @@
 // funcs: step,visit
 // expect: calls("visit") == field("visit", "measured") == 200
 #include "../acceptance/cases/support/case.h"
+#include <errno.h>
 #include <pthread.h>
 
 enum { FAILERS = 3 };
@@ -30,16 +31,26 @@ static void *succeed(void *unused)
     return unused;
 }
 
+/* The kernel refuses a new thread while another is inside execve. */
+static pthread_t start(void *(*work)(void *))
+{
+    pthread_t thread;
+    int error;
+    while ((error = pthread_create(&thread, NULL, work, NULL)) == EAGAIN)
+        usleep(100);
+    REQUIRE(!error);
+    return thread;
+}
+
 int main(void)
 {
-    pthread_t failers[FAILERS], thread;
+    pthread_t failers[FAILERS];
     for (int i = 0; i < FAILERS; i++)
-        REQUIRE(!pthread_create(&failers[i], NULL, fail, NULL));
+        failers[i] = start(fail);
     for (int i = 0; i < 200; i++)
-        REQUIRE(!pthread_create(&thread, NULL, visit, NULL) && !pthread_join(thread, NULL));
+        REQUIRE(!pthread_join(start(visit), NULL));
     for (int i = 0; i < FAILERS; i++)
         pthread_join(failers[i], NULL);
-    pthread_create(&thread, NULL, succeed, NULL);
-    pthread_join(thread, NULL);
+    pthread_join(start(succeed), NULL);
     return 1;
 }
