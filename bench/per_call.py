@@ -25,7 +25,7 @@ from harness import (
     total,
 )
 
-ROUNDS = 9
+ROUNDS = 31  # on a virtual CPU, a busy neighbour on the same core splits the runs into two kinds
 CALLS_A_RUN = 10_000_000  # two laps of the default ring, so that its first page faults count
 WARM_UP = 10_000
 NEVER_CALLED = "many_9999"

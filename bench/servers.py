@@ -82,7 +82,7 @@ def redis(options: Options) -> list[Row]:
         return plain, pipelined
 
     runs = {"bare": lambda: rates([]), "ours": lambda: rates(preload("*", {"BUDGET": "2%"}))}
-    got = take_turns(options.rounds(25), runs)
+    got = take_turns(options.rounds(61), runs)
     bare, ours = (series_of(got[name], lambda pair: pair[0]) for name in runs)
     bare_16, ours_16 = (series_of(got[name], lambda pair: pair[1]) for name in runs)
     return [
