@@ -48,12 +48,13 @@ def measured(
     loop: str = "plain",
     funcs: str = "tiny",
     threads: int = 1,
+    warm_up: int = WARM_UP,
     prefix: Command = (),
     build: Path = BUILD,
 ) -> Sample:
     def sample() -> float:
-        output, recording = profile([loop, calls, threads, WARM_UP], funcs, settings, prefix, build)
-        require_all_measured(recording, threads * (calls + WARM_UP))
+        output, recording = profile([loop, calls, threads, warm_up], funcs, settings, prefix, build)
+        require_all_measured(recording, threads * (calls + warm_up))
         return ns(output)
 
     return sample
@@ -104,6 +105,7 @@ def call(options: Options) -> list[Row]:
         "bare": bare("plain", calls),
         "floor": bare("floor", calls),
         "hwprof": measured(calls),
+        "full ring": measured(calls // 2, warm_up=CALLS_A_RUN // 2),
         "no ring": measured(calls, {"RING": "0"}),
         "uftrace": lambda: uftrace(calls // 10),
         "read": bare("read", calls // 100),
@@ -117,12 +119,14 @@ def call(options: Options) -> list[Row]:
         Row("The call alone", got["bare"], "ns"),
         Row("The floor: two clock reads", got["floor"], "ns"),
         Row("hwprof, every call measured and recorded", ours, "ns"),
+        Row("hwprof, once the ring has all its pages", got["full ring"], "ns"),
         Row("hwprof with `HWPROF_RING=0`", got["no ring"], "ns"),
         Row("uftrace, time alone", got["uftrace"], "ns"),
         Row("A perf `read()` at each end", got["read"], "ns"),
         Row("bpftrace, time alone", got["bpftrace"], "ns"),
         Row("hwprof / floor", ours / got["floor"], at_most=2),
         Row("hwprof / floor, the tuning goal", ours / got["floor"], at_most=1.25),
+        Row("hwprof / floor, once the ring has all its pages", got["full ring"] / got["floor"]),
         Row("hwprof / uftrace", ours / got["uftrace"], at_most=1 / 4),
         Row("hwprof / `read()`", ours / got["read"], at_most=1 / 40),
         Row("hwprof / bpftrace", ours / got["bpftrace"], at_most=1 / 100),

@@ -129,7 +129,7 @@ def ceph(options: Options) -> list[Row]:
         return output
 
     runs = {"bare": lambda: workload([]), "ours": lambda: workload(preload(CEPH_FUNCS))}
-    got = take_turns(options.rounds(9), runs)
+    got = take_turns(options.rounds(31), runs)
     bare, ours = (series_of(got[name], lambda text: printed(text, "ops/s")[0]) for name in runs)
     bare_ns, our_ns = (
         series_of(got[name], lambda text: printed(text, "main_ns")[0]) for name in runs
