@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 static const struct code_range no_code;
+const struct table_entry paths_unknown = {.callers = {&no_code, &no_code}};
 
 struct account *paths_account(struct thread *thread, struct site *site)
 {

@@ -22,6 +22,10 @@ struct account {
     } sampling;
 };
 
+/* Stands for a path that is not in the table, and trusts no caller. Such a call then leaves the
+ * common path where calibration's calls do: leaving sooner would take from its caller's counts. */
+extern const struct table_entry paths_unknown;
+
 struct account *paths_account(struct thread *thread, struct site *site);
 
 static inline struct account *account_of(const struct hwp_cell *cell)

@@ -45,8 +45,10 @@ struct ticket *probe_enter(struct site *site, struct registers *registers)
     }
     thread_claim(thread);
     const struct table_entry *path = table_find(&thread->paths, site, thread->top->node);
+    if (unlikely(!path->key))
+        path = &paths_unknown;
     struct ticket *ticket = thread->top[1].ticket;
-    if (unlikely(!path->key || !ticket || !paths_is_trusted(path, registers->return_address))) {
+    if (unlikely(!paths_is_trusted(path, registers->return_address) || !ticket)) {
         thread_release(thread);
         return probe_enter_unknown(site, registers);
     }

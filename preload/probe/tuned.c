@@ -68,8 +68,10 @@ uintptr_t tuned_exit_long(struct ticket *ticket, struct registers *registers, ui
             meter->record->raw[e] + (uint32_t)(counter->seen_low - counter->low);
         locks += meter->perf.groups[0].members[i].page->lock;
     }
-    /* The counters have moved to other registers, or may have wrapped. */
-    if (sources.own && (locks != thread->tuned.locks || now >= meter->whole_until)) {
+    /* The counters have moved to other registers, or may have wrapped. One branch for both, as
+     * they share a calibration. */
+    volatile bool is_void = (locks != thread->tuned.locks) | (now >= meter->whole_until);
+    if (sources.own && is_void) {
         meter_read(meter);
         meter_deduct(meter, meter->shares->late_exit);
     }

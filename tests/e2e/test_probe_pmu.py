@@ -45,6 +45,20 @@ def test_every_call_reads_its_own_instructions_and_a_region_adds_only_its_own(tm
     assert events["cycles"]["method"] == "rdpmc" and events["cycles"]["kernel"]
 
 
+@pytest.mark.parametrize("read", ["rdpmc", "read"])
+def test_a_new_path_takes_nothing_from_its_caller_and_a_long_call_gains_nothing(tmp_path, read):
+    prefix = support.simpmu()
+    env = {"HWPROF_EVENTS": "instructions", "HWPROF_READ": read}
+    command = [support.build("probe/detours.c")]
+    run = support.profile(command, "inner,nap", tmp_path, env=env, prefix=prefix, timeout=900)
+    assert run.returncode == 0, run.stderr
+    report = run.report()
+    around = [counters(report, name)["instructions"]["total"] for name in "abcdef"]
+    assert 402 + 5 <= min(around) < 402 + 40, around  # the calls, and the region's argument
+    nap = counters(report, "nap")["instructions"]
+    assert nap["min"] == nap["max"]
+
+
 @pytest.mark.parametrize("flag", ["--two-counters", "--watchdog"])
 def test_calls_that_a_group_sat_out_are_marked(tmp_path, flag):
     events, report = profile(tmp_path, support.simpmu(flag), calls=30)

@@ -75,7 +75,7 @@
 .endm
 
 /* meter_is_quiet and meter_step, at the time in rax. Leaves the thread's time in rdx. */
-.macro STEP share, stale
+.macro STEP share, moved, stale
     mov THREAD_CONTROL(%rsi), %rdx
     mov THREAD_SWITCH_WORD(%rsi), %r8
     mov (%rdx), %edx
@@ -85,7 +85,7 @@
     EACH_COUNTER ADD_LOCK
     .endif
     cmp THREAD_EXPECTED(%rsi), %edx
-    jne \stale
+    jne \moved
     cmp THREAD_DEADLINE(%rsi), %rax
     jae \stale
     mov THREAD_RECORD(%rsi), %r8

@@ -59,7 +59,7 @@
     prefetcht0 (\node)
     .endif
     READ_CLOCK
-    STEP THREAD_OUTER_TICKS, .Lstale\id
+    STEP THREAD_OUTER_TICKS, .Lstale\id, .Lstale\id
     mov %rax, FRAME_START_TICKS(%rdi)
     mov %rdx, FRAME_START(%rdi)
     EACH_COUNTER DEDUCT
@@ -73,6 +73,7 @@
     FIND_THREAD
     CLAIM GATE_TUNED, .Lclosed\id
     FIND_PATH path\id
+.Lfound\id:
     mov (%rsp), %r8
     IS_CALLER 0
     jae .Lsecond_caller\id
@@ -101,7 +102,10 @@
 .endm
 
 .macro ENTRY_DETOURS id
-    PATH_MISSED path\id, .Lunknown\id
+    PATH_MISSED path\id, .Lnew_path\id
+.Lnew_path\id:
+    lea paths_unknown(%rip), %rcx
+    jmp .Lfound\id
 .Lsecond_caller\id:
     IS_CALLER 1
     jb .Ltrusted\id

@@ -144,7 +144,7 @@
     jne .Llong_now\id
     cmpl $0, FRAME_FLAGS(%rdi)
     jne .Llong_now\id
-    STEP THREAD_INNER_TICKS, .Llong_now\id
+    STEP THREAD_INNER_TICKS, .Lmoved\id, .Llong_now\id
     sub FRAME_START(%rdi), %rdx
     mov %rax, %rcx
     sub FRAME_START_TICKS(%rdi), %rcx
@@ -161,6 +161,9 @@
 
     CFI_RBX_IN_TICKET
     EACH_COUNTER ADD_LARGE_COUNTER, \id
+.Lmoved\id: /* as long as STEP's way out at the deadline, so that one calibration serves both */
+    nop
+    jmp .Llong_now\id
 .Llong\id:
     mov THREAD_RECORD(%rsi), %rax
     mov RECORD_RAW(%rax), %rax
