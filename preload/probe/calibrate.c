@@ -56,9 +56,9 @@ static void make_plain(struct hwp_histogram *histogram, uint64_t *buckets)
 /* Sets things so that the next call takes the way that is wanted. */
 static void stage(const struct trial *trial, unsigned way)
 {
-    static const struct code_range no_code;
+    const struct code_range *no_code = paths_unknown.callers[0];
     bool is_unknown = way == ENTRY_UNKNOWN || way == TRIAL_LATE_EXIT;
-    trial->path->callers[0] = trial->path->callers[1] = is_unknown ? &no_code : &all_code;
+    trial->path->callers[0] = trial->path->callers[1] = is_unknown ? no_code : &all_code;
     trial->path->cell->quiet.plain_count = way == TRIAL_LONG_EXIT ? 0 : INT32_MAX;
     trial->thread->tuned.upset = way == TRIAL_LATE_EXIT;
     trial->thread->ring.chunk->fill = 0;

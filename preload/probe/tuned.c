@@ -69,7 +69,7 @@ uintptr_t tuned_exit_long(struct ticket *ticket, struct registers *registers, ui
         locks += meter->perf.groups[0].members[i].page->lock;
     }
     /* The counters have moved to other registers, or may have wrapped. One branch for both, as
-     * they share a calibration. */
+     * they share a calibration; without `volatile` the compiler may make two. */
     volatile bool is_void = (locks != thread->tuned.locks) | (now >= meter->whole_until);
     if (sources.own && is_void) {
         meter_read(meter);

@@ -8,12 +8,16 @@ EXACT = dict(zip(EVENTS, [1206, 402, 100, 100]))
 pytestmark = pytest.mark.slow
 
 
-def profile(directory, prefix, calls=12, events=EVENTS, read="rdpmc"):
+def report_of(command, funcs, directory, prefix, events, read):
     env = {"HWPROF_EVENTS": ",".join(events), "HWPROF_READ": read}
-    command = [support.build("probe/counted.c"), calls]
-    run = support.profile(command, "inner", directory, env=env, prefix=prefix, timeout=900)
+    run = support.profile(command, funcs, directory, env=env, prefix=prefix, timeout=900)
     assert run.returncode == 0, run.stderr
-    report = run.report()
+    return run.report()
+
+
+def profile(directory, prefix, calls=12, events=EVENTS, read="rdpmc"):
+    command = [support.build("probe/counted.c"), calls]
+    report = report_of(command, "inner", directory, prefix, events, read)
     return {event["name"]: event for event in report["events"]}, report
 
 
@@ -48,11 +52,8 @@ def test_every_call_reads_its_own_instructions_and_a_region_adds_only_its_own(tm
 @pytest.mark.parametrize("read", ["rdpmc", "read"])
 def test_a_new_path_takes_nothing_from_its_caller_and_a_long_call_gains_nothing(tmp_path, read):
     prefix = support.simpmu()
-    env = {"HWPROF_EVENTS": "instructions", "HWPROF_READ": read}
     command = [support.build("probe/detours.c")]
-    run = support.profile(command, "inner,nap", tmp_path, env=env, prefix=prefix, timeout=900)
-    assert run.returncode == 0, run.stderr
-    report = run.report()
+    report = report_of(command, "inner,nap", tmp_path, prefix, ["instructions"], read)
     around = [counters(report, name)["instructions"]["total"] for name in "abcdef"]
     assert 402 + 5 <= min(around) < 402 + 40, around  # the calls, and the region's argument
     nap = counters(report, "nap")["instructions"]
