@@ -6,8 +6,10 @@
 #include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +25,7 @@ void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 
 static atomic_long allocations, handled;
+static atomic_bool created;
 static volatile long sink;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
@@ -54,11 +57,15 @@ static void on_new_thread(void *(*work)(void *))
 {
     pthread_t id;
     pthread_create(&id, NULL, work, NULL);
+    created = true;
     pthread_join(id, NULL);
 }
 
+/* libc allocates in pthread_create, for this thread and for the library's, which start there. */
 static void *count_allocations(void *unused)
 {
+    while (!created)
+        sched_yield();
     long before = allocations;
     errno = EDOM;
     from_many_places(NULL);
