@@ -9,10 +9,10 @@ EVENTS = "cpu-time-ns,context-switches,page-faults"
 ORIGINS = {"callee", "caller", "thread", "native_caller"}
 
 
-def record(directory, cause, funcs="request", calls=2000, **settings):
+def record(directory, cause, funcs="request", arguments=(2000,), **settings):
     env = {"HWPROF_EVENTS": EVENTS} | {f"HWPROF_{name}": value for name, value in settings.items()}
     run = support.profile(
-        [support.build("explain/planted.c"), cause, calls], funcs, directory, env=env
+        [support.build("explain/planted.c"), cause, *arguments], funcs, directory, env=env
     )
     assert run.stdout == "done\n", run.stderr
     return directory
@@ -83,6 +83,20 @@ def test_unmeasured_caller_is_named_from_native_stacks(tmp_path):
     assert "compact at planted.c:" in text
 
 
+@pytest.mark.parametrize(
+    "planted, funcs, origin, frame",
+    [
+        ("caller", "request", "native_caller", "compact"),
+        ("caller", "request,compact,serve_client", "caller", "compact"),
+        ("thread", "request", "thread", "compact_often"),
+    ],
+)
+def test_example_stack_comes_from_the_origin_that_is_named(tmp_path, planted, funcs, origin, frame):
+    found, text = explain(record(tmp_path, planted, funcs, [2000, "stray"], STACKS="all"))
+    assert origin in origins(found), text
+    assert f"{frame} at planted.c:" in text
+
+
 def test_slow_thread_is_named_and_can_be_left_out(tmp_path):
     found, _ = explain(record(tmp_path, "thread"))
     assert origins(found) == {"thread": "compactor"}
@@ -130,13 +144,13 @@ def test_without_a_ring_the_slowest_calls_stand_in(tmp_path):
 
 
 def test_too_few_calls_are_not_explained(tmp_path):
-    found, text = explain(record(tmp_path, "sleep", calls=5))
+    found, text = explain(record(tmp_path, "sleep", arguments=[5]))
     assert "causes" not in found
     assert "Too few calls" in text
 
 
 def test_mistakes_get_a_remedy(tmp_path):
-    (recording,) = record(tmp_path, "none", calls=30).glob("*.hwp")
+    (recording,) = record(tmp_path, "none", arguments=[30]).glob("*.hwp")
     for arguments, words in [
         ([], "name the function"),
         ([recording], "name the function first"),

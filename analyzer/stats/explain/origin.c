@@ -182,3 +182,28 @@ struct origin origin_find(const struct profile *profile, const struct tail *tail
                  origin.native.name;
     return origin;
 }
+
+/* ---- An example ---- */
+
+static bool comes_from(const struct profile_call *call, const struct origin *origin,
+                       struct symbolizer *symbolizer)
+{
+    const struct sample sample = {.node = call->node, .thread = call->thread};
+    return (!origin->caller.subject || origin->caller.subject == caller_of(&sample)) &&
+           (!origin->thread.subject || origin->thread.subject == thread_of(&sample)) &&
+           (!origin->native.name ||
+            strcmp(origin->native.name, caller_name(symbolizer, call->stack)) == 0);
+}
+
+/* The very slowest may be a stray, whose stack would contradict the answer. */
+const struct profile_call *origin_example(const struct origin *origin,
+                                          const struct profile_function *function,
+                                          struct symbolizer *symbolizer)
+{
+    for (size_t i = 0; i < function->slowest_count; i++) {
+        const struct profile_call *call = &function->slowest[i];
+        if (call->stack && !call->preempted && comes_from(call, origin, symbolizer))
+            return call;
+    }
+    return NULL;
+}

@@ -34,3 +34,8 @@ struct origin {
 
 struct origin origin_find(const struct profile *profile, const struct tail *tail,
                           const struct split *split, struct symbolizer *symbolizer);
+
+/* The slowest call that has a stack and comes from `origin`, or NULL. */
+const struct profile_call *origin_example(const struct origin *origin,
+                                          const struct profile_function *function,
+                                          struct symbolizer *symbolizer);

@@ -247,16 +247,14 @@ static void print_limits(const struct explanation *it)
 static void print_stacks(const struct explanation *it)
 {
     const struct profile_function *function = it->tail->function;
-    for (size_t i = 0; i < function->slowest_count; i++) {
-        const struct profile_call *call = &function->slowest[i];
-        if (call->stack && !call->preempted) {
-            printf("\nOne of the slowest calls took %s, and came from\n",
-                   DURATION(call->values[PROFILE_TIME]));
-            stack_print(stdout, it->symbolizer, call->stack, 4);
-            return;
-        }
+    const struct profile_call *example = origin_example(&it->origin, function, it->symbolizer);
+    if (!example) {
+        stacks_print(stdout, it->symbolizer, it->profile, function, MOST_STACKS);
+        return;
     }
-    stacks_print(stdout, it->symbolizer, it->profile, function, MOST_STACKS);
+    printf("\nOne of the slowest calls took %s, and came from\n",
+           DURATION(example->values[PROFILE_TIME]));
+    stack_print(stdout, it->symbolizer, example->stack, 4);
 }
 
 static void print_too_few(const struct explanation *it)

@@ -1,4 +1,5 @@
-/* planted CAUSE [CALLS]: calls request(), and makes one call in 50 slow in the way named. */
+/* planted CAUSE [CALLS [stray]]: calls request(), and makes one call in 50 slow in the way named.
+ * With "stray", the slowest call of all has nothing to do with that. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <semaphore.h>
@@ -14,6 +15,7 @@
 enum { USUAL_ROUNDS = 20000, LONG_ROUNDS = 30 * USUAL_ROUNDS, WAIT_US = 2000, PAGES = 256 };
 
 static const char *cause;
+static _Thread_local bool stray;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t take_lock, lock_taken;
 static volatile unsigned long sink;
@@ -78,6 +80,8 @@ MEASURED static void request(bool slow)
         touch_new_pages();
     if (slow && (planted("loop") || planted("caller") || planted("thread")))
         spin(LONG_ROUNDS);
+    if (stray)
+        spin(3 * LONG_ROUNDS);
 }
 
 MEASURED static void serve_client(bool slow)
@@ -111,6 +115,7 @@ int main(int argc, char **argv)
     pthread_create(&other, NULL, planted("thread") ? compact_often : hold_lock, &calls);
     for (int i = 1; i <= calls; i++) {
         bool slow = i % 50 == 0 && !planted("thread");
+        stray = argc > 3 && i == 501;
         if (slow && planted("lock")) {
             sem_post(&take_lock);
             sem_wait(&lock_taken);
