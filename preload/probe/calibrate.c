@@ -31,6 +31,7 @@ struct trial {
     struct hwp_node *region_node;
     unsigned batch;
     uint32_t uncalibrated; /* events that never counted through a whole sample */
+    int late_votes;        /* samples of ENTRY_UNKNOWN whose exit read again, less the others */
 };
 
 /* By event: what was read for the calls, and what they added to their caller. */
@@ -61,6 +62,7 @@ static void stage(const struct trial *trial, unsigned way)
     trial->path->callers[0] = trial->path->callers[1] = is_unknown ? no_code : &all_code;
     trial->path->cell->quiet.plain_count = way == TRIAL_LONG_EXIT ? 0 : INT32_MAX;
     trial->thread->tuned.upset = way == TRIAL_LATE_EXIT;
+    trial->thread->tuned.was_late = false;
     trial->thread->ring.chunk->fill = 0;
 }
 
@@ -92,7 +94,7 @@ __attribute__((noinline)) static void run(struct thread *thread, arch_stub *call
 }
 
 /* Returns whether the calls went no other way than the one wanted. */
-static bool sample(const struct trial *trial, unsigned way, struct result *out)
+static bool sample(struct trial *trial, unsigned way, struct result *out)
 {
     struct thread *thread = trial->thread;
     const struct hwp_node *node = way == ENTRY_REGION ? trial->region_node : trial->path->value;
@@ -109,6 +111,8 @@ static bool sample(const struct trial *trial, unsigned way, struct result *out)
         out->inside[e] = (int64_t)(total_of(node, e) - totals[e]);
         out->around[e] = (int64_t)(thread->meter.record->value[e] - values[e]);
     }
+    if (way == ENTRY_UNKNOWN)
+        trial->late_votes += thread->tuned.was_late ? 1 : -1;
     static const uint8_t detours[] = {[ENTRY_UNKNOWN] = 1,
                                       [ENTRY_STALE] = 1,
                                       [ENTRY_REGION] = 2,
@@ -211,8 +215,9 @@ static void find_counter_shares(struct trial *trial, const struct result *bare,
     struct result long_exit = measure(trial, TRIAL_LONG_EXIT), entries[ENTRY_KINDS] = {*common};
     for (unsigned kind = ENTRY_COMMON + 1; kind < ENTRY_KINDS; kind++)
         entries[kind] = measure(trial, kind);
-    bool is_tuned = trial->thread->idle_state == THREAD_TUNED;
-    struct result late_exit = is_tuned ? measure(trial, TRIAL_LATE_EXIT) : entries[ENTRY_UNKNOWN];
+    /* Where counters move all the time, each entry's share has a late exit in it already. */
+    bool is_apart = trial->thread->idle_state == THREAD_TUNED && trial->late_votes <= 0;
+    struct result late_exit = is_apart ? measure(trial, TRIAL_LATE_EXIT) : entries[ENTRY_UNKNOWN];
 
     FOR_EACH_BIT (e, sources.perf & ~trial->uncalibrated) {
         int64_t own_return = MAX(longer.around[e] - bare->around[e], 0) / 2;

@@ -74,6 +74,7 @@ uintptr_t tuned_exit_long(struct ticket *ticket, struct registers *registers, ui
     if (sources.own && is_void) {
         meter_read(meter);
         meter_deduct(meter, meter->shares->late_exit);
+        thread->tuned.was_late = true;
     }
     return probe_exit_long(ticket, registers, thread, now);
 }

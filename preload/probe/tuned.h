@@ -18,6 +18,7 @@ struct tuned {
     uint32_t expected;                   /* the meter's, and `locks` */
     uint32_t locks; /* the sum of the pages' lock words, while the rest holds */
     uint32_t upset; /* calibration adds this to it */
+    bool was_late;  /* an exit has had to read again; calibration clears it */
     struct tuned_counter {
         int64_t outer, whole; /* the probe's shares */
         uint32_t index;
