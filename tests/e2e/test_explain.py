@@ -77,9 +77,10 @@ def test_measured_caller_is_named(tmp_path):
     assert "slow calls come from compact" in text
 
 
-def test_unmeasured_caller_is_named_from_native_stacks(tmp_path):
-    found, text = explain(record(tmp_path, "caller", STACKS="all"))
-    assert origins(found) == {"native_caller": "compact"}
+@pytest.mark.parametrize("noise", [[], ["crowded"]], ids=["alone", "crowded"])
+def test_unmeasured_caller_is_named_from_native_stacks(tmp_path, noise):
+    found, text = explain(record(tmp_path, "caller", arguments=[2000, *noise], STACKS="all"))
+    assert origins(found) == {"native_caller": "compact"}, text
     assert "compact at planted.c:" in text
 
 

@@ -163,6 +163,16 @@ static void split_call(const struct suspect *call, double gap_ns, double parts[C
     }
 }
 
+/* The switch is charged to the thread that it takes off the CPU, which comes back to cold caches.
+ */
+static double preemption_cpu_ns(const struct suspect *call)
+{
+    int switches = call->split->switches;
+    if (!call->sample->preempted)
+        return 0;
+    return INTERRUPT_NS * (has(call, switches) ? (double)call->sample->values[switches] : 1);
+}
+
 /* Blocking, faults and a program's own instructions are facts about the call. Anything else also
  * comes from interrupts and neighbours, which take a small part of all time: they can make one call
  * in 100 somewhat slower, or a rare one much slower. */
@@ -175,16 +185,17 @@ static bool stands_out(const struct suspect *call, const struct cause *cause, do
     double probe_ns = (double)call->profile->events[PROFILE_TIME].probe_noise;
     if (part_ns < 0.1 * typical_ns || part_ns < 0.15 * gap_ns || part_ns <= 2 * probe_ns)
         return false;
-    bool manyfold = part_ns >= 6 * typical_ns && part_ns >= 1000;
+    double machine_ns = preemption_cpu_ns(call), own_ns = part_ns - machine_ns;
+    bool manyfold = own_ns >= 6 * typical_ns && own_ns >= 1000;
     switch (cause->kind) {
     case CAUSE_OFF_CPU:
         return part_ns >= 1000;
     case CAUSE_PAGE_FAULTS:
         return true;
     case CAUSE_UNCOUNTED:
-        return manyfold || (part_ns >= INTERRUPT_NS && part_ns >= 2 * typical_ns);
+        return manyfold || (own_ns >= INTERRUPT_NS && own_ns >= 2 * typical_ns);
     default:
-        return manyfold || gap_ns >= INTERRUPT_NS ||
+        return manyfold || gap_ns - machine_ns >= INTERRUPT_NS ||
                (cause->kind == CAUSE_INSTRUCTIONS && !call->profile->events[cause->event].kernel);
     }
 }

@@ -107,7 +107,21 @@ static const char *caller_name(struct symbolizer *symbolizer, const struct profi
     return stack->depth ? stack_frame_source(symbolizer, &stack->frames[0]).frames[0].name : "";
 }
 
-/* Sums hide single calls, and one preempted call can make a rare caller look slow. */
+/* Unless the slow calls wait, CPU time has their gap, and has none of what preemption took. */
+static bool gap_is_on_cpu(const struct split *split)
+{
+    return split->cpu >= 0 && split->causes[CAUSE_OFF_CPU].ns < 0.15 * split->gap_ns;
+}
+
+static double own_time_ns(const struct profile_stack *stack, const struct split *split)
+{
+    if (!gap_is_on_cpu(split))
+        return (double)stack->totals[PROFILE_TIME];
+    double usual_wait_ns = fmax(split->typical[PROFILE_TIME] - split->typical[split->cpu], 0);
+    return (double)stack->totals[split->cpu] + usual_wait_ns * (double)stack->calls;
+}
+
+/* In sums of elapsed time, one preempted call can make a rare caller look slow. */
 static bool slowest_calls_agree(const struct profile_function *function,
                                 struct symbolizer *symbolizer, const char *name)
 {
@@ -138,8 +152,8 @@ static struct native_caller find_native(const struct profile *profile, const str
         }
         site->calls += stack->calls;
         all.calls += stack->calls;
-        site->time_ns += (double)stack->totals[PROFILE_TIME];
-        all.time_ns += (double)stack->totals[PROFILE_TIME];
+        site->time_ns += own_time_ns(stack, split);
+        all.time_ns += own_time_ns(stack, split);
     }
     double mean_ns = all.time_ns / fmax((double)all.calls, 1), best_excess = 0;
     for (site = sites; site; site = site->hh.next) {
@@ -158,7 +172,7 @@ static struct native_caller find_native(const struct profile *profile, const str
                                    (all.time_ns - best.time_ns) / (double)(all.calls - best.calls)};
     double gap_of_all = split->gap_ns * (double)all.calls / 100;
     if (caller.mean_ns < 2 * caller.others_mean_ns || best_excess < gap_of_all / 2 ||
-        !slowest_calls_agree(tail->function, symbolizer, best.name))
+        !(gap_is_on_cpu(split) || slowest_calls_agree(tail->function, symbolizer, best.name)))
         return (struct native_caller){0};
     return caller;
 }

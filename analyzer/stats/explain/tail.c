@@ -127,6 +127,7 @@ static struct sample *sample_of(const struct collector *collector, const struct 
     sample->node = call->node;
     sample->thread = call->thread;
     sample->counted = call->counted;
+    sample->preempted = call->preempted;
     memcpy(sample->values, call->values, profile->event_count * sizeof(uint64_t));
     sample->values[PROFILE_TIME] = own_ns;
     /* Older callees belong to a call whose record was lost. */

@@ -18,6 +18,7 @@ struct sample {
     struct callee_cost *callees;
     uint32_t callee_count;
     uint32_t counted;  /* mask */
+    bool preempted;    /* as in profile_call */
     uint64_t rank;     /* the own time, or a count that stands in for it */
     uint64_t values[]; /* by event; values[PROFILE_TIME] is the own time */
 };

@@ -1,1 +1,3 @@
-test('change', executable('test-change', 'change.c', dependencies: [analyzer_dep, cmocka]))
+foreach name : ['causes', 'change']
+  test(name, executable('test-' + name, name + '.c', dependencies: [analyzer_dep, cmocka]))
+endforeach

@@ -1,0 +1,67 @@
+/* Which causes are claimed for slow calls of known cost. */
+#include "analyzer/stats/explain/causes.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+enum { CPU = PROFILE_TIME + 1, SWITCHES, EVENTS };
+enum { TYPICAL_NS = 11000, SLOW_CALLS = 20 };
+
+static struct sample *running(uint64_t cpu_ns, uint64_t preemptions)
+{
+    struct sample *sample = test_calloc(1, sizeof *sample + EVENTS * sizeof(uint64_t));
+    sample->counted = (1U << EVENTS) - 1;
+    sample->preempted = preemptions;
+    sample->values[PROFILE_TIME] = sample->values[CPU] = cpu_ns;
+    sample->values[SWITCHES] = preemptions;
+    return sample;
+}
+
+static bool is_cpu_time_claimed(uint64_t cpu_ns, uint64_t preemptions)
+{
+    static const struct profile profile = {
+        .events = {[PROFILE_TIME] = {.name = "time-ns", .available = true},
+                   [CPU] = {.name = "cpu-time-ns", .available = true, .source = HWP_SOURCE_CPU},
+                   [SWITCHES] = {.name = "context-switches",
+                                 .available = true,
+                                 .source = HWP_SOURCE_SWITCHES}},
+        .event_count = EVENTS};
+    struct sample *typical = running(TYPICAL_NS, 0), *slow[SLOW_CALLS];
+    slow[0] = running(cpu_ns, preemptions);
+    for (int i = 1; i < SLOW_CALLS; i++)
+        slow[i] = slow[0];
+    const struct tail tail = {.slow = {slow, SLOW_CALLS}, .typical = {&typical, 1}};
+    struct split split = causes_split(&profile, &tail);
+    test_free(slow[0]);
+    test_free(typical);
+    assert_int_equal(split.claims, split.causes[CAUSE_UNCOUNTED].claimed);
+    return split.claims;
+}
+
+static void what_a_preemption_costs_is_no_cause(void **state)
+{
+    (void)state;
+    assert_true(is_cpu_time_claimed(110000, 0));
+    assert_false(is_cpu_time_claimed(110000, 1));
+    assert_false(is_cpu_time_claimed(220000, 2));
+}
+
+static void long_work_is_a_cause_though_it_was_preempted(void **state)
+{
+    (void)state;
+    assert_true(is_cpu_time_claimed(300000, 1));
+    assert_true(is_cpu_time_claimed(20000000, 5));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(what_a_preemption_costs_is_no_cause),
+        cmocka_unit_test(long_work_is_a_cause_though_it_was_preempted),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
