@@ -32,7 +32,7 @@ LAYERS = {
         "recording",
         "source",
         "profile, symbolize",
-        "target",
+        "target, unwind",
         "stats",
         "stats/diff, stats/explain",
         "output",
