@@ -33,6 +33,7 @@ INJECTOR = LIBRARY.with_name("hwprof-injector")
 LIBRARY_FILES = [LIBRARY, MONITOR, INJECTOR, LIBRARY.with_name("libhwprof-injected.so")]
 PROGRAMS = ROOT / "tests" / "programs"
 ACCEPTANCE = ROOT / "tests" / "acceptance"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 
 TIMEOUT_S = 120
 MACHINE_LACKS = "this machine lacks "
@@ -45,6 +46,22 @@ def need(tool):
     if not found:
         pytest.skip(f"{tool} is not installed")
     return found
+
+
+def toolchain(name, tool):
+    """Returns the path of a tool that scripts/toolchains has installed, as need() does."""
+    found = CACHE / "hwprof" / "toolchains" / name / "bin" / tool
+    if not found.exists():
+        pytest.skip(f"{name} is not installed; scripts/setup all does that, with micromamba")
+    return str(found)
+
+
+def current_go():
+    return toolchain("current-go", "go")
+
+
+def current_rust(tool="rustc"):
+    return toolchain("current-rust", tool)
 
 
 def machine_lacks(feature):
