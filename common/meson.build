@@ -13,6 +13,7 @@ common_sources = files('util/error.c', 'util/near_miss.c')
 common_libraries = []
 subdir('select')
 subdir('elf')
+subdir('go')
 subdir('config')
 subdir('patch')
 subdir('plan')

@@ -2,6 +2,7 @@ cmocka = dependency('cmocka')
 
 subdir('unit/select')
 subdir('unit/patch')
+subdir('unit/go')
 if get_option('library')
   subdir('unit/preload')
 endif

@@ -31,8 +31,9 @@ static bool take_plain(const struct module *module, struct bytes *table,
     struct symbol symbol = {0};
     module_dynamic_symbol(module, ELF64_R_SYM(entry.r_info), &symbol);
     bool known = symbol.kind != SYMBOL_IMPORT && symbol.kind != SYMBOL_DATA;
-    *relocation = (struct relocation){
-        entry.r_offset, known ? symbol.file_vaddr + addend_of(&entry) : 0, symbol.name};
+    uint64_t target = symbol.file_vaddr + addend_of(&entry);
+    *relocation = (struct relocation){entry.r_offset, known ? target : 0, symbol.name,
+                                      symbol.kind == SYMBOL_DATA ? target : 0};
     return true;
 }
 
@@ -51,7 +52,7 @@ static bool take_packed(struct relocations *rest, struct relocation *relocation)
     uint64_t place = rest->bitmap_place + WORD * (uint64_t)__builtin_ctzll(rest->bitmap);
     rest->bitmap &= rest->bitmap - 1;
     struct bytes addend = elf_file_loaded(&rest->module->file, place);
-    *relocation = (struct relocation){place, bytes_take(&addend, WORD), NULL};
+    *relocation = (struct relocation){place, bytes_take(&addend, WORD), NULL, 0};
     return true;
 }
 

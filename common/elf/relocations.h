@@ -6,6 +6,7 @@ struct relocation {
     uint64_t place_file_vaddr;
     uint64_t target_file_vaddr; /* 0 when its symbol is data or another module's */
     const char *symbol;         /* or NULL */
+    uint64_t data_file_vaddr;   /* the target, when its symbol is this module's data; else 0 */
 };
 
 struct relocations {

@@ -1,5 +1,6 @@
 /* libFuzzer target: plans every function of a damaged ELF file, and explains a miss in it.
  * Small programs and libraries make the best corpus. */
+#include "common/go/pclntab.h"
 #include "common/plan/plan.h"
 #include "common/util/util.h"
 
@@ -23,6 +24,31 @@ static void check_plan(const struct plan *plan)
     }
 }
 
+static void read_go_table(const char *path)
+{
+    struct module module;
+    struct go_table table;
+    struct error err;
+    if (module_open(&module, path, path, "", &err) < 0)
+        return;
+    go_table_open(&table, &module, &err);
+    for (size_t i = 0; i < table.function_count; i++) {
+        struct go_function function;
+        struct go_frame frames[4];
+        if (!go_function_by_index(&table, i, &function))
+            continue;
+        uint64_t middle = function.file_vaddr + go_code_size(&table, &function) / 2;
+        size_t count = go_frames_at(&table, &function, middle, frames, COUNT_OF(frames));
+        if (!count || frames[count - 1].name != function.name ||
+            !go_inlined_name(&table, &function, go_inlined_count(&table, &function) / 2))
+            abort();
+        go_frame_size(&table, &function, middle);
+        go_function_at(&table, middle, &function);
+    }
+    go_table_close(&table);
+    module_close(&module);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -32,6 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         abort();
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    read_go_table(path);
     struct planner *planner = planner_open("Store::get_cahced,*,inner_label,!take", refuse, NULL);
     struct plan_hook hooks[] = {{.symbol = "split"}, {.symbol = PLAN_SYSTEM_CALL}};
     struct plan_request request = {

@@ -1,0 +1,1 @@
+common_sources += files('moduledata.c', 'pclntab.c', 'words.c')

@@ -1,0 +1,1 @@
+executable('go_dump', 'dump.c', dependencies: common_dep)
