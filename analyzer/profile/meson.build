@@ -1,3 +1,3 @@
 analyzer_sources += files('catalog.c', 'costs.c', 'distribution.c', 'load.c', 'measured_time.c',
   'merge.c', 'notes.c', 'optimised.c', 'query.c', 'recorded_selectors.c', 'records.c', 'rows.c',
-  'save.c', 'single_calls.c', 'succession.c', 'tree.c', 'uncalled.c', 'window.c')
+  'sampled_select.c', 'save.c', 'single_calls.c', 'succession.c', 'tree.c', 'uncalled.c', 'window.c')
