@@ -18,6 +18,7 @@ subdir('config')
 subdir('patch')
 subdir('plan')
 subdir('control')
+subdir('unwind')
 
 common_dep = declare_dependency(
   link_with: static_library('common', common_sources,

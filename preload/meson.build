@@ -63,7 +63,6 @@ shared_library('hwprof-injected', core_sources, host_sources, injected_sources, 
   install: true)
 
 executable('hwprof-monitor', 'monitor/main.c', monitor_sources,
-  include_directories: monitor_includes,
   dependencies: [common_dep, monitor_libraries],
   install: true,
   install_dir: get_option('libdir'))

@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -122,7 +123,8 @@ char *procfs_reach(int pid, const char *path)
     return memory_strdup(path);
 }
 
-/* -ESRCH when the file lists nothing, as that of a thread that has ended. */
+/* `access` is a glob on a line from its second field on. -ESRCH when the file lists nothing, as
+ * that of a thread that has ended. */
 static int search_maps(int pid, const char *name, const char *access,
                        bool (*visit)(const struct procfs_map *map, void *context), void *context)
 {
@@ -133,7 +135,7 @@ static int search_maps(int pid, const char *name, const char *access,
     int status = -ESRCH;
     for (size_t size = 0; status != 1 && getline(&line, &size, file) > 0;) {
         status = 0;
-        if (strncmp(skip_fields(line, 1), access, strlen(access)))
+        if (fnmatch(access, skip_fields(line, 1), 0) != 0)
             continue;
         line[strcspn(line, "\n")] = '\0';
         char *dash;
@@ -167,11 +169,11 @@ static int find_map(int pid, const char *access,
 int procfs_find_map(int pid, bool (*visit)(const struct procfs_map *map, void *context),
                     void *context)
 {
-    return find_map(pid, "rw-s", visit, context);
+    return find_map(pid, "rw-s *", visit, context);
 }
 
 int procfs_find_code(int pid, bool (*visit)(const struct procfs_map *map, void *context),
                      void *context)
 {
-    return find_map(pid, "r-xp", visit, context);
+    return find_map(pid, "??x? *", visit, context);
 }

@@ -39,6 +39,6 @@ struct procfs_map {
 int procfs_find_map(int pid, bool (*visit)(const struct procfs_map *map, void *context),
                     void *context);
 
-/* Likewise, for the mappings of code. */
+/* Likewise, for executable memory. */
 int procfs_find_code(int pid, bool (*visit)(const struct procfs_map *map, void *context),
                      void *context);

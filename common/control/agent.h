@@ -125,6 +125,14 @@ struct agent_mailbox {
     _Alignas(8) char request[AGENT_REQUEST_BYTES];
 };
 
+/* One module's patch_origins, by address. By them a sampler tells what a trampoline stands for. */
+struct agent_origins {
+    uint64_t address; /* 0 in an unused element */
+    uint64_t count;
+};
+
+enum { AGENT_ORIGINS_MAX = 1024 };
+
 /* The entry point in the ELF header of both libraries leads here. */
 struct agent_interface {
     char version[32]; /* PROTOCOL_VERSION */
@@ -136,4 +144,5 @@ struct agent_interface {
     uint64_t thunk_count, thunk_bytes, thunk_return_offset;
     const uint32_t *phase; /* 0 in the child of a fork that has no session of its own yet */
     long *modules_lock;
+    const struct agent_origins *origins; /* AGENT_ORIGINS_MAX of them */
 };

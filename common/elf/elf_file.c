@@ -166,6 +166,22 @@ struct elf_section elf_file_section_of_type(const struct elf_file *file, uint32_
     return find_section(file, NULL, type);
 }
 
+struct bytes elf_file_debug_section(const struct elf_file *file, const char *name)
+{
+    for (size_t i = 1; i < file->section_count; i++) {
+        struct elf_section section = elf_file_section(file, i);
+        if (strcmp(section.name, name) != 0)
+            continue;
+        Elf_Scn *handle = elf_getscn(file->elf, i);
+        if (section.flags & SHF_COMPRESSED && elf_compress(handle, 0, 0) < 0)
+            break;
+        const Elf_Data *data = elf_getdata(handle, NULL);
+        if (data && data->d_buf)
+            return (struct bytes){data->d_buf, data->d_size};
+    }
+    return (struct bytes){0};
+}
+
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
 {
     for (size_t i = 0; i < file->segment_count; i++)

@@ -42,6 +42,9 @@ struct elf_section elf_file_section(const struct elf_file *file, size_t index);
 struct elf_section elf_file_section_named(const struct elf_file *file, const char *name);
 struct elf_section elf_file_section_of_type(const struct elf_file *file, uint32_t type);
 
+/* The contents of a debug section, which may be compressed in the file. */
+struct bytes elf_file_debug_section(const struct elf_file *file, const char *name);
+
 /* The first of a type, or NULL. */
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 

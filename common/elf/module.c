@@ -54,12 +54,20 @@ static struct symbol_table loaded_table(const struct elf_file *file)
 int module_open(struct module *module, const char *path, const char *open_path, const char *folders,
                 struct error *err)
 {
-    *module = (struct module){0};
-    if (elf_file_open(&module->file, open_path, err) < 0 ||
-        elf_file_check_loadable(&module->file, err) < 0) {
-        module_close(module);
+    struct elf_file file;
+    if (elf_file_open(&file, open_path, err) < 0 || elf_file_check_loadable(&file, err) < 0) {
+        elf_file_close(&file);
+        *module = (struct module){0};
         return error_prefix(err, "cannot read '%s'", path);
     }
+    module_adopt(module, &file, path, folders);
+    return 0;
+}
+
+void module_adopt(struct module *module, const struct elf_file *file, const char *path,
+                  const char *folders)
+{
+    *module = (struct module){.file = *file};
     module->dynamic = section_table(&module->file, SHT_DYNSYM);
     if (!module->dynamic.symbols.size)
         module->dynamic = loaded_table(&module->file);
@@ -73,7 +81,6 @@ int module_open(struct module *module, const char *path, const char *open_path, 
         debug_file_open_embedded(&module->embedded, &module->file);
         module->full = section_table(&module->embedded, SHT_SYMTAB);
     }
-    return 0;
 }
 
 void module_close_symbols(struct module *module)

@@ -42,6 +42,11 @@ struct module {
 /* It is read at `open_path` and known as `path`. `folders` are from debug_file_folders. */
 int module_open(struct module *module, const char *path, const char *open_path, const char *folders,
                 struct error *err);
+
+/* The same for a file that is open, which the module takes over. */
+void module_adopt(struct module *module, const struct elf_file *file, const char *path,
+                  const char *folders);
+
 void module_close(struct module *module);
 
 /* Closes everything but `file`. */

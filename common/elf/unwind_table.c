@@ -65,6 +65,12 @@ static struct unwind_cursor take_record(struct unwind_cursor *cursor)
     return take_part(cursor, bytes_take(&cursor->rest, 4));
 }
 
+struct unwind_table unwind_table_of(struct bytes bytes, uint64_t file_vaddr)
+{
+    struct unwind_cursor whole = {bytes, file_vaddr + bytes.size};
+    return (struct unwind_table){whole, whole, .cie.offset = SIZE_MAX};
+}
+
 struct unwind_table unwind_table_open(const struct elf_file *file)
 {
     struct elf_section section = elf_file_section_named(file, ".eh_frame");
@@ -75,7 +81,7 @@ struct unwind_table unwind_table_open(const struct elf_file *file)
         uint8_t encoding = (uint8_t)(bytes_take(&header.rest, 4) >> 8);
         whole = cursor_at(file, take_pointer(&header, encoding));
     }
-    return (struct unwind_table){whole, whole, .cie.offset = SIZE_MAX};
+    return unwind_table_of(whole.rest, address_of(&whole));
 }
 
 static struct unwind_cie read_cie(struct unwind_cursor table, size_t offset)
@@ -118,6 +124,7 @@ bool unwind_table_next(struct unwind_table *table, struct unwind_entry *entry)
         if (offset - back != table->cie.offset)
             table->cie = read_cie(table->whole, offset - back);
         const struct unwind_cie *cie = &table->cie;
+        entry->offset = offset - sizeof(uint32_t);
         entry->code.file_vaddr = take_pointer(&record, cie->code_encoding);
         entry->code.size = take_pointer(&record, cie->code_encoding & ~POINTER_BASE);
         bool augmented = bytes_take_leb128(&record.rest, false);

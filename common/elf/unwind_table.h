@@ -22,9 +22,14 @@ struct unwind_table {
 struct unwind_entry {
     struct code_span code;
     uint64_t lsda_file_vaddr; /* its LSDA, or 0 */
+    size_t offset;            /* of the FDE in the table */
 };
 
 struct unwind_table unwind_table_open(const struct elf_file *file);
+
+/* A table in the format of .eh_frame that lies elsewhere. */
+struct unwind_table unwind_table_of(struct bytes bytes, uint64_t file_vaddr);
+
 bool unwind_table_next(struct unwind_table *table, struct unwind_entry *entry);
 
 struct landing_pads {

@@ -74,6 +74,22 @@ static void sort_indices(uint32_t *indices, size_t count, const struct patch_ori
         }
 }
 
+struct agent_origins address_maps_published[AGENT_ORIGINS_MAX];
+
+/* Changes the first element that has the address `old`. */
+static void replace_published(uint64_t old, const struct patch_origin *origins, size_t count)
+{
+    for (size_t i = 0; i < AGENT_ORIGINS_MAX; i++) {
+        struct agent_origins *element = &address_maps_published[i];
+        uint64_t expected = old;
+        if (__atomic_compare_exchange_n(&element->address, &expected, (uintptr_t)origins, false,
+                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+            element->count = count;
+            return;
+        }
+    }
+}
+
 void address_map_publish(struct address_map *map)
 {
     sort_origins(map->origins, map->count);
@@ -82,13 +98,16 @@ void address_map_publish(struct address_map *map)
             map->relocated[map->relocated_count++] = (uint32_t)i;
     sort_indices(map->relocated, map->relocated_count, map->origins);
     __atomic_store_n(&map->is_published, true, __ATOMIC_RELEASE);
+    replace_published(0, map->origins, map->count);
 }
 
 void address_map_clear(struct address_map *map)
 {
     __atomic_store_n(&map->is_published, false, __ATOMIC_RELEASE);
-    if (map->origins)
+    if (map->origins) {
+        replace_published((uintptr_t)map->origins, NULL, 0);
         memory_unmap(map->origins, map->capacity * ELEMENT_BYTES);
+    }
     *map = (struct address_map){0};
 }
 

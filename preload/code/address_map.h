@@ -4,6 +4,7 @@
  * One thread fills the map and publishes it, before the first jump to a trampoline is written. From
  * then on it does not change, so a signal handler may search it with no lock. */
 #pragma once
+#include "common/control/agent.h"
 #include "common/patch/patch.h"
 
 struct address_map {
@@ -12,6 +13,9 @@ struct address_map {
     size_t count, relocated_count, capacity;
     bool is_published;
 };
+
+/* The published maps, for a sampler to read from outside. */
+extern struct agent_origins address_maps_published[AGENT_ORIGINS_MAX];
 
 /* In any order. Both return false when out of memory. An entry stub of size 0 adds nothing. */
 bool address_map_add(struct address_map *map, const struct patch_origin *origins, size_t count);

@@ -5,9 +5,7 @@ monitor_sources = files(
   'watch.c', 'planning.c', 'selection.c', 'server.c')
 monitor_libraries = [dependency('threads')]
 
-monitor_sources += files('unwind/machine.c', 'unwind/rules.c', 'unwind/table.c')
-monitor_includes = include_directories('unwind/arch' / cpu)
-monitor_libraries += dependency('libunwind-generic')
+monitor_sources += files('unwind/table.c')
 
 monitor_sources += files('fold/choice.c', 'fold/folding.c', 'fold/listing.c', 'fold/replace.c',
   'mentions.c')

@@ -13,7 +13,7 @@ import support
 # preload/ and analyzer/ may use all of include/ and common/, and nothing of each other.
 LAYERS = {
     "include": [". + hwprof"],
-    "common": ["util", "elf, patch, config, control", "select, go", "plan"],
+    "common": ["util", "elf, patch, config, control", "select, go, unwind", "plan"],
     "preload": [
         "arch",
         "os",

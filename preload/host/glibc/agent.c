@@ -1,6 +1,7 @@
 #include "preload/host/glibc/agent.h"
 
 #include "common/control/borrow.h"
+#include "preload/code/address_map.h"
 #include "preload/host/glibc/modules/lock.h"
 #include "preload/host/glibc/modules/reselect.h"
 #include "preload/host/glibc/monitor/connection.h"
@@ -147,4 +148,5 @@ __attribute__((used)) const struct agent_interface agent_interface = {
     .thunk_return_offset = THUNK_RETURN_OFFSET,
     .phase = &fork_guard.phase,
     .modules_lock = &modules_lock_holder,
+    .origins = address_maps_published,
 };

@@ -2,11 +2,11 @@
  *
  * The host sends the sections from its own memory. So no file is opened, and a deleted library or
  * the vDSO is no special case. libunwind lists the rows of each function, each with an opaque
- * register state. A module has few different states, and only a new one is worked out by rules.c.
+ * register state. A module has few different states, and only a new one is worked out by rule_at.
  *
  * libunwind trusts its input, so this runs in a child process of the monitor. */
+#include "common/unwind/rules.h"
 #include "preload/monitor/monitor.h"
-#include "preload/monitor/unwind/rules.h"
 
 #include <search.h>
 #include <stdlib.h>

@@ -14,7 +14,7 @@ if get_option('fuzzers')
   endforeach
   foreach name : ['monitor', 'readings']
     executable('fuzz_' + name, '../../fuzz' / name + '.c', monitor_sources,
-      include_directories: [includes, monitor_includes],
+      include_directories: includes,
       link_with: fuzzed_common, dependencies: [common_libraries, monitor_libraries],
       c_args: sanitize + '-fsanitize=fuzzer', link_args: sanitize + '-fsanitize=fuzzer')
   endforeach

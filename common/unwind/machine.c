@@ -1,6 +1,4 @@
-#include "preload/monitor/unwind/machine.h"
-
-#include "numbers.h"
+#include "common/unwind/machine.h"
 
 #include <string.h>
 #include <sys/param.h>

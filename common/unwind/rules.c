@@ -1,6 +1,4 @@
-#include "preload/monitor/unwind/rules.h"
-
-#include "numbers.h"
+#include "common/unwind/rules.h"
 
 #include <string.h>
 
@@ -40,10 +38,10 @@ static struct unwind_rule step_once(const struct unwind_sections *sections, uint
     unw_cursor_t cursor;
     struct machine machine;
     struct unwind_rule rule = {0};
-    bool has_caller =
-        machine_start(&machine, &cursor, sections, ip, low_bits) && unw_step(&cursor) > 0;
+    int status = machine_start(&machine, &cursor, sections, ip, low_bits) ? unw_step(&cursor) : -1;
     *uses_ip = machine.has_read_ip;
-    if (!has_caller)
+    rule.is_missing = status < 0;
+    if (status <= 0)
         return rule;
     struct term caller_sp = term_in(&machine, &cursor, NUMBER_SP);
     for (int i = 0; i < FRAME_REGISTERS; i++)
@@ -53,6 +51,7 @@ static struct unwind_rule step_once(const struct unwind_sections *sections, uint
     if (rule.registers[FRAME_IP].kind == REGISTER_UNDEFINED)
         rule.registers[FRAME_IP] = rule.registers[FRAME_LINK];
     rule.is_signal_frame = term_in(&machine, &cursor, NUMBER_SCRATCH).symbol >= SYMBOL_FIRST_LOAD;
+    rule.is_missing = rule.registers[FRAME_IP].kind == REGISTER_UNDEFINED;
     return rule;
 }
 
@@ -65,5 +64,7 @@ struct unwind_rule rule_at(const struct unwind_sections *sections, uint64_t ip, 
     for (int i = 0; i < FRAME_REGISTERS; i++)
         if (memcmp(&rule.registers[i], &shifted.registers[i], sizeof(struct register_rule)) != 0)
             rule.registers[i] = (struct register_rule){.kind = REGISTER_UNDEFINED};
+    rule.is_missing |= memcmp(&rule.registers[FRAME_IP], &shifted.registers[FRAME_IP],
+                              sizeof(struct register_rule)) != 0;
     return rule;
 }

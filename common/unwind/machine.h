@@ -6,7 +6,11 @@
 #pragma once
 #include "common/control/unwind_rule.h"
 
-#include <libunwind.h>
+#ifdef __aarch64__
+#include "common/unwind/arch/aarch64/numbers.h"
+#else
+#include "common/unwind/arch/x86_64/numbers.h"
+#endif
 
 /* A copy of what lies at `address` in the host. */
 struct section {

@@ -1,0 +1,2 @@
+common_sources += files('machine.c', 'rules.c')
+common_libraries += dependency('libunwind-generic')
