@@ -1,6 +1,7 @@
 /* merge: builds a profile from snapshots: its processes, then each thread in turn. */
 #include "analyzer/profile/merge.h"
 
+#include "analyzer/profile/sample_merge.h"
 #include "common/control/window.h"
 #include "common/util/util.h"
 
@@ -81,7 +82,8 @@ static bool item_names(const char *item, const struct profile_thread *thread, si
     return number == (number < thread_count ? thread->index : thread->tid);
 }
 
-static bool is_wanted(const char *items, const struct profile_thread *thread, size_t thread_count)
+bool merge_thread_is_wanted(const char *items, const struct profile_thread *thread,
+                            size_t thread_count)
 {
     if (!items || item_names(items, thread, thread_count))
         return true;
@@ -109,7 +111,7 @@ static void add_thread(struct profile *profile, const struct first_call *first, 
         .ended = first->thread->ended,
     };
     ARRAY_PUSH(profile->threads, profile->thread_count, thread);
-    if (!is_wanted(store->threads, thread, thread_count))
+    if (!merge_thread_is_wanted(store->threads, thread, thread_count))
         return;
     store->thread_matched = true;
     AUTO_FREE struct profile_node **nodes =
@@ -157,6 +159,21 @@ static void add_unattributed_calls(struct profile *profile, struct input *input)
     }
 }
 
+static void add_snapshots(struct profile *profile, struct snapshot **snapshots, size_t count)
+{
+    struct profile_store *store = profile->store;
+    for (size_t i = 0; i < count; i++)
+        if (snapshots[i]->is_for_notes)
+            ARRAY_PUSH(store->for_notes, store->for_notes_count, snapshots[i]);
+        else if (snapshots[i]->sampled)
+            ARRAY_PUSH(store->sampled.items, store->sampled.count, snapshots[i]);
+        else
+            add_process(profile, snapshots[i]);
+    if (!profile->process_count)
+        for (size_t i = 0; i < store->sampled.count; i++)
+            add_process(profile, snapshot_hold(store->sampled.items[i]));
+}
+
 struct profile *merge_from(uint64_t origin_unix_ns, struct snapshot **snapshots, size_t count,
                            const char *threads)
 {
@@ -173,11 +190,7 @@ struct profile *merge_from(uint64_t origin_unix_ns, struct snapshot **snapshots,
         profile->start_unix_ns = 0;
     profile->events[profile->event_count++] = (struct profile_event){
         .name = "time-ns", .reason = "", .remedy = "", .method = "", .unit = PROFILE_UNIT_NS};
-    for (size_t i = 0; i < count; i++)
-        if (snapshots[i]->is_for_notes)
-            ARRAY_PUSH(store->for_notes, store->for_notes_count, snapshots[i]);
-        else
-            add_process(profile, snapshots[i]);
+    add_snapshots(profile, snapshots, count);
     add_threads(profile);
     for (struct input *input = store->inputs; input < store->inputs + profile->process_count;
          input++) {
@@ -192,6 +205,7 @@ struct profile *merge_from(uint64_t origin_unix_ns, struct snapshot **snapshots,
     catalog_finish(profile);
     measured_time_finish(profile);
     profile->events[PROFILE_TIME].available = true; /* also with no process */
+    sample_merge(profile);
     arena_free(&store->scratch);
     return profile;
 }
@@ -199,6 +213,11 @@ struct profile *merge_from(uint64_t origin_unix_ns, struct snapshot **snapshots,
 struct profile *merge_snapshots(struct snapshot **snapshots, size_t count, const char *threads)
 {
     return merge_from(UINT64_MAX, snapshots, count, threads);
+}
+
+struct profile *profile_of_samples(struct snapshot *samples, const char *threads)
+{
+    return merge_snapshots(&samples, 1, threads);
 }
 
 void profile_free(struct profile *profile)
@@ -212,6 +231,8 @@ void profile_free(struct profile *profile)
     for (size_t i = 0; i < profile->store->for_notes_count; i++)
         snapshot_release(profile->store->for_notes[i]);
     free(profile->store->for_notes);
+    sample_merge_free(profile->samples);
+    snapshots_free(&profile->store->sampled);
     free(profile->processes);
     free(profile->threads);
     free(profile->modules);

@@ -9,3 +9,8 @@ struct profile *merge_snapshots(struct snapshot **snapshots, size_t count, const
  * first process if that is earlier. */
 struct profile *merge_from(uint64_t origin_unix_ns, struct snapshot **snapshots, size_t count,
                            const char *threads);
+
+/* Whether `items`, as profile_options.threads, names it. A number below `thread_count` is an index.
+ */
+bool merge_thread_is_wanted(const char *items, const struct profile_thread *thread,
+                            size_t thread_count);

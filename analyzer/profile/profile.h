@@ -9,6 +9,7 @@
  *   marks the values that are only bounds. rows.c and tree.c sum them by function and by path.
  * - single_calls.c adds native stacks, slowest calls and open calls.
  * - notes.c, uncalled.c and optimised.c add what was not measured, and why.
+ * - sample_merge.c adds the stack samples.
  * - measured_time.c works out for how long each function was measured.
  *
  * The ring is not loaded: records.h streams it. window.c subtracts two loads' snapshots and merges
@@ -252,6 +253,8 @@ struct profile {
     uint64_t ring_records, ring_overwritten;
     bool ring_overflowed; /* known also when records were not counted */
 
+    const struct samples *samples; /* see samples.h; NULL if nothing was sampled */
+
     struct profile_store *store; /* private */
 };
 
@@ -293,6 +296,11 @@ struct profile **profile_load_each(size_t *count, const struct profile_options *
  * what it cost in between and is `open` while it lasts, but is not among the `calls`: so a row may
  * have costs and no calls. */
 struct profile *profile_window(const struct profile *earlier, const struct profile *later);
+
+/* A profile of a snapshot from sample_file_snapshot, whose reference it takes over. `threads` is as
+ * in profile_options. */
+struct snapshot;
+struct profile *profile_of_samples(struct snapshot *samples, const char *threads);
 
 void profile_free(struct profile *profile); /* takes NULL */
 

@@ -23,6 +23,11 @@ struct sampled_amount {
 /* Half of the 95% interval of an amount, in its unit. */
 double sampled_margin(struct sampled_amount amount);
 
+/* Adds one array by measure to another. */
+void sampled_add(struct sampled_amount *to, const struct sampled_amount *more);
+
+#define SAMPLED_UNKNOWN_CALLERS "[unknown callers]"
+
 struct sampled_module {
     size_t index;
     enum sample_module_kind kind;
@@ -64,7 +69,7 @@ struct sampled_thread {
 struct sampled_stack {
     const struct sampled_thread *thread;
     /* Innermost first, each inlined frame too; there is at least one. A stack that is `cut_short`
-     * ends in a frame of the function "[unknown callers]". */
+     * ends in a frame of the function SAMPLED_UNKNOWN_CALLERS, or is the one frame "[unknown]". */
     const struct sampled_frame *const *frames;
     size_t depth;
     enum sample_state state;
@@ -109,3 +114,20 @@ struct samples {
     size_t stack_count;
     size_t process_count; /* of those that have samples */
 };
+
+/* What a view of the time on the CPU shows. */
+static inline enum sampled_measure samples_lead(const struct samples *samples)
+{
+    return samples->counts_events ? SAMPLED_EVENTS : SAMPLED_CPU;
+}
+
+/* The node after `node`, depth first, or NULL. Without `descends`, it passes over the callees. */
+static inline const struct sampled_node *sampled_next_node(const struct sampled_node *node,
+                                                           bool descends)
+{
+    if (descends && node->first_child)
+        return node->first_child;
+    while (node && !node->next_sibling)
+        node = node->parent;
+    return node ? node->next_sibling : NULL;
+}

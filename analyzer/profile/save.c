@@ -41,8 +41,11 @@ int save_write(int fd, const char *path, const struct profile *profile, bool wit
         struct snapshot *snapshot = store->inputs[i].snapshot;
         is_window |= snapshot->is_window;
         snapshot->is_for_notes |= had_ended(snapshot);
-        ARRAY_PUSH(list.items, list.count, snapshot_hold(snapshot));
+        if (!snapshot->sampled)
+            ARRAY_PUSH(list.items, list.count, snapshot_hold(snapshot));
     }
+    for (size_t i = 0; i < store->sampled.count; i++)
+        ARRAY_PUSH(list.items, list.count, snapshot_hold(store->sampled.items[i]));
     /* Just before its run, which stays the newest in a folder that holds both. A window is the
      * outcome of a `record`, and so a new run. */
     struct compact_label label = {id_of(&list), UINT64_MAX, .program = "", .lineage = ""};

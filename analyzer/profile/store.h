@@ -40,6 +40,8 @@ struct profile_store {
     struct input *inputs;        /* by process index */
     struct snapshot **for_notes; /* the snapshots that are no process of the profile */
     size_t for_notes_count;
+    /* Those with stack samples. They are inputs too where nothing was measured. */
+    struct snapshots sampled;
     char *threads; /* as in profile_options */
     bool thread_matched;
     struct load_time load_time;

@@ -1,5 +1,6 @@
 #include "analyzer/recording/compact.h"
 
+#include "analyzer/recording/member.h"
 #include "analyzer/recording/packing.h"
 #include "analyzer/recording/ring.h"
 #include "analyzer/recording/writer.h"
@@ -137,6 +138,8 @@ static struct hwp_header begin_file(struct output *out, const struct compact_lab
         .ticks_per_second = 1000000000,
         .start_unix_ns = label->start_unix_ns,
         .run_id = label->run_id,
+        .process_start = lineage_last(label->lineage).start,
+        .pid = lineage_last(label->lineage).pid,
         .clock = HWP_CLOCK_MONOTONIC,
         .state = HWP_STATE_EXITED,
         .event_count = 1,
@@ -259,7 +262,7 @@ int compact_read(struct snapshots *list, int fd, const char *path, const struct 
     for (size_t i = 0; i < found.count && is_whole; i++) {
         struct snapshot *snapshot = snapshot_hold(found.items[i]);
         snapshot->path = arena_strdup(&snapshot->arena, path);
-        snapshot->save_id = header->flags & HWP_HEADER_FOLDED ? 0 : header->run_id;
+        snapshot->save_id = header_is_save(header) ? header->run_id : 0;
         snapshot->is_for_notes |= (header->flags & HWP_HEADER_DROPPED) != 0;
         keep_parts(snapshot, parts);
         ARRAY_PUSH(list->items, list->count, snapshot);

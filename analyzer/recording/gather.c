@@ -1,5 +1,6 @@
 #include "analyzer/recording/gather.h"
 
+#include "analyzer/recording/sample_file.h"
 #include "analyzer/recording/sum.h"
 #include "analyzer/util/text.h"
 #include "common/control/file_name.h"
@@ -94,7 +95,8 @@ static bool is_root(const struct snapshot *snapshot, struct snapshot *const *sav
 {
     struct process_id id = lineage_last(snapshot->lineage);
     for (size_t i = 0; i < count; i++)
-        if (!saved[i]->is_for_notes && saved[i] != snapshot && !lineage_has(saved[i]->lineage, id))
+        if (!saved[i]->is_for_notes && !saved[i]->sampled && saved[i] != snapshot &&
+            !lineage_has(saved[i]->lineage, id))
             return false;
     return !snapshot->sum.processes;
 }
@@ -104,9 +106,11 @@ static bool filter_save(const struct target_filter *filter, struct snapshot **sa
 {
     AUTO_FREE bool *is_kept = memory_calloc(count, sizeof *is_kept);
     for (size_t i = 0; i < count; i++)
-        is_kept[i] = (!filter->no_children || is_root(saved[i], saved, count)) &&
-                     (!filter->program ||
-                      !strcmp(text_basename(filter->program), text_basename(saved[i]->program)));
+        is_kept[i] = saved[i]->sampled
+                         ? sample_file_narrow(saved[i], filter)
+                         : (!filter->no_children || is_root(saved[i], saved, count)) &&
+                               (!filter->program || !strcmp(text_basename(filter->program),
+                                                            text_basename(saved[i]->program)));
     bool keeps_any = false;
     for (size_t i = 0; i < count; i++) {
         saved[i]->is_for_notes |= !is_kept[i];
@@ -120,7 +124,7 @@ static int read_file(struct gather *gather, const char *path, struct error *err)
     struct snapshots *list = &gather->snapshots;
     size_t first = list->count;
     int status = snapshots_read(list, path, gather->parts, err);
-    if (status < 0 || !list->items[first]->save_id ||
+    if (status < 0 || (!list->items[first]->save_id && !list->items[first]->sampled) ||
         filter_save(&gather->filter, list->items + first, list->count - first))
         return status;
     if (gather->filter.no_children)

@@ -37,9 +37,15 @@ static inline unsigned member_depth(const struct run_member *member)
 }
 
 /* A save holds many processes, of which its header says nothing. */
+static inline bool header_is_save(const struct hwp_header *header)
+{
+    return header->flags & HWP_HEADER_COMPACT &&
+           !(header->flags & (HWP_HEADER_FOLDED | HWP_HEADER_SAMPLED));
+}
+
 static inline bool member_is_save(const struct run_member *member)
 {
-    return (member->header.flags & (HWP_HEADER_COMPACT | HWP_HEADER_FOLDED)) == HWP_HEADER_COMPACT;
+    return header_is_save(&member->header);
 }
 
 /* The folder of the run, given the recording's real path. The caller frees it. */

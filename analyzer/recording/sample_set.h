@@ -8,7 +8,7 @@
  *           -> node -> parent node -> ...
  *                   -> location -> module, source frames
  *
- * The sampler fills a set, sample_packing.h stores it in a recording, and profile/samples.h makes
+ * The sampler fills a set, sample_file.h stores it in a recording, and profile/samples.h makes
  * figures by function of it. Objects refer to each other by index. Every sample_set_* that returns
  * an index finds an equal object or else adds one, and copies its strings. Strings are never NULL.
  * A set serves one thread at a time, and starts as {0}. */
@@ -24,9 +24,10 @@ enum {
     SAMPLE_MAX_DEPTH = 1024,
     SAMPLE_MAX_NODES = 1 << 20,     /* further stacks are cut down to their innermost frame */
     SAMPLE_MAX_LOCATIONS = 1 << 19, /* further addresses count as unknown code of their module */
-    SAMPLE_MAX_COUNTS = 1 << 20,    /* further counts lose their thread, and then their callers */
-    SAMPLE_MAX_PROCESSES = 4096,    /* further ones share an entry for each program */
-    SAMPLE_MAX_THREADS = 16384,     /* further ones share an entry for each process */
+    SAMPLE_MAX_COUNTS =
+        1 << 20, /* from half of it on, new ones lose their thread, then their stack */
+    SAMPLE_MAX_PROCESSES = 4096, /* further ones share an entry for each program */
+    SAMPLE_MAX_THREADS = 16384,  /* further ones share an entry for each process */
 };
 
 enum sample_module_kind {

@@ -182,6 +182,10 @@ struct snapshot {
     size_t module_count, function_count, thread_count, note_count, sample_count, gauge_count;
     uint64_t ring_records, ring_overwritten;
 
+    /* The stack samples of a process tree; see sample_file.h. A snapshot that has them has no other
+     * figures. NULL in any other, and in a window. */
+    struct sample_set *sampled;
+
     struct snapshot_sum sum;
     bool is_compact;           /* it comes from a compact recording, or is a sum */
     uint64_t save_id;          /* shared by the snapshots of one `hwprof save`; else 0 */

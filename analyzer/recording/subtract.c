@@ -186,6 +186,7 @@ struct snapshot *snapshot_subtract(struct snapshot *later, const struct snapshot
     window->base = snapshot_hold(later);
     window->references = 1;
     window->is_window = true;
+    window->sampled = NULL;
     window->from_ticks = MIN(earlier->to_ticks, later->to_ticks);
     take_away(&window->active_ticks, earlier->active_ticks);
     count_records(window, earlier);

@@ -43,6 +43,7 @@ static int add_files(struct paths *paths, const char *path, struct target_filter
     for (size_t i = kept; i < paths->count; i++) {
         struct run_member member;
         if (!member_read(&member, paths->items[i]) || member_is_save(&member) ||
+            member.header.flags & HWP_HEADER_SAMPLED ||
             member_belongs(&member, (struct process_id){0}, &filter))
             paths->items[kept++] = paths->items[i];
         else

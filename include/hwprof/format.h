@@ -119,6 +119,7 @@ enum hwp_header_flags {
     HWP_HEADER_DROPPED = 128,
     HWP_HEADER_COMPACT = 1 << 16, /* a finished file of many processes; see hwp_compact */
     HWP_HEADER_FOLDED = 1 << 17,  /* it holds sums of ended processes, in place of their files */
+    HWP_HEADER_SAMPLED = 1 << 18, /* compact: it holds the stack samples of its process's tree */
     /* 8 bits: how many folders lie between the run's folder and the file, as with "%e/%p.hwp". */
     HWP_HEADER_DEPTH_SHIFT = 24,
 };
