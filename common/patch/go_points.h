@@ -9,10 +9,10 @@
  * running g. A point changes r12, r13, r15 and the flags, zeroes xmm15, and writes nothing to the
  * stack.
  *
- * The set's origins cover every other instruction of a trampoline, and the islands. Where a leaf is
- * copied whole, its instructions are PATCH_STATE_RELOCATED and the original is int3 after the jump:
- * a goroutine that was preempted in the copy resumes on that int3. So each loop of such a leaf
- * needs an instruction that starts after the jump. */
+ * The set's origins cover every other instruction of a trampoline, and the islands. A goroutine
+ * that is preempted in a trampoline is shown to Go at the original address, and is led back as it
+ * resumes. So is one that was preempted before the patch, by PATCH_STATE_RELOCATED. That state is
+ * for each moved instruction but those whose first byte has become a jump to the trampoline. */
 #pragma once
 #include <stdint.h>
 
@@ -25,6 +25,7 @@ enum go_point_kind {
     /* Hooks. Each lies where GO_POINT_ENTRY would, and before that point if there are both. */
     GO_HOOK_SIGNAL,        /* runtime.sigtramp, which has the C ABI: r10 and r11 change instead */
     GO_HOOK_RESUME,        /* runtime.gogo, whose argument is at 8(%rsp) */
+    GO_HOOK_PREEMPTED,     /* each exit of runtime.asyncPreempt2, and not of its ABI wrapper */
     GO_HOOK_END,           /* runtime.gdestroy, or where there is none runtime.goexit0 */
     GO_HOOK_STATUS,        /* runtime.casgstatus */
     GO_HOOK_PREEMPT,       /* runtime.preemptPark */
@@ -41,7 +42,10 @@ enum go_point_kind {
 };
 
 /* No Go function may be patched without these. The host asks for others as its events need them. */
-enum { GO_HOOKS_REQUIRED = 1 << GO_HOOK_SIGNAL | 1 << GO_HOOK_RESUME | 1 << GO_HOOK_END };
+enum {
+    GO_HOOKS_REQUIRED =
+        1 << GO_HOOK_SIGNAL | 1 << GO_HOOK_RESUME | 1 << GO_HOOK_PREEMPTED | 1 << GO_HOOK_END
+};
 
 struct go_point {
     uint64_t original; /* the address of the instruction that it precedes */
@@ -50,7 +54,8 @@ struct go_point {
     uint32_t kind, reserved;
 };
 
-/* Offsets that every supported Go has. The planner refuses a runtime where it cannot verify them. */
+/* Offsets that every supported Go has. The planner refuses a runtime where it cannot verify them.
+ */
 enum {
     GO_G_STACK_HI = 8,
     GO_G_M = 48,
@@ -61,8 +66,9 @@ enum {
 
 /* What differs between Go programs. */
 struct go_layout {
-    uint32_t minor_version; /* 0 in a set without Go code */
-    int32_t g_tls_offset;   /* the running g is at %fs:g_tls_offset */
-    uint32_t goid_offset;   /* in a g */
+    uint64_t async_preempt, async_preempt_end; /* the addresses of runtime.asyncPreempt */
+    uint32_t minor_version;                    /* 0 in a set without Go code */
+    int32_t g_tls_offset;                      /* the running g is at %fs:g_tls_offset */
+    uint32_t goid_offset;                      /* in a g */
     uint32_t missing_hooks; /* mask of kinds that were asked for, exist, and could not be patched */
 };
