@@ -135,6 +135,11 @@ static bool set_paused(struct settings *settings, const char *value)
     return set_flag(&settings->paused, value);
 }
 
+static bool set_heap(struct settings *settings, const char *value)
+{
+    return set_flag(&settings->heap, value);
+}
+
 static bool set_quiet(struct settings *settings, const char *value)
 {
     return set_flag(&settings->quiet, value);
@@ -191,6 +196,7 @@ int settings_set(struct settings *settings, const char *variable, const char *va
         {"HWPROF_STACKS", set_stacks,
          "all, a whole number N for one call in N, a duration such as 2ms, or off"},
         {"HWPROF_BUDGET", set_budget, "a percentage up to 100%, such as 2%, or off"},
+        {"HWPROF_HEAP", set_heap, "1 or 0"},
         {"HWPROF_PAUSED", set_paused, "1 or 0"},
         {"HWPROF_READ", set_read, "auto, rdpmc or read"},
         {"HWPROF_QUIET", set_quiet, "1 or 0"},

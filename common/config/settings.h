@@ -23,13 +23,14 @@ struct settings {
     uint32_t budget_ppm;       /* 0 is off */
     enum settings_read read;
     bool paused, quiet;
+    bool heap;          /* samples the live heap */
     bool follows_execs; /* into programs that cannot preload the library */
     bool probe_in_c;    /* leaves the assembly fast path out, to compare the two */
 };
 
 #define SETTINGS_DEFAULT ((struct settings){.kept = {64, 512 << 20}, .ring_bytes = 64 << 20})
 
-/* `variable` is HWPROF_RING, _STACKS, _BUDGET, _PAUSED, _READ, _QUIET, _PROBE, _KEEP_ENDED or
+/* `variable` is HWPROF_RING, _STACKS, _BUDGET, _HEAP, _PAUSED, _READ, _QUIET, _PROBE, _KEEP_ENDED or
  * _FOLLOW_EXEC. A blank value is the default. A bad one leaves `settings` alone, and the error says
  * what values are accepted. */
 int settings_set(struct settings *settings, const char *variable, const char *value,

@@ -16,6 +16,7 @@ static const struct {
     [RUN_BUDGET] = {"HWPROF_BUDGET", "--budget"},
     [RUN_READ] = {"HWPROF_READ", "--read"},
     [RUN_KEEP_ENDED] = {"HWPROF_KEEP_ENDED", "--keep-ended"},
+    [RUN_HEAP] = {"HWPROF_HEAP", "--heap"},
     [RUN_PAUSED] = {"HWPROF_PAUSED", "--paused"},
     [RUN_QUIET] = {"HWPROF_QUIET", "--quiet"},
 };
@@ -38,6 +39,7 @@ void run_settings_gather(struct run_settings *run)
 {
     run->selectors = join(run, &run->selector_list) ?: getenv("HWPROF_FUNCS");
     run->values[RUN_EVENTS] = join(run, &run->event_list);
+    run->values[RUN_HEAP] = run->heap ? "1" : NULL;
     run->values[RUN_PAUSED] = run->paused ? "1" : NULL;
     run->values[RUN_QUIET] = run->quiet ? "1" : NULL;
     for (size_t i = 0; i < RUN_SETTING_COUNT; i++) {
@@ -73,6 +75,15 @@ bool run_settings_are_valid(const struct run_settings *run)
         }
     }
     return !complaints;
+}
+
+bool run_settings_wants_heap(const struct run_settings *run)
+{
+    struct settings settings = SETTINGS_DEFAULT;
+    struct error ignored;
+    const char *variable = names[RUN_HEAP].variable;
+    settings_set(&settings, variable, run->values[RUN_HEAP] ?: getenv(variable), &ignored);
+    return settings.heap;
 }
 
 static void ignore(void *context, const char *text)

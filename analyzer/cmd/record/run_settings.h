@@ -10,6 +10,7 @@ enum run_setting {
     RUN_BUDGET,
     RUN_READ,
     RUN_KEEP_ENDED,
+    RUN_HEAP,
     RUN_PAUSED,
     RUN_QUIET,
     RUN_SETTING_COUNT,
@@ -23,7 +24,7 @@ struct run_settings {
 
     /* As they are parsed. */
     struct cli_list selector_list, event_list;
-    bool paused, quiet;
+    bool heap, paused, quiet;
     struct arena arena;
 };
 
@@ -52,6 +53,8 @@ struct run_settings {
          "Fold ended children into one recording past this\nsize or number; 64 of them and 512M "  \
          "by default, or\nall to fold none (HWPROF_KEEP_ENDED)",                                   \
          .text = &(run).values[RUN_KEEP_ENDED]},                                                   \
+        {"heap", 0, NULL, "Sample the live heap, for 'hwprof heap' (HWPROF_HEAP)",                 \
+         .flag = &(run).heap},                                                                     \
         {"paused", 0, NULL, "Wait for 'hwprof start' (HWPROF_PAUSED)", .flag = &(run).paused},     \
     {                                                                                              \
         "quiet", 'q', NULL, "The library prints nothing (HWPROF_QUIET)", .flag = &(run).quiet      \
@@ -65,6 +68,9 @@ void run_settings_add_variable(struct run_settings *run, const char *setting);
 
 /* The library only warns of a bad setting and runs on. This says what is wrong beforehand. */
 bool run_settings_are_valid(const struct run_settings *run);
+
+/* By the option or by the variable. */
+bool run_settings_wants_heap(const struct run_settings *run);
 
 /* Whether a list of selectors has none, as with -f ''. */
 bool run_settings_select_nothing(const struct run_settings *run);
