@@ -26,8 +26,8 @@ struct launch_result {
  * or under a prefix. The caller frees it. */
 int launch_find_library(char **path, struct error *err);
 
-/* Fails, saying what to do, for a program that cannot be measured: one that is setuid, has file
- * capabilities, or is a static Go program. One that cannot be found is left to launch_run. */
+/* Fails, saying what to do, for a program that cannot be measured: one that is setuid or has file
+ * capabilities. One that cannot be found is left to launch_run. */
 int launch_check_program(const char *program, struct error *err);
 
 /* Whether no glibc loader will preload into it, as it or its interpreter is static or uses musl. */

@@ -4,7 +4,6 @@
 #include "analyzer/util/procfs.h"
 #include "analyzer/util/text.h"
 #include "common/elf/arch.h"
-#include "common/plan/runtime.h"
 #include "common/util/util.h"
 
 #include <dlfcn.h>
@@ -148,11 +147,6 @@ bool libraries_are_static(const struct elf_file *file)
 {
     return !elf_file_segment(file, PT_INTERP) &&
            (file->header->e_type == ET_EXEC || elf_file_dynamic(file, DT_FLAGS_1) & DF_1_PIE);
-}
-
-bool libraries_are_static_go(const struct elf_file *file)
-{
-    return libraries_are_static(file) && runtime_is_go(file);
 }
 
 bool libraries_are_musl(const struct elf_file *file)

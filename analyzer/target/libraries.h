@@ -23,9 +23,6 @@ void libraries_free(struct libraries *libraries);
 /* Whether it is a program that runs without the loader, so that nothing can be preloaded. */
 bool libraries_are_static(const struct elf_file *file);
 
-/* Whether it is also written in Go, so that nothing can be injected either. */
-bool libraries_are_static_go(const struct elf_file *file);
-
 /* Whether it is a program that musl's loader runs. */
 bool libraries_are_musl(const struct elf_file *file);
 

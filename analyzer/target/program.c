@@ -60,14 +60,7 @@ static int check_linking(const char *path, bool *needs_injection, struct error *
     if (elf_file_open(&file, path, err) < 0)
         return error_prefix(err, "cannot profile '%s'", path);
     *needs_injection = libraries_are_static(&file) || libraries_are_musl(&file);
-    bool is_static_go = libraries_are_static_go(&file);
     elf_file_close(&file);
-    if (is_static_go)
-        return error_set(err, -ENOEXEC,
-                         "'%s' is a statically linked Go program, which cannot be measured; for "
-                         "its C functions, link it with -ldflags=-linkmode=external, or if it "
-                         "only starts the program to measure, put 'env' before it",
-                         path);
     return 0;
 }
 

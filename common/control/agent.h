@@ -28,7 +28,7 @@ enum { AGENT_REQUEST_BYTES = 1 << 20, AGENT_LOG_BYTES = 16 << 10, AGENT_OPEN_CAL
 enum agent_job {
     /* struct agent_start; a count and that many seccomp filters, each a size and bytes; the
      * auxiliary vector likewise; a count and that many arguments; likewise variables; and a reply
-     * to REQUEST_CONFIGURE. */
+     * to REQUEST_CONFIGURE, or else the core asks for that. */
     JOB_START = 1,
     /* Whether a new selection follows; then the text of the added selectors, the selection and its
      * adding selectors as in a reply to REQUEST_CONFIGURE. Last, how many adding selectors are not
@@ -54,11 +54,18 @@ enum agent_state {
     AGENT_ASLEEP,
     AGENT_STARTED, /* and no patch has been written yet */
     AGENT_AWAKE,
-    AGENT_CLOSING, /* the recording has ended, and patches may be left */
-    AGENT_CLOSED,  /* the injector says so, once it has removed them all */
+    AGENT_CLOSING,     /* the recording has ended, and patches may be left */
+    AGENT_CLOSED,      /* the injector says so, once it has removed them all */
+    AGENT_HANDED_OVER, /* a preloaded library has left the work to an injected core */
 };
 
-enum agent_libc { AGENT_GLIBC, AGENT_MUSL, AGENT_STATIC };
+/* The last is a program that glibc's loader only relocates, as it does Go's PIE without cgo. */
+enum agent_libc { AGENT_GLIBC, AGENT_MUSL, AGENT_STATIC, AGENT_LOADER_ONLY };
+
+static inline bool agent_libc_preloads(enum agent_libc libc)
+{
+    return libc == AGENT_GLIBC || libc == AGENT_LOADER_ONLY;
+}
 
 struct agent_start {
     uint32_t libc;
@@ -133,6 +140,9 @@ struct agent_origins {
 
 enum { AGENT_ORIGINS_MAX = 1024 };
 
+struct error;
+struct message;
+
 /* The entry point in the ELF header of both libraries leads here. */
 struct agent_interface {
     char version[32]; /* PROTOCOL_VERSION */
@@ -144,5 +154,7 @@ struct agent_interface {
     uint64_t thunk_count, thunk_bytes, thunk_return_offset;
     const uint32_t *phase; /* 0 in the child of a fork that has no session of its own yet */
     long *modules_lock;
+    /* JOB_START, for the preloaded library to call; see handover.h. */
+    int (*start_in_place)(struct message *request, struct error *err);
     const struct agent_origins *origins; /* AGENT_ORIGINS_MAX of them */
 };

@@ -141,10 +141,10 @@ void arch_emit_jump_back(struct assembly *out, uint64_t destination);
 void arch_emit_short_jump(struct assembly *out, const struct instruction *branch,
                           uint64_t destination);
 
-/* Goes before a system call. For prctl and seccomp it steps over the red zone and
- * jumps to `entry_stub`. Any other number falls through, with no store and no live register
- * changed. */
-void arch_emit_system_call_check(struct assembly *out, uint64_t entry_stub);
+/* Goes before a system call. For one of system_calls_wanted it steps over the red zone and jumps to
+ * `entry_stub`. Any other number falls through, with no store and no live register changed. */
+void arch_emit_system_call_check(struct assembly *out, const struct code_image *image,
+                                 uint64_t entry_stub);
 
 /* Where the entry stub returns to. It continues at `after` if the stub has made the call, which it
  * signals by a nonzero rcx or x8, and otherwise at `call`. */

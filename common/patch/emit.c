@@ -196,7 +196,7 @@ static void emit_check(struct emission *emission, uint64_t call, uint64_t entry_
 {
     mark(emission, call,
          call == emission->prologue.start ? PATCH_STATE_SAME : PATCH_STATE_RELOCATED);
-    arch_emit_system_call_check(&emission->relocated, entry_stub);
+    arch_emit_system_call_check(&emission->relocated, emission->image, entry_stub);
     emission->call_offset = emission->relocated.size;
 }
 

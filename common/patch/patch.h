@@ -55,6 +55,7 @@ struct code_image {
     size_t bypass_count;
     bool fixed_address; /* not position-independent, so data may hold plain code addresses */
     bool shadow_stack;  /* the process runs with one */
+    bool follows_go;    /* more of its system calls matter; see system_calls.h */
 };
 
 enum patch_verdict {
@@ -95,7 +96,7 @@ struct patch {
     const char *reason;      /* static text for the user; NULL with PATCH_MEASURE */
     uint32_t relocated_size; /* the most that patch_emit makes */
     bool one_instruction;    /* no thread can be halfway through what is overwritten */
-    /* Given by the caller: `function` is a system call instruction. Only prctl and seccomp go to
+    /* Given by the caller: `function` is a system call instruction. Only the wanted numbers go to
      * the entry stub, with the registers of the call; see arch_emit_system_call_check. */
     bool is_system_call;
     struct patch_route near, far;

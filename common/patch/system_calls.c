@@ -4,6 +4,7 @@
 #include "common/patch/reach.h"
 #include "common/patch/sweep.h"
 #include "common/util/push.h"
+#include "common/util/util.h"
 
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -79,9 +80,23 @@ static bool is_entered(const struct code_image *image, const struct code_segment
     return search.found;
 }
 
-static bool is_sandbox_call(uint64_t number)
+size_t system_calls_wanted(const struct code_image *image, const uint32_t **numbers)
 {
-    return (uint32_t)number == SYS_prctl || (uint32_t)number == SYS_seccomp;
+    enum { OF_SANDBOXES = 2 };
+    static const uint32_t all[] = {SYS_prctl,    SYS_seccomp, SYS_exit_group, SYS_execve,
+                                   SYS_execveat, SYS_clone,   SYS_clone3};
+    *numbers = all;
+    return image->follows_go ? COUNT_OF(all) : OF_SANDBOXES;
+}
+
+/* Where clone is a constant, it starts a thread. */
+static bool is_wanted_constant(const struct code_image *image, uint32_t number)
+{
+    const uint32_t *numbers;
+    for (size_t left = system_calls_wanted(image, &numbers); left--;)
+        if (numbers[left] == number)
+            return number != SYS_clone && number != SYS_clone3;
+    return false;
 }
 
 /* Assembly keeps tables among its code, and a patch must not change those. Two bytes of a table can
@@ -90,7 +105,8 @@ static bool is_sandbox_call(uint64_t number)
 static bool is_code(const struct code_image *image, const struct code_segment *code,
                     uint64_t file_vaddr, const struct lead_in *lead_in, struct setup setup)
 {
-    if (CPU_SYSTEM_CALL_SIZE >= 4 || (setup.number_set_at && is_sandbox_call(setup.number)) ||
+    if (CPU_SYSTEM_CALL_SIZE >= 4 ||
+        (setup.number_set_at && is_wanted_constant(image, (uint32_t)setup.number)) ||
         __builtin_popcount(setup.assigned) >= SETUP_REGISTERS_MIN)
         return true;
     struct code_span function = image_function_before(image, code, file_vaddr);
@@ -101,14 +117,14 @@ static bool is_code(const struct code_image *image, const struct code_segment *c
            (lead_in->count ? lead_in->instructions[0].file_vaddr : file_vaddr);
 }
 
-static bool may_be_sandbox_call(const struct code_image *image, const struct code_segment *code,
-                                uint64_t file_vaddr)
+static bool may_be_wanted(const struct code_image *image, const struct code_segment *code,
+                          uint64_t file_vaddr)
 {
     struct lead_in lead_in;
     if (!sweep_lead_in(image, code, file_vaddr, &lead_in))
         return false;
     struct setup setup = read_setup(code, &lead_in);
-    if (setup.number_set_at && !is_sandbox_call(setup.number) &&
+    if (setup.number_set_at && !is_wanted_constant(image, (uint32_t)setup.number) &&
         !is_entered(image, code, setup.number_set_at, file_vaddr))
         return false;
     return is_code(image, code, file_vaddr, &lead_in, setup);
@@ -139,7 +155,7 @@ int system_calls_find(const struct code_image *image, struct code_span **calls, 
             continue;
         for (uint64_t at = code->file_vaddr;
              (at = arch_find_system_call(code, at)) < segment_end(code); at += CPU_SYSTEM_CALL_SIZE)
-            if (may_be_sandbox_call(image, code, at) &&
+            if (may_be_wanted(image, code, at) &&
                 TRY_PUSH(*calls, *count, (struct code_span){at, CPU_SYSTEM_CALL_SIZE}) < 0)
                 return -ENOMEM;
     }

@@ -2,9 +2,15 @@
  *
  * Such a call may install a seccomp filter, and afterwards any system call with which the library
  * could detect that might kill the host. So each is patched, as a `struct patch` with
- * is_system_call. */
+ * is_system_call.
+ *
+ * Go also starts processes, executes programs and exits without libc, whose hooks would tell of
+ * that. So in an image with `follows_go`, those system calls are wanted too. */
 #pragma once
 #include "common/patch/patch.h"
+
+/* Gives the numbers of the system calls that must reach a hook, and returns how many they are. */
+size_t system_calls_wanted(const struct code_image *image, const uint32_t **numbers);
 
 /* Whether any code has the bytes of a system call instruction. It needs only the segments. */
 bool system_calls_may_exist(const struct code_image *image);

@@ -1,5 +1,6 @@
 #include "common/plan/inline_calls.h"
 
+#include "common/patch/arch.h"
 #include "common/patch/system_calls.h"
 #include "common/plan/layout.h"
 #include "common/select/syntax.h"
@@ -24,9 +25,8 @@ static bool is_exempt(const char *path)
     return false;
 }
 
-/* Without cgo, Go makes threads that have none of libc's thread-local storage, where a hook cannot
- * run. It calls no C code either, so the library makes no system call that a filter could forbid.
- */
+/* Without cgo and CPU_FOLLOWS_GO, Go's threads have no thread-local storage, so a hook cannot run.
+ * Nothing is measured either, so the library makes no system call that a filter could forbid. */
 static bool uses_libc_threads(const struct module *module)
 {
     size_t position = 0;
@@ -52,7 +52,8 @@ int inline_calls_add(struct plan *plan, const struct plan_request *request,
     int hook = find_hook(request, PLAN_SYSTEM_CALL), foreign_hook = -1;
     if (hook < 0 || is_exempt(request->path) || !system_calls_may_exist(&plan->image))
         return 0;
-    if (runtimes->found & RUNTIME_GO && uses_libc_threads(module))
+    plan->image.follows_go = CPU_FOLLOWS_GO && runtimes->found & RUNTIME_GO;
+    if (plan->image.follows_go || (runtimes->found & RUNTIME_GO && uses_libc_threads(module)))
         foreign_hook = find_hook(request, PLAN_GO_SYSTEM_CALL);
     AUTO_FREE struct code_span *calls = NULL;
     size_t count = 0;

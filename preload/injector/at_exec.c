@@ -130,7 +130,7 @@ static int start_program(struct process *process, struct tracee *thread,
     bool inherits = inheritance->configuration.size;
     if (libc == AGENT_MUSL)
         hide_library(thread, own);
-    if ((!inherits && !setting) || (will_preload && libc == AGENT_GLIBC))
+    if ((!inherits && !setting) || (will_preload && agent_libc_preloads(libc)))
         return 0;
 
     struct run run;

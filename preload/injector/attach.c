@@ -36,7 +36,7 @@ static bool is_about_to_preload(const struct process *process, enum agent_libc l
     for (size_t i = 0; i < process->mapping_count; i++)
         if (!strncmp(basename(process->mappings[i].path), "libc.so", strlen("libc.so")))
             return false;
-    return libc == AGENT_GLIBC && preload && strstr(preload, "libhwprof.so");
+    return agent_libc_preloads(libc) && preload && strstr(preload, "libhwprof.so");
 }
 
 static int start_attached(struct attachment *attachment, struct core *core,

@@ -1,5 +1,6 @@
 #include "preload/injector/call_frames.h"
 
+#include "common/go/pclntab.h"
 #include "common/util/push.h"
 
 #include <dwarf.h>
@@ -15,7 +16,8 @@ enum { HEAD_BYTES = 1024, EXPRESSION_DEPTH = 8 };
 struct table {
     uint64_t start, end, load_bias;
     struct elf_file file; /* closed for the injected core's, which is shared */
-    Dwarf_CFI *cfi;
+    Dwarf_CFI *cfi;       /* or NULL */
+    struct go_table go;   /* it has no functions in a module without Go */
 };
 
 struct known_frame {
@@ -95,6 +97,13 @@ static struct Elf *open_module(struct table *table, const struct core *core,
     return *mapping->path == '/' && open_file(table, process, mapping) ? table->file.elf : NULL;
 }
 
+static void close_table(struct table *table)
+{
+    go_table_close(&table->go);
+    dwarf_cfi_end(table->cfi);
+    elf_file_close(&table->file);
+}
+
 struct call_frames *call_frames_open(const struct core *core)
 {
     struct call_frames *frames = calloc(1, sizeof *frames);
@@ -106,10 +115,12 @@ struct call_frames *call_frames_open(const struct core *core)
         Dwarf_Frame *none;
         if (table.cfi) /* a table with no index is read whole by its first miss */
             dwarf_cfi_addrframe(table.cfi, 0, &none);
-        if (table.cfi && TRY_PUSH(frames->tables, frames->count, table) == 0)
-            continue;
-        dwarf_cfi_end(table.cfi);
-        elf_file_close(&table.file);
+        struct error ignored;
+        if (table.file.elf && go_is_in_file(&table.file))
+            go_table_open(&table.go, &(struct module){.file = table.file}, &ignored);
+        if (!(table.cfi || table.go.function_count) ||
+            TRY_PUSH(frames->tables, frames->count, table) < 0)
+            close_table(&table);
     }
     return frames;
 }
@@ -125,12 +136,28 @@ void call_frames_close(struct call_frames *frames)
         free(known->frame);
         free(known);
     }
-    for (size_t i = 0; i < frames->count; i++) {
-        dwarf_cfi_end(frames->tables[i].cfi);
-        elf_file_close(&frames->tables[i].file);
-    }
+    for (size_t i = 0; i < frames->count; i++)
+        close_table(&frames->tables[i]);
     free(frames->tables);
     free(frames);
+}
+
+const char *call_frames_go_function(const struct call_frames *frames, uint64_t address)
+{
+    struct go_function function;
+    for (const struct table *at = frames->tables; at < frames->tables + frames->count; at++)
+        if (address >= at->start && address < at->end && at->go.function_count &&
+            go_function_at(&at->go, address - at->load_bias, &function))
+            return function.flags & GO_FUNCTION_NOT_GO ? NULL : function.name;
+    return NULL;
+}
+
+bool call_frames_have_go(const struct call_frames *frames)
+{
+    for (size_t i = 0; i < frames->count; i++)
+        if (frames->tables[i].go.function_count)
+            return true;
+    return false;
 }
 
 static Dwarf_Frame *frame_at(struct call_frames *frames, uint64_t address)
@@ -142,7 +169,7 @@ static Dwarf_Frame *frame_at(struct call_frames *frames, uint64_t address)
     known->address = address;
     for (size_t i = 0; i < frames->count; i++) {
         const struct table *table = &frames->tables[i];
-        if (address >= table->start && address < table->end &&
+        if (address >= table->start && address < table->end && table->cfi &&
             dwarf_cfi_addrframe(table->cfi, address - table->load_bias, &known->frame))
             known->frame = NULL;
     }

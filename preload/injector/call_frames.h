@@ -11,6 +11,10 @@ struct call_frames;
 struct call_frames *call_frames_open(const struct core *core);
 void call_frames_close(struct call_frames *frames);
 
+/* The name of the Go function at this address, or NULL. */
+const char *call_frames_go_function(const struct call_frames *frames, uint64_t address);
+bool call_frames_have_go(const struct call_frames *frames);
+
 enum step_result { STEP_DONE, STEP_OUTERMOST, STEP_SIGNAL_FRAME, STEP_UNKNOWN };
 
 struct step {

@@ -78,12 +78,17 @@ static int await_earlier_agent(struct core *core, struct error *err)
     return core_refresh(core) ? 0 : error_set(err, -ESRCH, "it has ended");
 }
 
+static bool is_out_of_use(struct core *core)
+{
+    return core->is_injected ? !core->is_our_build && core->status.state == AGENT_ASLEEP
+                             : core_refresh(core) && core->status.state == AGENT_HANDED_OVER;
+}
+
 int core_find(struct core *core, struct process *process, struct error *err)
 {
     core->process = process;
     for (size_t i = 0; i < process->mapping_count; i++) {
-        if (!read_core(core, &process->mappings[i]) ||
-            (core->is_injected && !core->is_our_build && core->status.state == AGENT_ASLEEP))
+        if (!read_core(core, &process->mappings[i]) || is_out_of_use(core))
             continue;
         if (strncmp(core->interface.version, PROTOCOL_VERSION, sizeof core->interface.version) != 0)
             return error_set(err, -EPROTO,

@@ -1,6 +1,7 @@
 #include "preload/injector/stack.h"
 
 #include "common/util/push.h"
+#include "preload/injector/borrow.h"
 
 #include <sys/param.h>
 
@@ -103,6 +104,37 @@ static bool is_in_unwinder_library(const struct process *process, uint64_t addre
            !strncmp(name, "libunwind.", strlen("libunwind."));
 }
 
+static bool is_preemption_of_go(const struct stack_reader *reader, uint64_t address)
+{
+    static const char prefix[] = "runtime.asyncPreempt";
+    return !strncmp(call_frames_go_function(reader->frames, address) ?: "", prefix, strlen(prefix));
+}
+
+/* Go's frames have no thunks, and none of their calls is opened from outside. A goroutine's stack
+ * lies in the heap, among the signal stacks of other threads, so it is not searched either.
+ *
+ * Go's signal handlers block SIGSEGV. They, and the two functions in which a goroutine is
+ * preempted, return into the midst of other code, whose address they may have read already. */
+static bool ends_in_go(struct stack *stack, const struct stack_reader *reader,
+                       const struct tracee *thread, uint64_t address)
+{
+    const struct process *process = thread->process;
+    if (!call_frames_have_go(reader->frames))
+        return false;
+    const struct mapping *mapping = process_mapping_at(process, address);
+    uint64_t caller = 0;
+    if (address == cpu_pc(&thread->registers) && (!mapping || !*mapping->path)) /* a trampoline */
+        process_read(process, cpu_sp(&thread->registers), &caller, sizeof caller);
+    else if (!call_frames_go_function(reader->frames, address))
+        return false;
+    stack->is_whole = true;
+    stack->is_go_resuming =
+        !cpu_is_waiting(process, &thread->registers) &&
+        (tracee_signal_mask(thread) & SIGNAL_BIT(SIGSEGV) || is_preemption_of_go(reader, address) ||
+         is_preemption_of_go(reader, caller));
+    return true;
+}
+
 void stack_read(struct stack *stack, const struct stack_reader *reader, const struct tracee *thread)
 {
     static struct window window;
@@ -116,6 +148,8 @@ void stack_read(struct stack *stack, const struct stack_reader *reader, const st
     bool is_interrupted = true; /* so its pc is no return address */
     for (unsigned depth = 0; depth < FRAMES_MAX && !stack->is_whole; depth++) {
         uint64_t address = registers.pc - !is_interrupted, sp = registers.of[cpu_dwarf_sp];
+        if (ends_in_go(stack, reader, thread, address))
+            break;
         enum step_result result = call_frames_step(reader->frames, address, &registers, &step);
         stack->is_unwinding |= is_in_unwinder_library(core->process, address) ||
                                (result == STEP_DONE && step.saves_exception_registers);

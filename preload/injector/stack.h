@@ -25,9 +25,10 @@ struct stack {
     struct signal_return *signals;
     size_t signal_count;
     bool has_thunks, has_core_frames; /* the second does not count thunks */
-    bool is_unwinding; /* it throws or takes a backtrace, and so reads return addresses */
+    bool is_unwinding;   /* it throws or takes a backtrace, and so reads return addresses */
+    bool is_go_resuming; /* Go has put away the address at which some code will go on */
     bool is_read;
-    bool is_whole; /* it was unwound to its end */
+    bool is_whole; /* it was unwound to its end, or to Go's frames */
 };
 
 /* Takes a stack that is zeroed, or was read before. */

@@ -57,7 +57,7 @@ static size_t nudge_misplaced(struct standstill *standstill, bool leaves_trampol
                          (leaves_trampolines && may_be_in_trampoline(thread));
         if (!must_move)
             stack_read(stack, &standstill->reader, thread);
-        if (must_move || will_return_into_core(standstill, stack) ||
+        if (must_move || stack->is_go_resuming || will_return_into_core(standstill, stack) ||
             must_finish_unwinding(standstill, stack)) {
             *blocked = is_waiting(thread) ? thread->tid : *blocked;
             stack_free(stack);

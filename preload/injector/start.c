@@ -1,6 +1,5 @@
 #include "preload/injector/start.h"
 
-#include "common/plan/runtime.h"
 #include "preload/injector/agent.h"
 #include "preload/injector/inject.h"
 
@@ -22,13 +21,9 @@ int start_check_program(const char *path, enum agent_libc *libc, struct error *e
     const char *loader_path = bytes_take_string(&loader);
     *libc = !interpreter ? AGENT_STATIC
             : strstr(loader_path ?: "", "ld-musl") ? AGENT_MUSL
-                                                   : AGENT_GLIBC;
-    bool is_go = runtime_is_go(&file);
+            : elf_file_dynamic(&file, DT_NEEDED) ? AGENT_GLIBC
+                                                 : AGENT_LOADER_ONLY;
     elf_file_close(&file);
-    if (is_go)
-        return error_set(err, -ENOTSUP,
-                         "it is a Go program, which hwprof can enter only by LD_PRELOAD; link it "
-                         "with -ldflags=-linkmode=external, and start it under hwprof record");
     return 0;
 }
 

@@ -118,7 +118,7 @@ bool tracee_stop(struct tracee *tracee)
 }
 
 /* A thread that sleeps stops at once, and is not missed. */
-static pid_t choose_thread(const struct process *process)
+static pid_t choose_thread(const struct process *process, bool *is_asleep)
 {
     enum { LOOKS_MAX = 16 };
     size_t count;
@@ -126,7 +126,7 @@ static pid_t choose_thread(const struct process *process)
     pid_t chosen = 0;
     for (size_t i = 0; i < count && (i < LOOKS_MAX || !chosen); i++) {
         char state = proc_state(tids[i]);
-        if (state == 'S')
+        if ((*is_asleep = state == 'S'))
             return tids[i];
         if (state == 'R' || (!chosen && state != 'Z' && state != 'X'))
             chosen = tids[i];
@@ -134,11 +134,15 @@ static pid_t choose_thread(const struct process *process)
     return chosen;
 }
 
+/* One that has woken meanwhile is passed over: a goroutine that runs may have no room on its stack
+ * for the frame of a borrowed call, while one that waits in a system call has. */
 int tracee_stop_any(struct tracee *tracee, const struct process *process, struct error *err)
 {
-    enum { PATIENCE_S = 10 };
+    enum { PATIENCE_S = 10, PASSED_OVER_MAX = 32 };
     uint64_t deadline = now_ns() + PATIENCE_S * NS_PER_SECOND;
-    for (pid_t tid; (tid = choose_thread(process)) && now_ns() < deadline;) {
+    unsigned passed_over = 0;
+    bool was_asleep = false;
+    for (pid_t tid; (tid = choose_thread(process, &was_asleep)) && now_ns() < deadline;) {
         int error = tracee_seize(tracee, process, tid, err);
         if (error && error != -ESRCH)
             return error;
@@ -147,6 +151,9 @@ int tracee_stop_any(struct tracee *tracee, const struct process *process, struct
             return error_set(err, -ETIMEDOUT,
                              "its thread %d does not stop: it is frozen, or waits for a device",
                              tid);
+        if (tracee->state == TRACEE_STOPPED && was_asleep &&
+            !cpu_is_waiting(process, &tracee->registers) && passed_over++ < PASSED_OVER_MAX)
+            tracee_release(tracee);
         if (tracee->state == TRACEE_STOPPED && !process_has_executed(process))
             return 0;
         if (tracee->state == TRACEE_STOPPED) {

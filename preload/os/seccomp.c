@@ -162,6 +162,13 @@ void seccomp_skip_trials(void)
     are_all_known = true;
 }
 
+void seccomp_visit(void (*visit)(void *context, const void *code, size_t size), void *context)
+{
+    for (const struct filter *filter = LIST_FIRST(&filters); filter; filter = filter->next)
+        if (!filter->is_withdrawn)
+            visit(context, filter->code, filter->length * sizeof *filter->code);
+}
+
 void seccomp_forget(void)
 {
     filters = NULL;

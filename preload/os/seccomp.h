@@ -39,6 +39,9 @@ void seccomp_forbid_trials(void);
 /* For a process whose inherited filters have all been given to seccomp_add. */
 void seccomp_skip_trials(void);
 
+/* Calls `visit` with the code of each filter that is obeyed. */
+void seccomp_visit(void (*visit)(void *context, const void *code, size_t size), void *context);
+
 /* Drops the copies of all filters, whose memory is about to be freed. */
 void seccomp_forget(void);
 

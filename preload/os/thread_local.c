@@ -50,10 +50,12 @@ static struct thread_block *find(uintptr_t pointer)
     return block;
 }
 
-/* Each libc keeps the id at its own distance from the thread pointer. */
+/* Each libc keeps the id at its own distance from the thread pointer, and so does Go. */
 static const uint32_t *find_tid_word(uintptr_t pointer, uint32_t tid)
 {
-    uintptr_t readable_page = 0;
+    uintptr_t readable_page = 0, of_go = pointer + (uintptr_t)ARCH_TID_OF_GO;
+    if (pointer && of_go != pointer && !sys_try_read(of_go) && *(const uint64_t *)of_go == tid)
+        return (const uint32_t *)of_go;
     for (long offset = ARCH_TID_SEARCH_FROM; pointer && offset > ARCH_TID_SEARCH_TO; offset -= 4) {
         uintptr_t address = pointer + (uintptr_t)offset, page = address & -(uintptr_t)SMALLEST_PAGE;
         if (page != readable_page && sys_try_read(page))

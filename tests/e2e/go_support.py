@@ -10,7 +10,7 @@ GOS = {
     "oldest": lambda: support.toolchain("oldest-go", "go"),
 }
 
-# conda-forge's Go names no C compiler, and would otherwise fetch a toolchain that a module asks for.
+# conda-forge's Go names no C compiler. The last two keep any Go off the network.
 ENVIRONMENT = {"CC": "gcc", "CGO_ENABLED": "1", "GOTOOLCHAIN": "local", "GOPROXY": "off"}
 
 

@@ -132,15 +132,6 @@ def test_a_static_program_is_not_run_without_the_injector(tmp_path):
     assert (done.returncode, done.stdout) == (2, "") and "hwprof-injector" in done.stderr
 
 
-@pytest.mark.slow
-def test_a_static_go_program_is_refused(tmp_path):
-    (tmp_path / "main.go").write_text('package main\nfunc main() { println("it ran") }\n')
-    support.run([support.need("go"), "build", "main.go"], cwd=tmp_path, check=True)
-    done = record(tmp_path, "-f", "main.main", "./main")
-    assert done.returncode == 2 and "statically linked Go" in done.stderr
-    assert "it ran" not in done.stderr
-
-
 def test_a_setuid_program_is_refused(tmp_path):
     program = "/usr/bin/passwd"
     if os.geteuid() == 0:

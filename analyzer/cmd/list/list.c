@@ -67,16 +67,6 @@ static int add_module(struct listing *listing, struct planner *planner, const ch
     return 0;
 }
 
-static void refuse_static_go(struct plan *plan)
-{
-    for (size_t i = 0; i < plan->function_count; i++) {
-        struct patch *patch = &plan->functions[i].patch;
-        if (patch->verdict != PATCH_REFUSED)
-            patch->reason = "nothing in a statically linked Go program can be measured";
-        patch->verdict = PATCH_REFUSED;
-    }
-}
-
 static void add_caveats(struct listing *listing, struct source_program *program)
 {
     for (size_t m = 0; m < listing->module_count; m++)
@@ -172,7 +162,6 @@ static int list(struct planner *planner, const char *binary, const struct librar
         elf_file_close(&file);
         return cli_error("cannot read '%s': %s", binary, err.text);
     }
-    bool is_static_go = libraries_are_static_go(&file);
     struct libraries needed =
         selectors && !loaded ? libraries_find(&file, binary, cli_warn) : (struct libraries){0};
     const struct libraries libraries = selectors && loaded ? *loaded : needed;
@@ -182,8 +171,6 @@ static int list(struct planner *planner, const char *binary, const struct librar
     struct listing listing = {0};
     int status = add_module(&listing, planner, path ?: binary, binary, &err) ? cli_fail(&err) : 0;
     if (!status) {
-        for (size_t i = 0; is_static_go && i < listing.module_count; i++)
-            refuse_static_go(listing.modules[i].plan);
         for (size_t i = 0; i < libraries.count; i++)
             if (add_module(&listing, planner, libraries.paths[i], NULL, &err) < 0)
                 cli_warn("%s", err.text);

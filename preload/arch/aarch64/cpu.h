@@ -1,6 +1,7 @@
 /* cpu: AArch64, as preload/arch/arch.h asks for it. */
 #pragma once
 #include <linux/audit.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -12,6 +13,7 @@ enum {
     ARCH_ENTRY_STUB_SAVE_SIZE = 4,
     ARCH_ENTRY_STUB_RESUME_SIZE = 8,
     ARCH_USER_READ_CONFIG1 = 2,
+    ARCH_TID_OF_GO = 0, /* Go sets no thread pointer */
     ARCH_TID_SEARCH_FROM = -8,
     ARCH_TID_SEARCH_TO = -0x800
 };
@@ -69,6 +71,12 @@ static inline uintptr_t arch_caller_sp_in_thunk(uintptr_t address, uintptr_t sp)
 static inline uintptr_t arch_interrupted_address(const ucontext_t *context)
 {
     return (uintptr_t)context->uc_mcontext.pc;
+}
+
+static inline bool arch_can_read_thread_pointer(uint64_t more_capabilities)
+{
+    (void)more_capabilities;
+    return true;
 }
 
 static inline uintptr_t arch_thread_pointer(void)

@@ -1,6 +1,8 @@
 /* cpu: x86-64, as preload/arch/arch.h asks for it. */
 #pragma once
+#include <asm/hwcap2.h>
 #include <linux/audit.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -12,6 +14,7 @@ enum {
     ARCH_ENTRY_STUB_SAVE_SIZE = 5,
     ARCH_ENTRY_STUB_RESUME_SIZE = 5,
     ARCH_USER_READ_CONFIG1 = 0,
+    ARCH_TID_OF_GO = -72,         /* m.procid, where Go has pointed FS into m.tls */
     ARCH_TID_SEARCH_FROM = 0x2d0, /* glibc's place */
     ARCH_TID_SEARCH_TO = 0
 };
@@ -69,6 +72,12 @@ static inline uintptr_t arch_caller_sp_in_thunk(uintptr_t address, uintptr_t sp)
 static inline uintptr_t arch_interrupted_address(const ucontext_t *context)
 {
     return (uintptr_t)context->uc_mcontext.gregs[REG_RIP];
+}
+
+/* Takes AT_HWCAP2. */
+static inline bool arch_can_read_thread_pointer(uint64_t more_capabilities)
+{
+    return more_capabilities & HWCAP2_FSGSBASE;
 }
 
 static inline uintptr_t arch_thread_pointer(void)

@@ -132,6 +132,12 @@ static void run_errand(struct agent_errand *errand)
     __atomic_store_n(&errand->progress, ERRAND_LEFT, __ATOMIC_SEQ_CST);
 }
 
+static int start_in_place(struct message *request, struct error *err)
+{
+    agent_mark_thread();
+    return variant_start(request, err);
+}
+
 __attribute__((used)) const struct agent_interface agent_interface = {
     .version = PROTOCOL_VERSION,
     .mailbox = &agent_mailbox,
@@ -148,5 +154,6 @@ __attribute__((used)) const struct agent_interface agent_interface = {
     .thunk_return_offset = THUNK_RETURN_OFFSET,
     .phase = &fork_guard.phase,
     .modules_lock = &modules_lock_holder,
+    .start_in_place = start_in_place,
     .origins = address_maps_published,
 };

@@ -60,13 +60,17 @@ static int ask(void (*warn)(const char *text), struct error *err)
     return error;
 }
 
-int configure(void (*warn)(const char *text), struct error *err)
+void configure_defaults(void)
 {
     const char *quiet = getenv("HWPROF_QUIET");
     current_recording()->settings = SETTINGS_DEFAULT;
     current_recording()->settings.quiet = quiet && !strcmp(quiet, "1");
     current_events()->list = (struct event_list){.count = 1, .specs[0].name = "time-ns"};
+}
 
+int configure(void (*warn)(const char *text), struct error *err)
+{
+    configure_defaults();
     int error = ask(warn, err);
     return monitor_has_ended(error) ? ask(warn, err) : error;
 }

@@ -8,5 +8,8 @@
  * event. */
 int configure(void (*warn)(const char *text), struct error *err);
 
-/* The same from a reply to REQUEST_CONFIGURE that is at hand. */
+/* Only what a failure leaves. */
+void configure_defaults(void);
+
+/* As configure, from a reply to REQUEST_CONFIGURE that is at hand. */
 int configure_take_reply(struct message *reply, void (*warn)(const char *text), struct error *err);

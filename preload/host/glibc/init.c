@@ -6,6 +6,7 @@
  * from the monitor, and reaches libc from the probe and the hooks through side_stack.h. */
 #include "preload/host/glibc/agent.h"
 #include "preload/host/glibc/configure.h"
+#include "preload/host/glibc/handover.h"
 #include "preload/host/glibc/hooks/inline_calls.h"
 #include "preload/host/glibc/identity.h"
 #include "preload/host/glibc/inherited_filter.h"
@@ -42,13 +43,18 @@ static void warn(const char *text)
         warnings.texts[warnings.count++] = memory_keep_text(text);
 }
 
+static void give_up(struct error *err)
+{
+    configure_defaults();
+    error_prefix(err, "nothing is measured");
+    warn(err->text);
+}
+
 static void read_settings(void)
 {
     struct error err;
-    monitor_find();
     if (configure(warn, &err) < 0) {
-        error_prefix(&err, "nothing is measured");
-        warn(err.text);
+        give_up(&err);
         return;
     }
     misses_open();
@@ -74,7 +80,14 @@ static void start(void *argv)
         continue;
     run_export(after_arguments);
     identity_remember(argv, selectors);
-    read_settings();
+    monitor_find();
+    struct error err;
+    if (!handover_is_needed())
+        read_settings();
+    else if (handover(argv, &err) < 0)
+        give_up(&err);
+    else
+        return;
     log_start(current_recording()->settings.quiet);
     event_set_sort(current_events());
     if (run.is_first || !selectors_are_known()) {

@@ -4,6 +4,7 @@
 #include "preload/os/thread_local.h"
 
 #include <fcntl.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -77,6 +78,15 @@ static long as_libc(long result)
 int open(const char *path, int flags, ...)
 {
     return (int)as_libc(sys(openat, AT_FDCWD, (long)path, flags, S_IRUSR | S_IWUSR));
+}
+
+int fcntl(int fd, int command, ...)
+{
+    va_list rest;
+    va_start(rest, command);
+    long argument = va_arg(rest, long);
+    va_end(rest);
+    return (int)as_libc(sys(fcntl, fd, command, argument));
 }
 
 int close(int fd)

@@ -177,7 +177,8 @@ int variant_start(struct message *request, struct error *err)
     run.is_attached = start->is_attached;
     pass_run_on((char **)start->environment);
     identity_remember(arguments, getenv("HWPROF_FUNCS") ?: "");
-    if (configure_take_reply(request, warn, err) < 0)
+    bool has_configuration = request->read_at < request->size;
+    if ((has_configuration ? configure_take_reply(request, warn, err) : configure(warn, err)) < 0)
         return err->code;
     misses_open();
     if (current_recording()->settings.stacks_one_in && unwind_rules_start(err) < 0)

@@ -12,7 +12,7 @@
 #include <sys/auxv.h>
 
 static struct dl_phdr_info program;
-static const Elf64_Dyn *debug_entry; /* NULL in a static program */
+static const Elf64_Dyn *debug_entry; /* NULL in a program with no libraries */
 
 /* NULL until the loader has loaded the program's libraries. */
 static const struct r_debug *loader_state(void)
@@ -40,10 +40,14 @@ void loader_start(void)
     const Elf64_Phdr *dynamic = segment_of(&program, PT_DYNAMIC);
     if (!dynamic || !segment_of(&program, PT_INTERP))
         return;
+    const Elf64_Dyn *found = NULL;
+    bool has_libraries = false; /* else the loader has at most libhwprof.so, and libc for that */
     for (const Elf64_Dyn *entry = (const void *)(program.dlpi_addr + dynamic->p_vaddr);
-         entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_DEBUG)
-            debug_entry = entry;
+         entry->d_tag != DT_NULL; entry++) {
+        found = entry->d_tag == DT_DEBUG ? entry : found;
+        has_libraries |= entry->d_tag == DT_NEEDED;
+    }
+    debug_entry = has_libraries ? found : NULL;
 }
 
 const struct r_debug_extended *loader_other_namespaces(void)

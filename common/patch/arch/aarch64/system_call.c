@@ -41,8 +41,10 @@ static void put_test(struct assembly *out, bool if_zero, uint32_t count)
  *         str  x8, [sp, #-32]!
  *         b    entry_stub
  *     2:  add  x8, x8, #SYS_seccomp */
-void arch_emit_system_call_check(struct assembly *out, uint64_t entry_stub)
+void arch_emit_system_call_check(struct assembly *out, const struct code_image *image,
+                                 uint64_t entry_stub)
 {
+    (void)image; /* none follows Go */
     put_add(out, -SYS_prctl);
     assembly_unmark(out);
     put_test(out, true, 4);

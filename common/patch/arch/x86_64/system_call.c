@@ -2,9 +2,9 @@
  * r11, so both are free just before it. No flag changes. */
 #include "common/patch/arch.h"
 #include "common/patch/image.h"
+#include "common/patch/system_calls.h"
 
 #include <emmintrin.h>
-#include <sys/syscall.h>
 
 enum { RED_ZONE = 128, BLOCK = 16, LEA_RSP_SIZE = 8, TEST_SIZE = 8 };
 
@@ -48,14 +48,17 @@ static void put_test(struct assembly *out, uint32_t number, uint8_t distance)
  *         jrcxz 1f
  *         lea   -SYS_seccomp(%rax), %ecx
  *         jrcxz 1f
+ *         ...
  *         jmp   2f
  *     1:  lea   -128(%rsp), %rsp
  *         jmp   entry_stub
  *     2: */
-void arch_emit_system_call_check(struct assembly *out, uint64_t entry_stub)
+void arch_emit_system_call_check(struct assembly *out, const struct code_image *image,
+                                 uint64_t entry_stub)
 {
-    put_test(out, SYS_prctl, TEST_SIZE + CPU_SHORT_JUMP_SIZE);
-    put_test(out, SYS_seccomp, CPU_SHORT_JUMP_SIZE);
+    const uint32_t *numbers;
+    for (size_t left = system_calls_wanted(image, &numbers); left--;)
+        put_test(out, *numbers++, (uint8_t)(left * TEST_SIZE + CPU_SHORT_JUMP_SIZE));
     arch_emit_short_jump(out, NULL,
                          assembly_here(out) + CPU_SHORT_JUMP_SIZE + LEA_RSP_SIZE + CPU_JUMP_SIZE);
     put_stack_move(out, -RED_ZONE);

@@ -1,5 +1,6 @@
 /* inline_calls: prctl and seccomp that the host makes by a system call instruction of its own, as
- * rustix, Zig and Go do. The planner finds those instructions; see common/patch/system_calls.h. */
+ * rustix, Zig and Go do; and Go's clone, exec and exit. The planner finds those instructions; see
+ * common/patch/system_calls.h. */
 #pragma once
 #include "preload/probe/hook.h"
 

@@ -1,6 +1,7 @@
 /* lifecycle: the start and the end of processes, threads and modules. */
-#include "preload/host/glibc/hooks/hooks.h"
+#include "preload/host/glibc/hooks/lifecycle.h"
 
+#include "preload/host/glibc/hooks/hooks.h"
 #include "preload/host/glibc/hooks/inline_calls.h"
 #include "preload/host/glibc/modules/loader.h"
 #include "preload/host/glibc/modules/lock.h"
@@ -108,13 +109,17 @@ static uintptr_t before_vfork(struct registers *registers)
     return 0;
 }
 
-static uintptr_t before_clone(struct registers *registers)
+void lifecycle_before_clone(uint64_t flags)
 {
-    uintptr_t flags = arch_argument(registers, 2);
     if (!(flags & CLONE_VM))
         process_before_fork();
     if (flags & CLONE_VM && !(flags & CLONE_SETTLS))
         share_memory(flags & CLONE_VFORK ? SHARED_UNTIL_NEXT_CALL : SHARED_FROM_NOW_ON);
+}
+
+static uintptr_t before_clone(struct registers *registers)
+{
+    lifecycle_before_clone(arch_argument(registers, 2));
     return 0;
 }
 
@@ -140,37 +145,42 @@ static uintptr_t before_exit(struct registers *registers)
     return 0;
 }
 
-static uintptr_t before_exec(struct registers *registers)
+void lifecycle_before_exec(int folder, const char *path)
 {
-    (void)registers;
+    follow_exec(folder, path);
     process_end(true);
     signals_before_exec();
-    return true;
+}
+
+void lifecycle_after_exec(void)
+{
+    signals_after_exec();
+    process_goes_on();
 }
 
 static uintptr_t before_execve(struct registers *registers)
 {
-    follow_exec(AT_FDCWD, (const char *)arch_argument(registers, 0));
-    return before_exec(registers);
+    lifecycle_before_exec(AT_FDCWD, (const char *)arch_argument(registers, 0));
+    return true;
 }
 
 static uintptr_t before_execveat(struct registers *registers)
 {
-    follow_exec((int)arch_argument(registers, 0), (const char *)arch_argument(registers, 1));
-    return before_exec(registers);
+    lifecycle_before_exec((int)arch_argument(registers, 0),
+                          (const char *)arch_argument(registers, 1));
+    return true;
 }
 
 static uintptr_t before_fexecve(struct registers *registers)
 {
-    follow_exec((int)arch_argument(registers, 0), "");
-    return before_exec(registers);
+    lifecycle_before_exec((int)arch_argument(registers, 0), "");
+    return true;
 }
 
 static void after_exec(const struct registers *registers, uintptr_t token)
 {
     (void)registers, (void)token;
-    signals_after_exec();
-    process_goes_on();
+    lifecycle_after_exec();
 }
 
 const struct hook hooks_of_lifecycle[] = {

@@ -1,5 +1,6 @@
 #include "preload/host/glibc/modules/planning.h"
 
+#include "common/plan/plan.h"
 #include "preload/host/glibc/hooks/hooks.h"
 #include "preload/host/glibc/modules/changes.h"
 #include "preload/host/glibc/modules/unwind_rules.h"
@@ -132,13 +133,14 @@ static bool prepare_session(const struct planning *planning)
     return measures;
 }
 
-static bool names_libc(const struct planning *planning)
+/* A stripped Go program has no C function that could be selected. */
+static bool can_follow_exceptions(const struct planning *planning)
 {
     for (size_t i = 0; i < planning->count; i++) {
         const struct patch_set *set = &planning->items[i].plan.set;
         for (size_t f = 0; f < set->counts.functions; f++)
             if (set->functions[f].hook >= 0 &&
-                hooks_at((size_t)set->functions[f].hook)->stub != arch_system_call)
+                strcmp(hooks_at((size_t)set->functions[f].hook)->symbol, PLAN_SYSTEM_CALL) != 0)
                 return true;
     }
     return false;
@@ -149,7 +151,8 @@ void planning_finish(struct planning *planning)
     monitor_disconnect(&planning->connection);
     if (!planning->can_plan)
         return;
-    if (!variant_libc_pattern() && fork_guard_phase() == PHASE_IDLE && !names_libc(planning))
+    if (!variant_libc_pattern() && fork_guard_phase() == PHASE_IDLE &&
+        !can_follow_exceptions(planning))
         process_stop_measuring("calls are only counted: this static program has no symbols for its "
                                "C library, so an exception could not be led past a measured call");
     bool measures = prepare_session(planning);
