@@ -1,5 +1,5 @@
 injector_sources = files(
   'agent.c', 'at_exec.c', 'attach.c', 'borrow.c', 'call_frames.c', 'change.c', 'core.c',
   'detach.c', 'family.c', 'filters.c', 'inject.c', 'main.c', 'process.c', 'refusal.c', 'run.c',
-  'selection.c', 'stack.c', 'standstill.c',
+  'rewrite.c', 'selection.c', 'stack.c', 'standstill.c',
   'start.c', 'stop.c', 'switch.c', 'tracee.c', 'arch' / cpu / 'cpu.c')

@@ -1,8 +1,8 @@
 #include "preload/injector/switch.h"
 
-#include "common/patch/patch.h"
 #include "common/util/push.h"
 #include "preload/injector/agent.h"
+#include "preload/injector/rewrite.h"
 
 /* A place where the host will go on: a thread's pc, or one in a signal frame. */
 struct resumption {
@@ -54,30 +54,6 @@ static void move(const struct process *process, const struct resumptions *list,
     }
 }
 
-static void write_group(const struct process *process, const struct patch_write *writes,
-                        size_t count)
-{
-    uint8_t found[PATCH_WRITE_MAX];
-    for (const struct patch_write *write = writes; write < writes + count; write++)
-        if (write->size > sizeof found ||
-            !process_read(process, write->address, found, write->size) ||
-            memcmp(found, write->before, write->size) != 0)
-            return;
-    for (const struct patch_write *write = writes; write < writes + count; write++)
-        if (!process_write(process, write->address, write->after, write->size))
-            return;
-}
-
-static void write_groups(const struct process *process, struct message *reply)
-{
-    while (reply->read_at < reply->size && !reply->failed) {
-        size_t count = message_get_count(reply);
-        const struct patch_write *writes = message_get(reply, count * sizeof *writes);
-        if (writes)
-            write_group(process, writes, count);
-    }
-}
-
 int switch_code(struct core *core, struct standstill *standstill, enum agent_switch_kind kind,
                 struct error *err)
 {
@@ -104,7 +80,7 @@ int switch_code(struct core *core, struct standstill *standstill, enum agent_swi
     if (message.failed)
         return error_set(err, -EBADMSG, "its reply is cut short");
     move(core->process, &list, wanted, false);
-    write_groups(core->process, &message);
+    rewrite_groups(core->process, &message);
     move(core->process, &list, wanted, true);
     for (size_t i = 0; i < list.count; i++)
         if (items[i].thread && wanted_masks[i] != masks[i])
