@@ -85,6 +85,8 @@ struct profile_metric {
 /* What a function did, on one thread or on all. */
 struct profile_row {
     uint64_t calls, open, unwound, measured;
+    uint64_t polls;         /* of an async function; else 0 */
+    uint64_t wait_ns;       /* the part of its time between polls */
     uint64_t skipped_calls; /* calls that the budget left unmeasured */
     uint64_t open_age_ns;   /* how long before the load, or the process's end, the stalest reading
                              * of an open call was taken */
@@ -157,6 +159,8 @@ struct profile_call {
     uint64_t start_ns, end_ns;           /* on the clock, so a callee lies within its caller */
     uint32_t counted;                    /* mask of the `values` that are whole */
     bool unwound;
+    bool is_poll;                        /* see records_include_polls */
+    uint64_t wait_ns;                    /* between its polls; known only in a record */
     bool preempted;                      /* it was switched out, but never blocked */
     uint64_t values[PROFILE_MAX_EVENTS]; /* with callees, less the probe's overhead */
 };
@@ -182,7 +186,11 @@ struct profile_function {
     uint64_t file_vaddr;
     uint32_t size;
     bool entry_only;
-    const char *reason;                        /* why all or some of its calls are not measured */
+    /* An async function or a coroutine. A call is one instance, whose time runs from its first poll
+     * to its end. So its calls overlap on a thread, and may outlast their caller's. */
+    bool is_async;
+    bool shows_polls;   /* one whose polls could not be joined: each is a call */
+    const char *reason; /* why all or some of its calls are not measured */
     const char *caveats[PROFILE_CAVEAT_COUNT]; /* a sentence for each that applies, else NULL */
     struct profile_measured_time measured_for;
     struct profile_row row;
@@ -324,6 +332,10 @@ int profile_refuse_event(const struct profile *profile, const char *name, struct
 /* As profile_find_event, for what a user typed: fails with a near miss, or with why it was not
  * counted. */
 int profile_require_event(const struct profile *profile, const char *name, struct error *err);
+
+struct selectors;
+bool profile_function_is_picked(const struct profile_function *function,
+                                const struct selectors *selectors);
 
 /* The functions that `selectors` match, in the profile's order. The caller frees the array.
  * Fails when there is none, with a near miss or the reason it was skipped. */

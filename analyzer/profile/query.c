@@ -79,6 +79,16 @@ static unsigned distance_to(const char *typed, const char *name)
     return best;
 }
 
+/* The symbol of an async function's body is not that of the function. */
+bool profile_function_is_picked(const struct profile_function *function,
+                                const struct selectors *selectors)
+{
+    return selectors_pick(selectors, function->symbol,
+                          function->module ? function->module->path : NULL) ||
+           ((function->is_async || function->shows_polls) &&
+            selectors_pick_text(selectors, function->name));
+}
+
 static int refuse_selectors(const struct profile *profile, const struct selectors *selectors,
                             const char *text, struct error *err)
 {
@@ -145,8 +155,7 @@ int profile_select(const struct profile *profile, const char *selectors,
     *count = 0;
     for (size_t f = 0; f < profile->function_count && !complaints && parsed.count; f++) {
         const struct profile_function *function = profile->functions[f];
-        if (selectors_pick(&parsed, function->symbol,
-                           function->module ? function->module->path : NULL))
+        if (profile_function_is_picked(function, &parsed))
             (*functions)[(*count)++] = function;
     }
     if (!*count)

@@ -46,6 +46,8 @@ static struct profile_row sum_rows(struct profile *profile, const struct row_par
         const struct profile_row *part = &parts[i].thread_row.row;
         amount_add(&sum.calls, part->calls);
         amount_add(&sum.open, part->open);
+        amount_add(&sum.polls, part->polls);
+        amount_add(&sum.wait_ns, part->wait_ns);
         amount_add(&sum.unwound, part->unwound);
         amount_add(&sum.measured, part->measured);
         amount_add(&sum.skipped_calls, part->skipped_calls);

@@ -6,6 +6,6 @@ patch_sources = files(
 if cpu == 'x86_64'
   common_libraries += cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
 else
-  patch_sources += files('arch/aarch64/registers.c')
+  patch_sources += files('arch/aarch64/registers.c', 'arch/aarch64/transfer.c')
 endif
 common_sources += patch_sources

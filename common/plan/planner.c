@@ -60,6 +60,7 @@ void planner_forget(struct planner *planner)
         forget_module(&planner->modules[i]);
     free(planner->modules);
     planner->modules = NULL;
+    planner->has_coroutines = false;
     planner->module_count = planner->searched_count = 0;
     for (size_t i = 0; i < planner->adding_count; i++)
         planner->adding[i] = (struct selector_state){.selector = planner->adding[i].selector};

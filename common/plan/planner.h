@@ -26,6 +26,7 @@ struct planner {
     struct planned_module *modules; /* none twice */
     size_t module_count;
     unsigned searched_count; /* of selectors */
+    bool has_coroutines;     /* one is selected in a module that was planned */
     char explanation[1024];
 };
 

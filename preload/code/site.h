@@ -1,6 +1,7 @@
 /* site: a patched function or instruction, as its entry stub passes it to the probe or a hook.
  * Sites are never freed, and are reused if their module is loaded again. Safe in the probe. */
 #pragma once
+#include "common/patch/async_role.h"
 #include "preload/arch/arch.h"
 #include "preload/recording/recording.h"
 
@@ -26,8 +27,15 @@ struct site {
     uint32_t size;
     int32_t skip_index;            /* or -1 */
     struct hwp_function *function; /* NULL until site_function has listed it */
-    uint32_t flags;                /* HWP_FUNCTION_NAMED and HWP_FUNCTION_SPLIT */
+    uint32_t flags;                /* hwp_function_flags */
     struct site *whole; /* for a part, the site of the function that its calls count as; or NULL */
+
+    /* See preload/probe/polls.h. The last three are what the probe has learnt of a coroutine. */
+    struct async_role async;
+    bool has_fast_polls;
+    bool starts_suspended; /* its ramp runs none of its body */
+    bool ramp_is_apart;    /* its ramp runs some, and cannot be joined to the later polls */
+    bool frees_are_seen;   /* a watched function frees its frames */
 };
 
 /* The site under which this site's calls are recorded. */

@@ -29,6 +29,8 @@ struct probe {
     struct thread *threads; /* all that have made a measured call, newest first */
     uint32_t thread_count, live_count;
     struct abandoned_call *abandoned; /* see late_returns.h */
+    struct instances *instances;      /* see instances.h */
+    bool has_fast_polls;              /* some site has */
 };
 
 /* The current session's probe. In PHASE_FORKED it is still the parent's. */

@@ -25,6 +25,20 @@ enum frame_flags {
     FRAME_FOLDED = 64,         /* its node is a folded one */
     FRAME_ABOVE_OVERDUE = 128, /* the frame below is overdue */
     FRAME_TAIL = 256, /* reached by a tail call from the frame below, and returns with it */
+    FRAME_POLL = 512, /* a poll of an async function or a coroutine: `poll` is set */
+};
+
+/* See polls.h. */
+struct poll {
+    struct site *site;
+    struct instance *instance; /* NULL while it has no record */
+    uintptr_t address;         /* of the future or the coroutine's frame; 0 while unknown */
+    uint32_t generation;
+    uint32_t ring_fill; /* at its start, to tell whether callees have ended in it */
+    uint16_t missing;   /* mask of events that an instance with no record lacks in part */
+    uint16_t serial;    /* among its instance's polls */
+    bool is_uncounted;  /* its instance began in a pause */
+    bool awaits_callee; /* a measured callee has suspended in it */
 };
 
 /* An open call on the shadow stack. The call does not need its frame in order to return. Any flag
@@ -42,6 +56,7 @@ struct frame {
     uint32_t missing;               /* with FRAME_FILLED: mask of partly counted events */
     uint32_t weight;
     struct tls_unwinding unwinding; /* a pending exception, restored when the call ends */
+    struct poll poll;
 } __attribute__((aligned(64)));
 
 /* The suspended calls, in a hash table by stack pointer; see fibers.h. */
@@ -87,6 +102,13 @@ struct thread {
     uint32_t partial_events;   /* mask of events that were ever partly counted */
     uint32_t partial_readings; /* how many readings found a partly counted event */
     uint64_t slow_paths;       /* how often slow_path_begin has run */
+    struct instance *spare_instances;
+    uint32_t spare_instance_count;
+    uint32_t checked_reads; /* how often the kernel was asked if a coroutine's frame is mapped */
+    struct ended_coroutine {
+        uintptr_t address;
+        struct site *site;
+    } ended_coroutine; /* the latest to end on this thread */
     void *side_stack_end;
     bool is_calibration; /* it serves calibration, and is in no list */
 

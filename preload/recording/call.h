@@ -9,6 +9,7 @@ struct call {
     hwp_ref node_ref;
     hwp_ref stack;
     uint64_t end_ticks, elapsed_ticks; /* on the clock */
+    uint64_t wait_ticks;               /* between the polls of an async instance */
     uint32_t flags;                    /* hwp_call_flags */
     uint32_t missing;                  /* mask of events that were counted in part */
     bool on_cpu;                       /* counted whole, with no context switch */

@@ -1,6 +1,7 @@
 /* Translates what Zydis decodes into the terms of common/patch/arch.h. No other file sees Zydis. */
 #include "common/patch/arch.h"
 #include "common/patch/image.h"
+#include "common/patch/transfer.h"
 
 #include <Zydis/Zydis.h>
 
@@ -238,16 +239,23 @@ static uint32_t register_bit(const ZydisDecodedOperand *operand)
     return number < 16 ? 1U << number : 0;
 }
 
+static bool decode_operands(struct decoding *decoding, const struct code_segment *code,
+                            uint64_t file_vaddr, ZydisDecodedOperand *operands)
+{
+    struct instruction instruction;
+    const ZydisDecodedInstruction *raw = &decoding->raw;
+    return decode(decoding, code, file_vaddr, &instruction) &&
+           (!raw->operand_count ||
+            ZYAN_SUCCESS(ZydisDecoderDecodeOperands(&decoding->decoder, &decoding->context, raw,
+                                                    operands, raw->operand_count)));
+}
+
 struct assignment arch_decode_assignment(const struct code_segment *code, uint64_t file_vaddr)
 {
     struct decoding decoding;
-    struct instruction instruction;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT] = {0};
     const ZydisDecodedInstruction *raw = &decoding.raw;
-    if (!decode(&decoding, code, file_vaddr, &instruction) ||
-        (raw->operand_count &&
-         ZYAN_FAILED(ZydisDecoderDecodeOperands(&decoding.decoder, &decoding.context, raw, operands,
-                                                raw->operand_count))))
+    if (!decode_operands(&decoding, code, file_vaddr, operands))
         return (struct assignment){.writes = UINT32_MAX};
     struct assignment assignment = {0};
     for (size_t i = 0; i < raw->operand_count; i++)
@@ -263,6 +271,59 @@ struct assignment arch_decode_assignment(const struct code_segment *code, uint64
     assignment.is_constant = clears || (copies && operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE);
     assignment.constant = assignment.is_constant && copies ? operands[1].imm.value.u : 0;
     return assignment;
+}
+
+static uint8_t register_number(const ZydisDecodedOperand *operand)
+{
+    uint32_t bit = register_bit(operand);
+    return bit ? (uint8_t)__builtin_ctz(bit) : TRANSFER_NO_REGISTER;
+}
+
+static struct transfer access_to(enum transfer_kind kind, const ZydisDecodedOperand *memory,
+                                 uint8_t value)
+{
+    unsigned base = (unsigned)memory->mem.base - ZYDIS_REGISTER_RAX;
+    if (memory->type != ZYDIS_OPERAND_TYPE_MEMORY)
+        return (struct transfer){0};
+    base = base < 16 && !memory->mem.index ? base : TRANSFER_NO_REGISTER;
+    return (struct transfer){kind, value, (uint8_t)base, (uint8_t)(memory->size / 8),
+                             memory->mem.disp.value};
+}
+
+struct transfer arch_decode_transfer(const struct code_segment *code, uint64_t file_vaddr)
+{
+    struct decoding decoding;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT] = {0};
+    if (!decode_operands(&decoding, code, file_vaddr, operands))
+        return (struct transfer){0};
+    const ZydisDecodedOperand *to = &operands[0], *from = &operands[1];
+    uint8_t value = register_number(to);
+    bool is_address = register_bit(to) && to->size == 64;
+    switch (decoding.raw.mnemonic) {
+    case ZYDIS_MNEMONIC_CMP:
+    case ZYDIS_MNEMONIC_TEST:
+        return access_to(TRANSFER_LOAD, to, TRANSFER_NO_REGISTER);
+    case ZYDIS_MNEMONIC_MOV:
+    case ZYDIS_MNEMONIC_MOVZX:
+        if (is_address && register_bit(from) && from->size == 64)
+            return (struct transfer){TRANSFER_ADD, value, register_number(from), 8, 0};
+        return register_bit(to) ? access_to(TRANSFER_LOAD, from, value)
+                                : access_to(TRANSFER_STORE, to, register_number(from));
+    case ZYDIS_MNEMONIC_LEA:
+        return is_address ? access_to(TRANSFER_ADD, from, value) : (struct transfer){0};
+    case ZYDIS_MNEMONIC_ADD:
+        return is_address && from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE
+                   ? (struct transfer){TRANSFER_ADD, value, value, 8, from->imm.value.s}
+                   : (struct transfer){0};
+    default:
+        return (struct transfer){0};
+    }
+}
+
+int arch_argument_in(unsigned number)
+{
+    number += ZYDIS_REGISTER_RAX;
+    return number == ZYDIS_REGISTER_RDI ? 0 : number == ZYDIS_REGISTER_RSI ? 1 : -1;
 }
 
 uint64_t arch_fingerprint(const struct code_segment *code, const struct instruction *instruction)
