@@ -60,13 +60,8 @@ static int by_address(const void *left, const void *right)
                                     : ORDER(strlen(b->name), strlen(a->name));
 }
 
-int binary_open(struct binary **result, const char *path, const char *build_id, struct error *err)
+static void index_functions(struct binary *binary)
 {
-    struct binary *binary = memory_calloc(1, sizeof *binary);
-    if (find_build(binary, path, build_id, err) < 0) {
-        free(binary);
-        return err->code;
-    }
     struct symbol symbol;
     for (size_t position = 0; module_next_symbol(&binary->module, &position, &symbol);)
         if (symbol.size && (symbol.kind == SYMBOL_FUNCTION || symbol.kind == SYMBOL_IFUNC))
@@ -74,8 +69,30 @@ int binary_open(struct binary **result, const char *path, const char *build_id, 
     ARRAY_SORT(binary->functions, binary->function_count, by_address);
     for (size_t i = 0; i < binary->function_count && !binary->has_rust; i++)
         binary->has_rust = symbol_is_rust(binary->functions[i].name);
+}
+
+int binary_open(struct binary **result, const char *path, const char *build_id, struct error *err)
+{
+    struct binary *binary = memory_calloc(1, sizeof *binary);
+    if (find_build(binary, path, build_id, err) < 0) {
+        free(binary);
+        return err->code;
+    }
+    index_functions(binary);
     *result = binary;
     return 0;
+}
+
+struct binary *binary_adopt(const struct elf_file *file, const char *path)
+{
+    AUTO_FREE char *folders = debug_file_folders();
+    if (!folders)
+        memory_exhausted();
+    struct binary *binary = memory_calloc(1, sizeof *binary);
+    binary->path = memory_strdup(path);
+    module_adopt(&binary->module, file, path, folders);
+    index_functions(binary);
+    return binary;
 }
 
 void binary_close(struct binary *binary)
@@ -101,10 +118,15 @@ static size_t functions_below(const struct binary *binary, uint64_t file_vaddr)
     return low;
 }
 
-const char *binary_symbol_at(const struct binary *binary, uint64_t file_vaddr)
+const struct symbol *binary_function_before(const struct binary *binary, uint64_t file_vaddr)
 {
     size_t count = functions_below(binary, file_vaddr + 1);
-    const struct symbol *before = count ? &binary->functions[count - 1] : NULL;
+    return count ? &binary->functions[count - 1] : NULL;
+}
+
+const char *binary_symbol_at(const struct binary *binary, uint64_t file_vaddr)
+{
+    const struct symbol *before = binary_function_before(binary, file_vaddr);
     return before && file_vaddr - before->file_vaddr < before->size ? before->name : NULL;
 }
 

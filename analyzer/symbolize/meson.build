@@ -1,1 +1,1 @@
-analyzer_sources += files('symbolize.c')
+analyzer_sources += files('module_names.c', 'plt.c', 'symbol_map.c', 'symbolize.c')

@@ -2,6 +2,7 @@
  *
  * The module's file and its debug file are read on this machine, never fetched, and only when their
  * build id is the recorded one. Otherwise a frame is named by its address, as "libc.so.6+0x2724a".
+ * module_names.h tells how the file's functions are named.
  * Answers are cached and last as long as the symbolizer, which serves one thread at a time. */
 #pragma once
 #include "analyzer/source/lines.h"

@@ -64,6 +64,11 @@ struct stack_sample {
 
     const uint64_t *kernel_addresses; /* innermost first, without perf's context markers */
     size_t kernel_depth;
+
+    /* The rest of perf's call chain, which follows the frame pointers; or NULL. It takes Go's
+     * stacks from the runtime's own stack back to the goroutine's. */
+    const uint64_t *user_addresses;
+    size_t user_depth;
 };
 
 /* From the values that follow `abi` in PERF_SAMPLE_REGS_USER, if that is PERF_SAMPLE_REGS_ABI_64.
