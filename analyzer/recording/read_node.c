@@ -92,8 +92,17 @@ void reader_clock(struct reader *reader, const struct hwp_thread *file, struct t
 }
 
 struct node_words {
-    uint64_t calls, start_time, filled_time, on_cpu_time, unwound, resumed;
-    uint32_t inner_open, open_missing;
+    uint64_t calls, start_time, on_cpu_time, unwound;
+    union {
+        uint64_t filled_time, moved;
+    };
+    union {
+        uint64_t resumed, dormant;
+    };
+    uint32_t inner_open;
+    union {
+        uint32_t open_missing, dormant_control;
+    };
     uint64_t total[HWP_MAX_EVENTS], start[HWP_MAX_EVENTS];
 };
 
@@ -184,11 +193,37 @@ static void settle_timeless_call(const struct reader *reader, const struct threa
     }
 }
 
+/* A Go node has any number of open calls, and of their figures only lower bounds. Leaves the words
+ * as those of a node whose open calls are all suspended. */
+static void settle_go_calls(const struct reader *reader, const struct thread_clock *clock,
+                            struct node_words *words)
+{
+    uint64_t open = (uint32_t)(words->inner_open - words->moved);
+    open = open > INT32_MAX ? 0 : open; /* a call began and moved between our reads */
+    uint64_t since_latest =
+        amount_sum(clock->gap[0], clock->behind ? 0 : clock->thread.value[0] - words->start_time);
+    bool is_later = !clock->behind && (int64_t)(clock->thread.value[0] - words->start_time) < 0;
+    for (size_t e = 0; e < reader->event_count; e++)
+        words->start[e] = clock->behind || (int64_t)words->start[e] < 0 ? 0 : words->start[e];
+    if (!is_later && !__builtin_mul_overflow(open, since_latest, &since_latest))
+        words->start[0] = MAX(words->start[0], since_latest);
+
+    uint32_t control = (uint32_t)reader->snapshot->header.control;
+    bool has_pause_ended = !(control & HWP_CONTROL_PAUSED) ||
+                           (control - words->dormant_control) >> HWP_CONTROL_SERIAL_SHIFT > 1;
+    uint64_t woken = has_pause_ended ? MIN(words->dormant, INT32_MAX) : 0;
+    words->calls = amount_sum(amount_less(words->calls, words->moved), woken);
+    words->inner_open = (uint32_t)(open + woken);
+    words->start_time = words->resumed = 0;
+}
+
 void reader_node(struct reader *reader, const struct thread_clock *clock,
                  const struct hwp_node *file, struct snapshot_node *node)
 {
     struct node_words words = {0};
     copy_node(reader, file, &words);
+    if (node->flags & HWP_NODE_GO)
+        settle_go_calls(reader, clock, &words);
     if (words.start_time == HWP_START_PAUSED)
         settle_paused_start(clock, &words);
     node->total = arena_alloc(&reader->snapshot->arena, 2 * reader->event_count, sizeof(uint64_t));
@@ -207,6 +242,8 @@ void reader_node(struct reader *reader, const struct thread_clock *clock,
         return;
     if (words.start_time)
         add_open_call(reader, clock, &words, node);
+    for (size_t e = 0; node->flags & HWP_NODE_GO && e < reader->event_count; e++)
+        amount_add(&node->total[e], words.start[e]);
     /* A suspended call's cost is in the total up to when it was set aside. */
     if (words.inner_open && !(node->flags & HWP_NODE_RECURSIVE))
         node->open_stale = UINT32_MAX;

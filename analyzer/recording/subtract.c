@@ -90,6 +90,12 @@ static void subtract_node(struct snapshot *window, struct snapshot_node *node,
     node->open_early = before->open ? before->open_stale : 0;
     node->total = subtract_totals(window, node->total, before->total);
     node->ended_total = subtract_totals(window, node->ended_total, before->ended_total);
+    /* An open call may have moved to another thread's node, so it counts in the window of its end.
+     */
+    if (node->flags & HWP_NODE_GO) {
+        node->calls = node->ended;
+        node->total = node->ended_total;
+    }
 }
 
 static struct snapshot_stack *subtract_stacks(struct snapshot *window,

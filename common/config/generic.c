@@ -59,6 +59,11 @@ static const struct named_event named_events[] = {
     {{"write-bytes"}, SOFTWARE_COUNTER(WRITE_BYTES)},
     {{"io-calls"}, SOFTWARE_COUNTER(IO_CALLS)},
     {{"fsyncs"}, SOFTWARE_COUNTER(FSYNCS)},
+    {{"go-running-ns"}, HWP_SOURCE_GOROUTINE, .detail = HWP_GOROUTINE_RUNNING},
+    {{"go-runnable-ns"}, HWP_SOURCE_GOROUTINE, .detail = HWP_GOROUTINE_RUNNABLE},
+    {{"go-blocked-ns"}, HWP_SOURCE_GOROUTINE, .detail = HWP_GOROUTINE_BLOCKED},
+    {{"go-syscall-ns"}, HWP_SOURCE_GOROUTINE, .detail = HWP_GOROUTINE_SYSCALL},
+    {{"go-gc-assist-ns"}, HWP_SOURCE_GOROUTINE, .detail = HWP_GOROUTINE_GC_ASSIST},
     {{"syscalls"}, HWP_SOURCE_PERF, .type = PERF_TYPE_TRACEPOINT, .in_kernel = true},
 };
 

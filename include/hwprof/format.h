@@ -44,6 +44,17 @@ enum hwp_source {
     HWP_SOURCE_FAULTS,   /* page faults; `detail` is a mask of hwp_faults */
     HWP_SOURCE_PERF,     /* a perf event */
     HWP_SOURCE_SOFTWARE_COUNTER, /* counted in user space; `detail` is a hwp_software_counter */
+    HWP_SOURCE_GOROUTINE,        /* ticks in one state; `detail` is a hwp_goroutine_state */
+};
+
+/* They add up to the elapsed time of a call of a Go function. */
+enum hwp_goroutine_state {
+    HWP_GOROUTINE_RUNNING,
+    HWP_GOROUTINE_RUNNABLE,
+    HWP_GOROUTINE_BLOCKED,
+    HWP_GOROUTINE_SYSCALL,
+    HWP_GOROUTINE_GC_ASSIST,
+    HWP_GOROUTINE_STATES,
 };
 
 enum hwp_faults { HWP_FAULTS_MINOR = 1, HWP_FAULTS_MAJOR = 2 };
@@ -331,6 +342,7 @@ enum hwp_node_flags {
     /* Some of its unwound calls were ended only at a later event. Their values are upper bounds,
      * and the excess is missing from a caller's self. A reset clears it. */
     HWP_NODE_ENDED_LATE = 4,
+    HWP_NODE_GO = 64, /* its calls belong to goroutines; see "Go" in docs/format.md */
 };
 
 /* As a node's start_time: its open call began in a pause, and is not yet among its `calls`. The
@@ -352,14 +364,23 @@ struct hwp_node {
     hwp_ref caller;   /* hwp_function */
     hwp_ref stats;    /* hwp_function_stats */
     uint32_t flags;
-    uint32_t inner_open;   /* other open calls: inner ones of a folded node, and suspended ones */
-    uint32_t open_missing; /* mask of events that the open call lacks in part, once filled */
+    uint32_t inner_open; /* other open calls: inner ones of a folded node, and suspended ones */
+    union {
+        uint32_t open_missing;    /* mask of events that the open call lacks in part, once filled */
+        uint32_t dormant_control; /* Go: the control word when the latest dormant call began */
+    };
     /* by_event[e].start holds for HWP_PER_CALL events, and for the others when this equals
      * start_time. Otherwise they have not moved between the open call's start and the thread's
      * last reading. */
-    uint64_t filled_time;
+    union {
+        uint64_t filled_time;
+        uint64_t moved; /* Go: calls that went on in another thread's node; any thread adds to it */
+    };
     uint64_t unwound; /* calls that ended without returning */
-    uint64_t resumed; /* of those, the ones that returned after all; any thread may add to it */
+    union {
+        uint64_t resumed; /* of those, the ones that returned after all; any thread may add to it */
+        uint64_t dormant; /* Go: open calls that began in a pause, and are not yet in `calls` */
+    };
     struct hwp_node_event {
         uint64_t total, start;
     } by_event[];

@@ -19,7 +19,8 @@ void meter_open(struct meter *meter, bool may_map)
     perf_open(&meter->perf, may_map, is_calibration);
     if (!is_calibration)
         event_marks_unproven(meter->recording);
-    meter->reading = (struct hwp_reading){.valid = 1 | meter->events->software_counters};
+    meter->reading = (struct hwp_reading){.valid = 1 | meter->events->software_counters |
+                                                   meter->events->goroutine_states};
     meter_read(meter);
     sched_read(&meter->sched, clock_now(), true, &meter->reading);
     meter->reading.raw[0] = clock_now();

@@ -40,9 +40,9 @@ static bool is_open(const struct thread *thread, const struct function_state *fu
 }
 
 static const struct table_entry *add_node(struct thread *thread, struct table_key key,
-                                          struct function_state *function, uint32_t flags)
+                                          struct function_state *function,
+                                          const struct frame *caller, uint32_t flags)
 {
-    const struct frame *caller = thread->top;
     struct hwp_node *node = recording_alloc_lines(
         thread->recording, sizeof *node + thread->events->count * sizeof node->by_event[0]);
     if (!node)
@@ -59,24 +59,35 @@ static const struct table_entry *add_node(struct thread *thread, struct table_ke
                                            .node_flags = flags});
 }
 
-const struct table_entry *call_tree_find(struct thread *thread, struct function_state *function)
+const struct table_entry *call_tree_find_under(struct thread *thread,
+                                               struct function_state *function,
+                                               const struct frame *caller, size_t depth,
+                                               uint32_t flags)
 {
-    const struct frame *caller = thread->top;
     struct table_key key = {function, caller->node, 0};
     const struct table_entry *path = table_find(&thread->nodes, key);
     if (path->key.first)
         return path;
-    uint32_t flags = is_open(thread, function) ? HWP_NODE_RECURSIVE : 0;
-    bool has_room = caller - thread->frames < PATHS_DEPTH_MAX &&
-                    thread->nodes.count < PATHS_PER_THREAD_MAX &&
+    bool has_room = depth < PATHS_DEPTH_MAX && thread->nodes.count < PATHS_PER_THREAD_MAX &&
                     recording_has_room_for_paths(thread->recording);
     if (!caller->node || (has_room && !(caller->flags & FRAME_FOLDED)))
-        return add_node(thread, key, function, flags);
+        return add_node(thread, key, function, caller, flags);
 
     flags |= HWP_NODE_FOLDED;
     key = (struct table_key){function, caller->function, flags};
     path = table_find(&thread->nodes, key);
-    return path->key.first ? path : add_node(thread, key, function, flags);
+    return path->key.first ? path : add_node(thread, key, function, caller, flags);
+}
+
+const struct table_entry *call_tree_find(struct thread *thread, struct function_state *function)
+{
+    const struct table_entry *path =
+        table_find(&thread->nodes, (struct table_key){function, thread->top->node, 0});
+    return path->key.first
+               ? path
+               : call_tree_find_under(thread, function, thread->top,
+                                      (size_t)(thread->top - thread->frames),
+                                      is_open(thread, function) ? HWP_NODE_RECURSIVE : 0);
 }
 
 void call_tree_cache(struct table *cache, struct table_key key, const struct table_entry *path,
@@ -102,8 +113,12 @@ void call_tree_clear(struct thread *thread)
 {
     TABLE_FOR_EACH (entry, &thread->functions)
         stats_clear(&((struct function_state *)entry->value)->stats);
-    TABLE_FOR_EACH (entry, &thread->nodes)
-        stats_clear_node(entry->value, thread->events);
+    TABLE_FOR_EACH (entry, &thread->nodes) {
+        struct hwp_node *node = entry->value;
+        stats_clear_node(node, thread->events);
+        if (entry->node_flags & HWP_NODE_GO)
+            node->start_time = thread->meter.stored->value[0];
+    }
     TABLE_FOR_EACH (entry, &thread->stacks) {
         struct hwp_stack *stack = entry->value;
         stack->calls = 0;

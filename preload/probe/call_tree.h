@@ -32,6 +32,13 @@ struct function_state *call_tree_function(struct thread *thread, struct site *si
  * into this module. */
 const struct table_entry *call_tree_find(struct thread *thread, struct function_state *function);
 
+/* Likewise for a caller that has `depth` open calls, and need not be on the thread's shadow stack.
+ * A new node gets `flags`. */
+const struct table_entry *call_tree_find_under(struct thread *thread,
+                                               struct function_state *function,
+                                               const struct frame *caller, size_t depth,
+                                               uint32_t flags);
+
 /* Lets later calls with the same site, caller's node and return address take the fast path, if they
  * lie less than `reach` bytes below their caller on the stack. */
 void call_tree_cache(struct table *cache, struct table_key key, const struct table_entry *path,

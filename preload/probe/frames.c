@@ -132,6 +132,10 @@ void frames_measure(const struct thread *thread, const struct frame *frame, stru
     call->on_cpu = !call->missing;
     FOR_EACH_BIT (e, thread->events->scheduler)
         call->on_cpu &= !call->value[e];
+    /* Go's scheduler does not know what C code waits for. */
+    call->missing |= call->on_cpu ? 0 : thread->events->goroutine_states;
+    FOR_EACH_BIT (e, call->on_cpu ? thread->events->goroutine_states : 0)
+        call->value[e] = thread->events->of[e].on_cpu == HWP_ON_CPU_AS_TIME ? call->value[0] : 0;
     if (thread->events->switches && call->value[thread->events->switches] &&
         frame->blocks == thread->blocks)
         call->flags |= HWP_CALL_PREEMPTED;

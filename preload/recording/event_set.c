@@ -14,6 +14,8 @@ static void describe(struct source *source, const struct event_spec *spec)
         [HWP_SOURCE_PERF] = {NULL, 0, .on_cpu = HWP_PER_CALL},
         [HWP_SOURCE_SOFTWARE_COUNTER] = {"counted in user space", HWP_EVENT_USER,
                                          .on_cpu = HWP_PER_CALL},
+        [HWP_SOURCE_GOROUTINE] = {"hooks in Go's scheduler", BOTH | HWP_EVENT_TICKS,
+                                  .on_cpu = HWP_ON_CPU_ZERO},
     };
     if (*spec->reason)
         *source = (struct source){.flags = HWP_EVENT_UNAVAILABLE, .on_cpu = HWP_ON_CPU_ZERO};
@@ -21,11 +23,14 @@ static void describe(struct source *source, const struct event_spec *spec)
         *source = usual[spec->source];
     if (spec->source == HWP_SOURCE_CLOCK && clock_kind == HWP_CLOCK_MONOTONIC)
         source->method = "clock_gettime";
+    if (spec->source == HWP_SOURCE_GOROUTINE && spec->detail == HWP_GOROUTINE_RUNNING &&
+        !*spec->reason)
+        source->on_cpu = HWP_ON_CPU_AS_TIME;
 }
 
 void event_set_sort(struct event_set *events)
 {
-    uint32_t masks[HWP_SOURCE_SOFTWARE_COUNTER + 1] = {0};
+    uint32_t masks[HWP_SOURCE_GOROUTINE + 1] = {0};
     events->count = (uint32_t)events->list.count;
     events->available = 0;
     for (uint32_t e = 0; e < events->count; e++) {
@@ -37,6 +42,7 @@ void event_set_sort(struct event_set *events)
     events->perf = masks[HWP_SOURCE_PERF];
     events->faults = masks[HWP_SOURCE_FAULTS];
     events->software_counters = masks[HWP_SOURCE_SOFTWARE_COUNTER];
+    events->goroutine_states = masks[HWP_SOURCE_GOROUTINE];
     events->scheduler = masks[HWP_SOURCE_CPU] | masks[HWP_SOURCE_SWITCHES];
     events->per_call = events->perf | events->faults | events->software_counters;
     events->per_call_count = (uint32_t)__builtin_popcount(events->per_call);

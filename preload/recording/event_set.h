@@ -18,7 +18,7 @@ struct event_set {
     struct event_list list; /* an event that turns out not to work gets its reason here */
     uint32_t count;
     /* Masks of the events that work. The `per_call` ones are read at each end of each call. */
-    uint32_t available, per_call, perf, faults, software_counters, scheduler;
+    uint32_t available, per_call, perf, faults, software_counters, scheduler, goroutine_states;
     uint32_t per_call_count, first_per_call;
     uint32_t cpu, switches; /* events, or 0 */
     uint32_t unproven;      /* mask; see event_marks.h */

@@ -168,9 +168,17 @@ void stats_clear(struct function_stats *stats)
 
 void stats_clear_node(struct hwp_node *node, const struct event_set *events)
 {
-    bool has_open_call = node->start_time && node->start_time != HWP_START_PAUSED;
-    node->calls = has_open_call + (uint64_t)node->inner_open;
-    node->on_cpu_time = node->unwound = node->resumed = 0;
+    if (node->flags & HWP_NODE_GO) {
+        uint64_t moved = __atomic_load_n(&node->moved, __ATOMIC_RELAXED);
+        node->calls = moved + (uint32_t)(node->inner_open - moved);
+        for (unsigned e = 0; e < events->count; e++)
+            node->by_event[e].start = 0;
+    } else {
+        bool has_open_call = node->start_time && node->start_time != HWP_START_PAUSED;
+        node->calls = has_open_call + (uint64_t)node->inner_open;
+        node->resumed = 0;
+    }
+    node->on_cpu_time = node->unwound = 0;
     node->flags &= ~(uint32_t)HWP_NODE_ENDED_LATE;
     for (unsigned e = 0; e < events->count; e++)
         node->by_event[e].total = 0;
