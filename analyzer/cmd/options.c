@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/param.h>
@@ -199,6 +200,20 @@ uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64
         exit(cli_error("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", option,
                        least, most, text));
     return value;
+}
+
+double cli_fraction(const char *text, bool *is_percent)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (end == text || !isfinite(value))
+        return NAN;
+    end += strspn(end, " ");
+    *is_percent = *end == '%';
+    end += *is_percent;
+    if (end[strspn(end, " ")])
+        return NAN;
+    return *is_percent ? value / 100 : value;
 }
 
 uint64_t cli_duration_ns(const char *option, const char *text)

@@ -51,6 +51,9 @@ size_t cli_choice(const char *option, const char *text, const char *const *choic
 uint64_t cli_number(const char *option, const char *text, uint64_t least, uint64_t most);
 uint64_t cli_duration_ns(const char *option, const char *text); /* "250ms", "1.5s"; bare: seconds */
 
+/* A number, which a % divides by 100. NaN when `text` is anything else. */
+double cli_fraction(const char *text, bool *is_percent);
+
 /* Each prints "hwprof: " and one terminal-safe line on standard error. Those with a result return
  * EXIT_BAD_INPUT; cli_usage_error also points to the command's --help. */
 __attribute__((format(printf, 1, 2))) void cli_warn(const char *format, ...);

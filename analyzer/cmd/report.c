@@ -10,6 +10,17 @@ enum report_format report_parse_format(const char *text)
     return text ? (enum report_format)cli_choice("--format", text, names) : REPORT_AUTOMATIC;
 }
 
+static double parse_share(const char *text)
+{
+    bool is_percent = false;
+    double share = cli_fraction(text, &is_percent);
+    share /= is_percent ? 1 : 100;
+    if (!(share >= 0 && share <= 1))
+        exit(cli_error("--min-share takes a percentage from 0 to 100, such as 0.5%%, not '%s'",
+                       text));
+    return share;
+}
+
 static int report_on(char **targets, size_t count, const char *threads, struct target_filter filter,
                      const struct report_request *request, struct error *err)
 {
@@ -30,7 +41,7 @@ int cmd_report(int argc, char **argv)
     struct report_request request = {0};
     struct cli_list function_list = {0}, thread_list = {0}, event_list = {0};
     struct target_filter filter = {0};
-    const char *format = NULL, *limit = NULL;
+    const char *format = NULL, *limit = NULL, *depth = NULL, *least_share = NULL;
     const struct cli_option options[] = {
         {"format", 0, "FORMAT",
          "stat, table, tree, json or csv. The default is stat\nfor up to ten blocks, then table",
@@ -50,7 +61,16 @@ int cmd_report(int argc, char **argv)
          "total (the default), self, calls, name, mean, min,\nmedian, p90, p95, p99, max, ipc, an "
          "event, or both\nas in cycles.p99",
          .text = &request.sort},
-        {"limit", 'n', "N", "Only the first N functions", .text = &limit},
+        {"limit", 'n', "N", "Only the first N functions; 0 is all", .text = &limit},
+        {"depth", 0, "N", "In a tree, only the first N levels", .text = &depth},
+        {"min-share", 0, "PERCENT",
+         "In a tree, only the paths with this share or more. The\ndefault keeps it to a few "
+         "screens; 0 shows all",
+         .text = &least_share},
+        {"samples", 0, NULL,
+         "Show the samples of a recording that has measured\ncalls too. Their events are cpu, "
+         "off-cpu and\noff-cpu-with-idle",
+         .flag = &request.samples},
         {"per-thread", 0, NULL, "In table and csv, a row for each function and thread",
          .flag = &request.per_thread},
         {"histogram", 0, NULL, "Add a histogram for each function", .flag = &request.histogram},
@@ -60,10 +80,10 @@ int cmd_report(int argc, char **argv)
     const struct cli_command command = {
         .usage = "[OPTIONS] [PID|PATH...]",
         .about =
-            "Shows what the measured functions cost. Each PATH is a recording, finished or\n"
-            "live, or a folder of them. A PID is that process and its descendants, also those\n"
-            "that have ended. Several are merged. With none, it shows the newest run in this\n"
-            "folder.",
+            "Shows what the measured functions cost, or where the samples fell. Each PATH is a\n"
+            "recording, finished or live, or a folder of them. A PID is that process and its\n"
+            "descendants, also those that have ended. Several are merged. With none, it shows\n"
+            "the newest run in this folder.",
         .options = options,
     };
     int first = cli_parse(&command, argc, argv);
@@ -74,6 +94,14 @@ int cmd_report(int argc, char **argv)
     request.events = events;
     request.format = report_parse_format(format);
     request.limit = limit ? cli_number("--limit", limit, 0, UINT32_MAX) : 0;
+    request.has_limit = limit;
+    request.depth = depth ? cli_number("--depth", depth, 0, UINT32_MAX) : 0;
+    request.has_least_share = least_share;
+    request.least_share = least_share ? parse_share(least_share) : 0;
+    if ((depth || least_share) && request.format == REPORT_AUTOMATIC)
+        request.format = REPORT_TREE;
+    if ((depth || least_share) && request.format != REPORT_TREE)
+        return cli_usage_error("%s is for --format tree", depth ? "--depth" : "--min-share");
     struct error err;
     if (report_on(argv + first, (size_t)(argc - first), threads, filter, &request, &err) < 0)
         return cli_fail(&err);

@@ -1,4 +1,5 @@
-analyzer_sources += files('diff/caveats.c', 'diff/change.c', 'diff/comparison.c', 'diff/gate.c',
+analyzer_sources += files('breakdown.c',
+  'diff/caveats.c', 'diff/change.c', 'diff/comparison.c', 'diff/gate.c',
   'diff/lengths.c', 'diff/matching.c', 'diff/wanted.c', 'explain/causes.c', 'explain/origin.c',
   'explain/tail.c', 'stack_source.c')
 analyzer_libraries += dependency('gsl')

@@ -12,21 +12,6 @@ struct typed_options {
     struct cli_list events, gates;
 };
 
-/* A number, which a % divides by 100. NaN when `text` is anything else. */
-static double parse_fraction(const char *text, bool *is_percent)
-{
-    char *end;
-    double value = strtod(text, &end);
-    if (end == text || !isfinite(value))
-        return NAN;
-    end += strspn(end, " ");
-    *is_percent = *end == '%';
-    end += *is_percent;
-    if (end[strspn(end, " ")])
-        return NAN;
-    return *is_percent ? value / 100 : value;
-}
-
 static char *trimmed(const char *text, size_t length)
 {
     for (; length && *text == ' '; length--)
@@ -40,7 +25,7 @@ static void add_gate(struct diff_request *request, const char *item)
 {
     const char *equals = strrchr(item, '=');
     bool is_percent = false;
-    double fraction = parse_fraction(equals ? equals + 1 : item, &is_percent);
+    double fraction = cli_fraction(equals ? equals + 1 : item, &is_percent);
     /* A bare 0.1 could mean 10% or 0.1%. */
     if (!(fraction >= 0) || (!is_percent && fraction != 0))
         exit(cli_error("--fail-above takes EVENT=PCT%%, such as time-ns=10%% or "
@@ -81,7 +66,7 @@ static void interpret(struct diff_request *request, const struct typed_options *
     request->json = cli_choice("--format", typed->format, formats) == 1;
     request->statistic =
         (enum statistic)cli_choice("--statistic", typed->statistic, statistic_names);
-    request->significance = parse_fraction(typed->significance, &is_percent);
+    request->significance = cli_fraction(typed->significance, &is_percent);
     if (!(request->significance >= 1e-6 && request->significance <= 0.5))
         exit(cli_error("--significance takes the chance of a false alarm, from 0.000001 to 0.5, "
                        "such as 0.01 or 5%%, not '%s'",

@@ -1,6 +1,6 @@
 /* csv: the report for spreadsheets. A figure that is not known is an empty field. */
 #include "analyzer/output/report/remarks.h"
-#include "analyzer/output/report/view.h"
+#include "analyzer/output/report/sample_view.h"
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
 
@@ -28,6 +28,15 @@ static void put_text(FILE *out, const char *bytes)
         fputc(*c, out);
     }
     fputs(quote, out);
+}
+
+static void put_names(FILE *out, const char *name, const char *symbol, const char *module)
+{
+    put_text(out, name);
+    fputc(',', out);
+    put_text(out, symbol);
+    fputc(',', out);
+    put_text(out, module);
 }
 
 static void put_title(FILE *out, const struct profile_event *event, const char *key)
@@ -132,11 +141,8 @@ static void put_row(const struct sheet *sheet, const struct view_row *line)
     const struct report_view *view = sheet->view;
     const struct profile_row *row = line->row;
     FILE *out = view->out;
-    put_text(out, line->function->name);
-    fputc(',', out);
-    put_text(out, line->function->symbol);
-    fputc(',', out);
-    put_text(out, line->function->module ? line->function->module->path : "");
+    put_names(out, line->function->name, line->function->symbol,
+              line->function->module ? line->function->module->path : "");
     if (line->thread) {
         fprintf(out, ",%zu,%u,%u,", line->thread->index, line->thread->process->pid,
                 line->thread->tid);
@@ -166,4 +172,32 @@ void csv_write(struct report_view *view)
     for (size_t i = 0; i < count; i++)
         put_row(&sheet, &rows[i]);
     remarks_write(view, REPORT_CSV);
+}
+
+void sample_csv_write(struct report_view *view)
+{
+    const struct sample_view *sampled = view->sampled;
+    FILE *out = view->out;
+    fputs("name,symbol,module,inlined,measurable", out);
+    for (enum sampled_measure m = 0; m < SAMPLED_MEASURE_COUNT; m++) {
+        const char *key = sample_measure_key(sampled->samples, m);
+        if (key)
+            fprintf(out, ",%s.self,%s.self_margin,%s.total,%s.total_margin", key, key, key, key);
+    }
+    fputc('\n', out);
+    for (size_t f = 0; f < sampled->function_count; f++) {
+        const struct sampled_function *function = sampled->functions[f];
+        put_names(out, function->name, function->symbol, function->module->path);
+        put_count(out, true, function->inlined);
+        put_count(out, true, function->measurable);
+        for (enum sampled_measure m = 0; m < SAMPLED_MEASURE_COUNT; m++) {
+            if (!sample_measure_key(sampled->samples, m))
+                continue;
+            put_count(out, true, function->self[m].value);
+            put_real(out, sample_margin(sampled->samples, m, function->self[m]), 0);
+            put_count(out, true, function->total[m].value);
+            put_real(out, sample_margin(sampled->samples, m, function->total[m]), 0);
+        }
+        fputc('\n', out);
+    }
 }

@@ -58,6 +58,8 @@ static struct grid_label label_of(const struct grid *grid, const struct report_v
 {
     struct grid_label label = {0};
     grid->label(grid->context, row, &label);
+    if (!label.function)
+        return label;
     for (enum profile_caveat c = 0; c < PROFILE_CAVEAT_COUNT; c++)
         if (label.function->caveats[c])
             grid_mark(&label, " [%s]", caveat_name(c));
@@ -95,7 +97,7 @@ static void measure(const struct grid *grid, const struct report_view *view, str
         }
         struct grid_label label = label_of(grid, view, row);
         layout->has_noise |= label.within_noise && !label.total_error && !label.self_error;
-        layout->has_partial |= label.function->measured_for.is_partial;
+        layout->has_partial |= label.function && label.function->measured_for.is_partial;
         layout->has_open |= label.open != 0;
         layout->open_age_ns = MAX(layout->open_age_ns, label.open ? label.open_age_ns : 0);
         if (layout->label_width < ROOMY_NAME * 2) {
@@ -154,6 +156,8 @@ static void write_label(const struct report_view *view, const struct grid_label 
     size_t indent = MIN(label->depth * LEVEL_WIDTH, MIN(room / 2, DEEPEST_INDENT));
     if (indent < label->depth * LEVEL_WIDTH)
         snprintf(level, sizeof level, "%zu: ", label->depth);
+    else if (label->prefix)
+        snprintf(level, sizeof level, "%s", label->prefix);
     room -= MIN(room, indent + strlen(level));
     /* Marks that do not fit are dropped whole, since the values have marks of their own. */
     size_t marks_room = room - MIN(room / 2, printed_width(label->name));
@@ -255,5 +259,6 @@ void grid_write(const struct grid *grid, const struct report_view *view)
         struct grid_label label = label_of(grid, view, row);
         write_label(view, &label, layout.label_width);
     }
-    write_key(grid, view, &layout);
+    if (!grid->has_own_key)
+        write_key(grid, view, &layout);
 }

@@ -19,9 +19,10 @@ struct grid_column {
 
 struct grid_label {
     const char *name;
-    size_t depth;    /* in a tree */
-    char marks[160]; /* follows the name; the program's text */
-    const struct profile_function *function;
+    size_t depth;                            /* in a tree */
+    const char *prefix;                      /* may be NULL */
+    char marks[160];                         /* follows the name; the program's text */
+    const struct profile_function *function; /* NULL for what was sampled */
     uint64_t open, open_age_ns;
     uint64_t total_error,
         self_error; /* the probe's, in the lead event; 0 where they do not matter */
@@ -32,6 +33,7 @@ struct grid {
     struct grid_column columns[GRID_MAX_COLUMNS];
     size_t column_count, row_count;
     const char *label_title;
+    bool has_own_key; /* the caller explains the marks */
     const void *context;
     struct number (*cell)(const void *context, size_t row, const struct grid_column *column);
     void (*label)(const void *context, size_t row, struct grid_label *label);

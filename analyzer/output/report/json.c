@@ -1,7 +1,7 @@
 /* json: the report for programs. Arrays are written an element to a line, as they are made, so the
  * memory it takes is that of one function. */
 #include "analyzer/output/caveats.h"
-#include "analyzer/output/report/view.h"
+#include "analyzer/output/report/sample_view.h"
 #include "analyzer/profile/bound.h"
 #include "analyzer/util/amount.h"
 #include "analyzer/util/json_values.h"
@@ -265,6 +265,10 @@ void json_write(struct report_view *view)
     for (size_t i = 0; i < view->function_count; i++)
         add_element(&writer, function_json(&writer, view->functions[i].function));
     end_array(&writer);
+    if (view->sampled) {
+        fputs(",\n \"samples\": ", view->out);
+        dump(&writer, sample_json(view));
+    }
     write_uncalled(&writer);
     if (profile->inlining_unknown) {
         fputs(",\n \"inlining_unknown\": ", view->out);

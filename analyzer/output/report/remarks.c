@@ -1,6 +1,7 @@
 #include "analyzer/output/report/remarks.h"
 
 #include "analyzer/output/caveats.h"
+#include "analyzer/output/report/sample_view.h"
 #include "analyzer/util/number.h"
 #include "analyzer/util/text.h"
 #include "common/select/match.h"
@@ -272,6 +273,9 @@ void remarks_write(const struct report_view *view, enum report_format format)
 {
     const struct profile *profile = view->profile;
     const struct report_view aside = {.profile = profile, .request = view->request, .out = stderr};
+    bool is_of_samples = view->sampled && view->sampled->is_main;
+    bool shows_samples =
+        is_of_samples || (view->sampled && format != REPORT_TREE && format != REPORT_CSV);
     if (format == REPORT_CSV) {
         fflush(view->out);
         describe_incomplete(&aside, view);
@@ -285,7 +289,10 @@ void remarks_write(const struct report_view *view, enum report_format format)
             describe_caveats(view, view);
         }
     } else {
-        explain_emptiness(view);
+        if (shows_samples)
+            fputc('\n', view->out);
+        if (!is_of_samples)
+            explain_emptiness(view);
     }
     describe_uncalled(view);
     describe_skipped(view);
@@ -296,6 +303,8 @@ void remarks_write(const struct report_view *view, enum report_format format)
     if (view->cut_count)
         remark(view, 0, "", "%s more function%s not shown; 'hwprof report' without --limit has all",
                number_count(view->cut_count).text, view->cut_count == 1 ? " is" : "s are");
+    if (shows_samples)
+        sample_remarks_write(view, format);
     if (format != REPORT_CSV)
         describe_source(view);
 }

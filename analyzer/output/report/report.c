@@ -1,7 +1,7 @@
 #include "analyzer/output/report/report.h"
 
 #include "analyzer/output/report/remarks.h"
-#include "analyzer/output/report/view.h"
+#include "analyzer/output/report/sample_view.h"
 #include "analyzer/output/stack_text.h"
 
 enum { MOST_STAT_BLOCKS = 10, MOST_STACKS = 3 };
@@ -51,6 +51,19 @@ static void write_for_people(struct report_view *view, enum report_format format
     }
     if (symbolizer)
         symbolizer_close(symbolizer);
+    if (view->sampled && format != REPORT_TREE)
+        sample_text_append(view);
+    remarks_write(view, format);
+}
+
+static void write_samples(struct report_view *view, enum report_format format)
+{
+    if (format == REPORT_CSV)
+        sample_csv_write(view);
+    else if (format == REPORT_TREE)
+        sample_tree_write(view);
+    else
+        sample_text_write(view);
     remarks_write(view, format);
 }
 
@@ -63,6 +76,8 @@ int report_write(FILE *out, const struct profile *profile, const struct report_r
         enum report_format format = choose_format(&view);
         if (format == REPORT_JSON)
             json_write(&view);
+        else if (view.sampled && view.sampled->is_main)
+            write_samples(&view, format);
         else if (format == REPORT_CSV)
             csv_write(&view);
         else

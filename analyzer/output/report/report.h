@@ -4,7 +4,8 @@
  * first checks the request against the profile, and selects and sorts the functions and events;
  * order.c has the sort keys. Then one of stat.c, table.c, tree.c, json.c and csv.c writes that
  * view. They take their statistics and ratios from metrics.c, and the table and the tree are fitted
- * to the terminal by grid.c. remarks.c adds the sentences on what the values lack.
+ * to the terminal by grid.c. remarks.c adds the sentences on what the values lack. The files named
+ * sample_*.c do the same for stack samples; see sample_view.h.
  *
  * Nothing is written before the request is known to be valid. A value that was not counted is never
  * written as 0, a bound always has its mark, and text from the profiled program is always escaped
@@ -29,7 +30,11 @@ struct report_request {
     const char *functions; /* selectors */
     const char *events;    /* separated by commas */
     const char *sort;
-    size_t limit; /* of functions; 0 is none */
+    size_t limit;                    /* of functions; 0 is none */
+    size_t depth;                    /* of a tree; 0 is none */
+    double least_share;              /* of a tree's paths, from 0 to 1 */
+    bool has_limit, has_least_share; /* the user gave it */
+    bool samples;                    /* show them, also where there are measured calls */
     bool per_thread, histogram;
 };
 

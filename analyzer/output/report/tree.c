@@ -1,6 +1,7 @@
 /* tree: the paths of measured functions, with each callee indented under its caller.
  * Narrowed to some functions, it shows the paths that lead to them and all that they call. */
 #include "analyzer/output/report/grid.h"
+#include "analyzer/output/report/tree_limits.h"
 #include "analyzer/util/number.h"
 #include "common/util/util.h"
 
@@ -11,9 +12,10 @@ enum role { LEFT_OUT, CALLER, SHOWN };
 struct tree {
     const struct report_view *view;
     uint8_t *roles; /* by node index */
-    const struct profile_node **lines;
+    struct tree_line *lines;
     size_t line_count;
     double whole;                    /* of the lead event, over all paths at the top */
+    double shown;                    /* the same over the outermost paths that are SHOWN */
     size_t lower_roots, upper_roots; /* how many of those paths' totals are bounds */
 };
 
@@ -30,6 +32,8 @@ static void assign_roles(struct tree *tree)
             view->request->functions && node->parent && tree->roles[node->parent->index];
         if (chosen[node->function->index] || is_callee)
             tree->roles[n] = SHOWN;
+        if (tree->roles[n] && !(node->parent && tree->roles[node->parent->index]))
+            tree->shown += (double)node->total[view->lead];
         if (node->parent)
             continue;
         enum bound bound = bound_of_node_total(node, view->lead);
@@ -53,7 +57,11 @@ static void add_lines(struct tree *tree, const struct profile_node *first)
             ARRAY_PUSH(siblings, count, node);
     order_nodes(&tree->view->order, siblings, count);
     for (size_t i = 0; i < count; i++) {
-        tree->lines[tree->line_count++] = siblings[i];
+        const struct profile_node *node = siblings[i];
+        double total =
+            tree->roles[node->index] == SHOWN ? (double)node->total[tree->view->lead] : 0;
+        tree->lines[tree->line_count++] =
+            (struct tree_line){node, node->depth, total ? total / tree->shown : 0};
         add_lines(tree, siblings[i]->first_child);
     }
 }
@@ -81,7 +89,7 @@ static enum bound bound_of_fraction(const struct tree *tree, const struct profil
 static struct number cell(const void *context, size_t index, const struct grid_column *column)
 {
     const struct tree *tree = context;
-    const struct profile_node *node = tree->lines[index];
+    const struct profile_node *node = tree->lines[index].node;
     size_t e = column->event;
     if (column->kind == CALLS)
         return bound_marked(bound_of_calls(node->function), number_count(node->calls));
@@ -105,7 +113,7 @@ static struct number cell(const void *context, size_t index, const struct grid_c
 static void label(const void *context, size_t index, struct grid_label *label)
 {
     const struct tree *tree = context;
-    const struct profile_node *node = tree->lines[index];
+    const struct profile_node *node = tree->lines[index].node;
     label->name = tree->view->names[node->function->index];
     label->depth = node->depth;
     label->faint = tree->roles[node->index] == CALLER;
@@ -127,10 +135,11 @@ void tree_write(struct report_view *view)
     struct tree tree = {
         .view = view,
         .roles = arena_alloc(&view->arena, profile->node_count, sizeof *tree.roles),
-        .lines = arena_alloc(&view->arena, profile->node_count, sizeof(void *)),
+        .lines = arena_alloc(&view->arena, profile->node_count, sizeof *tree.lines),
     };
     assign_roles(&tree);
     add_lines(&tree, profile->first_root);
+    struct tree_limits limits = tree_limits_apply(view->request, tree.lines, &tree.line_count);
 
     struct grid grid = {.row_count = tree.line_count,
                         .label_title = "function",
@@ -146,4 +155,5 @@ void tree_write(struct report_view *view)
             grid_add_event(&grid, view,
                            (struct grid_column){.rank = 3, .kind = TOTAL, .event = *e});
     grid_write(&grid, view);
+    tree_limits_explain(view, &limits);
 }

@@ -1,5 +1,6 @@
 #include "analyzer/output/report/view.h"
 
+#include "analyzer/output/report/sample_view.h"
 #include "analyzer/util/terminal.h"
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
@@ -118,6 +119,10 @@ int view_open(struct report_view *view, FILE *out, const struct profile *profile
         .columns = terminal_columns(out),
         .color = terminal_has_color(out),
     };
+    if (sample_view_open(view, err) < 0)
+        return err->code;
+    if (view->sampled && view->sampled->is_main)
+        return 0;
     if (choose_events(view, request->events, err) < 0 ||
         order_parse(&view->order, profile, request->sort, view->lead, err) < 0)
         return err->code;

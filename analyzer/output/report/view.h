@@ -24,8 +24,9 @@ struct report_view {
 
     struct view_row *functions; /* each over all threads */
     size_t function_count;
-    size_t cut_count;   /* of functions past the request's limit */
-    const char **names; /* by function index, with the module where two would look alike */
+    size_t cut_count;            /* of functions past the request's limit */
+    const char **names;          /* by function index, with the module where two would look alike */
+    struct sample_view *sampled; /* NULL without samples */
     struct arena arena;
 };
 

@@ -1,4 +1,4 @@
-foreach name : ['ring', 'sections', 'text']
+foreach name : ['ring', 'sample_set', 'sections', 'text']
   test('analyzer_' + name,
     executable('analyzer_' + name, name + '.c', dependencies: [analyzer_dep, cmocka]),
     suite: 'analyzer')
