@@ -6,6 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+import exports  # noqa: E402 (it imports support)
 import support  # noqa: E402 (its assertions are rewritten only if it is imported afterwards)
 
 
@@ -39,3 +40,20 @@ def pytest_runtest_makereport(item):
         if support.MACHINE_LACKS not in reason:
             result.outcome = "failed"
             result.longrepr = f"{reason} (--all allows no such skip; see scripts/packages/)"
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """One browser for all tests, as it takes seconds to start."""
+    with exports.browser() as started:
+        yield started
+
+
+@pytest.fixture
+def page(chromium):
+    """Whatever a test does, the page asks for nothing but itself and logs no error."""
+    yield chromium
+    chromium.resize(*exports.WINDOW)
+    asked = {url for url in chromium.requests() if not url.startswith("data:")}
+    assert asked == {chromium.driver.current_url.partition("#")[0]}
+    assert chromium.errors() == []

@@ -11,10 +11,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum format { PPROF, FOLDED, SVG, TRACE, HTML };
+enum format { PPROF, FOLDED, SVG, FIREFOX, TRACE, HTML };
 enum { MOST_CALLS = 100000000 };
 
-static const char *const format_names[] = {"pprof", "folded", "svg", "trace", "html", NULL};
+static const char *const format_names[] = {"pprof", "folded", "svg", "firefox",
+                                           "trace", "html",   NULL};
 
 static const struct {
     int (*write)(FILE *, const struct profile *, const struct export_options *, struct error *);
@@ -25,6 +26,7 @@ static const struct {
     [FOLDED] = {export_folded, "*.@(folded|collapsed)?(.gz)", "stacks.folded"},
     [SVG] = {export_svg, "*.svg?(.gz)", "flame.svg"},
     [TRACE] = {export_trace, "*.@(json|trace)?(.gz)", "trace.json"},
+    [FIREFOX] = {export_firefox, "?(*[./])firefox.json?(.gz)", "firefox.json"},
     [HTML] = {export_html, "*.htm?(l)?(.gz)", "report.html"},
 };
 
@@ -43,6 +45,11 @@ static const char about[] =
     "  folded  (.folded)  one event, for flame graph tools\n"
     "  svg     (.svg)     one event, as a flame graph\n"
     "  trace   (.json)    single calls, for Perfetto and the Firefox Profiler\n"
+    "  firefox (firefox.json)  samples, as call trees for the Firefox Profiler\n"
+    "\n"
+    "Stack samples have the events cpu, off-cpu and off-cpu-with-idle. Where functions\n"
+    "were measured too, the page has both, and the other formats have the measured\n"
+    "functions unless you give --samples or one of those events.\n"
     "\n"
     "With no PATH it takes the newest run here. A name that ends in .gz is compressed.\n"
     "A trace holds at most 500,000 calls and the page's timeline 50,000: the longest\n"
@@ -62,8 +69,9 @@ static int choose_format(struct export_request *request, const char *name)
     for (request->format = 0; request->format < COUNT_OF(formats); request->format++)
         if (name_matches(request->output, formats[request->format].files))
             return 0;
-    return cli_usage_error("give --format pprof, folded, svg, trace or html, or a file whose name "
-                           "says which, as in -o report.html");
+    return cli_usage_error(
+        "give --format pprof, folded, svg, trace, firefox or html, or a file whose name "
+        "says which, as in -o report.html");
 }
 
 static int choose_calls(struct export_request *request, const char *from, const char *to,
@@ -134,7 +142,7 @@ static int run(const struct export_request *request, char *const *paths, size_t 
         return cli_fail(&err);
     int status = request->output ? write_file(request, profile, &err)
                                  : write_stream(stdout, request, profile, &err);
-    if (status == 0 && !profile->function_count)
+    if (status == 0 && !profile->function_count && !profile->samples)
         cli_warn("no measured function was called, so the export is empty; `hwprof report` says "
                  "what was skipped");
     profile_free(profile);
@@ -148,11 +156,15 @@ int cmd_export(int argc, char **argv)
         .load = {.parts = RECORDING_ALL_PARTS, .progress = terminal_progress}};
     const char *format = NULL, *from = NULL, *to = NULL, *most = NULL;
     const struct cli_option options[] = {
-        {"format", 0, "FORMAT", "pprof, folded, svg, trace or html (default: by the file's name)",
+        {"format", 0, "FORMAT",
+         "pprof, folded, svg, trace, firefox or html (default: by\nthe file's name)",
          .text = &format},
         {"output", 'o', "FILE", "where to write; - is standard output", .text = &request.output},
-        {"event", 'e', "EVENT", "the event to draw or to show first, or calls (default: time-ns)",
+        {"event", 'e', "EVENT",
+         "the event to draw or to show first, or calls (default:\ntime-ns, or cpu for samples)",
          .text = &request.options.event},
+        {"samples", 0, NULL, "the stack samples, also where functions were measured",
+         .flag = &request.options.samples},
         {"function", 'f', "SELECTORS", "only these functions and what they call",
          .text = &request.options.functions},
         {"thread", 't', "THREADS", "only these threads: numbers, ids or names",

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 import support
+from synthetic_samples import Samples
 
 SHOP_FUNCTIONS = "serve,parse,store,flush,descend,stock,idle"
 SHOP_CALLS = dict(serve=100, parse=100, store=100, flush=1, descend=4, stock=10, idle=1)
@@ -20,6 +21,9 @@ EVENTS = "context-switches,page-faults,cpu-time-ns"
 MARKUP_NAME = "odd</script><img src=x onerror=document.title='ran'>\"&lt;]]><!--{{script}}"
 BYTES_NAME = b"odd;\x1b[31m\n\xff\xef\xbf\xbf 12"
 MARKUP_THREAD = "<b>\"t\\</b>"
+
+WINDOW = (1500, 1100)
+NAMES = "#functions tbody td:first-child"
 
 
 def record(command, functions, **settings):
@@ -71,6 +75,20 @@ def saved(recording):
     return support.Run(0, "", "", directory)
 
 
+@functools.cache
+def sampled():
+    """A synthetic run: 1,000 ms on the CPU, 250 ms of waits in the middle of work, 2 s idle."""
+    samples = Samples(lost=7)
+    main, worker = samples.thread("app"), samples.thread("worker")
+    main.on_cpu("main:5;serve:10;parse:20", 100)
+    main.on_cpu("main:5;serve:10;parse:21;+next_token:40", 300)
+    main.on_cpu("main:5;serve:11;walk:50;walk:50;walk:51", 200)
+    main.waiting("main:5;serve:12;commit:60", "fsync", 200).runnable("main:5;serve:10;parse:20", 50)
+    worker.on_cpu("work:70;compress:80;deflate@/lib/libz.so#deflate.c:9", 400)
+    worker.waiting("work:71;next_job:90", "futex", 2000)
+    return saved(samples)
+
+
 def export(run, name, *options):
     """Exports to a new file, whose name decides the format."""
     path = support.scratch_directory() / name
@@ -106,16 +124,28 @@ def figures(run, event, part):
 
 
 class Browser:
-    """Headless Chromium, which can resolve no host name."""
+    """Headless Chromium, which can resolve no host name, and reaches only loopback."""
 
     def __init__(self, driver):
-        self.driver = driver
+        self.driver, self.size = driver, WINDOW
 
     def open(self, path, fragment=""):
         self.driver.get("about:blank")
         self.requests()
         self.errors()
-        self.driver.get(path.as_uri() + fragment)
+        self.driver.get((path if isinstance(path, str) else path.as_uri()) + fragment)
+
+    def resize(self, width, height):
+        if self.size != (width, height):
+            self.driver.set_window_size(width, height)
+        self.size = (width, height)
+
+    def press(self, *keys):
+        self.actions().send_keys(*keys).perform()
+
+    def until(self, condition):
+        waits = pytest.importorskip("selenium.webdriver.support.wait")
+        waits.WebDriverWait(self.driver, support.TIMEOUT_S, 0.02).until(lambda _: condition())
 
     def all(self, selector):
         return self.driver.find_elements("css selector", selector)
@@ -146,6 +176,20 @@ class Browser:
         return [entry["message"] for entry in self.driver.get_log("browser")]
 
 
+def choose_event(page, name):
+    page.one("#events button", name).click()
+
+
+def width(page, name):
+    """A frame's part of the flame graph."""
+    return page.one(".frame", name).rect["width"] / page.one(".frame", "all").rect["width"]
+
+
+def table(page, box):
+    heads, cells = page.texts(f"{box} th"), page.texts(f"{box} td")
+    return [dict(zip(heads, cells[i:])) for i in range(0, len(cells), len(heads))]
+
+
 @contextmanager
 def browser():
     webdriver = pytest.importorskip("selenium.webdriver")
@@ -155,8 +199,8 @@ def browser():
     options.add_argument("--no-sandbox")  # containers lack what the sandbox needs
     options.add_argument("--disable-dev-shm-usage")
     options.add_argument("--disable-background-networking")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")
-    options.add_argument("--window-size=1500,1100")
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    options.add_argument(f"--window-size={WINDOW[0]},{WINDOW[1]}")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     service = webdriver.chrome.service.Service(support.need("chromedriver"))
     with webdriver.Chrome(service=service, options=options) as driver:

@@ -7,9 +7,9 @@ import pytest
 import exports
 import support
 import synthetic
+from exports import NAMES, choose_event, table, width
 
 pytestmark = pytest.mark.slow
-NAMES = "#functions tbody td:first-child"
 
 # The Performance panel's own parser. It gives each thread's calls as a tree.
 READ_TRACE = """
@@ -26,40 +26,10 @@ return import("./models/trace/trace.js").then(async (Trace) => {
 """
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    with exports.browser() as started:
-        yield started
-
-
-@pytest.fixture
-def page(chromium):
-    """Whatever a test does, the page asks for nothing but itself and logs no error."""
-    yield chromium
-    assert [url for url in chromium.requests() if not url.startswith("data:")] == [
-        chromium.driver.current_url.partition("#")[0]
-    ]
-    assert chromium.errors() == []
-
-
 @pytest.fixture
 def shop(page):
     page.open(exports.export(exports.shop(), "a.html"))
     return page
-
-
-def choose_event(page, name):
-    page.one("#events button", name).click()
-
-
-def width(page, name):
-    """A frame's part of the flame graph."""
-    return page.one(".frame", name).rect["width"] / page.one(".frame", "all").rect["width"]
-
-
-def table(page, box):
-    heads, cells = page.texts(f"{box} th"), page.texts(f"{box} td")
-    return [dict(zip(heads, cells[i:])) for i in range(0, len(cells), len(heads))]
 
 
 def test_a_function_says_for_how_long_it_was_measured(page):
@@ -109,8 +79,6 @@ def test_search_narrows_the_tables_and_marks_the_flame_graph(shop):
     shop.actions().send_keys("\ue00c", "/^s.*e$/").perform()  # Escape first
     assert sorted(shop.texts(NAMES)) == ["serve", "store"]
     assert "matched 301 " in shop.text("#flame-status")
-    shop.actions().send_keys("\ue00c", "/(/").perform()
-    assert shop.texts(NAMES) == []
 
 
 def test_a_click_zooms_and_the_zoom_outlasts_a_change_of_event(shop):

@@ -86,3 +86,29 @@ def test_pprof_merges_two_runs():
 
 def test_names_reach_pprof_whole():
     assert top("calls", exports.export(exports.hostile(), "a.pb.gz"))[exports.MARKUP_NAME] == (1, 1)
+
+
+def sampled_top(event, *options):
+    path = exports.export(exports.sampled(), "a.pb.gz")
+    return top(event, "-unit=ms", *options, path)
+
+
+def test_samples_open_on_cpu_time_and_have_inlined_frames():
+    assert "Type: cpu" in pprof("-top", exports.export(exports.sampled(), "a.pb.gz"))
+    shown = sampled_top("cpu")
+    assert (shown["parse"], shown["next_token (inline)"]) == ((100, 400), (300, 300))
+    assert shown["walk"] == (200, 200) and "commit" not in shown
+
+
+def test_samples_have_their_waits_and_threads_as_labels():
+    assert sampled_top("off-cpu", "-tagfocus=wait=fsync")["serve"] == (0, 200)
+    assert "next_job" not in sampled_top("off-cpu")
+    idle = sampled_top("off-cpu-with-idle", "-tagfocus=thread=worker")
+    assert idle == {"next_job": (2000, 2000), "work": (0, 2000)}
+
+
+def test_list_shows_the_hot_lines_of_samples(tmp_path):
+    (tmp_path / "app.c").write_text("".join(f"line {n}\n" for n in range(1, 100)))
+    path = exports.export(exports.sampled(), "a.pb.gz")
+    text = pprof("-list=^parse$", f"-source_path={tmp_path}", path)
+    assert re.search(r"100ms +100ms +20:line 20", text) and re.search(r"\. +300ms +21:", text)

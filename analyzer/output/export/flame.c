@@ -44,7 +44,8 @@ struct branch *flame_child(struct flame *flame, const struct branch *parent,
 /* Divides one of the node's values among its call sites, and gives `home` the remainder. Rounding
  * errors are carried from site to site, so that the parts add up exactly. */
 static void apportion(struct flame *flame, const struct profile_node *node,
-                      const struct node_sites *sites, struct branch *home, size_t metric)
+                      const struct node_sites *sites, struct branch *home, size_t metric,
+                      bool home_lacks_stack)
 {
     bool is_calls = metric == flame->metric_count - 1;
     if (!is_calls && !(node->counted >> metric & 1)) {
@@ -63,6 +64,7 @@ static void apportion(struct flame *flame, const struct profile_node *node,
         given = due;
     }
     home->self[metric] += amount - given;
+    flame->without_stack[metric] += home_lacks_stack ? amount - given : 0;
 }
 
 static void add_up(struct flame *flame)
@@ -87,6 +89,7 @@ void flame_build(struct flame *flame, const struct scope *scope, bool lines)
 
     /* A node's home is the branch for its calls that have no native stack of their own. */
     AUTO_FREE struct branch **homes = memory_calloc(profile->node_count, sizeof(void *));
+    bool has_stacks = profile->stack_count && !scope->options->no_native;
     struct progress progress = {.label = "building stacks"};
     for (size_t i = 0; i < profile->node_count; i++) {
         const struct profile_node *node = profile->nodes[i];
@@ -95,13 +98,44 @@ void flame_build(struct flame *flame, const struct scope *scope, bool lines)
         const struct place *entry = places_entry(&flame->places, node->function);
         homes[i] = flame_child(flame, only ? only->caller : above, entry);
         for (size_t metric = 0; scope->has_node[i] && metric < flame->metric_count; metric++)
-            apportion(flame, node, &sites.by_node[i], homes[i], metric);
+            apportion(flame, node, &sites.by_node[i], homes[i], metric, has_stacks && !only);
         if (i % PROGRESS_STEP == 0)
             progress_update(&progress, i, profile->node_count);
     }
     progress_end(&progress);
     sites_free(&sites);
     add_up(flame);
+}
+
+void flame_build_table(struct flame *flame, const struct stack_table *table)
+{
+    *flame = (struct flame){.metric_count = table->measure_count};
+    places_open_table(&flame->places, table);
+    for (size_t i = 0; i < table->entry_count; i++) {
+        const struct stack_entry *entry = &table->entries[i];
+        size_t depth = entry->depth - 1;
+        struct branch *branch =
+            flame_child(flame, NULL, flame->places.places[entry->frames[depth]->index]);
+        while (depth-- > 0)
+            branch = flame_child(flame, branch, flame->places.places[entry->frames[depth]->index]);
+        if (entry->wait)
+            branch = flame_child(flame, branch, places_wait(&flame->places, entry->wait));
+        if (!branch->samples)
+            branch->samples = arena_alloc(&flame->arena, flame->metric_count, sizeof(uint64_t));
+        for (size_t metric = 0; metric < flame->metric_count; metric++) {
+            branch->self[metric] += entry->amounts[metric].value;
+            branch->samples[metric] += entry->amounts[metric].samples;
+        }
+    }
+    add_up(flame);
+}
+
+void flame_build_asked(struct flame *flame, const struct scope *scope)
+{
+    if (scope->table)
+        flame_build_table(flame, scope->table);
+    else
+        flame_build(flame, scope, false);
 }
 
 void flame_free(struct flame *flame)

@@ -39,7 +39,7 @@ int export_folded(FILE *out, const struct profile *profile, const struct export_
     for (size_t i = 0; options->warn && i < notes.count; i++)
         options->warn("%s", notes.items[i]);
     struct flame flame;
-    flame_build(&flame, &scope, false);
+    flame_build_asked(&flame, &scope);
     AUTO_FREE char **names = memory_calloc(flame.places.label_count, sizeof *names);
     for (size_t i = 0; i < flame.places.label_count; i++)
         names[i] = folded_name(&scope, flame.places.labels[i]);

@@ -119,6 +119,11 @@ struct marks_notes marks_notes(const struct scope *scope, uint32_t events)
 {
     const struct profile *profile = scope->profile;
     struct marks_notes notes = {0};
+    if (scope->table) {
+        for (size_t i = 0; i < scope->table->note_count; i++)
+            ARRAY_PUSH(notes.items, notes.count, memory_strdup(scope->table->notes[i]));
+        return notes;
+    }
     for (size_t e = 0; e < profile->event_count; e++) {
         if (!(events >> e & 1))
             continue;

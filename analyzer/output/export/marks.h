@@ -16,8 +16,8 @@ const char *marks_symbol(enum bound bound);
 char *marks_name(const struct profile *profile, const char *name,
                  const struct profile_function *function, size_t metric);
 
-/* Sentences on all that is not exact in these events, a mask, and on the functions' caveats. They
- * hold the program's text. */
+/* Sentences on all that is not exact in these events, a mask, and on the functions' caveats. Of a
+ * stack table, its own notes. They hold the program's text. */
 struct marks_notes {
     char **items;
     size_t count;

@@ -1,5 +1,6 @@
-analyzer_sources += files('bars.c', 'calls.c', 'flame.c', 'folded.c', 'gzip.c', 'html.c', 'marks.c',
-  'page_data.c', 'places.c', 'pprof.c', 'scope.c', 'sites.c', 'svg.c', 'trace.c')
+analyzer_sources += files('bars.c', 'calls.c', 'firefox.c', 'flame.c', 'folded.c', 'gzip.c', 'html.c', 'marks.c',
+  'page_data.c', 'page_json.c', 'page_table.c', 'places.c', 'pprof.c', 'scope.c', 'sites.c', 'stack_table.c',
+  'svg.c', 'trace.c')
 analyzer_libraries += [dependency('libprotobuf-c'), dependency('zlib'), dependency('gsl')]
 
 analyzer_sources += custom_target('pprof-messages',
@@ -10,9 +11,10 @@ analyzer_sources += custom_target('pprof-messages',
 
 # The page's scripts share one scope, and run in this order.
 page_scripts = []
-foreach name : ['dom', 'format', 'model', 'state', 'table', 'functions', 'flame-layout', 'flame',
-                'histogram', 'detail', 'timeline-layout', 'timeline-paint', 'timeline', 'slowest',
-                'notes', 'main']
+foreach name : ['dom', 'format', 'model', 'names', 'stacks', 'pattern', 'search', 'state', 'table',
+                'functions', 'flame-layout', 'flame-facts', 'flame', 'histogram', 'detail-parts',
+                'detail-sampled', 'detail', 'timeline-layout', 'timeline-paint', 'timeline',
+                'slowest', 'notes', 'main']
   page_scripts += 'page' / name + '.js'
 endforeach
 
@@ -21,7 +23,7 @@ foreach name, inputs : {
   'page_css': ['page/theme.css', 'page/layout.css', 'page/views.css'],
   'page_js': page_scripts,
   'svg_css': ['svg/flame.css'],
-  'svg_js': ['svg/flame.js'],
+  'svg_js': ['page/pattern.js', 'svg/flame.js'],
 }
   analyzer_sources += custom_target(name,
     input: inputs,

@@ -8,7 +8,8 @@
 #include <string.h>
 
 struct named_label {
-    struct label label;
+    struct label label; /* first, so that places_wait finds the rest */
+    const struct place *wait_place;
     UT_hash_handle hh;
 };
 
@@ -40,11 +41,12 @@ static const char *keep_printable(struct places *places, const char *text)
     return arena_strdup(&places->store->arena, printable);
 }
 
-static const struct label *add_label(struct places *places, const char *name,
-                                     const struct profile_function *function)
+static struct label *add_label(struct places *places, const char *name,
+                               const struct profile_function *function)
 {
     struct named_label *entry = arena_alloc(&places->store->arena, 1, sizeof *entry);
-    entry->label = (struct label){places->label_count, keep_printable(places, name), function};
+    entry->label = (struct label){
+        .index = places->label_count, .name = keep_printable(places, name), .function = function};
     HASH_ADD_KEYPTR(hh, places->store->labels, entry->label.name, strlen(entry->label.name), entry);
     ARRAY_PUSH(places->labels, places->label_count, &entry->label);
     return &entry->label;
@@ -100,8 +102,57 @@ void places_open(struct places *places, const struct scope *scope, bool lines)
     *store = (struct places_store){.scope = scope, .symbolizer = symbolizer_open(), .lines = lines};
     store->module_was_read = arena_alloc(&store->arena, profile->module_count, sizeof(bool));
     store->entries = arena_alloc(&store->arena, profile->function_count, sizeof(void *));
+    for (size_t i = 0; i < profile->module_count; i++)
+        ARRAY_PUSH(places->modules, places->module_count, profile->modules[i]);
     for (size_t i = 0; i < profile->function_count; i++)
         add_label(places, scope->names[i], profile->functions[i]);
+}
+
+void places_open_table(struct places *places, const struct stack_table *table)
+{
+    struct places_store *store = memory_calloc(1, sizeof *store);
+    *places = (struct places){.store = store};
+    struct profile_module *modules =
+        arena_alloc(&store->arena, table->module_count, sizeof *modules);
+    for (size_t i = 0; i < table->module_count; i++) {
+        modules[i] = (struct profile_module){
+            .index = i, .path = table->modules[i]->path, .build_id = table->modules[i]->build_id};
+        ARRAY_PUSH(places->modules, places->module_count, &modules[i]);
+    }
+    for (size_t i = 0; i < table->function_count; i++)
+        add_label(places, table->functions[i]->name, NULL)->sampled = table->functions[i];
+
+    AUTO_FREE struct place **made = memory_calloc(table->frame_count, sizeof(void *));
+    for (size_t i = 0; i < table->frame_count; i++) {
+        const struct sampled_frame *frame = table->frames[i];
+        const struct sampled_function *function = frame->function;
+        struct profile_module *module = function->module ? &modules[function->module->index] : NULL;
+        if (module && frame->file_vaddr >= module->end)
+            module->end = frame->file_vaddr + 1;
+        const struct source_frame source = {.symbol = function->symbol,
+                                            .file = *frame->file ? frame->file : function->file,
+                                            .line = frame->line,
+                                            .start_line = function->start_line};
+        made[i] = add_place(places, places->labels[function->index],
+                            (struct profile_frame){module, frame->file_vaddr}, &source);
+    }
+    for (size_t i = 0; i < table->frame_count; i++)
+        if (table->frames[i]->inlined_into)
+            made[i]->inlined_into = made[table->frames[i]->inlined_into->index];
+}
+
+const struct place *places_wait(struct places *places, const char *wait)
+{
+    AUTO_FREE char *printable = text_printable(wait);
+    AUTO_FREE char *name = memory_asprintf("[%s]", printable);
+    struct named_label *found;
+    HASH_FIND_STR(places->store->labels, name, found);
+    if (found && found->wait_place)
+        return found->wait_place;
+    struct label *label = add_label(places, name, NULL);
+    label->is_wait = true;
+    return ((struct named_label *)label)->wait_place =
+               add_place(places, label, (struct profile_frame){0}, &(struct source_frame){0});
 }
 
 static void warn_of_unread_modules(const struct places_store *store)
@@ -122,12 +173,15 @@ static void warn_of_unread_modules(const struct places_store *store)
 void places_close(struct places *places)
 {
     struct places_store *store = places->store;
-    warn_of_unread_modules(store);
+    if (store->symbolizer) {
+        warn_of_unread_modules(store);
+        symbolizer_close(store->symbolizer);
+    }
     HASH_CLEAR(hh, store->labels);
     HASH_CLEAR(hh, store->returns);
-    symbolizer_close(store->symbolizer);
     arena_free(&store->arena);
     free(store);
+    free(places->modules);
     free(places->labels);
     free(places->places);
 }

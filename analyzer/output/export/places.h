@@ -9,6 +9,8 @@ struct label {
     size_t index; /* a measured function's is its index in the profile */
     const char *name;
     const struct profile_function *function; /* NULL for a native frame */
+    const struct sampled_function *sampled;  /* in a stack table; NULL there for a wait */
+    bool is_wait;
 };
 
 /* A line of one function. */
@@ -25,12 +27,20 @@ struct place {
 struct places {
     const struct label **labels;
     const struct place **places;
-    size_t label_count, place_count;
+    const struct profile_module **modules;
+    size_t label_count, place_count, module_count;
     struct places_store *store; /* private */
 };
 
 /* Without `lines`, no binary is opened for a function's entry. */
 void places_open(struct places *places, const struct scope *scope, bool lines);
+
+/* Opens with a label for each of the table's functions and a place for each of its frames, under
+ * the same indexes. */
+void places_open_table(struct places *places, const struct stack_table *table);
+
+/* The frame that stands for a wait, as in "[futex]". */
+const struct place *places_wait(struct places *places, const char *wait);
 
 /* Tells options.warn of each module that could not be read. */
 void places_close(struct places *places);

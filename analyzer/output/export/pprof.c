@@ -58,23 +58,21 @@ static int64_t printable_index(struct writer *writer, const char *bytes)
     return string_index(writer, text);
 }
 
-static Pprof__ValueType value_type(struct writer *writer, size_t metric)
+static Pprof__ValueType value_type(struct writer *writer, const char *name, enum profile_unit unit)
 {
     static const char *const units[] = {[PROFILE_UNIT_COUNT] = "count",
                                         [PROFILE_UNIT_NS] = "nanoseconds",
                                         [PROFILE_UNIT_BYTES] = "bytes"};
-    const struct profile_event *event = metric_event(writer->scope->profile, metric);
     Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
-    type.type = printable_index(writer, event->name);
-    type.unit = string_index(writer, units[event->unit]);
+    type.type = printable_index(writer, name);
+    type.unit = string_index(writer, units[unit]);
     return type;
 }
 
-static void write_sample_type(struct writer *writer, size_t metric)
+static void write_sample_type(struct writer *writer, const char *name, enum profile_unit unit)
 {
-    Pprof__ValueType type = value_type(writer, metric);
+    Pprof__ValueType type = value_type(writer, name, unit);
     WRITE_ONE(writer, sample_type, &type);
-    writer->metrics[writer->metric_count++] = metric;
 }
 
 static void write_comment(struct writer *writer, const char *text)
@@ -83,20 +81,41 @@ static void write_comment(struct writer *writer, const char *text)
         WRITE_ONE(writer, comment, printable_index(writer, text));
 }
 
-static void write_header(struct writer *writer)
+static void write_measured_types(struct writer *writer)
 {
     const struct profile *profile = writer->scope->profile;
-    string_index(writer, "");
-    write_sample_type(writer, profile->event_count);
+    write_sample_type(writer, "calls", PROFILE_UNIT_COUNT);
+    writer->metrics[writer->metric_count++] = profile->event_count;
     for (size_t i = 0; i < profile->event_count; i++) {
         const struct profile_event *event = &profile->events[i];
         AUTO_FREE char *gap = event->available ? scope_uncounted(writer->scope, i)
                                                : memory_asprintf("%s was not counted: %s",
                                                                  event->name, event->reason);
         write_comment(writer, gap);
-        if (event->available)
-            write_sample_type(writer, i);
+        if (event->available) {
+            write_sample_type(writer, event->name, event->unit);
+            writer->metrics[writer->metric_count++] = i;
+        }
     }
+}
+
+static void write_table_types(struct writer *writer, const struct stack_table *table)
+{
+    if (table->has_sample_counts)
+        write_sample_type(writer, "samples", PROFILE_UNIT_COUNT);
+    for (size_t i = 0; i < table->measure_count; i++)
+        write_sample_type(writer, table->measures[i].name, table->measures[i].unit);
+}
+
+static void write_header(struct writer *writer)
+{
+    const struct profile *profile = writer->scope->profile;
+    const struct stack_table *table = writer->scope->table;
+    string_index(writer, "");
+    if (table)
+        write_table_types(writer, table);
+    else
+        write_measured_types(writer);
     AUTO_NOTES struct marks_notes notes = marks_notes(writer->scope, UINT32_MAX);
     for (size_t i = 0; i < notes.count; i++)
         write_comment(writer, notes.items[i]);
@@ -104,13 +123,16 @@ static void write_header(struct writer *writer)
         write_comment(writer, profile->warnings[i]);
 
     /* pprof merges and subtracts only profiles that have the same period type. */
-    Pprof__ValueType period = value_type(writer, profile->event_count);
+    Pprof__ValueType period =
+        table ? value_type(writer, table->period_type.name, table->period_type.unit)
+              : value_type(writer, "calls", PROFILE_UNIT_COUNT);
     Pprof__Profile header = PPROF__PROFILE__INIT;
     header.time_nanos = (int64_t)(profile->start_unix_ns + profile->start_ns);
-    header.duration_nanos = (int64_t)(profile->end_ns - profile->start_ns);
+    header.duration_nanos =
+        (int64_t)(table ? table->duration_ns : profile->end_ns - profile->start_ns);
     header.period_type = &period;
-    header.period = 1;
-    header.default_sample_type = value_type(writer, writer->scope->metric).type;
+    header.period = table ? (int64_t)table->period : 1;
+    header.default_sample_type = printable_index(writer, scope_event(writer->scope).name);
     pprof__profile__pack_to_buffer(&header, &writer->buffer);
 }
 
@@ -129,17 +151,13 @@ static void write_mapping(struct writer *writer, const struct profile_module *mo
 }
 
 /* pprof takes the first mapping for the main program. */
-static void write_mappings(struct writer *writer)
+static void write_mappings(struct writer *writer, const struct places *places)
 {
-    const struct profile *profile = writer->scope->profile;
-    const char *program = profile->process_count ? profile->processes[0]->program : "";
-    for (int main_first = 1; main_first >= 0; main_first--) {
-        for (size_t i = 0; i < profile->module_count; i++) {
-            const char *name = text_basename(profile->modules[i]->path);
-            if ((strcmp(name, text_basename(program)) == 0) == main_first)
-                write_mapping(writer, profile->modules[i]);
-        }
-    }
+    const char *program = scope_program(writer->scope);
+    for (int main_first = 1; main_first >= 0; main_first--)
+        for (size_t i = 0; i < places->module_count; i++)
+            if ((strcmp(text_basename(places->modules[i]->path), program) == 0) == main_first)
+                write_mapping(writer, places->modules[i]);
 }
 
 static void write_function(struct writer *writer, const struct place *place)
@@ -200,6 +218,92 @@ static void write_sample(struct writer *writer, const struct branch *leaf)
     WRITE_ONE(writer, sample, &sample);
 }
 
+/* The most that one sample has. */
+enum { MOST_LABELS = 5 };
+
+struct labels {
+    Pprof__Label items[MOST_LABELS], *pointers[MOST_LABELS];
+    size_t count;
+};
+
+static void add_label(struct writer *writer, struct labels *labels, const char *key,
+                      const char *text)
+{
+    if (!text || !*text)
+        return;
+    Pprof__Label *label = &labels->items[labels->count];
+    pprof__label__init(label);
+    label->key = string_index(writer, key);
+    label->str = printable_index(writer, text);
+    labels->pointers[labels->count++] = label;
+}
+
+/* As text, since pprof would scale a number as if it were a size. */
+static void add_id_label(struct writer *writer, struct labels *labels, const char *key, uint32_t id)
+{
+    AUTO_FREE char *text = id ? memory_asprintf("%u", id) : NULL;
+    add_label(writer, labels, key, text);
+}
+
+static void write_entry(struct writer *writer, const struct stack_entry *entry)
+{
+    const struct stack_table *table = writer->scope->table;
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    int64_t values[STACK_TABLE_MOST_MEASURES + 1];
+    if (table->has_sample_counts)
+        values[sample.n_value++] = (int64_t)entry->amounts[0].samples;
+    for (size_t i = 0; i < table->measure_count; i++)
+        values[sample.n_value++] = (int64_t)entry->amounts[i].value;
+    sample.value = values;
+
+    AUTO_FREE uint64_t *ids = memory_calloc(entry->depth, sizeof *ids);
+    for (size_t i = 0; i < entry->depth; i++)
+        if (i == 0 || !entry->frames[i - 1]->inlined_into)
+            ids[sample.n_location_id++] = entry->frames[i]->index + 1;
+    sample.location_id = ids;
+
+    struct labels labels = {0};
+    if (entry->thread) {
+        add_label(writer, &labels, "program", text_basename(entry->thread->program));
+        add_label(writer, &labels, "thread", entry->thread->name);
+        add_id_label(writer, &labels, "pid", entry->thread->pid);
+        add_id_label(writer, &labels, "tid", entry->thread->tid);
+    }
+    add_label(writer, &labels, "wait", entry->wait);
+    sample.label = labels.pointers;
+    sample.n_label = labels.count;
+    WRITE_ONE(writer, sample, &sample);
+}
+
+static void write_places(struct writer *writer, const struct places *places)
+{
+    write_mappings(writer, places);
+    for (size_t i = 0; i < places->place_count; i++) {
+        write_function(writer, places->places[i]);
+        write_location(writer, places->places[i]);
+    }
+}
+
+static void write_measured(struct writer *writer)
+{
+    struct flame flame;
+    flame_build(&flame, writer->scope, true);
+    write_places(writer, &flame.places);
+    for (size_t i = 0; i < flame.count; i++)
+        write_sample(writer, flame.branches[i]);
+    flame_free(&flame);
+}
+
+static void write_table(struct writer *writer, const struct stack_table *table)
+{
+    struct places places;
+    places_open_table(&places, table);
+    write_places(writer, &places);
+    for (size_t i = 0; i < table->entry_count; i++)
+        write_entry(writer, &table->entries[i]);
+    places_close(&places);
+}
+
 int export_pprof(FILE *out, const struct profile *profile, const struct export_options *options,
                  struct error *err)
 {
@@ -207,21 +311,15 @@ int export_pprof(FILE *out, const struct profile *profile, const struct export_o
     if (scope_open(&scope, profile, options, err) < 0)
         return err->code;
     scope_warn_uncounted(&scope);
-    struct flame flame;
-    flame_build(&flame, &scope, true);
 
     struct writer writer = {.buffer = {append}, .out = gzip_open(out), .scope = &scope};
     write_header(&writer);
-    write_mappings(&writer);
-    for (size_t i = 0; i < flame.places.place_count; i++) {
-        write_function(&writer, flame.places.places[i]);
-        write_location(&writer, flame.places.places[i]);
-    }
-    for (size_t i = 0; i < flame.count; i++)
-        write_sample(&writer, flame.branches[i]);
+    if (scope.table)
+        write_table(&writer, scope.table);
+    else
+        write_measured(&writer);
     fclose(writer.out);
     HASH_CLEAR(hh, writer.strings);
     arena_free(&writer.arena);
-    flame_free(&flame);
     return export_flush(out, err);
 }

@@ -17,13 +17,81 @@ const struct profile_event *metric_event(const struct profile *profile, size_t m
     return metric < profile->event_count ? &profile->events[metric] : &calls_event;
 }
 
-static int find_metric(const struct profile *profile, const char *name, struct error *err)
+const char *scope_program(const struct scope *scope)
 {
-    if (!name)
-        return PROFILE_TIME;
-    if (strcasecmp(name, calls_event.name) == 0)
+    const struct profile *profile = scope->profile;
+    if (profile->process_count)
+        return text_basename(profile->processes[0]->program);
+    const struct samples *samples = profile->samples;
+    return samples && samples->thread_count ? text_basename(samples->threads[0]->program) : "";
+}
+
+struct profile_event scope_event(const struct scope *scope)
+{
+    if (!scope->table)
+        return *metric_event(scope->profile, scope->metric);
+    const struct stack_measure *measure = &scope->table->measures[scope->metric];
+    return (struct profile_event){.name = measure->name, .unit = measure->unit};
+}
+
+static void open_tables(struct scope *scope)
+{
+    const struct profile *profile = scope->profile;
+    if (profile->samples)
+        stack_table_of_samples(&scope->tables[scope->table_count++], profile->samples);
+}
+
+static int refuse_measure(const struct scope *scope, const char *name, struct error *err)
+{
+    AUTO_FREE char *all = memory_strdup("");
+    for (const struct stack_table *table = scope->tables;
+         table < scope->tables + scope->table_count; table++) {
+        for (size_t i = 0; i < table->measure_count; i++) {
+            AUTO_FREE char *before = all;
+            all = memory_asprintf("%s%s%s", before, *before ? ", " : "", table->measures[i].name);
+        }
+    }
+    return error_set(err, -ENOENT, "the sampled stacks have no event '%s', only %s", name, all);
+}
+
+/* Where a measured event and a table's measure have one name, it means the event. */
+static int choose_metric(struct scope *scope, struct error *err)
+{
+    const struct profile *profile = scope->profile;
+    const char *name = scope->options->event;
+    if (scope->options->samples && !profile->samples)
+        return error_set(err, -ENODATA,
+                         "the recording has no stack samples; record without -f, or with --sample");
+    bool wants_table = scope->options->samples || (scope->table_count && !profile->function_count);
+    if (!name) {
+        scope->table = wants_table ? scope->tables : NULL;
+        return wants_table ? 0 : PROFILE_TIME;
+    }
+    if (!wants_table && strcasecmp(name, calls_event.name) == 0)
         return (int)profile->event_count;
-    return profile_require_event(profile, name, err);
+    bool is_measured = !wants_table && profile_find_event(profile, name) >= 0;
+    for (size_t i = 0; i < scope->table_count && !is_measured; i++) {
+        int measure = stack_table_find_measure(&scope->tables[i], name);
+        if (measure >= 0) {
+            scope->table = &scope->tables[i];
+            return measure;
+        }
+    }
+    return wants_table ? refuse_measure(scope, name, err)
+                       : profile_require_event(profile, name, err);
+}
+
+/* Selectors have to match only in what was asked for. */
+static int select_stacks(struct scope *scope, struct error *err)
+{
+    const char *selectors = scope->options->functions;
+    struct error ignored;
+    for (struct stack_table *table = scope->tables;
+         selectors && table < scope->tables + scope->table_count; table++)
+        if (stack_table_select(table, selectors, table == scope->table ? err : &ignored) < 0 &&
+            table == scope->table)
+            return err->code;
+    return 0;
 }
 
 static int select_nodes(struct scope *scope, struct error *err)
@@ -32,7 +100,8 @@ static int select_nodes(struct scope *scope, struct error *err)
     const char *selectors = scope->options->functions;
     AUTO_FREE const struct profile_function **functions = NULL;
     size_t count = 0;
-    if (selectors && profile_select(profile, selectors, &functions, &count, err) < 0)
+    if (selectors && profile_select(profile, selectors, &functions, &count, err) < 0 &&
+        !scope->table)
         return err->code;
     AUTO_FREE bool *selected = memory_calloc(profile->function_count, sizeof *selected);
     for (size_t i = 0; i < count; i++)
@@ -87,7 +156,8 @@ int scope_open(struct scope *scope, const struct profile *profile,
                             .options = options,
                             .from_ns = options->from_ns,
                             .to_ns = options->to_ns ? options->to_ns : UINT64_MAX};
-    int metric = find_metric(profile, options->event, err);
+    open_tables(scope);
+    int metric = choose_metric(scope, err);
     if (metric < 0)
         return metric;
     scope->metric = (size_t)metric;
@@ -95,7 +165,7 @@ int scope_open(struct scope *scope, const struct profile *profile,
         return error_set(err, -ERANGE, "the range starts at %s, and the recording ends at %s",
                          number_duration((double)scope->from_ns).text,
                          number_duration((double)profile->end_ns).text);
-    if (select_nodes(scope, err) < 0)
+    if (select_nodes(scope, err) < 0 || select_stacks(scope, err) < 0)
         return err->code;
     scope->names = name_functions(profile);
     return 0;
@@ -105,6 +175,8 @@ void scope_close(struct scope *scope)
 {
     for (size_t i = 0; scope->names && i < scope->profile->function_count; i++)
         free(scope->names[i]);
+    for (size_t i = 0; i < scope->table_count; i++)
+        stack_table_free(&scope->tables[i]);
     free(scope->names);
     free(scope->has_node);
     free(scope->has_function);
@@ -129,7 +201,7 @@ char *scope_uncounted(const struct scope *scope, size_t metric)
 
 void scope_warn_uncounted(const struct scope *scope)
 {
-    AUTO_FREE char *sentence = scope_uncounted(scope, scope->metric);
+    AUTO_FREE char *sentence = scope->table ? NULL : scope_uncounted(scope, scope->metric);
     if (sentence && scope->options->warn)
         scope->options->warn("%s", sentence);
 }

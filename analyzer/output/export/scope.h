@@ -1,8 +1,12 @@
 /* scope: the part of a profile that an export covers, from options that have been checked.
  *
- * A "metric" is an event's index, or profile.event_count for the number of calls. */
+ * A "metric" is an event's index, or profile.event_count for the number of calls. In an export
+ * of a stack table, it is the index of a measure. */
 #pragma once
 #include "analyzer/output/export/export.h"
+#include "analyzer/output/export/stack_table.h"
+
+enum { SCOPE_MOST_TABLES = 2 };
 
 struct scope {
     const struct profile *profile;
@@ -13,9 +17,12 @@ struct scope {
     bool *has_function;      /* by function index: whether it has any such node */
     /* By function index. Viewers add up what has the same name, so namesakes get their address. */
     char **names;
+    struct stack_table tables[SCOPE_MOST_TABLES]; /* all that the profile has; samples first */
+    size_t table_count;
+    const struct stack_table *table; /* the one that was asked for; NULL for measured functions */
 };
 
-/* On failure there is nothing to close. */
+/* The scope is to be closed also on failure. */
 int scope_open(struct scope *scope, const struct profile *profile,
                const struct export_options *options, struct error *err);
 void scope_close(struct scope *scope);
@@ -24,6 +31,12 @@ void scope_close(struct scope *scope);
 
 /* The event behind a metric; "calls" is described as one. */
 const struct profile_event *metric_event(const struct profile *profile, size_t metric);
+
+/* The name of the first process's program, without its folder, or "". */
+const char *scope_program(const struct scope *scope);
+
+/* The name and the unit of the metric that was asked for. */
+struct profile_event scope_event(const struct scope *scope);
 
 /* For formats that cannot say "not counted": a sentence on the functions that lack `metric`, or
  * NULL when none does. The caller frees it. */

@@ -20,8 +20,9 @@ struct graph {
     const struct scope *scope;
     const struct profile_event *event;
     uint64_t whole;
-    enum bound bound; /* of `whole` */
-    unsigned height;  /* without the notes below the graph */
+    enum bound bound;  /* of `whole` */
+    bool lacks_stacks; /* only some calls had their native stack taken */
+    unsigned height;   /* without the notes below the graph */
 };
 
 /* XML has no way to write U+FFFE and U+FFFF, the only such characters in printable text. */
@@ -47,6 +48,11 @@ static void write_color(FILE *out, const struct label *label)
     HASH_VALUE(label->name, strlen(label->name), hash);
     if (label->function)
         fprintf(out, "hsl(%u,85%%,%u%%)", hash % HUES, 62 + hash / HUES % 12);
+    else if (label->is_wait)
+        fputs("hsl(265,45%,80%)", out);
+    else if (label->sampled)
+        fprintf(out, "hsl(%u,50%%,%u%%)", (label->sampled->inlined ? 170 : 85) + hash % 35,
+                68 + hash / HUES % 12);
     else
         fprintf(out, "hsl(212,22%%,%u%%)", 76 + hash % 10);
 }
@@ -69,10 +75,13 @@ static void write_frame(const struct graph *graph, const struct label *label, un
     enum bound bound = level ? BOUND_EXACT : graph->bound;
     if (label->function)
         bound = marks_bound(scope->profile, label->function, scope->metric);
+    else if (level && graph->lacks_stacks)
+        bound = BOUND_LOWER;
     write_text(out, name);
-    fprintf(out, " (%s%s, %.2f%%%s)</title><rect width=\"100%%\" height=\"100%%\" fill=\"",
-            marks_symbol(bound), event_value_format(graph->event, (double)value).text,
-            percent(graph, value),
+    fprintf(out, " (%s%s, %.2f%%%s%s)</title><rect width=\"100%%\" height=\"100%%\" fill=\"",
+            scope->table ? "~" : marks_symbol(bound),
+            event_value_format(graph->event, (double)value).text, percent(graph, value),
+            label->sampled && label->sampled->inlined ? ", inlined" : "",
             uncounted ? ", without its own share, which was not counted" : "");
     write_color(out, label);
     fputs("\"/><text x=\"4\" y=\"13\">", out);
@@ -92,7 +101,7 @@ static int by_depth_and_name(const void *left, const void *right)
     return strcmp(a->place->label->name, b->place->label->name);
 }
 
-static void write_head(const struct graph *graph, const struct profile *profile, size_t note_count)
+static void write_head(const struct graph *graph, size_t note_count)
 {
     FILE *out = graph->out;
     fprintf(out,
@@ -101,7 +110,7 @@ static void write_head(const struct graph *graph, const struct profile *profile,
             "<style>%s</style>\n<rect id=\"paper\" width=\"100%%\" height=\"100%%\"/>\n"
             "<text id=\"heading\" x=\"50%%\" y=\"26\">",
             WIDTH, graph->height + (unsigned)note_count * ROW, asset_svg_css);
-    write_text(out, profile->process_count ? text_basename(profile->processes[0]->program) : "");
+    write_text(out, scope_program(graph->scope));
     fputs(": ", out);
     write_text(out, graph->event->name);
     fprintf(out,
@@ -145,18 +154,25 @@ static void write_graph(FILE *out, const struct flame *flame, const struct scope
     AUTO_FREE const struct branch **shown = memory_calloc(flame->count, sizeof(void *));
     size_t metric = scope->metric, count = choose_frames(shown, flame, scope);
     const struct profile *profile = scope->profile;
-    struct graph graph = {out, scope, metric_event(profile, metric), .whole = flame->total[metric]};
-    for (size_t i = 0; i < profile->node_count; i++) {
+    const struct profile_event event = scope_event(scope);
+    struct graph graph = {out, scope, &event, .whole = flame->total[metric]};
+    for (size_t i = 0; !scope->table && i < profile->node_count; i++) {
         const struct profile_node *node = profile->nodes[i];
         bool is_top = !node->parent || !scope->has_node[node->parent->index];
         /* Calls add up over all frames, and an event's total includes the frames above. */
         if (scope->has_node[i] && (is_top || metric == profile->event_count))
             graph.bound |= marks_bound(profile, node->function, metric);
     }
+    graph.lacks_stacks = flame->without_stack[metric];
     graph.height = TOP + BOTTOM + (count ? shown[count - 1]->depth + 2 : 1) * ROW;
 
     AUTO_NOTES struct marks_notes notes = marks_notes(scope, marks_asked_event(scope));
-    write_head(&graph, profile, notes.count);
+    if (flame->without_stack[metric])
+        ARRAY_PUSH(notes.items, notes.count,
+                   memory_asprintf("%.1f%% is in calls whose native stack was not taken, so the "
+                                   "grey native frames are too narrow",
+                                   percent(&graph, flame->without_stack[metric])));
+    write_head(&graph, notes.count);
     for (size_t i = 0; i < notes.count; i++) {
         fprintf(out, "<text class=\"note\" x=\"1%%\" y=\"%zu\">", graph.height + i * ROW + ROW / 2);
         write_text(out, notes.items[i]);
@@ -186,7 +202,7 @@ int export_svg(FILE *out, const struct profile *profile, const struct export_opt
         return err->code;
     scope_warn_uncounted(&scope);
     struct flame flame;
-    flame_build(&flame, &scope, false);
+    flame_build_asked(&flame, &scope);
     write_graph(out, &flame, &scope);
     flame_free(&flame);
     return export_flush(out, err);

@@ -193,8 +193,15 @@ int export_trace(FILE *out, const struct profile *profile, const struct export_o
 {
     AUTO_SCOPE struct scope scope;
     struct calls calls;
-    if (scope_open(&scope, profile, options, err) < 0 ||
-        calls_collect(&calls, &scope, EXPORT_TRACE_CALLS, err) < 0)
+    if (scope_open(&scope, profile, options, err) < 0)
+        return err->code;
+    if (scope.table) {
+        if (options->warn)
+            options->warn("samples hold no single calls, so this is a call tree for the Firefox "
+                          "Profiler, as with --format firefox");
+        return export_firefox(out, profile, options, err);
+    }
+    if (calls_collect(&calls, &scope, EXPORT_TRACE_CALLS, err) < 0)
         return err->code;
     AUTO_FREE char *missing = calls_missing(&calls, &scope);
     if (missing && options->warn)

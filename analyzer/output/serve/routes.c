@@ -134,6 +134,7 @@ static enum http_status write_view(const struct exchange *exchange, const struct
     if (status != HTTP_OK)
         return status;
 
+    options.is_window = seconds > 0;
     if (page->allocations && !options.event)
         options.event = counts(*profile, "alloc-bytes") ? "alloc-bytes" : "allocs";
     pthread_mutex_lock(&routes->exporting);

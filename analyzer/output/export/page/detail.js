@@ -1,8 +1,5 @@
-// The panel on the selected function.
+// The panel on the selected function, and on the chosen call of it.
 "use strict";
-
-const LISTED_AT_FIRST = 5;
-const LINK_PIXELS = 240;
 
 /**
  * By their bits in profile_gap. The others have sentences with their numbers.
@@ -16,33 +13,6 @@ const GAP_NOTES = [
 
 /** @type {Statistic[]} */
 const DETAIL_STATISTICS = ["min", "p50", "p90", "p95", "p99", "max"];
-
-/**
- * Lets a long name wrap between its parts.
- * @param {string} name
- */
-function breakable(name) {
-  return name.split(/(?<=::|[(<])/).flatMap((piece) => [piece, element("wbr")]);
-}
-
-/** @param {string} title @param {Content[]} content */
-function detailPart(title, ...content) {
-  return element("div", { className: "part" }, element("h3", {}, title), ...content);
-}
-
-/**
- * A list that starts short.
- * @param {string} title
- * @param {Content[][]} pairs
- */
-function detailList(title, pairs) {
-  if (!pairs.length) return "";
-  const part = detailPart(title, factList(pairs.slice(0, LISTED_AT_FIRST)));
-  const showAll = () => part.replaceChildren(part.children[0], factList(pairs));
-  if (pairs.length > LISTED_AT_FIRST)
-    part.append(linkButton(`Show all ${formatExact(pairs.length)}`, showAll));
-  return part;
-}
 
 /**
  * What a reader must know to trust the figures.
@@ -95,7 +65,7 @@ function spreadPart(fn, event) {
 /** @param {Fn} fn */
 function countersPart(fn) {
   const totals = events.map(({ name, unit }, event) => [
-    linkButton(name, () => update({ metric: event })),
+    linkButton(name, () => update({ event: name })),
     formatFigure(fn.figures[event], "total", unit),
   ]);
   const derived = ratios.map(({ name, of }) => [name, formatValue(of(fn), "count")]);
@@ -128,12 +98,6 @@ function neighbourParts(fn) {
     if (label === fn.index && caller >= 0) add(sides["Called by"], caller);
     if (caller === fn.index) add(sides.Calls, label);
   });
-  /** @param {number} label */
-  const link = (label) => {
-    const name = nameWithin(label, LINK_PIXELS);
-    const select = () => update({ selected: label });
-    return functions.has(label) ? linkButton(name, select, fullName(label)) : name;
-  };
   return Object.entries(sides).map(([title, side]) => {
     const sorted = [...side].sort((a, b) => b[1] - a[1]);
     /** @param {number} label */
@@ -141,7 +105,7 @@ function neighbourParts(fn) {
     return detailList(
       title,
       sorted.map(([label, calls]) => [
-        link(label),
+        functionLink(label),
         withBound(bound(label), formatCount(calls, "call")),
       ]),
     );
@@ -150,7 +114,7 @@ function neighbourParts(fn) {
 
 /** @param {Fn} fn */
 function threadsPart(fn) {
-  const { metric } = state;
+  const { metric } = chosen;
   const threads = [...fn.threads].sort((a, b) => (b[1][metric] || 0) - (a[1][metric] || 0));
   const title =
     threads.length < fn.threadCount
@@ -165,43 +129,65 @@ function threadsPart(fn) {
   );
 }
 
-/** @param {Fn} fn @param {(call: Call) => void} showCall */
-function slowestPart(fn, showCall) {
+/** @param {Fn} fn @param {TimelineView} timeline */
+function slowestPart(fn, timeline) {
   return detailList(
     "Slowest calls",
-    fn.slowest
-      .map(readCall)
-      .map((call) => [
-        linkButton(
-          `at ${formatInstant(call.startNs)}`,
-          () => showCall(call),
-          "Show in the timeline",
-        ),
-        formatValue(call.values[TIME], "ns"),
-      ]),
+    (slowestCalls.get(fn.index) || []).map((call) => [
+      linkButton(
+        `at ${formatInstant(call.startNs)}`,
+        () => timeline.showCall(call),
+        "Show in the timeline",
+      ),
+      formatValue(call.values[TIME], "ns"),
+    ]),
   );
 }
 
-/** @param {(call: Call) => void} showCall */
-function startDetail(showCall) {
+/** @param {Call} call */
+function callPart(call) {
+  const stack = [call.fn, ...call.callers].map(fullName).join("\n");
+  const part = detailPart(
+    "The chosen call, and its callers",
+    factList(callFacts(call)),
+    ...detailNotices([explainLength(call)]),
+    copyable(stack),
+  );
+  return Object.assign(part, { id: "call" });
+}
+
+/** @param {Fn} fn @param {TimelineView} timeline @returns {Content[]} */
+function measuredDetail(fn, timeline) {
+  const event = eventFor(chosen.metric);
+  const calls = withBound(fn.callsBound, formatCount(fn.calls, "call"));
+  const call = timeline.chosenCall();
+  return [
+    element("p", { className: "status" }, `${fn.module} · ${calls}`),
+    ...detailNotices(caveats(fn, event)),
+    call && call.fn === fn.index ? callPart(call) : "",
+    spreadPart(fn, event),
+    countersPart(fn),
+    ...selfTimeParts(fn),
+    slowestPart(fn, timeline),
+    ...neighbourParts(fn),
+    threadsPart(fn),
+  ];
+}
+
+/** @param {TimelineView} timeline */
+function startDetail(timeline) {
   const panel = byId("detail");
-  watch(["selected", "metric"], () => {
-    const fn = functions.get(state.selected);
-    panel.hidden = !fn;
-    if (!fn) return;
-    const event = eventFor(state.metric);
-    const calls = withBound(fn.callsBound, formatCount(fn.calls, "call"));
+  watch(["function", "event", "call"], () => {
+    const { label, choice } = chosen;
+    const fn = functions.get(label);
+    const sampled = sampledFunctions.get(label);
+    panel.hidden = !fn && !sampled;
+    if (panel.hidden) return;
     panel.replaceChildren(
-      element("h2", {}, ...breakable(fullName(fn.index))),
-      element("p", { className: "status" }, `${fn.module} · ${calls}`),
-      ...caveats(fn, event)
-        .filter(Boolean)
-        .map((text) => element("p", { className: "notice" }, text)),
-      spreadPart(fn, event),
-      countersPart(fn),
-      slowestPart(fn, showCall),
-      ...neighbourParts(fn),
-      threadsPart(fn),
+      element("h2", {}, ...breakable(fullName(label))),
+      ...(fn ? measuredDetail(fn, timeline) : []),
+      ...(sampled ? sampledDetail(sampled, choice) : []),
     );
+    panel.scrollTop = 0;
   });
 }

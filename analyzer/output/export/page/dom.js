@@ -26,8 +26,9 @@ function linkButton(content, onclick, title = "") {
   return element("button", { type: "button", className: "link", title, onclick }, content);
 }
 
-/** @param {Element} button @param {boolean} pressed */
+/** @param {HTMLElement} button @param {boolean} pressed */
 function setPressed(button, pressed) {
+  if (button.closest(".choices")) button.tabIndex = pressed ? 0 : -1;
   button.setAttribute("aria-pressed", String(pressed));
 }
 
@@ -50,32 +51,39 @@ function themeColor(name) {
   return getComputedStyle(document.body).getPropertyValue(`--${name}`);
 }
 
-/** @type {Map<number, string>} */
-const labelColors = new Map();
+/**
+ * Text that can be selected, with a button that copies it.
+ * @param {string} text
+ */
+function copyable(text) {
+  const box = element("pre", {}, text);
+  const copy = () => {
+    getSelection()?.selectAllChildren(box);
+    document.execCommand("copy"); // navigator.clipboard is missing on a page from plain HTTP
+  };
+  return element("div", { className: "copyable" }, box, linkButton("Copy", copy));
+}
 
 /**
- * Warm for a measured function and cool for a native frame, by name.
- * @param {number} label
+ * Makes a row of buttons one stop for the Tab key, within which the arrow keys move.
+ * @param {HTMLElement} box
  */
-function labelColor(label) {
-  let color = labelColors.get(label);
-  if (!color) {
-    let hash = 2166136261;
-    for (const character of fullName(label))
-      hash = Math.imul(hash ^ character.charCodeAt(0), 16777619) >>> 0;
-    color = isNative(label)
-      ? `hsl(212, 24%, ${76 + (hash % 9)}%)`
-      : `hsl(${6 + (hash % 43)}, 88%, ${66 + ((hash >>> 8) % 10)}%)`;
-    labelColors.set(label, color);
-  }
-  return color;
+function moveByArrows(box) {
+  box.addEventListener("keydown", (key) => {
+    const buttons = [...box.querySelectorAll("button")];
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[key.key];
+    const next = step && buttons[buttons.findIndex((button) => button === key.target) + step];
+    if (!next) return;
+    key.preventDefault();
+    next.focus();
+  });
 }
 
 /** @param {MouseEvent} pointer @param {string} title @param {string[][]} facts */
-function showTooltip(pointer, title, facts) {
+function showTooltip(pointer, title, facts, note = "") {
   const MARGIN = 14;
   const tooltip = byId("tooltip");
-  tooltip.replaceChildren(element("strong", {}, title), factList(facts));
+  tooltip.replaceChildren(element("strong", {}, title), factList(facts), note);
   tooltip.hidden = false;
   const { offsetWidth: width, offsetHeight: height } = tooltip;
   const left = Math.min(pointer.clientX + MARGIN, innerWidth - width - 2 * MARGIN);

@@ -11,39 +11,32 @@ class Frame {
     this.depth = parent ? parent.depth + 1 : 0;
     this.start = 0;
     this.total = 0;
+    this.samples = 0;
     this.uncounted = false;
     /** @type {Share[]} the branches that are yet to be sorted into children */
     this.shares = [];
     /** @type {Frame[] | null} */
     this.sorted = null;
   }
+
+  /** @param {Amount} amount */
+  add({ value, samples }) {
+    this.total += value;
+    this.samples += samples;
+  }
+
+  /** From the root's child to this frame. */
+  path() {
+    const frames = [];
+    for (let frame = /** @type {Frame} */ (this); frame.parent; frame = frame.parent)
+      frames.push(frame);
+    return frames.reverse();
+  }
 }
 
-/** @typedef {{branch: number, value: number}} Share */
+/** @typedef {Amount & {branch: number}} Share */
 /** @typedef {{frame: Frame, from: number, to: number}} Zoom */
 /** @typedef {{frames: Frame[], from: number, to: number}} Block one frame, or narrow ones */
-
-/**
- * By branch; the last list has those at the top.
- * @type {number[][]}
- */
-const branchChildren = [...data.branches.map(() => []), []];
-data.branches.forEach(([parent], branch) =>
-  branchChildren[parent < 0 ? data.branches.length : parent].push(branch),
-);
-
-/**
- * By branch, with all below it.
- * @param {number} metric
- */
-function branchTotals(metric) {
-  const totals = data.branches.map(([, , self]) => self[metric] || 0);
-  for (let branch = totals.length - 1; branch >= 0; branch--) {
-    const [parent] = data.branches[branch];
-    if (parent >= 0) totals[parent] += totals[branch];
-  }
-  return totals;
-}
 
 /** A run of narrow frames takes no more than one of this many parts, so a click on it zooms. */
 const RUNS_ACROSS = 10;
@@ -67,21 +60,57 @@ function groupNarrow(siblings, least, longestRun) {
 
 /** Children are worked out when they are first drawn: bottom up, the whole tree can be huge. */
 class FlameTree {
-  /** @param {number} metric @param {boolean} bottomUp */
-  constructor(metric, bottomUp) {
-    this.metric = metric;
+  /** @param {Stacks} stacks @param {number} column @param {boolean} bottomUp */
+  constructor(stacks, column, bottomUp) {
+    this.stacks = stacks;
+    this.column = column;
     this.bottomUp = bottomUp;
-    this.totals = branchTotals(metric);
+    this.totals = stacks.totals(column);
     this.root = new Frame(null, -1);
     this.root.shares = bottomUp
-      ? data.branches.map(([, , self], branch) => ({ branch, value: self[metric] || 0 }))
-      : this.sharesBelow(data.branches.length);
-    this.root.total = this.root.shares.reduce((sum, { value }) => sum + value, 0);
+      ? stacks.branches.map((_, branch) => ({ branch, ...stacks.self(branch, column) }))
+      : this.sharesBelow(-1);
+    for (const share of this.root.shares) this.root.add(share);
   }
 
   /** @param {number} parent @returns {Share[]} */
   sharesBelow(parent) {
-    return branchChildren[parent].map((branch) => ({ branch, value: this.totals[branch] }));
+    return this.stacks.children(parent).map((branch) => ({ branch, ...this.totals[branch] }));
+  }
+
+  /**
+   * A zoom as the address has it: the keys of the names from the root on, and for a run of narrow
+   * frames the positions of its first and last.
+   * @param {Frame[]} frames one frame, or a run
+   */
+  zoomText(frames) {
+    const [first] = frames;
+    const frame = frames.length > 1 && first.parent ? first.parent : first;
+    const path = frame.path().map(({ label }) => nameKey(label)).join(".");
+    if (frame === first) return path;
+    const start = this.children(frame).indexOf(first);
+    return `${path}_${start}_${start + frames.length - 1}`;
+  }
+
+  /**
+   * Follows the path as far as this tree has it, so that a zoom outlasts a change of event.
+   * @param {string} text
+   * @returns {Zoom}
+   */
+  findZoom(text) {
+    const [path, ...positions] = text.split("_");
+    let frame = this.root;
+    let run = positions.map(Number);
+    for (const key of path.split(".").filter(Boolean)) {
+      const child = this.children(frame).find(({ label }) => nameKey(label) === key);
+      if (!child) {
+        run = [];
+        break;
+      }
+      frame = child;
+    }
+    const [first = frame, last = frame] = run.map((position) => this.children(frame)[position]);
+    return { frame, from: Math.min(first.start, last.start), to: last.start + last.total };
   }
 
   /**
@@ -92,14 +121,15 @@ class FlameTree {
     if (frame.sorted) return frame.sorted;
     /** @type {Map<number, Frame>} */
     const byLabel = new Map();
-    for (const { branch, value } of frame.shares.filter((share) => share.value)) {
-      const [parent, label, self] = data.branches[branch];
+    for (const share of frame.shares.filter(({ value }) => value)) {
+      const { branch } = share;
+      const [parent, label, self] = this.stacks.branches[branch];
       const child = byLabel.get(label) || new Frame(frame, label);
       byLabel.set(label, child);
-      child.total += value;
-      child.uncounted = self[this.metric] === null;
+      child.add(share);
+      child.uncounted = self[this.column] === null;
       if (!this.bottomUp) child.shares = this.sharesBelow(branch);
-      else if (parent >= 0) child.shares.push({ branch: parent, value });
+      else if (parent >= 0) child.shares.push({ ...share, branch: parent });
     }
     frame.sorted = [...byLabel.values()].sort((a, b) => b.total - a.total);
     let start = frame.start;
@@ -128,22 +158,17 @@ class FlameTree {
   }
 
   /**
-   * The cost of the stacks that have a matching frame, each counted once, and by branch whether a
-   * match lies there or further on in this tree's direction.
+   * By branch, whether a match lies there or further on in this tree's direction.
    * @param {boolean[]} matching by label
    */
-  search(matching) {
-    const above = data.branches.map(([, label]) => matching[label]);
-    const below = [...above];
-    let total = 0;
-    data.branches.forEach(([parent, , self], branch) => {
-      if (parent >= 0 && above[parent]) above[branch] = true;
-      if (above[branch]) total += self[this.metric] || 0;
-    });
-    for (let branch = below.length - 1; branch >= 0; branch--) {
-      const [parent] = data.branches[branch];
-      if (parent >= 0 && below[branch] && this.totals[branch]) below[parent] = true;
+  leadsToMatch(matching) {
+    const { branches } = this.stacks;
+    if (this.bottomUp) return this.stacks.within((label) => matching[label]);
+    const leads = branches.map(([, label]) => matching[label]);
+    for (let branch = leads.length - 1; branch >= 0; branch--) {
+      const [parent] = branches[branch];
+      if (parent >= 0 && leads[branch] && this.totals[branch].value) leads[parent] = true;
     }
-    return { total, leadsToMatch: this.bottomUp ? above : below };
+    return leads;
   }
 }

@@ -4,102 +4,116 @@
 const FLAME_ROW = 20;
 const LEAST_FRAME_PIXELS = 3;
 const LEAST_LABEL_PIXELS = 28;
+/** How many callers of the zoomed frame stay in view. */
+const ROWS_ABOVE_ZOOM = 4;
+
+function chosenTree() {
+  const { stacks, column } = chosen.choice;
+  const shown = state.runtime ? stacks : stacks.withoutRuntime();
+  return new FlameTree(shown, column, Boolean(state.flame));
+}
 
 class FlameView {
   constructor() {
     this.box = byId("flame");
-    this.tree = new FlameTree(state.metric, state.bottomUp);
-    this.zoom = this.whole();
+    this.tree = chosenTree();
+    this.zoom = this.tree.findZoom("");
+    /** @type {string[]} the zooms that clicks have led through, ending with the present one */
+    this.trail = [];
+    /** @type {Block[]} in the order of their buttons */
+    this.blocks = [];
     /** @type {boolean[]} */
     this.leadsToMatch = [];
-    byId("flame-reset").onclick = () => this.zoomTo(this.whole());
+    const runtime = byId("flame-runtime");
+    runtime.onclick = () => update({ runtime: state.runtime ? "" : "shown", zoom: "" });
+    byId("flame-reset").onclick = () => update({ zoom: "" });
     this.box.onmouseleave = hideTooltip;
-    bindSwitch("bottomUp", "flame-down", "flame-up");
-    watch(["metric", "bottomUp"], () => this.rebuild());
-    watch(["search", "selected"], () => this.draw());
+    this.box.onkeydown = (key) => this.moveFocus(key);
+    bindSwitch("flame", "bottom-up", "flame-down", "flame-up");
+    watch(["event", "flame", "runtime"], () => {
+      const { stacks } = chosen.choice;
+      this.tree = chosenTree();
+      runtime.hidden = stacks.withoutRuntime() === stacks;
+      setPressed(runtime, Boolean(state.runtime));
+    });
+    watch(["event", "flame", "runtime", "zoom"], () => this.showZoom());
+    watch(["search", "function"], () => this.draw());
     onWidthChange(this.box, () => this.draw());
   }
 
-  /** @param {Frame} frame @returns {Zoom} */
-  whole(frame = this.tree.root) {
-    return { frame, from: frame.start, to: frame.start + frame.total };
-  }
-
-  /** With another event, the zoom stays on the same stack as far as that has any of it. */
-  rebuild() {
-    const labels = [];
-    const sameDirection = this.tree.bottomUp === state.bottomUp;
-    for (let frame = this.zoom.frame; sameDirection && frame.parent; frame = frame.parent)
-      labels.unshift(frame.label);
-    this.tree = new FlameTree(state.metric, state.bottomUp);
-    let frame = this.tree.root;
-    for (const label of labels) {
-      const child = this.tree.children(frame).find((each) => each.label === label);
-      if (!child) break;
-      frame = child;
-    }
-    this.zoomTo(this.whole(frame));
-  }
-
-  /** @param {Zoom} zoom */
-  zoomTo(zoom) {
-    this.zoom = zoom;
+  showZoom() {
+    this.zoom = this.tree.findZoom(state.zoom);
+    this.trail.length = this.trail.indexOf(state.zoom) + 1;
     hideTooltip();
     this.draw();
+    describeFrame(this.tree, this.zoom.frame);
+    this.box.scrollTop = (this.zoom.frame.depth - ROWS_ABOVE_ZOOM) * FLAME_ROW;
   }
 
-  /** Calls add up over all frames, and an event's total over those at the top. */
-  wholeBound() {
-    return data.branches.reduce(
-      (bound, [, label], branch) =>
-        state.metric === CALLS || measuredCaller(branch) < 0
-          ? bound | boundOf(label, state.metric, "total")
-          : bound,
-      0,
-    );
+  isZoomed() {
+    return Boolean(this.zoom.frame.parent) || this.zoom.to - this.zoom.from < this.tree.root.total;
+  }
+
+  /** Goes to the zoom before the last click, or to the caller if the zoom came from a link. */
+  zoomOut() {
+    const { frame, from, to } = this.zoom;
+    const outer = to - from < frame.total ? frame : frame.parent || frame;
+    update({ zoom: this.trail[this.trail.length - 2] ?? this.tree.zoomText([outer]) });
+  }
+
+  /** @param {Block} block */
+  zoomTo({ frames }) {
+    const zoom = this.tree.zoomText(frames);
+    if (!this.trail.length) this.trail.push(state.zoom);
+    if (!this.trail.includes(zoom)) this.trail.push(zoom);
+    const { label } = frames[0];
+    const hasPanel = frames.length === 1 && (functions.has(label) || sampledFunctions.has(label));
+    update({ zoom, ...(hasPanel ? selectionOf(label) : {}) });
   }
 
   /**
-   * Bottom up, a frame's width is self of the function at its root.
-   * @param {Frame} frame
+   * The graph is one stop for the Tab key, and the arrow keys move within it.
+   * @param {KeyboardEvent} key
    */
-  frameBound(frame) {
-    if (!frame.parent) return this.wholeBound();
-    if (!state.bottomUp) return boundOf(frame.label, state.metric, "total");
-    let first = frame;
-    while (first.parent && first.parent.parent) first = first.parent;
-    return boundOf(first.label, state.metric, "self");
+  moveFocus(key) {
+    const buttons = [...this.box.querySelectorAll("button")];
+    const at = buttons.findIndex((button) => button === key.target);
+    if (at < 0) return;
+    const [frame] = this.blocks[at].frames;
+    /** @type {Record<string, number | undefined>} */
+    const targets = {
+      ArrowLeft: at - 1,
+      ArrowRight: at + 1,
+      ArrowUp: this.blocks.findIndex(({ frames }) => frames[0] === frame.parent),
+      ArrowDown: this.blocks.findIndex(({ frames }) => frames[0].parent === frame),
+    };
+    const target = targets[key.key];
+    if (target === undefined) return;
+    key.preventDefault();
+    if (!buttons[target]) return;
+    buttons[target].focus();
+    describeFrame(this.tree, this.blocks[target].frames[0]);
   }
 
   draw() {
-    const { total } = this.tree.root;
-    const { name, unit } = metrics[state.metric];
-    const span = this.zoom.to - this.zoom.from;
-    let status = `${name} · ${withBound(this.wholeBound(), formatValue(total, unit))} in all`;
-    if (matches) {
-      const found = this.tree.search(matches);
-      this.leadsToMatch = found.leadsToMatch;
-      status += ` · matched ${formatValue(found.total, unit)} (${formatShare(found.total, total)})`;
-    }
-    byId("flame-status").textContent = status;
-    byId("flame-reset").hidden = !this.zoom.frame.parent && span === total;
-    if (!total) {
-      const text =
-        this.wholeBound() & 1
-          ? `No ${name} was seen, but some may be missing (≥ 0).`
-          : `No measured call has any ${name}.`;
-      this.box.replaceChildren(element("p", { className: "footnote" }, text));
-      return;
-    }
-    const pixel = span / Math.max(this.box.clientWidth, 1);
-    const blocks = this.tree.blocks(this.zoom, LEAST_FRAME_PIXELS * pixel);
+    const { tree, zoom } = this;
+    if (matches) this.leadsToMatch = tree.leadsToMatch(matches);
+    byId("flame-status").textContent = flameStatus(tree);
+    byId("flame-note").textContent = flameNote(tree);
+    byId("flame-reset").hidden = !this.isZoomed();
     const hadFocus = this.box.contains(document.activeElement);
+    if (!tree.root.total) return this.box.replaceChildren();
+    const pixel = (zoom.to - zoom.from) / Math.max(this.box.clientWidth, 1);
+    this.blocks = tree.blocks(zoom, LEAST_FRAME_PIXELS * pixel);
     const sheet = element("div");
-    for (const block of blocks) sheet.append(this.drawBlock(block, pixel));
-    sheet.style.height = `${(blocks[blocks.length - 1].frames[0].depth + 1) * FLAME_ROW}px`;
+    for (const block of this.blocks) sheet.append(this.drawBlock(block, pixel));
+    const deepest = this.blocks[this.blocks.length - 1].frames[0];
+    sheet.style.height = `${(deepest.depth + 1) * FLAME_ROW}px`;
     this.box.replaceChildren(sheet);
-    const zoomed = sheet.children[blocks.findIndex(({ frames }) => frames[0] === this.zoom.frame)];
-    if (hadFocus && zoomed instanceof HTMLElement) zoomed.focus({ preventScroll: true });
+    const zoomed = sheet.children[this.blocks.findIndex(({ frames }) => frames[0] === zoom.frame)];
+    if (!(zoomed instanceof HTMLElement)) return;
+    zoomed.tabIndex = 0;
+    if (hadFocus) zoomed.focus({ preventScroll: true });
   }
 
   /** @param {Block} block @param {number} pixel in the metric's unit */
@@ -108,12 +122,11 @@ class FlameView {
     const [frame] = block.frames;
     const from = Math.max(block.from, zoom.from);
     const width = Math.min(block.to, zoom.to) - from;
-    const labelled = width >= LEAST_LABEL_PIXELS * pixel;
     const several = block.frames.length > 1;
-    const button = element("button", { type: "button", tabIndex: labelled ? 0 : -1 });
-    if (labelled) {
+    const button = element("button", { type: "button", tabIndex: -1 });
+    if (width >= LEAST_LABEL_PIXELS * pixel) {
       const name = blockName(block, (of) => nameWithin(of, width / pixel - 4));
-      button.textContent = withBound(several ? 0 : this.frameBound(frame), name);
+      button.textContent = withBound(several ? 0 : frameBound(frame), name);
     }
     button.classList.add(
       "frame",
@@ -126,11 +139,8 @@ class FlameView {
     });
     if (frame.parent && !several) button.style.setProperty("--fill", labelColor(frame.label));
     button.onmousemove = (pointer) =>
-      showTooltip(pointer, blockName(block, fullName), this.facts(block));
-    button.onclick = () => {
-      this.zoomTo({ frame: (several && frame.parent) || frame, from: block.from, to: block.to });
-      if (!several && functions.has(frame.label)) update({ selected: frame.label });
-    };
+      showTooltip(pointer, blockName(block, fullName), frameFacts(this.tree, block.frames));
+    button.onclick = () => this.zoomTo(block);
     return button;
   }
 
@@ -138,7 +148,7 @@ class FlameView {
   classesOf({ frames }, hidesChildren) {
     const classes = [];
     if (frames.length > 1) classes.push("several");
-    else if (frames[0].label === state.selected) classes.push("current");
+    else if (frames[0].label === chosen.label) classes.push("current");
     if (frames[0].depth < this.zoom.frame.depth) classes.push("outer");
     /** @param {Frame} frame */
     const found = (frame) =>
@@ -148,31 +158,4 @@ class FlameView {
     if (matches) classes.push(frames.some(found) ? "match" : "other");
     return classes;
   }
-
-  /** @param {Block} block */
-  facts({ frames: [frame, ...others], from, to }) {
-    const { name, unit } = metrics[state.metric];
-    /** @param {number} value */
-    const part = (value) =>
-      `${formatValue(value, unit)} (${formatShare(value, this.tree.root.total)})`;
-    const bound = [frame, ...others].reduce((all, each) => all | this.frameBound(each), 0);
-    const facts = [[name, withBound(bound, part(to - from))]];
-    if (others.length || !frame.parent) return facts;
-    const below = this.tree.children(frame).reduce((sum, child) => sum + child.total, 0);
-    const self = withBound(boundOf(frame.label, state.metric, "self"), part(frame.total - below));
-    if (isNative(frame.label)) facts.push(["native frame", "not measured itself"]);
-    else if (!state.bottomUp) facts.push(["self", frame.uncounted ? "not counted" : self]);
-    const fn = functions.get(frame.label);
-    const figure = fn && fn.figures[state.metric];
-    if (figure && errorMatters(figure.self, figure.selfError))
-      facts.push(["probe's noise", `± ${formatValue(figure.totalError || 0, unit)} on all paths`]);
-    for (const [kind] of fn ? fn.caveats : []) facts.push(["caveat", kind]);
-    return facts;
-  }
-}
-
-/** @param {Block} block @param {(label: number) => string} nameOf */
-function blockName({ frames }, nameOf) {
-  if (frames.length > 1) return `${formatExact(frames.length)} frames`;
-  return frames[0].parent ? nameOf(frames[0].label) : "all";
 }

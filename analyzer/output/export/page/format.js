@@ -101,6 +101,15 @@ function formatPerCall(figure, value, unit) {
   return withBound(figure.callBound, (approximate ? "≈ " : "") + formatValue(value, unit));
 }
 
+/**
+ * A sampled amount with its margin.
+ * @param {Amount} amount @param {Unit} unit
+ */
+function formatEstimate(amount, unit) {
+  if (!amount.value) return "none sampled";
+  return `≈ ${formatValue(amount.value, unit)} ± ${formatValue(marginOf(amount), unit)}`;
+}
+
 /** @param {string} text */
 function asSentence(text) {
   return text ? `${text[0].toUpperCase()}${text.slice(1).replace(/\.$/, "")}.` : "";

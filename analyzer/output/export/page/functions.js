@@ -3,6 +3,15 @@
 
 /** @type {Statistic[]} */
 const TABLE_STATISTICS = ["mean", "p50", "p99", "max"];
+const TABLE_NAME_PIXELS = 460;
+
+/** @type {Column<{index: number}>} */
+const nameColumn = {
+  name: "function",
+  isText: true,
+  key: ({ index }) => fullName(index).toLowerCase(),
+  cell: ({ index }) => nameCell(index, Math.min(TABLE_NAME_PIXELS, innerWidth / 3)),
+};
 
 /**
  * @param {string} name
@@ -23,10 +32,7 @@ function figureColumn(name, event, part) {
     const value = key(fn);
     const bound = boundOf(fn.index, event, part);
     const title = value === null ? "Not counted" : withBound(bound, formatExact(value));
-    const text = formatFigure(fn.figures[event], part, unit);
-    const meter = element("span", { className: "meter", title }, text);
-    meter.style.backgroundSize = `${(100 * (value || 0)) / largest}% 100%`;
-    return meter;
+    return meterCell(formatFigure(fn.figures[event], part, unit), (value || 0) / largest, title);
   };
   const title =
     part === "total" ? "With all that it calls" : "Less the measured functions it calls";
@@ -60,17 +66,9 @@ function callsCell(fn) {
 /** @returns {Column<Fn>[]} */
 function functionColumns() {
   /** @type {Column<Fn>[]} */
-  const columns = [
-    {
-      name: "function",
-      isText: true,
-      key: (fn) => fullName(fn.index).toLowerCase(),
-      cell: (fn) => nameCell(fn.index),
-    },
-    { name: "calls", key: (fn) => fn.calls, cell: callsCell },
-  ];
-  const event = eventFor(state.metric);
-  if (state.allEvents) {
+  const columns = [nameColumn, { name: "calls", key: (fn) => fn.calls, cell: callsCell }];
+  const event = eventFor(chosen.metric);
+  if (state.columns) {
     columns.push(...events.map(({ name }, each) => figureColumn(name, each, "total")));
     for (const { name, title, of } of ratios)
       columns.push({ name, title, key: of, cell: (fn) => formatValue(of(fn), "count") });
@@ -81,19 +79,95 @@ function functionColumns() {
   return columns;
 }
 
+/**
+ * @param {string} name @param {Choice} choice @param {"total" | "self"} part
+ * @returns {Column<SampledFn>}
+ */
+function estimateColumn(name, { stacks, column, unit }, part) {
+  const whole = stacks.whole(column);
+  /** @param {SampledFn} fn */
+  const amountOf = (fn) => stacks.amountsOf(fn.index, column)[part];
+  /** @param {SampledFn} fn */
+  const cell = (fn) => {
+    const amount = amountOf(fn);
+    const text = amount.value ? `≈ ${formatValue(amount.value, unit)}` : "0";
+    const title = `${formatEstimate(amount, unit)}, from ${formatCount(amount.samples, "sample")}`;
+    return meterCell(text, amount.value / (whole || 1), title);
+  };
+  const title = part === "total" ? "With all that it calls" : "In its own code";
+  return { name, title, key: (fn) => amountOf(fn).value, cell };
+}
+
+/** @param {Choice} choice @param {"total" | "self"} part @returns {Column<SampledFn>} */
+function shareColumn({ stacks, column }, part) {
+  const whole = stacks.whole(column);
+  /** @param {SampledFn} fn */
+  const amountOf = (fn) => stacks.amountsOf(fn.index, column)[part];
+  /** @param {SampledFn} fn */
+  const cell = (fn) => {
+    const amount = amountOf(fn);
+    if (!amount.value) return "";
+    const margin = `± ${((100 * marginOf(amount)) / whole).toFixed(1)}`;
+    const share = formatShare(amount.value, whole);
+    return element("span", {}, share, element("small", { className: "margin" }, margin));
+  };
+  const title = "Its share of all, and the margin of that in points (95%)";
+  return { name: `${part} %`, title, key: (fn) => amountOf(fn).value, cell };
+}
+
+/** @param {Choice} choice @returns {Column<SampledFn>[]} */
+function sampledColumns(choice) {
+  const parts = /** @type {const} */ (["self", "total"]);
+  const figures = state.columns
+    ? choices
+      .filter(({ stacks }) => stacks === choice.stacks)
+      .map((each) => estimateColumn(each.name, each, "total"))
+    : parts.flatMap((part) => [estimateColumn(part, choice, part), shareColumn(choice, part)]);
+  /** @param {SampledFn} fn */
+  const cell = (fn) => {
+    const tags = [fn.inlined, functions.has(fn.measured) ? "measured" : ""].filter(Boolean);
+    const marks = tags.map((tag) => element("span", { className: "tag" }, tag));
+    return element("span", {}, ...marks, fn.module);
+  };
+  return [nameColumn, ...figures, { name: "module", isText: true, key: (fn) => fn.module, cell }];
+}
+
+/** @param {number} shown @param {number} all @param {string} what */
+function showTableStatus(shown, all, what) {
+  const part = matches ? `${formatExact(shown)} of ` : "";
+  byId("table-status").textContent =
+    `${part}${formatCount(all, "function")} · ${state.columns ? "totals" : what}`;
+}
+
 function startFunctions() {
+  /** @param {{index: number}} fn */
+  const select = (fn) => update({ function: fullName(fn.index) }, "table");
   /** @type {SortedTable<Fn>} */
-  const table = new SortedTable(byId("functions"), "", (fn) => update({ selected: fn.index }));
-  bindSwitch("allEvents", "table-one", "table-all");
-  watch(["metric", "search", "allEvents"], () => {
-    const rows = [...functions.values()].filter((fn) => isMatch(fn.index));
-    const byName = state.allEvents || state.metric === CALLS;
-    table.setUsualSort(byName ? metrics[state.metric].name : "total");
-    table.show(functionColumns(), rows);
-    const count = formatCount(functions.size, "function");
-    const shown = state.allEvents ? "totals" : metrics[eventFor(state.metric)].name;
-    byId("table-status").textContent =
-      `${matches ? `${formatExact(rows.length)} of ` : ""}${count} · ${shown}`;
+  const measured = new SortedTable(byId("measured-functions"), "sort", (fn) => select(fn));
+  /** @type {SortedTable<SampledFn>} */
+  const sampled = new SortedTable(byId("sampled-functions"), "sort", (fn) => select(fn));
+  bindSwitch("columns", "all", "table-one", "table-all");
+  watch(["event", "search", "columns", "sort"], () => {
+    const { choice } = chosen;
+    const { stacks, column, name } = choice;
+    measured.box.hidden = Boolean(stacks.table);
+    sampled.box.hidden = !stacks.table;
+    (stacks.table ? measured : sampled).clear();
+    if (stacks.table) {
+      const all = stacks.functions.filter(
+        (fn) => state.columns || stacks.amountsOf(fn.index, column).total.value,
+      );
+      const rows = all.filter((fn) => isMatch(fn.index));
+      sampled.show(sampledColumns(choice), rows, state.columns ? name : "self");
+      showTableStatus(rows.length, all.length, `${choice.title}, estimated from samples`);
+    } else {
+      const rows = [...functions.values()].filter((fn) => isMatch(fn.index));
+      measured.show(functionColumns(), rows, state.columns || column === CALLS ? name : "total");
+      showTableStatus(rows.length, functions.size, metrics[eventFor(column)].name);
+    }
   });
-  watch(["selected"], () => table.mark(functions.get(state.selected)));
+  watch(["function", "event"], () => {
+    measured.mark(functions.get(chosen.label));
+    sampled.mark(sampledFunctions.get(chosen.label));
+  });
 }

@@ -2,68 +2,107 @@
 "use strict";
 
 const MOST_PROGRAMS_NAMED = 3;
+const TABLE_CAPTIONS = { samples: "Sampled", heap: "Heap" };
+
+function describeSpan() {
+  const { durationNs, isWindow, sampled } = data.summary;
+  const length = formatValue(durationNs || sampled?.durationNs || 0, "ns");
+  if (isWindow) return `a window of ${length}`;
+  return data.processes.some(({ attached }) => attached) ? `attached for ${length}` : length;
+}
+
+function describeProcesses() {
+  const { sampled } = data.summary;
+  const measured = data.processes.reduce((count, { folded }) => count + (folded || 1), 0);
+  const count = Math.max(measured, sampled?.processes || 0);
+  const [first] = data.processes;
+  if (count === 1 && first && first.pid) return `pid ${first.pid}`;
+  return formatCount(count, "process", "processes");
+}
 
 function showRun() {
-  const { startUnixMs, durationNs } = data.summary;
-  const programs = [...new Set(data.processes.map(({ program }) => program))];
+  const { startUnixMs, sampled } = data.summary;
+  const measured = data.processes.map(({ program }) => program);
+  const programs = [...new Set([...measured, ...Object.keys(sampled?.programs || {})])];
+  if (!programs.length) return;
   const more = programs.length > MOST_PROGRAMS_NAMED ? ", …" : "";
   const title = programs.slice(0, MOST_PROGRAMS_NAMED).join(", ") + more;
   document.title = `${title} · hwprof`;
   byId("program").textContent = title;
-  const processCount = data.processes.reduce((count, { folded }) => count + (folded || 1), 0);
   byId("run").textContent = [
-    `${new Date(startUnixMs).toISOString().slice(0, 16).replace("T", " ")} UTC`,
-    (data.processes.some(({ attached }) => attached) ? "attached for " : "") +
-      formatValue(durationNs, "ns"),
-    data.processes.length === 1 && !data.processes[0].folded
-      ? `pid ${data.processes[0].pid}`
-      : formatCount(processCount, "process", "processes"),
-    formatCount(data.threads.length, "thread"),
-  ].join(" · ");
+    startUnixMs ? `${new Date(startUnixMs).toISOString().slice(0, 16).replace("T", " ")} UTC` : "",
+    describeSpan(),
+    describeProcesses(),
+    formatCount(Math.max(data.threads.length, sampled?.threads || 0), "thread"),
+    sampled ? `sampled at ${formatExact(sampled.hz)} Hz` : "",
+  ].filter(Boolean).join(" · ");
 }
 
 function startEventChoice() {
-  metrics.forEach(({ name }, metric) => {
-    const button = element("button", { type: "button", onclick: () => update({ metric }) }, name);
+  const hasSeveralTrees = new Set(choices.map(({ stacks }) => stacks)).size > 1;
+  for (const choice of choices) {
+    const { name, title, stacks, column } = choice;
+    if (hasSeveralTrees && column === 0) {
+      const caption = stacks.table ? TABLE_CAPTIONS[stacks.table.name] : "Measured";
+      byId("events").append(element("span", { className: "status" }, caption));
+    }
+    const onclick = () => update({ event: choice === usualChoice() ? "" : name });
+    const button = element("button", { type: "button", title, onclick }, name);
     byId("events").append(button);
-    watch(["metric"], () => setPressed(button, state.metric === metric));
-  });
+    watch(["event"], () => setPressed(button, chosen.choice === choice));
+  }
 }
 
-/** Escape takes back one thing at a time: the search, then each zoom. */
-function startSearch() {
-  const box = /** @type {HTMLInputElement} */ (byId("search"));
-  box.oninput = () => update({ search: box.value });
-  watch(["search"], () => {
-    box.value = state.search;
+/** The first stops of the Tab key lead straight to each view. */
+function startSkipButtons() {
+  for (const name of ["slowest", "flame", "table", "timeline"]) {
+    const section = byId(`${name}-section`);
+    const targets = ".frame[tabindex='0'], tr[tabindex='0'], canvas";
+    const onclick = () => /** @type {HTMLElement?} */ (section.querySelector(targets))?.focus();
+    const title = byId(`${name}-title`).textContent || "";
+    if (!section.hidden) byId("skip").append(element("button", { type: "button", onclick }, title));
+  }
+}
+
+/** The header wraps, so what has to stay clear of it needs its height. */
+function trackHeader() {
+  const header = /** @type {HTMLElement} */ (document.querySelector("header"));
+  new ResizeObserver(() => {
+    const height = getComputedStyle(header).position === "sticky" ? header.offsetHeight : 0;
+    document.documentElement.style.setProperty("--header", `${height}px`);
+  }).observe(header);
+}
+
+/**
+ * Escape takes back one thing at a time: the search, each zoom of the flame graph, the timeline's.
+ * @param {FlameView} flame
+ */
+function bindEscape(flame) {
+  document.addEventListener("keydown", (key) => {
+    if (key.key !== "Escape") return;
+    if (state.search) update({ search: "" });
+    else if (flame.isZoomed()) flame.zoomOut();
+    else update({ range: "" });
   });
-  document.onkeydown = (key) => {
-    if (key.key === "/" && key.target !== box) {
-      key.preventDefault();
-      box.focus();
-      box.select();
-    } else if (key.key === "Escape") {
-      const reset = ["flame-reset", "timeline-reset"].map(byId).find((button) => !button.hidden);
-      if (state.search) update({ search: "" });
-      else if (reset) reset.click();
-    }
-  };
 }
 
 function main() {
   readAddress();
   window.onhashchange = readAddress;
+  byId("timeline-section").hidden = byId("slowest-section").hidden = !functions.size;
   showRun();
+  trackHeader();
   startEventChoice();
   startSearch();
   startNotes();
-  startFunctions();
-  /** @param {Call} call */
-  const showCall = (call) => timeline.showCall(call);
-  startDetail(showCall);
-  startSlowest(showCall);
   const timeline = new TimelineView();
-  new FlameView();
+  startDetail(timeline);
+  startFunctions();
+  startSlowest(timeline);
+  bindEscape(new FlameView());
+  startSkipButtons();
+  for (const group of document.querySelectorAll("div.choices"))
+    moveByArrows(/** @type {HTMLElement} */ (group));
 }
 
 main();

@@ -21,7 +21,9 @@
 /** @type {PageData} */
 const data = JSON.parse(byId("data").textContent || "");
 const metrics = data.summary.metrics;
-const CHARACTER_PIXELS = 6.6;
+const MOST_CALLERS = 64;
+const MOST_SLOWEST = 8;
+const NEGLIGIBLE_NS = 1000;
 const TIME = 0;
 const CALLS = metrics.length - 1;
 const events = metrics.slice(0, CALLS);
@@ -30,33 +32,12 @@ const events = metrics.slice(0, CALLS);
 const functions = new Map();
 data.functions.forEach((fn, index) => fn && functions.set(index, { ...fn, index }));
 
-/** @param {number} label */
-function fullName(label) {
-  return data.labels[label][0];
-}
-
-/** @param {number} label */
-function briefName(label) {
-  return data.labels[label][1] || fullName(label);
-}
-
-/**
- * For a narrow box: the parameters go first, then the classes and namespaces.
- * @param {number} label
- * @param {number} pixels
- */
-function nameWithin(label, pixels) {
-  const room = pixels / CHARACTER_PIXELS;
-  const brief = briefName(label);
-  const path = brief.replace(/(.)\([^()]*\)( const)?$/, "$1");
-  const last = /::([^:<>]+)(<[^:]*>)?$/.exec(path);
-  if (brief.length <= room) return brief;
-  return path.length <= room || !last ? path : last[1];
-}
+/** Those of the stack tables are appended to `data.labels` later. */
+const MEASURED_LABELS = data.labels.length;
 
 /** @param {number} label */
 function isNative(label) {
-  return label >= data.functions.length;
+  return label >= data.functions.length && label < MEASURED_LABELS;
 }
 
 /** @param {number} index */
@@ -70,17 +51,18 @@ function threadName(index) {
  * @param {number} metric
  */
 function eventFor(metric) {
-  return metric === CALLS ? TIME : metric;
+  return metric >= CALLS ? TIME : metric;
 }
 
 /**
- * Of the figures under a label in the flame graph. A native frame has none of its own.
+ * Of the figures under a label in the flame graph. A native frame has none of its own, and lacks
+ * the calls whose stack was not taken.
  * @param {number} label @param {number} metric @param {"total" | "self"} part
  * @returns {Bound}
  */
 function boundOf(label, metric, part) {
   const fn = functions.get(label);
-  if (!fn) return 0;
+  if (!fn) return isNative(label) && data.summary.withoutStack[metric] ? 1 : 0;
   if (metric === CALLS) return fn.callsBound;
   const figure = fn.figures[metric];
   return figure ? figure[`${part}Bound`] || 0 : 1;
@@ -108,6 +90,61 @@ function readCall([fn, thread, startNs, lengthNs, ending, values, callers = []])
   const endings = /** @type {const} */ (["", "unwound", "open"]);
   const endNs = startNs + lengthNs;
   return { fn, thread, startNs, endNs, ending: endings[ending], values, callers };
+}
+
+/** @param {Call} call */
+function callKey({ fn, thread, endNs }) {
+  return `${fn}.${thread}.${endNs}`;
+}
+
+/**
+ * The ring's calls, with the measured callers that the ring has of them.
+ * @returns {Call[]}
+ */
+function ringCalls() {
+  /** @type {Call[]} */
+  let enclosing = [];
+  return data.timeline.map(readCall).map((call) => {
+    enclosing = enclosing.filter((c) => c.thread === call.thread && c.endNs >= call.endNs);
+    call.callers = enclosing.slice(-MOST_CALLERS).map(({ fn }) => fn).reverse();
+    enclosing.push(call);
+    return call;
+  });
+}
+
+/**
+ * Each function's slowest calls, slowest first. The recording keeps those of the whole run, of
+ * which few fall into a window. So a window takes more from the ring.
+ * @param {Call[]} ring
+ */
+function findSlowest(ring) {
+  const found = new Map([...functions.values()].map((fn) => [fn.index, fn.slowest.map(readCall)]));
+  if (!data.summary.isWindow) return found;
+  const known = new Set([...found.values()].flat().map(callKey));
+  for (const call of ring)
+    if (call.ending !== "open" && !known.has(callKey(call))) found.get(call.fn)?.push(call);
+  for (const calls of found.values()) {
+    calls.sort((a, b) => (b.values[TIME] || 0) - (a.values[TIME] || 0));
+    calls.splice(MOST_SLOWEST);
+  }
+  return found;
+}
+
+const callsInRing = ringCalls();
+const slowestCalls = findSlowest(callsInRing);
+
+/**
+ * A sentence for a call that is drawn clearly longer than its time, or "".
+ * @param {Call} call
+ */
+function explainLength({ startNs, endNs, values }) {
+  const timeNs = values[TIME];
+  if (timeNs === null || !errorMatters(timeNs, endNs - startNs - timeNs - NEGLIGIBLE_NS)) return "";
+  return (
+    `It spans ${formatValue(endNs - startNs, "ns")} on the clock, and is drawn so. Its time of ` +
+    `${formatValue(timeNs, "ns")} leaves out the cost of measuring its callees, and any time for ` +
+    "which it was suspended or the recording was paused."
+  );
 }
 
 /**

@@ -37,8 +37,21 @@ function reasonsOf(list) {
   return [...names].map(([why, sharing]) => [sharing.join(", "), why]);
 }
 
+/** Why a page has no figures, or "". */
+function whyEmpty() {
+  const { isWindow, sampled } = data.summary;
+  if (!data.processes.length && !sampled) return "there is no recording yet";
+  if (sampled && sampled.threads) return "";
+  const anyRuns = data.processes.some(({ state: ending }) => ending === "live");
+  const anyCost = [...functions.values()].some((fn) => fn.calls || fn.figures[TIME]?.total);
+  if (isWindow && !anyRuns && !anyCost)
+    return "no process ran in this window; without ?seconds=, the address gives the whole run";
+  if (functions.size || data.tables.some(({ branches }) => branches.length)) return "";
+  return sampled ? "no sample was taken" : "no measured function was called";
+}
+
 function startNotes() {
-  const { uncounted, warnings, version, inliningUnknown } = data.summary;
+  const { uncounted, warnings, version, inliningUnknown, sampled } = data.summary;
   const processes = data.processes.map(({ program, pid, folded, state: ending }) => [
     folded ? `${program}, ${folded} folded together` : `${program} ${pid}`,
     PROCESS_STATES[ending],
@@ -55,6 +68,7 @@ function startNotes() {
   const notices = [...warnings, inliningUnknown].filter(Boolean);
   byId("notes").append(
     ...notices.map((text) => element("p", { className: "notice" }, asSentence(text))),
+    ...data.tables.map(({ notes }) => element("p", {}, notes.map(asSentence).join(" "))),
     noteGroup("Inlined or shared", caveats),
     noteGroup("No call seen", uncalled),
     noteGroup("Not counted", reasonsOf(uncounted.map((event) => ({ ...event, userOnly: false })))),
@@ -65,7 +79,8 @@ function startNotes() {
   );
 
   const gaps = [
-    functions.size ? "" : "no measured function was called",
+    whyEmpty(),
+    sampled && sampled.lost ? `${formatCount(sampled.lost, "sample")} lost` : "",
     warnings.length ? formatCount(warnings.length, "warning") : "",
     caveats.length ? `${formatExact(caveats.length)} inlined or shared` : "",
     uncalled.length ? `${formatExact(uncalled.length)} with no call seen` : "",

@@ -43,19 +43,18 @@ function slowestColumns() {
   ];
 }
 
-/** @param {(call: Call) => void} showCall */
-function startSlowest(showCall) {
-  const calls = [...functions.values()].flatMap((fn) => fn.slowest.map(readCall));
+/** @param {TimelineView} timeline */
+function startSlowest(timeline) {
+  const calls = [...slowestCalls.values()].flat();
   /** @type {SortedTable<Call>} */
-  const table = new SortedTable(byId("slowest"), metrics[TIME].name, (call) => {
-    table.mark(call);
-    showCall(call);
-  });
-  watch(["search"], () => {
+  const table = new SortedTable(byId("slowest"), "sortCalls", (call) => timeline.showCall(call));
+  watch(["search", "sortCalls"], () => {
     const rows = calls.filter((call) => isMatch(call.fn));
-    table.show(slowestColumns(), rows);
+    const span = data.summary.isWindow ? "this window" : "the whole run";
+    table.show(slowestColumns(), rows, metrics[TIME].name);
     byId("slowest-status").textContent = rows.length
-      ? "each function's slowest of the whole run · click one to see it in the timeline"
+      ? `each function's slowest of ${span} · click one for its callers and its place in time`
       : "none";
   });
+  watch(["call"], () => table.mark(calls.find((call) => callKey(call) === state.call)));
 }

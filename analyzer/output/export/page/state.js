@@ -1,46 +1,77 @@
-// What the reader has chosen. It is kept in the address, so a link or a reload shows the same.
+// What the reader has chosen. All of it is in the address, so a link or a reload shows the same,
+// and the browser's Back takes back one choice.
 "use strict";
 
-/**
- * @typedef {object} State
- * @property {number} metric
- * @property {string} search
- * @property {number} selected a function's label, or -1
- * @property {boolean} bottomUp
- * @property {boolean} allEvents
- */
+/** Browsers limit how often the address may change. */
+const ADDRESS_DELAY_MS = 150;
 
-/** The costliest function that has a histogram to show, if any has. */
-function firstToShow() {
-  const all = [...functions.values()];
-  const first = all.find((fn) => fn.slowest.length > 1) || all[0];
-  return first ? first.index : -1;
-}
-
-/** @type {State} */
-const usualState = {
-  metric: data.summary.firstMetric,
+/** Each is text, as in the address, and "" is the usual view. */
+const state = {
+  event: "",
   search: "",
-  selected: firstToShow(),
-  bottomUp: false,
-  allEvents: false,
+  function: "",
+  /** "bottom-up" */
+  flame: "",
+  /** "shown" */
+  runtime: "",
+  /** As FlameTree.zoomText gives it. */
+  zoom: "",
+  /** "all" */
+  columns: "",
+  sort: "",
+  sortCalls: "",
+  /** As TimelineView.rangeText gives it. */
+  range: "",
+  /** As callKey gives it. */
+  call: "",
 };
 
-/** @type {State} */
-const state = { ...usualState };
+/** @typedef {keyof typeof state} Setting */
 
-/** @type {{keys: (keyof State)[], redraw: () => void}[]} */
+const SETTINGS = /** @type {Setting[]} */ (Object.keys(state));
+
+function usualChoice() {
+  const { firstTable, firstMetric } = data.summary;
+  const wanted = tables[firstTable] || measuredStacks;
+  const first = choices.find(({ stacks, column }) => stacks === wanted && column === firstMetric);
+  return first || choices[0];
+}
+
+/**
+ * The function that the address names, or else the costliest. Of measured functions, that is the
+ * costliest with a histogram to show, if any has one.
+ * @param {Choice} choice
+ */
+function selectedLabel({ stacks, column }) {
+  /** @param {{index: number}} fn */
+  const isNamed = ({ index }) => fullName(index) === state.function;
+  if (!stacks.table) {
+    const all = [...functions.values()];
+    return (all.find(isNamed) || all.find((fn) => fn.slowest.length > 1) || all[0])?.index ?? -1;
+  }
+  /** @param {number} label */
+  const selfOf = (label) => stacks.amountsOf(label, column).self.value;
+  return (
+    stacks.functions.find(isNamed)?.index ??
+    stacks.functions.reduce((best, { index }) => (selfOf(index) > selfOf(best) ? index : best), -1)
+  );
+}
+
+/** What follows from `state`. `metric` is for measured functions: time, while a table is shown. */
+function resolveState() {
+  const choice = choices.find(({ name }) => name === state.event) || usualChoice();
+  const metric = choice.stacks.table ? TIME : choice.column;
+  return { choice, metric, label: selectedLabel(choice) };
+}
+
+let chosen = resolveState();
+
+/** @type {{keys: Setting[], redraw: () => void}[]} */
 const watchers = [];
 
 /**
- * By label, whether it matches the search; null while there is none.
- * @type {boolean[] | null}
- */
-let matches = null;
-
-/**
  * Draws now, and when one of `keys` changes.
- * @param {(keyof State)[]} keys
+ * @param {Setting[]} keys
  * @param {() => void} redraw
  */
 function watch(keys, redraw) {
@@ -48,73 +79,78 @@ function watch(keys, redraw) {
   redraw();
 }
 
-/** @param {Partial<State>} changes */
-function update(changes) {
+/**
+ * Returns whether anything changed.
+ * @param {Partial<typeof state>} changes
+ */
+function apply(changes) {
   const before = { ...state };
   Object.assign(state, changes);
-  if (state.search !== before.search) matches = findMatches(state.search.trim());
+  const changed = SETTINGS.filter((key) => state[key] !== before[key]);
+  if (changed.includes("search")) findMatches(state.search.trim());
+  if (changed.includes("event") || changed.includes("function")) chosen = resolveState();
   for (const { keys, redraw } of watchers)
-    if (keys.some((key) => state[key] !== before[key])) redraw();
-  writeAddress();
+    if (keys.some((key) => changed.includes(key))) redraw();
+  return changed.length > 0;
 }
 
-/** @param {number} label */
-function isMatch(label) {
-  return !matches || matches[label];
+/** The gesture that made the newest entry of the history, and the address that it has to get. */
+const newestEntry = { gesture: "", address: "", timer: 0 };
+
+function finishEntry() {
+  clearTimeout(newestEntry.timer);
+  if (newestEntry.address) history.replaceState(null, "", newestEntry.address);
+  newestEntry.address = "";
 }
 
 /**
- * C++ names are full of * and (, so only text between slashes is a pattern.
- * @param {string} search
+ * Changes the view and the address.
+ * @param {Partial<typeof state>} changes
+ * @param gesture names steps that make one entry of the history together, as typing does
  */
-function findMatches(search) {
-  if (!search) return null;
-  const pattern = parsePattern(search);
-  const text = search.toLowerCase();
-  return data.labels.map(([name]) =>
-    pattern ? pattern.test(name) : name.toLowerCase().includes(text),
-  );
-}
-
-/** @param {string} search */
-function parsePattern(search) {
-  try {
-    return /^\/.+\/$/.test(search) ? new RegExp(search.slice(1, -1), "i") : null;
-  } catch (notYetWhole) {
-    return null;
+function update(changes, gesture = "") {
+  if (!apply(changes)) return;
+  const address = `#${new URLSearchParams(Object.entries(state).filter(([, value]) => value))}`;
+  if (gesture && gesture === newestEntry.gesture) {
+    clearTimeout(newestEntry.timer);
+    Object.assign(newestEntry, { address, timer: setTimeout(finishEntry, ADDRESS_DELAY_MS) });
+    return;
   }
-}
-
-function writeAddress() {
-  const query = new URLSearchParams();
-  if (state.metric !== usualState.metric) query.set("event", metrics[state.metric].name);
-  if (state.search) query.set("search", state.search);
-  if (state.selected !== usualState.selected) query.set("function", fullName(state.selected));
-  if (state.bottomUp) query.set("flame", "bottom-up");
-  if (state.allEvents) query.set("columns", "all");
-  if (location.hash.slice(1) !== String(query)) history.replaceState(null, "", `#${query}`);
+  finishEntry();
+  newestEntry.gesture = gesture;
+  history.pushState(null, "", address);
 }
 
 function readAddress() {
+  Object.assign(newestEntry, { gesture: "", address: "" });
   const query = new URLSearchParams(location.hash.slice(1));
-  const metric = metrics.findIndex(({ name }) => name === query.get("event"));
-  const selected = data.labels.findIndex(([name]) => name === query.get("function"));
-  update({
-    metric: metric < 0 ? usualState.metric : metric,
-    search: query.get("search") || "",
-    selected: functions.has(selected) ? selected : usualState.selected,
-    bottomUp: query.get("flame") === "bottom-up",
-    allEvents: query.get("columns") === "all",
-  });
+  apply(Object.fromEntries(SETTINGS.map((key) => [key, query.get(key) || ""])));
 }
 
 /**
- * Two buttons that turn a setting off and on.
- * @param {"bottomUp" | "allEvents"} key @param {string[]} ids
+ * The changes that select a function. They go to its tree, if another is shown.
+ * @param {number} label
  */
-function bindSwitch(key, ...ids) {
+function selectionOf(label) {
+  const home = sampledFunctions.get(label)?.stacks || measuredStacks;
+  const first = choices.find(({ stacks }) => stacks === home);
+  const moves = first && home !== chosen.choice.stacks ? { event: first.name, zoom: "" } : {};
+  return { ...moves, function: fullName(label) };
+}
+
+/** @param {number} label */
+function selectFunction(label) {
+  update(selectionOf(label));
+}
+
+/**
+ * Two buttons that set a setting to "" and to `value`.
+ * @param {Setting} key @param {string} value @param {string[]} ids
+ */
+function bindSwitch(key, value, ...ids) {
   ids.forEach((id, on) => {
-    byId(id).onclick = () => update({ [key]: Boolean(on) });
-    watch([key], () => setPressed(byId(id), state[key] === Boolean(on)));
+    const zoom = key === "flame" ? { zoom: "" } : {};
+    byId(id).onclick = () => update({ [key]: on ? value : "", ...zoom });
+    watch([key], () => setPressed(byId(id), Boolean(state[key]) === Boolean(on)));
   });
 }

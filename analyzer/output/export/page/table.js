@@ -15,13 +15,18 @@ const ROWS_AT_ONCE = 100;
 
 /** @template Row */
 class SortedTable {
-  /** @param {HTMLElement} box @param {string} sortBy @param {(row: Row) => void} choose */
-  constructor(box, sortBy, choose) {
+  /**
+   * @param {HTMLElement} box
+   * @param {"sort" | "sortCalls"} setting holds the order: a column, after "-" if it is reversed
+   * @param {(row: Row) => void} choose
+   */
+  constructor(box, setting, choose) {
     this.box = box;
     this.choose = choose;
-    this.usualSort = sortBy;
-    this.sortBy = sortBy;
+    this.setting = setting;
+    this.sortBy = "";
     this.rising = false;
+    this.hiddenColumns = "";
     /** @type {Column<Row>[]} */
     this.columns = [];
     /** @type {Row[]} */
@@ -33,34 +38,55 @@ class SortedTable {
     box.append(element("table", {}, element("thead", {}, this.head), this.body));
     box.onscroll = () => {
       if (box.scrollTop + 2 * box.clientHeight > box.scrollHeight) this.extend();
+      this.hideCutColumns();
     };
+    moveByArrows(this.head);
+    onWidthChange(box, () => this.hideCutColumns());
+  }
+
+  /** A part of a number would be read as another number, so a column shows whole or not at all. */
+  hideCutColumns() {
+    const [names, ...others] = [...this.head.cells].map((cell) => cell.getBoundingClientRect());
+    const edge = this.box.getBoundingClientRect().left + this.box.clientWidth;
+    const cut = others.map(({ left, right }) => left + 1 < names.right || right - 1 > edge);
+    const hidden = `${this.body.rows.length} ${cut}`;
+    if (hidden === this.hiddenColumns) return;
+    this.hiddenColumns = hidden;
+    this.box.classList.toggle("continues", cut[cut.length - 1] === true);
+    for (const line of [this.head, ...this.body.rows])
+      cut.forEach((isCut, i) => line.cells[i + 1].classList.toggle("cut", isCut));
   }
 
   /**
-   * The order follows this until the reader chooses another.
-   * @param {string} name
+   * @param {Column<Row>[]} columns
+   * @param {Row[]} rows
+   * @param {string} usualSort the column that sorts until the reader chooses another
    */
-  setUsualSort(name) {
-    if (this.sortBy === this.usualSort) this.sortBy = name;
-    this.usualSort = name;
-  }
-
-  /** @param {Column<Row>[]} columns @param {Row[]} rows */
-  show(columns, rows) {
+  show(columns, rows, usualSort) {
     this.columns = columns;
-    if (!columns.some(({ name }) => name === this.sortBy)) {
-      this.sortBy = this.usualSort;
-      this.rising = false;
-    }
-    const { key } = columns.find(({ name }) => name === this.sortBy) || columns[0];
+    const order = state[this.setting];
+    const asked = columns.find(({ name }) => order === name || order === `-${name}`);
+    const column = asked || columns.find(({ name }) => name === usualSort) || columns[0];
+    const { key } = column;
+    const hadFocus = this.head.contains(document.activeElement);
+    this.sortBy = column.name;
+    this.rising = Boolean(column.isText) !== (order === `-${column.name}`);
     this.rows = rows
       .map((row) => ({ row, key: key(row) }))
       .sort((a, b) => this.compare(a.key, b.key))
       .map(({ row }) => row);
-    this.head.replaceChildren(...columns.map((column) => this.heading(column)));
+    this.head.replaceChildren(...columns.map((each) => this.heading(each)));
+    if (hadFocus) this.head.querySelectorAll("button")[columns.indexOf(column)].focus();
+    this.hiddenColumns = "";
     this.body.replaceChildren();
     this.box.scrollTop = 0;
     this.extend();
+  }
+
+  clear() {
+    this.rows = [];
+    this.head.replaceChildren();
+    this.body.replaceChildren();
   }
 
   /** @param {Value | string} a @param {Value | string} b */
@@ -72,17 +98,14 @@ class SortedTable {
 
   /** @param {Column<Row>} column */
   heading(column) {
-    const onclick = () => {
-      this.rising = this.sortBy === column.name ? !this.rising : Boolean(column.isText);
-      this.sortBy = column.name;
-      this.show(this.columns, this.rows);
-      this.head.querySelectorAll("button")[this.columns.indexOf(column)].focus();
-    };
-    const button = element("button", { type: "button", title: column.title || "" }, column.name);
+    const isSorted = column.name === this.sortBy;
+    const reverses = isSorted && this.rising === Boolean(column.isText);
+    const onclick = () => update({ [this.setting]: (reverses ? "-" : "") + column.name });
+    const properties = { title: column.title || "", tabIndex: isSorted ? 0 : -1 };
+    const button = element("button", { type: "button", ...properties }, column.name);
     const className = column.isText ? "text" : "";
     const cell = element("th", { scope: "col", className, onclick }, button);
-    if (column.name === this.sortBy)
-      cell.setAttribute("aria-sort", this.rising ? "ascending" : "descending");
+    if (isSorted) cell.setAttribute("aria-sort", this.rising ? "ascending" : "descending");
     return cell;
   }
 
@@ -97,6 +120,7 @@ class SortedTable {
       this.body.append(line);
     }
     this.mark(this.current);
+    this.hideCutColumns();
   }
 
   /** @param {KeyboardEvent} key @param {HTMLElement} line */
@@ -137,4 +161,14 @@ function nameCell(label, pixels = Infinity) {
   const swatch = element("i", { className: "swatch" });
   swatch.style.background = labelColor(label);
   return element("span", { title: fullName(label) }, swatch, nameWithin(label, pixels));
+}
+
+/**
+ * A figure over a bar that is `part` of the cell wide.
+ * @param {string} text @param {number} part @param {string} title
+ */
+function meterCell(text, part, title) {
+  const meter = element("span", { className: "meter", title }, text);
+  meter.style.backgroundSize = `${100 * part}% 100%`;
+  return meter;
 }

@@ -9,17 +9,13 @@ const LANE_GAP = 6;
 
 /** The ring's calls, and those of the slowest that it no longer has. */
 function timelineCalls() {
-  const calls = data.timeline.map(readCall);
-  /** @param {Call} call */
-  const keyOf = ({ fn, thread, endNs }) => `${fn} ${thread} ${endNs}`;
-  const known = new Map(calls.map((call) => [keyOf(call), call]));
+  const calls = [...callsInRing];
+  const known = new Map(calls.map((call) => [callKey(call), call]));
   const { fromNs, toNs } = data.summary;
-  for (const fn of functions.values()) {
-    for (const call of fn.slowest.map(readCall)) {
-      const twin = known.get(keyOf(call));
-      if (twin) twin.callers = call.callers;
-      else if (call.endNs >= fromNs && call.startNs <= toNs) calls.push(call);
-    }
+  for (const call of [...slowestCalls.values()].flat()) {
+    const twin = known.get(callKey(call));
+    if (twin) twin.callers = call.callers;
+    else if (call.endNs >= fromNs && call.startNs <= toNs) calls.push(call);
   }
   return calls.sort((a, b) => a.thread - b.thread || a.startNs - b.startNs || b.endNs - a.endNs);
 }

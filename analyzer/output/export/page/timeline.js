@@ -7,6 +7,16 @@ const PICK_PIXELS = 2;
 const DRAG_PIXELS = 4;
 const MOST_CALLERS_SHOWN = 12;
 
+/** @param {Call} call */
+function callFacts(call) {
+  return [
+    ["thread", threadName(call.thread)],
+    ["start", formatInstant(call.startNs)],
+    ...events.map(({ name }, event) => [name, formatCallValue(call, event)]),
+    ...(call.ending ? [["state", call.ending]] : []),
+  ];
+}
+
 class TimelineView {
   constructor() {
     this.box = byId("timeline");
@@ -27,8 +37,7 @@ class TimelineView {
     this.wholeNs = Math.max(lastNs - this.firstNs, LEAST_SPAN_NS);
     this.fromNs = this.firstNs;
     this.spanNs = this.wholeNs;
-    /** @type {Call | null} */
-    this.marked = null;
+    this.callsByKey = new Map(this.calls.map((call) => [callKey(call), call]));
 
     this.box.hidden = !lanes.length;
     this.box.style.maxHeight = `${this.height}px`;
@@ -39,13 +48,14 @@ class TimelineView {
       `${lanes.length ? help : "No calls."} ${asSentence(missingCalls)}`;
     this.bindButtons();
     this.bindPointer();
-    watch(["search"], () => this.draw());
+    watch(["call"], () => this.scrollToChosenCall());
+    watch(["search", "range", "call"], () => this.draw());
     onWidthChange(this.box, () => this.draw());
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
   }
 
   bindButtons() {
-    byId("timeline-reset").onclick = () => this.moveTo(this.firstNs, this.wholeNs);
+    byId("timeline-reset").onclick = () => update({ range: "" });
     byId("timeline-in").onclick = () => this.zoomBy(1 / 2);
     byId("timeline-out").onclick = () => this.zoomBy(2);
     /** @param {number} spans */
@@ -59,10 +69,13 @@ class TimelineView {
       ArrowLeft: pan(-0.2),
       ArrowRight: pan(0.2),
     };
-    this.canvas.onkeydown = (key) => {
+    document.addEventListener("keydown", (key) => {
       const action = keys[key.code];
-      if (action && !key.ctrlKey && !key.metaKey && !key.altKey) action();
-    };
+      const isForOthers =
+        key.target instanceof HTMLInputElement ||
+        (key.code.startsWith("Arrow") && key.target !== this.canvas);
+      if (action && !isForOthers && !key.ctrlKey && !key.metaKey && !key.altKey) action();
+    });
   }
 
   bindPointer() {
@@ -85,7 +98,8 @@ class TimelineView {
       if (!drag || !drag.moved) this.mark(this.callAt(pointer));
     };
     canvas.ondblclick = (pointer) => {
-      if (this.marked) this.fit(this.marked);
+      const call = this.chosenCall();
+      if (call) update({ range: this.rangeAround(call) });
       else this.zoomBy(1 / 4, this.instantAt(pointer));
     };
     canvas.onwheel = (wheel) => {
@@ -126,46 +140,48 @@ class TimelineView {
     const call = this.callAt(pointer);
     if (!call) return hideTooltip();
     const facts = [
-      ["thread", threadName(call.thread)],
-      ["start", formatInstant(call.startNs)],
-      ...events.map(({ name }, event) => [name, formatCallValue(call, event)]),
-      ...(call.ending ? [["state", call.ending]] : []),
+      ...callFacts(call),
       ...call.callers.slice(0, MOST_CALLERS_SHOWN).map((label) => [`↑ ${briefName(label)}`, ""]),
     ];
-    showTooltip(pointer, fullName(call.fn), facts);
+    showTooltip(pointer, fullName(call.fn), facts, explainLength(call));
+  }
+
+  chosenCall() {
+    return this.callsByKey.get(state.call) || null;
   }
 
   /** @param {Call | null} call */
   mark(call) {
-    this.marked = call;
-    if (call) update({ selected: call.fn });
-    this.draw();
+    update(call ? { ...selectionOf(call.fn), call: callKey(call) } : { call: "" });
   }
 
   /** @param {Call} call */
-  fit({ startNs, endNs }) {
+  rangeAround({ startNs, endNs }) {
     const spanNs = Math.max(1.5 * (endNs - startNs), LEAST_SPAN_NS);
-    this.moveTo((startNs + endNs - spanNs) / 2, spanNs);
+    return this.rangeText((startNs + endNs - spanNs) / 2, spanNs);
+  }
+
+  scrollToChosenCall() {
+    const call = this.chosenCall();
+    const lane = call && this.lanes.find(({ thread }) => thread === call.thread);
+    if (!call || !lane) return;
+    const top = lane.top + lane.rows.findIndex((row) => row.includes(call)) * TIMELINE_ROW;
+    const y = top - this.box.scrollTop;
+    if (y < TIMELINE_AXIS || y + TIMELINE_ROW > this.height)
+      this.box.scrollTop = top - this.height / 2;
   }
 
   /**
    * Brings one of a function's slowest calls into view.
-   * @param {Call} wanted
+   * @param {Call} call
    */
-  showCall({ fn, thread, endNs }) {
-    const call = this.calls.find((c) => c.fn === fn && c.thread === thread && c.endNs === endNs);
-    const lane = this.lanes.find((each) => each.thread === thread);
-    update({ selected: fn });
+  showCall(call) {
+    const isKnown = this.callsByKey.has(callKey(call));
+    const shown = isKnown ? { call: callKey(call), range: this.rangeAround(call) } : {};
+    update({ ...selectionOf(call.fn), ...shown }, "slowest");
     byId("timeline-status").scrollIntoView({ block: "nearest" });
-    if (!call || !lane) {
-      byId("timeline-status").textContent = "That call lies outside the range of this export.";
-      return;
-    }
-    const depth = lane.rows.findIndex((row) => row.includes(call));
-    this.box.scrollTop = lane.top + depth * TIMELINE_ROW - this.height / 2;
-    this.box.scrollIntoView({ block: "nearest" });
-    this.marked = call;
-    this.fit(call);
+    if (isKnown) this.box.scrollIntoView({ block: "nearest" });
+    else byId("timeline-status").textContent = "That call lies outside the range of this export.";
   }
 
   /** @param {number} factor @param {number} aroundNs stays where it is */
@@ -174,17 +190,40 @@ class TimelineView {
     this.moveTo(aroundNs - ((aroundNs - this.fromNs) * spanNs) / this.spanNs, spanNs);
   }
 
+  /**
+   * The nearest range that lies within the calls.
+   * @param {number} fromNs @param {number} spanNs
+   */
+  clamp(fromNs, spanNs) {
+    const span = Math.min(Math.max(Math.round(spanNs), LEAST_SPAN_NS), this.wholeNs);
+    const latestNs = this.firstNs + this.wholeNs - span;
+    return [Math.min(Math.max(Math.round(fromNs), this.firstNs), latestNs), span];
+  }
+
+  /**
+   * A range as the address has it: its first and last nanosecond, or "" for all.
+   * @param {number} fromNs @param {number} spanNs
+   */
+  rangeText(fromNs, spanNs) {
+    const [from, span] = this.clamp(fromNs, spanNs);
+    return span === this.wholeNs ? "" : `${from}-${from + span}`;
+  }
+
+  readRange() {
+    const [from, to] = state.range.split("-").map(Number);
+    const isRange = to > from && Number.isFinite(to);
+    [this.fromNs, this.spanNs] = isRange ? this.clamp(from, to - from) : this.clamp(0, Infinity);
+  }
+
   /** @param {number} fromNs @param {number} spanNs */
   moveTo(fromNs, spanNs) {
-    this.spanNs = Math.min(spanNs, this.wholeNs);
-    const latestNs = this.firstNs + this.wholeNs - this.spanNs;
-    this.fromNs = Math.min(Math.max(fromNs, this.firstNs), latestNs);
     hideTooltip();
-    this.draw();
+    update({ range: this.rangeText(fromNs, spanNs) }, "timeline");
   }
 
   draw() {
     if (!this.lanes.length) return;
+    this.readRange();
     const { fromNs, spanNs, height, box } = this;
     const view = {
       fromNs,
@@ -193,7 +232,7 @@ class TimelineView {
       height,
       top: box.scrollTop,
     };
-    new TimelinePainter(this.canvas, view).paint(this.lanes, this.marked);
+    new TimelinePainter(this.canvas, view).paint(this.lanes, this.chosenCall());
     byId("timeline-reset").hidden = spanNs === this.wholeNs;
     byId("timeline-status").textContent =
       `${formatCount(this.calls.length, "call")} on ${formatCount(this.lanes.length, "thread")}` +

@@ -17,12 +17,28 @@ interface Metric {
   bound: Bound;
 }
 
+interface SampledSummary {
+  /** Their names are the keys. */
+  programs: Record<string, true>;
+  processes: number;
+  threads: number;
+  hz: number;
+  lost: number;
+  durationNs: number;
+}
+
 interface Summary {
   version: string;
   startUnixMs: number;
   durationNs: number;
   metrics: Metric[];
+  /** What to show first: a metric, or a measure of a table if `firstTable` is not -1. */
   firstMetric: number;
+  firstTable: number;
+  isWindow: boolean;
+  sampled: SampledSummary | null;
+  /** By metric, where only some calls had their native stack taken: the cost of the others. */
+  withoutStack: number[];
   uncounted: Metric[];
   warnings: string[];
   /** Which calls the timeline lacks, or "". */
@@ -102,6 +118,39 @@ interface FunctionData {
   slowest: CallData[];
 }
 
+/**
+ * A parent precedes its children, and is -1 at the top. In a table, `samples` are those that `self`
+ * rests on, and both lists leave out the zeros at their end.
+ */
+type Branch = [parent: number, label: number, self: Value[], samples?: number[]];
+
+type Label = [name: string, brief?: string];
+
+interface SampledFunctionData {
+  module: string;
+  file: string;
+  line: number;
+  inlined: "" | "inlined" | "partly inlined";
+  kernel: boolean;
+  measurable: boolean;
+  /** Its index among the measured functions, or -1. */
+  measured: number;
+}
+
+/** A stack table, as page_table.c writes it. Lists of numbers are by measure. */
+interface TableData {
+  name: "samples" | "heap";
+  measures: { name: string; title: string; unit: Unit }[];
+  notes: string[];
+  /** The functions' come first, in their order; the rest are waits. */
+  labels: Label[];
+  functions: SampledFunctionData[];
+  branches: Branch[];
+  /** These two have only what is a hundredth of its function or more. */
+  lines: [fn: number, file: string, line: number, self: number[], total: number[]][];
+  threads: [fn: number, name: string, tid: number, total: number[]][];
+}
+
 interface PageData {
   summary: Summary;
   processes: Process[];
@@ -111,10 +160,10 @@ interface PageData {
   uncalled: [name: string, inlined: string, measuredFor?: MeasuredFor][];
   /** null for a function that the export leaves out. */
   functions: (FunctionData | null)[];
-  /** A parent precedes its children, and is -1 at the top. */
-  branches: [parent: number, label: number, self: Value[]][];
+  branches: Branch[];
   /** By thread, then by start. */
   timeline: CallData[];
   /** The functions' come first, in their order; the rest are native frames. */
-  labels: [name: string, brief?: string][];
+  labels: Label[];
+  tables: TableData[];
 }

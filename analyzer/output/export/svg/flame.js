@@ -13,9 +13,13 @@ const boxes = [...document.querySelectorAll(".frame")].map((node) => {
   return { node, x, y, width, title, name: title.slice(0, title.lastIndexOf(" (")) };
 });
 let searchResult = "";
+/** The zooms that clicks have led through. */
+const trail = boxes.slice(0, 1);
 
 /** @param {typeof boxes[0]} target */
 function zoom(target) {
+  if (!trail.includes(target)) trail.push(target);
+  trail.length = trail.indexOf(target) + 1;
   for (const { node, x, y, width } of boxes) {
     const from = Math.max(x, target.x);
     const overlap = Math.min(x + width, target.x + target.width) - from;
@@ -29,9 +33,9 @@ function zoom(target) {
 
 /** @param {string} text */
 function search(text) {
-  const wanted = text.trim().toLowerCase();
+  const test = text.trim() && parseSearch(text.trim());
   const found = new Set(
-    boxes.slice(1).filter(({ name }) => wanted && name.toLowerCase().includes(wanted)),
+    boxes.slice(1).filter(({ name }) => typeof test !== "string" && test(name)),
   );
   for (const box of boxes) box.node.classList.toggle("match", found.has(box));
   let covered = 0;
@@ -40,11 +44,11 @@ function search(text) {
     covered += Math.max(x + width - Math.max(x, end), 0);
     end = Math.max(end, x + width);
   }
-  searchResult = wanted ? `Matched ${covered.toFixed(1)}%` : "";
+  searchResult = typeof test === "string" ? test : `Matched ${covered.toFixed(1)}%`;
   part("status").textContent = searchResult;
 }
 
-const ask = () => search(prompt("Search for") || "");
+const ask = () => search(prompt("Search for text, or a /regular expression/") || "");
 
 if (boxes.length) {
   for (const box of boxes) {
@@ -57,6 +61,6 @@ if (boxes.length) {
   part("reset").addEventListener("click", () => zoom(boxes[0]));
   document.addEventListener("keydown", ({ key }) => {
     if (key === "/") ask();
-    if (key === "Escape") zoom(boxes[0]);
+    if (key === "Escape") zoom(trail[Math.max(trail.length - 2, 0)]);
   });
 }

@@ -1,0 +1,141 @@
+// What samples say of the selected function, be it a sampled or a measured one.
+"use strict";
+
+/** @param {number} value @param {number} whole @param {Unit} unit */
+function formatPortion(value, whole, unit) {
+  return `≈ ${formatValue(value, unit)} (${formatShare(value, whole)})`;
+}
+
+/**
+ * A list by falling value, with each one's share of `whole`.
+ * @param {string} title @param {[Content, number][]} rows @param {number} whole @param {Unit} unit
+ */
+function rankedList(title, rows, whole, unit) {
+  const ranked = rows.filter(([, value]) => value).sort((a, b) => b[1] - a[1]);
+  const pairs = ranked.map(([name, value]) => [name, formatPortion(value, whole, unit)]);
+  return detailList(title, pairs);
+}
+
+/** @param {Map<number, Amount>} sums by label @returns {[Content, number][]} */
+function linkedRows(sums) {
+  return [...sums].map(([label, { value }]) => [functionLink(label), value]);
+}
+
+/** @param {SampledFn} fn */
+function estimatesPart(fn) {
+  const facts = choices
+    .filter(({ stacks }) => stacks === fn.stacks)
+    .flatMap(({ name, stacks, column, unit }) => {
+      const { self, total } = stacks.amountsOf(fn.index, column);
+      const event = linkButton(name, () => update({ event: name, function: fullName(fn.index) }));
+      if (!total.value) return [[event, formatEstimate(total, unit)]];
+      return [
+        [element("span", {}, event, " total"), formatEstimate(total, unit)],
+        [`${name} self`, formatEstimate(self, unit)],
+      ];
+    });
+  return detailPart("Estimates, with 95% margins", factList(facts));
+}
+
+/** @param {SampledFn} fn @param {Choice} choice */
+function sampledNeighbourParts(fn, { stacks, column, unit }) {
+  const { branches } = stacks;
+  /** @param {number} branch */
+  const labelOf = (branch) => (branch < 0 ? -1 : branches[branch][1]);
+  const inside = stacks.within((label) => label === fn.index);
+  const callers = stacks.totalsBy(column, (branch) =>
+    labelOf(branch) === fn.index ? labelOf(branches[branch][0]) : -1,
+  );
+  const callees = stacks.totalsBy(column, (branch) =>
+    labelOf(branches[branch][0]) === fn.index && !isWait(labelOf(branch)) ? labelOf(branch) : -1,
+  );
+  const waits = stacks.totalsBy(column, (branch) =>
+    inside[branch] && isWait(labelOf(branch)) ? labelOf(branch) : -1,
+  );
+  const whole = stacks.amountsOf(fn.index, column).total.value;
+  return [
+    rankedList("Waits in", linkedRows(waits), whole, unit),
+    rankedList("Called by", linkedRows(callers), whole, unit),
+    rankedList("Calls", linkedRows(callees), whole, unit),
+  ];
+}
+
+/**
+ * A selector that names just this function, as one word for a shell.
+ * @param {SampledFn} fn
+ */
+function selectorOf(fn) {
+  const name = fullName(fn.index).replace(/ #\d+$/, "");
+  const isPattern = /[*?[]/.test(name.replace("(*", "(")) && !name.endsWith(")");
+  return `'${(isPattern ? `"${name}"` : name).replace(/'/g, "'\\''")}'`;
+}
+
+/** @param {SampledFn} fn */
+function exactPart(fn) {
+  const title = "For exact figures of each call";
+  const showMeasured = () => selectFunction(fn.measured);
+  if (functions.has(fn.measured))
+    return detailPart(title, linkButton("Show them: it was measured", showMeasured));
+  if (fn.measurable)
+    return detailPart(title, copyable(`hwprof record -f ${selectorOf(fn)} -- COMMAND`));
+  const why =
+    fn.inlined === "inlined"
+      ? "It is inlined wherever it was seen. Measure a function that calls it."
+      : "No selector can name and patch it. Measure a function that calls it.";
+  return detailPart(title, element("p", { className: "status" }, why));
+}
+
+/** @param {SampledFn} fn @param {Choice} choice @returns {Content[]} */
+function sampledDetail(fn, choice) {
+  const { stacks, column, unit } = choice;
+  const whole = stacks.amountsOf(fn.index, column).total.value;
+  /** @type {[Content, number][]} */
+  const lines = (stacks.table?.lines || [])
+    .filter(([label]) => label === fn.index)
+    .map(([, file, line, self, total]) => {
+      const calls = (self[column] || 0) < (total[column] || 0) / 2;
+      return [`${file}:${line}${calls ? " (in a call)" : ""}`, total[column] || 0];
+    });
+  /** @type {[Content, number][]} */
+  const threads = (stacks.table?.threads || [])
+    .filter(([label]) => label === fn.index)
+    .map(([, name, tid, total]) => [`${name} ${tid || "(several)"}`, total[column] || 0]);
+  const place = fn.file && fn.line ? `${fn.file}:${fn.line}` : fn.file;
+  const about = [fn.module, fn.inlined, place].filter(Boolean).join(" · ");
+  return [
+    element("p", { className: "status" }, ...breakable(about)),
+    estimatesPart(fn),
+    rankedList(`Hot lines, by ${choice.name}`, lines, whole, unit),
+    ...sampledNeighbourParts(fn, choice),
+    rankedList("Threads", threads, whole, unit),
+    exactPart(fn),
+  ];
+}
+
+/**
+ * Where the samples below a measured function fall, other than in its measured callees: by their
+ * innermost function on the CPU, and by their wait off it.
+ * @param {Fn} fn
+ */
+function selfTimeParts(fn) {
+  const ofSamples = choices.filter(({ stacks }) => stacks.table?.name === "samples");
+  if (!ofSamples.length) return [];
+  const { stacks } = ofSamples[0];
+  /** @type {number[]} by branch, the nearest measured function at or above it, or -1 */
+  const nearest = [];
+  for (const [parent, label] of stacks.branches) {
+    const measured = sampledFunctions.get(label)?.measured ?? -1;
+    nearest.push(measured >= 0 || parent < 0 ? measured : nearest[parent]);
+  }
+  /** @param {string} where @param {Choice} choice */
+  const part = (where, { column, unit }) => {
+    /** @type {Map<number, Amount>} */
+    const sums = new Map();
+    stacks.branches.forEach(([, label], branch) => {
+      if (nearest[branch] === fn.index) addByLabel(sums, label, stacks.self(branch, column));
+    });
+    const whole = [...sums.values()].reduce((sum, { value }) => sum + value, 0);
+    return rankedList(`Inside its self time, ${where} (sampled)`, linkedRows(sums), whole, unit);
+  };
+  return [part("on the CPU", ofSamples[0]), part("off the CPU", ofSamples[ofSamples.length - 1])];
+}
