@@ -55,7 +55,7 @@ enum message_type {
      *
      * Reply: the build id; why allocations may go unseen, or NULL; a count and that many foreign
      * code_spans; a count, and for each adding selector that matched its index and, if an exclusion
-     * took all its matches away, a sentence; struct patch_set_counts and the set's five arrays.
+     * took all its matches away, a sentence; struct patch_set_counts and the set's six arrays.
      *
      * A module is its path, its alias, and whether it is the program. */
     REQUEST_PLAN,
@@ -98,6 +98,7 @@ struct plan_options {
         hook_stub_bytes; /* of the entry stubs, which the host writes itself */
     uint32_t shadow_stack;
     uint32_t can_resolve_ifuncs;
+    uint32_t go_hooks, reserved; /* a mask of enum go_point_kind */
 };
 
 /* One group of a thread's perf events; see preload/counters/perf.h. */

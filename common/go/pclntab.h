@@ -8,6 +8,7 @@
  * file's own. Names last as long as the file is open. Once open, any thread may read a table. */
 #pragma once
 #include "common/elf/module.h"
+#include "common/go/values.h"
 
 /* Each is named after the first release that wrote it. */
 enum go_format { GO_FORMAT_1_2, GO_FORMAT_1_16, GO_FORMAT_1_18, GO_FORMAT_1_20 };
@@ -92,14 +93,4 @@ size_t go_inlined_count(const struct go_table *table, const struct go_function *
 const char *go_inlined_name(const struct go_table *table, const struct go_function *function,
                             size_t index);
 
-/* A walk over one of a function's tables of values by address. `value` holds in [start, end). */
-struct go_values {
-    uint64_t start, end;
-    int32_t value;
-    struct bytes rest;
-    uint8_t pc_quantum;
-    bool has_begun;
-};
-
 struct go_values go_frame_sizes(const struct go_table *table, const struct go_function *function);
-bool go_values_next(struct go_values *values);

@@ -9,10 +9,10 @@
  * running g. A point changes r12, r13, r15 and the flags, zeroes xmm15, and writes nothing to the
  * stack.
  *
- * The set's origins cover every other instruction of a trampoline, and the islands. A goroutine
- * that is preempted in a trampoline is shown to Go at the original address, and is led back as it
- * resumes. So is one that was preempted before the patch, by PATCH_STATE_RELOCATED. That state is
- * for each moved instruction but those whose first byte has become a jump to the trampoline. */
+ * The set's origins cover all of a trampoline, its holes too, and the islands. Each moved
+ * instruction has one origin in PATCH_STATE_RELOCATED, which precedes any point there. Only in that
+ * state may a goroutine be preempted: it is shown to Go at the original address, and is led back as
+ * it resumes. So is one that was preempted before the patch. Every loop passes such a place. */
 #pragma once
 #include <stdint.h>
 

@@ -4,8 +4,9 @@
  *
  * A function's trampoline is the probe's entry stub, the hook's, and the relocated instructions.
  * Each stub falls through to what follows. The image has a hole for each, which the host fills in.
- */
+ * A Go function has no stubs; its holes are the set's `go_points`. */
 #pragma once
+#include "common/patch/go_points.h"
 #include "common/patch/patch.h"
 
 enum patch_function_flags {
@@ -14,6 +15,9 @@ enum patch_function_flags {
     PATCH_SPLIT = 4,
     PATCH_COUNT_ONLY = 8,       /* the probe must leave its return address alone */
     PATCH_ONE_INSTRUCTION = 16, /* no thread can be halfway through what is overwritten */
+    PATCH_GO = 32,
+    PATCH_GO_PROBED = 64,  /* it has a GO_POINT_ENTRY */
+    PATCH_GO_HOOKED = 128, /* it has a point of a GO_HOOK kind */
 };
 
 /* Texts are offsets into the set's `texts`, whose first is empty. */
@@ -33,7 +37,8 @@ struct patch_function {
 
 struct patch_set_counts {
     uint64_t trampolines; /* their address, or 0 */
-    uint32_t functions, writes, origins, image_bytes, text_bytes, reserved;
+    uint32_t functions, writes, origins, image_bytes, text_bytes, go_points;
+    struct go_layout go_layout;
 };
 
 /* A view of a set's arrays, wherever they lie. */
@@ -42,6 +47,7 @@ struct patch_set {
     struct patch_function *functions; /* by address */
     struct patch_write *writes;
     struct patch_origin *origins;
+    struct go_point *go_points;
     uint8_t *image;
     char *texts;
 };

@@ -14,7 +14,7 @@ struct builder {
     const struct build_request *request;
     FILE *texts;
     bool *is_built; /* by function */
-    size_t write_count, origin_count;
+    size_t write_count, origin_count, point_count;
     int error;
     struct patch_code code;
 };
@@ -38,6 +38,8 @@ static uint32_t hook_stub_bytes(const struct build_request *request,
 
 static size_t room_for(const struct build_request *request, const struct plan_function *function)
 {
+    if (function->is_go)
+        return roundup(function->go.trampoline_size, TRAMPOLINE_ALIGNMENT);
     size_t stubs = (size_t)probe_stub_bytes(request, function) + hook_stub_bytes(request, function);
     return stubs ? roundup(stubs + function->patch.relocated_size, TRAMPOLINE_ALIGNMENT) : 0;
 }
@@ -71,7 +73,7 @@ static struct patch_function describe(const struct builder *builder,
         .file_vaddr = patch->function.file_vaddr,
         .size = (uint32_t)patch->function.size,
         .flags = (function->selected ? PATCH_SELECTED : 0) | (function->named ? PATCH_NAMED : 0) |
-                 (function->split ? PATCH_SPLIT : 0) |
+                 (function->split ? PATCH_SPLIT : 0) | (function->is_go ? PATCH_GO : 0) |
                  (patch->verdict == PATCH_ENTRY_ONLY ? PATCH_COUNT_ONLY : 0),
         .name = has_own_name ? add_text(builder, function->name) : symbol,
         .symbol = symbol,
@@ -97,6 +99,44 @@ static void keep_code(struct builder *builder, struct patch_function *built)
         builder->error = TRY_PUSH(set->origins, builder->origin_count, code->origins[i]);
 }
 
+static const char OUT_OF_REACH[] = "there is no free memory near enough to it for a trampoline";
+
+static void build_go(struct builder *builder, const struct go_patch *patch,
+                     struct patch_function *built)
+{
+    struct patch_set *set = builder->set;
+    struct go_output output = {set->image,
+                               set->counts.trampolines,
+                               builder->request->load_bias,
+                               set->writes,
+                               set->origins,
+                               set->go_points,
+                               builder->write_count,
+                               builder->origin_count,
+                               builder->point_count};
+    int error = go_patch_emit(&builder->plan->image, patch, (uint32_t)(built - set->functions),
+                              set->counts.image_bytes, &output);
+    set->writes = output.writes;
+    set->origins = output.origins;
+    set->go_points = output.points;
+    if (error) {
+        builder->error = error == -ENOMEM ? error : 0;
+        built->reason = add_text(builder, OUT_OF_REACH);
+        return;
+    }
+    uint32_t kinds = patch->entry_points | patch->exit_points;
+    built->flags |= (kinds & 1 << GO_POINT_ENTRY ? PATCH_GO_PROBED : 0) |
+                    (kinds & ~(1U << GO_POINT_ENTRY | 1U << GO_POINT_EXIT) ? PATCH_GO_HOOKED : 0);
+    built->probe_stub = built->hook_stub = built->relocated = set->counts.image_bytes;
+    built->overwritten = built->size;
+    built->first_write = (uint32_t)builder->write_count;
+    built->write_count = (uint32_t)(output.write_count - builder->write_count);
+    set->counts.image_bytes += roundup(patch->trampoline_size, TRAMPOLINE_ALIGNMENT);
+    builder->write_count = output.write_count;
+    builder->origin_count = output.origin_count;
+    builder->point_count = output.point_count;
+}
+
 /* A part is built before a function whose relocated instructions branch into the part's. Each part
  * is more deeply split than the code that branches to it, so the recursion ends. */
 static const struct patch_function *build(struct builder *builder,
@@ -117,6 +157,10 @@ static const struct patch_function *build(struct builder *builder,
             add_text(builder, "there is no executable memory to be had for a trampoline");
         return built;
     }
+    if (function->is_go) {
+        build_go(builder, &function->go, built);
+        return built;
+    }
     const struct plan_function *part =
         function->patch.bypassed ? plan_function_at(builder->plan, function->patch.bypassed) : NULL;
     if (part && probe_stub_bytes(request, part) && build(builder, part)->write_count)
@@ -128,8 +172,7 @@ static const struct patch_function *build(struct builder *builder,
     if (patch_emit(&builder->plan->image, &function->patch, request->load_bias,
                    base + built->probe_stub, base + built->relocated, bypassed, &builder->code) ||
         builder->code.relocated_size > function->patch.relocated_size)
-        built->reason =
-            add_text(builder, "there is no free memory near enough to it for a trampoline");
+        built->reason = add_text(builder, OUT_OF_REACH);
     else
         keep_code(builder, built);
     return built;
@@ -155,6 +198,10 @@ int build_set(struct patch_set *set, const struct plan *plan, const struct build
     has_all_texts &= !fclose(texts);
     set->counts.writes = (uint32_t)builder.write_count;
     set->counts.origins = (uint32_t)builder.origin_count;
+    set->counts.go_points = (uint32_t)builder.point_count;
+    set->counts.go_layout = plan->go_layout;
+    set->counts.go_layout.async_preempt += request->load_bias;
+    set->counts.go_layout.async_preempt_end += request->load_bias;
     set->counts.text_bytes = (uint32_t)text_bytes;
     return has_all_texts ? builder.error : -ENOMEM;
 }
@@ -164,6 +211,7 @@ void build_set_free(struct patch_set *set)
     free(set->functions);
     free(set->writes);
     free(set->origins);
+    free(set->go_points);
     free(set->image);
     free(set->texts);
 }

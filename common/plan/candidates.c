@@ -1,6 +1,7 @@
 #include "common/plan/candidates.h"
 
 #include "common/plan/allocators.h"
+#include "common/plan/go_candidates.h"
 #include "common/select/syntax.h"
 #include "common/select/word_index.h"
 #include "common/util/push.h"
@@ -93,21 +94,29 @@ static int by_address_and_symbol(const void *left, const void *right)
     return strcmp(a->symbol.name, b->symbol.name);
 }
 
+static int prefilter_symbol(struct candidates *candidates, const struct search *search,
+                            struct symbol symbol)
+{
+    struct candidate candidate = {symbol.file_vaddr, symbol, .extent = name_measure(symbol.name)};
+    candidate.hook = find_hook(search, &candidate);
+    return candidate.hook >= 0 || may_be_selected(search, &candidate)
+               ? TRY_PUSH(candidates->items, candidates->count, candidate)
+               : 0;
+}
+
 /* The first pass, which demangles nothing. */
 static int prefilter_symbols(struct candidates *candidates, const struct search *search,
-                             const struct module *module)
+                             const struct module *module, const struct go_code *go)
 {
     size_t position = 0;
-    for (struct symbol symbol; module_next_symbol(module, &position, &symbol);) {
-        if (symbol.kind == SYMBOL_DATA || symbol.kind == SYMBOL_IMPORT)
-            continue;
-        struct candidate candidate = {symbol.file_vaddr, symbol,
-                                      .extent = name_measure(symbol.name)};
-        candidate.hook = find_hook(search, &candidate);
-        if ((candidate.hook >= 0 || may_be_selected(search, &candidate)) &&
-            TRY_PUSH(candidates->items, candidates->count, candidate) < 0)
+    struct symbol symbol;
+    while (module_next_symbol(module, &position, &symbol))
+        if (symbol.kind != SYMBOL_DATA && symbol.kind != SYMBOL_IMPORT &&
+            !go_code_owns_symbol(go, &symbol) && prefilter_symbol(candidates, search, symbol) < 0)
             return -ENOMEM;
-    }
+    for (position = 0; module_is_stripped(module) && go_code_next_c_symbol(go, &position, &symbol);)
+        if (prefilter_symbol(candidates, search, symbol) < 0)
+            return -ENOMEM;
     if (candidates->count)
         qsort(candidates->items, candidates->count, sizeof *candidates->items,
               by_address_and_symbol);
@@ -123,8 +132,8 @@ static enum match least_match(const struct candidate *candidate)
     return candidate->symbol.kind == SYMBOL_LABEL ? MATCH_NAME : MATCH_PATTERN;
 }
 
-static void weigh(struct candidate *candidate, const struct selector *selector, size_t index,
-                  enum match match)
+void candidate_weigh(struct candidate *candidate, const struct selector *selector, size_t index,
+                     enum match match)
 {
     if (selector->excludes) {
         const struct selector *other = candidate->excluded_by;
@@ -154,7 +163,7 @@ static int compare_with_selectors(struct search *search, struct candidate *candi
         enum match match = reaches ? match_name(selector, name) : MATCH_NONE;
         if (match < least_match(candidate))
             continue;
-        weigh(candidate, selector, found[i], match);
+        candidate_weigh(candidate, selector, found[i], match);
         if (!selector->excludes)
             search->adding[candidate->selector_count++] = found[i];
     }
@@ -189,7 +198,7 @@ static int keep_matches(struct candidates *candidates, struct search *search)
 
 int candidates_find(struct candidates *candidates, struct planner *planner,
                     const struct plan_request *request, const struct module *module,
-                    struct objalloc *memory)
+                    const struct go_code *go, struct objalloc *memory)
 {
     *candidates = (struct candidates){0};
     size_t room = planner->selectors.count + 1;
@@ -200,8 +209,10 @@ int candidates_find(struct candidates *candidates, struct planner *planner,
                             .adding = calloc(room, sizeof(size_t)),
                             .hooks = word_index_new()};
     int result = search.reaches && search.adding && search.hooks ? prepare(&search) : -ENOMEM;
-    result = result ?: prefilter_symbols(candidates, &search, module);
+    result = result ?: prefilter_symbols(candidates, &search, module, go);
     result = result ?: keep_matches(candidates, &search);
+    if (!result && go->table.function_count && search.any_reaches)
+        result = go_candidates_find(candidates, &planner->selectors, search.reaches, go, memory);
     word_index_free(search.hooks);
     free(search.adding);
     free(search.reaches);

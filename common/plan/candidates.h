@@ -4,6 +4,7 @@
 #include "common/plan/planner.h"
 #include "common/select/match.h"
 
+struct go_code;
 struct objalloc;
 
 struct candidate {
@@ -19,6 +20,7 @@ struct candidate {
     unsigned change; /* the latest among the selectors that add it */
     int hook;
     bool unresolved; /* an IFUNC whose code was not found; `file_vaddr` is its resolver */
+    bool is_go, is_go_wrapper;
 };
 
 struct candidates {
@@ -29,4 +31,8 @@ struct candidates {
 /* Names go into `memory`; free() the items. Returns 0 or -ENOMEM. */
 int candidates_find(struct candidates *candidates, struct planner *planner,
                     const struct plan_request *request, const struct module *module,
-                    struct objalloc *memory);
+                    const struct go_code *go, struct objalloc *memory);
+
+/* Notes that the selector at `index` matches a candidate. */
+void candidate_weigh(struct candidate *candidate, const struct selector *selector, size_t index,
+                     enum match match);

@@ -187,6 +187,7 @@ static int add_function(struct chooser *chooser, struct group group)
                                      .selected = selected,
                                      .named = selected && candidate->match > MATCH_PATTERN,
                                      .hook = hooked ? hooked->hook : -1,
+                                     .is_go = candidate->is_go,
                                      .patch = {span_of(&plan->image, candidate),
                                                reason ? PATCH_REFUSED : PATCH_MEASURE,
                                                .reason = reason}};

@@ -36,16 +36,6 @@ static bool uses_libc_threads(const struct module *module)
     return false;
 }
 
-/* A function comes before a system call that is its first instruction. */
-static int by_address(const void *left, const void *right)
-{
-    const struct patch *a = &((const struct plan_function *)left)->patch;
-    const struct patch *b = &((const struct plan_function *)right)->patch;
-    if (a->function.file_vaddr != b->function.file_vaddr)
-        return a->function.file_vaddr < b->function.file_vaddr ? -1 : 1;
-    return a->is_system_call - b->is_system_call;
-}
-
 int inline_calls_add(struct plan *plan, const struct plan_request *request,
                      const struct module *module, const struct runtimes *runtimes)
 {
@@ -68,7 +58,7 @@ int inline_calls_add(struct plan *plan, const struct plan_request *request,
         if (call.hook >= 0)
             result = TRY_PUSH(plan->functions, plan->function_count, call);
     }
-    if (count && plan->function_count)
-        qsort(plan->functions, plan->function_count, sizeof *plan->functions, by_address);
+    if (count)
+        plan_sort(plan);
     return result;
 }

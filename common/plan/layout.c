@@ -109,6 +109,19 @@ int layout_read_functions(struct code_image *image, const struct module *module)
     return result;
 }
 
+int layout_add_functions(struct code_image *image, const struct code_span *spans, size_t count)
+{
+    struct code_span *all =
+        reallocarray((void *)image->functions, image->function_count + count + 1, sizeof *all);
+    if (!all)
+        return -ENOMEM;
+    memcpy(all + image->function_count, spans, count * sizeof *all);
+    image->functions = all;
+    image->function_count += count;
+    sort_spans(all, &image->function_count);
+    return 0;
+}
+
 int layout_read(struct code_image *image, const struct module *module)
 {
     return layout_read_segments(image, &module->file) ?: layout_read_functions(image, module);

@@ -15,6 +15,9 @@ int layout_read(struct code_image *image, const struct module *module);
 int layout_read_segments(struct code_image *image, const struct elf_file *file);
 int layout_read_functions(struct code_image *image, const struct module *module);
 
+/* Adds functions that neither symbols nor unwind tables give. Returns 0 or -ENOMEM. */
+int layout_add_functions(struct code_image *image, const struct code_span *spans, size_t count);
+
 /* Adds the entries near `patches`, which are sorted. Returns 0 or -ENOMEM. */
 int layout_add_entries(struct code_image *image, const struct module *module,
                        const struct patch *patches, size_t count);

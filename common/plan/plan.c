@@ -3,6 +3,7 @@
 #include "common/patch/image.h"
 #include "common/plan/allocators.h"
 #include "common/plan/choose.h"
+#include "common/plan/go_code.h"
 #include "common/plan/hazard.h"
 #include "common/plan/ifunc.h"
 #include "common/plan/inline_calls.h"
@@ -20,9 +21,26 @@ struct owned_plan {
     struct plan plan; /* first, so that plan_free finds the rest */
     struct module module;
     struct runtimes runtimes;
+    struct go_code go;
     struct objalloc *names;
     char build_id[2 * BUILD_ID_MAX + 1];
 };
+
+/* A function comes before a system call that is its first instruction. */
+static int by_address(const void *left, const void *right)
+{
+    const struct patch *a = &((const struct plan_function *)left)->patch;
+    const struct patch *b = &((const struct plan_function *)right)->patch;
+    if (a->function.file_vaddr != b->function.file_vaddr)
+        return a->function.file_vaddr < b->function.file_vaddr ? -1 : 1;
+    return a->is_system_call - b->is_system_call;
+}
+
+void plan_sort(struct plan *plan)
+{
+    if (plan->function_count)
+        qsort(plan->functions, plan->function_count, sizeof *plan->functions, by_address);
+}
 
 static void restrict_to(struct patch *patch, enum patch_verdict verdict, const char *reason)
 {
@@ -39,6 +57,8 @@ static void judge_by_names(struct owned_plan *owned)
     for (size_t i = 0; i < plan->function_count; i++) {
         struct patch *patch = &plan->functions[i].patch;
         const char *reason = runtimes_why_foreign(&owned->runtimes, patch->function.file_vaddr);
+        if (plan->functions[i].is_go)
+            continue;
         if (reason)
             restrict_to(patch, PATCH_REFUSED, reason);
         else if (patch->function.file_vaddr == owned->module.file.header->e_entry &&
@@ -50,7 +70,7 @@ static void judge_by_names(struct owned_plan *owned)
         bool is_code = symbol.kind == SYMBOL_FUNCTION || symbol.kind == SYMBOL_LABEL;
         struct plan_function *function = is_code ? plan_function_at(plan, symbol.file_vaddr) : NULL;
         const struct hazard *hazard =
-            function ? hazard_of(symbol.name, owned->runtimes.found) : NULL;
+            function && !function->is_go ? hazard_of(symbol.name, owned->runtimes.found) : NULL;
         if (hazard)
             restrict_to(&function->patch, hazard->verdict, hazard->reason);
     }
@@ -63,12 +83,17 @@ static void judge_by_names(struct owned_plan *owned)
     }
 }
 
-/* `patch` has one element for each function that was not refused by name. */
+static bool needs_native_patch(const struct plan_function *function)
+{
+    return !function->is_go && function->patch.verdict != PATCH_REFUSED;
+}
+
+/* `patch` has one element for each function that needs it. */
 static void adopt_patches(struct plan *plan, const struct patch *patch)
 {
     for (size_t i = 0; i < plan->function_count; i++) {
         struct patch *adopted = &plan->functions[i].patch, by_name = *adopted;
-        if (by_name.verdict == PATCH_REFUSED)
+        if (!needs_native_patch(&plan->functions[i]))
             continue;
         *adopted = *patch++;
         /* A name gives the better reason. */
@@ -84,11 +109,13 @@ static int plan_patches(struct plan *plan, const struct module *module)
     struct patch *patches = calloc(plan->function_count, sizeof *patches);
     if (!patches)
         return -ENOMEM;
+    for (size_t i = 0; i < plan->function_count; i++)
+        patches[i] = plan->functions[i].patch;
+    int result = layout_add_entries(&plan->image, module, patches, plan->function_count);
     size_t count = 0;
     for (size_t i = 0; i < plan->function_count; i++)
-        if (plan->functions[i].patch.verdict != PATCH_REFUSED)
-            patches[count++] = plan->functions[i].patch;
-    int result = layout_add_entries(&plan->image, module, patches, count);
+        if (needs_native_patch(&plan->functions[i]))
+            patches[count++] = patches[i];
     result = result ?: layout_add_slots(&plan->image, module, hazard_passes_to_callers);
     result = result ?: patch_plan(&plan->image, patches, count);
     if (!result) {
@@ -103,12 +130,22 @@ static int find_functions(struct owned_plan *owned, struct planner *planner,
                           const struct plan_request *request)
 {
     struct plan *plan = &owned->plan;
-    struct candidates candidates;
-    int result = candidates_find(&candidates, planner, request, &owned->module, owned->names);
-    result = result ?: layout_read_segments(&plan->image, &owned->module.file);
-    if (!result && candidates.count) {
+    struct candidates candidates = {0};
+    int result = layout_read_segments(&plan->image, &owned->module.file);
+    bool is_go = owned->go.table.function_count;
+    if (!result && is_go)
+        go_code_verify(&owned->go, &owned->module, &plan->image, request->is_program);
+    result = result
+                 ?: candidates_find(&candidates, planner, request, &owned->module, &owned->go,
+                                    owned->names);
+    if (!result && (candidates.count || is_go)) {
         result = layout_read_functions(&plan->image, &owned->module);
-        result = result ?: ifunc_resolve(&candidates, request, &owned->module, &plan->image);
+        result =
+            result
+                ?: go_code_add_bounds(&owned->go, &plan->image, module_is_stripped(&owned->module));
+    }
+    if (!result && candidates.count) {
+        result = ifunc_resolve(&candidates, request, &owned->module, &plan->image);
         result = result ?: choose_functions(plan, planner, &candidates, owned->names);
         result = result ?: parts_choose(plan, &candidates, &owned->module, owned->names);
     }
@@ -125,7 +162,8 @@ static int fill(struct owned_plan *owned, struct planner *planner,
     bool is_runtime = match_is_runtime(request->path);
     plan->image.shadow_stack = request->shadow_stack;
     if (!(owned->names = objalloc_create()) ||
-        (!is_runtime && runtimes_find(&owned->runtimes, &owned->module) < 0) ||
+        (!is_runtime && (go_code_open(&owned->go, &owned->module) < 0 ||
+                         runtimes_find(&owned->runtimes, &owned->module, &owned->go.table) < 0)) ||
         find_functions(owned, planner, request) < 0)
         return -ENOMEM;
     allocators_judge(plan, request, &owned->module);
@@ -142,6 +180,7 @@ static int fill(struct owned_plan *owned, struct planner *planner,
     }
     int result = is_runtime ? 0 : self_check_find(&plan->image, &owned->module);
     result = result ?: plan_patches(plan, &owned->module);
+    result = result ?: go_code_plan(&owned->go, plan, request->go_hooks);
     module_close_symbols(&owned->module);
     return result;
 }
@@ -171,7 +210,10 @@ void plan_free(struct plan *plan)
     if (owned->names)
         objalloc_free(owned->names);
     free(owned->runtimes.foreign);
+    for (size_t i = 0; i < plan->function_count; i++)
+        free(plan->functions[i].go.moves);
     free(plan->functions);
+    go_code_close(&owned->go);
     layout_free(&plan->image);
     module_close(&owned->module);
     free(owned);

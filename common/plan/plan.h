@@ -11,12 +11,13 @@
  *     hazard.h, runtime.h, self_check.h: code that must not be patched, or only counted
  *     inline_calls.h   system call instructions that may install a seccomp filter
  *     common/patch     a route and a verdict for each, on the image from layout.h
+ *     go_code.h        the same for Go functions, which have their own names and patches
  *     build_set.h      the patch set, once the addresses are known
  *
  * A selected function that cannot be patched stays in the plan, refused and with a reason. A
  * planner serves one thread at a time, which needs up to 1 MiB of stack for the demangler. */
 #pragma once
-#include "common/patch/patch.h"
+#include "common/go/patch.h"
 #include "common/util/error.h"
 
 struct planner;
@@ -45,6 +46,7 @@ struct plan_request {
     bool shadow_stack;
     const struct plan_hook *hooks;
     size_t hook_count;
+    uint32_t go_hooks; /* a mask of enum go_point_kind, beyond GO_HOOKS_REQUIRED */
     /* Gives the file_vaddr that an IFUNC's resolver picks, or 0 when it cannot be run or picks
      * code of another module. May be NULL. */
     uint64_t (*resolve_ifunc)(void *context, uint64_t resolver_file_vaddr);
@@ -59,7 +61,9 @@ struct plan_function {
     /* gcc split it, and other code calls its part: calls that end before the part are not seen. */
     bool split;
     uint64_t counted_as; /* for a part: the address of the function that it counts as, or 0 */
+    bool is_go; /* then `go` is its patch, and `patch` has only its span, verdict and reason */
     struct patch patch;
+    struct go_patch go;
 };
 
 struct plan {
@@ -72,7 +76,11 @@ struct plan {
     const struct code_span *foreign;
     size_t foreign_count;
     const char *unseen_heap; /* why the heap's hooks may miss allocations here: static, or NULL */
+    struct go_layout go_layout; /* with the file's own addresses; zeros unless Go code is patched */
 };
+
+/* Restores the order of `functions`. */
+void plan_sort(struct plan *plan);
 
 static inline struct plan_function *plan_function_at(const struct plan *plan, uint64_t file_vaddr)
 {

@@ -68,13 +68,24 @@ static int add_code_without_tables(struct runtimes *runtimes, const struct elf_f
     return result;
 }
 
-bool runtime_is_go(const struct elf_file *file)
+/* Go's own linker puts the C code of cgo among the Go functions. */
+static int add_go_code(struct runtimes *runtimes, const struct go_table *go)
 {
-    return elf_file_section_named(file, ".go.buildinfo").type ||
-           elf_file_section_named(file, ".note.go.buildid").type;
+    for (size_t i = 0; i < go->function_count; i++) {
+        struct go_function function;
+        if (!go_function_by_index(go, i, &function) || function.flags & GO_FUNCTION_NOT_GO)
+            continue;
+        struct code_span *last =
+            runtimes->foreign_count ? &runtimes->foreign[runtimes->foreign_count - 1] : NULL;
+        if (last && last->file_vaddr + last->size == function.file_vaddr)
+            last->size += function.size;
+        else if (add_span(runtimes, function.file_vaddr, function.file_vaddr + function.size) < 0)
+            return -ENOMEM;
+    }
+    return 0;
 }
 
-int runtimes_find(struct runtimes *runtimes, const struct module *module)
+int runtimes_find(struct runtimes *runtimes, const struct module *module, const struct go_table *go)
 {
     *runtimes = (struct runtimes){0};
     struct runtime_symbols runtime_symbols = {0};
@@ -82,13 +93,15 @@ int runtimes_find(struct runtimes *runtimes, const struct module *module)
     for (struct symbol symbol; module_next_symbol(module, &position, &symbol);)
         if (symbol.kind != SYMBOL_IMPORT || !name_is_mangled(symbol.name))
             note_symbol(runtimes, &runtime_symbols, &symbol);
-    if (runtime_symbols.go_start || runtime_is_go(&module->file))
+    if (runtime_symbols.go_start || go_is_in_file(&module->file))
         runtimes->found |= RUNTIME_GO;
 
     struct bytes size_bytes = elf_file_loaded(&module->file, runtime_symbols.v8_size_file_vaddr);
     uint64_t v8_size =
         runtime_symbols.v8_size_file_vaddr ? bytes_take(&size_bytes, sizeof(uint32_t)) : 0;
     unsigned kinds = runtimes->found & (RUNTIME_GO | RUNTIME_V8);
+    if (kinds == RUNTIME_GO && go->function_count)
+        return add_go_code(runtimes, go);
     if (kinds == RUNTIME_GO && runtime_symbols.go_start &&
         runtime_symbols.go_start < runtime_symbols.go_end)
         return add_span(runtimes, runtime_symbols.go_start, runtime_symbols.go_end);
@@ -102,15 +115,15 @@ const char *runtimes_why_foreign(const struct runtimes *runtimes, uint64_t file_
     for (size_t i = 0; i < runtimes->foreign_count; i++)
         if (span_holds(runtimes->foreign[i], file_vaddr))
             return runtimes->found & RUNTIME_GO
-                       ? "it is a Go function, and Go moves and walks its own stacks; use Go's "
-                         "pprof for it"
+                       ? "it is a Go function, and the program's table of those is damaged, or "
+                         "of a form that hwprof does not know"
                        : "it is one of V8's builtins, which V8 copies and whose frames it walks";
     return NULL;
 }
 
 enum source_language runtime_language(const struct module *module)
 {
-    if (runtime_is_go(&module->file))
+    if (go_is_in_file(&module->file))
         return SOURCE_GO;
     size_t position = 0;
     for (struct symbol symbol; module_next_symbol(module, &position, &symbol);)

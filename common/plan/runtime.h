@@ -1,7 +1,7 @@
 /* runtime: languages whose runtimes walk or move their own stack frames, and where a module has
  * their code. */
 #pragma once
-#include "common/elf/module.h"
+#include "common/go/pclntab.h"
 #include "common/patch/patch.h"
 
 enum runtime { RUNTIME_GO = 1, RUNTIME_V8 = 2, RUNTIME_OCAML = 4, RUNTIME_HASKELL = 8 };
@@ -12,11 +12,9 @@ struct runtimes {
     size_t foreign_count;
 };
 
-/* Whether Go's linker has left its sections in the file. */
-bool runtime_is_go(const struct elf_file *file);
-
-/* Returns 0 or -ENOMEM. */
-int runtimes_find(struct runtimes *runtimes, const struct module *module);
+/* `go` is the module's table, which may be empty. Returns 0 or -ENOMEM. */
+int runtimes_find(struct runtimes *runtimes, const struct module *module,
+                  const struct go_table *go);
 
 /* Why code at this address must be left alone, or NULL. */
 const char *runtimes_why_foreign(const struct runtimes *runtimes, uint64_t file_vaddr);

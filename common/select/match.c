@@ -1,5 +1,6 @@
 #include "common/select/match.h"
 
+#include "common/select/go_name.h"
 #include "common/select/spelling.h"
 #include "common/select/syntax.h"
 #include "common/util/util.h"
@@ -80,6 +81,9 @@ enum match match_name(const struct selector *selector, struct name *name)
 {
     if (selector->kind == SELECTOR_EXPRESSION)
         return expression_fits(selector, name) ? MATCH_PATTERN : MATCH_NONE;
+
+    if (!name->demangled && go_name_is_certain(name->symbol))
+        return go_name_match(selector, name->symbol);
 
     const struct name_extent *extent = &name->extent;
     bool exact = selector->kind == SELECTOR_EXACT;

@@ -1,5 +1,6 @@
 #include "common/select/name.h"
 
+#include "common/select/go_name.h"
 #include "common/select/itanium.h"
 #include "common/select/syntax.h"
 #include "common/util/util.h"
@@ -43,6 +44,8 @@ struct name_extent name_measure(const char *symbol)
     size_t length = strcspn(symbol, "@");
     struct name_extent extent = {.stem = length, .length = length};
     const char *end = symbol + length;
+    if (!name_is_mangled(symbol) && go_name_is_certain(symbol))
+        return extent;
     /* Rust's older mangling spells "::" as "..". */
     for (const char *dot = symbol; (dot = memchr(dot, '.', (size_t)(end - dot))); dot++) {
         if (dot == symbol || dot[-1] == '.' || !starts_clone_suffix(dot))
@@ -229,7 +232,7 @@ void name_parse(struct name *name, const char *symbol)
 void name_parse_text(struct name *name, const char *text)
 {
     name_parse(name, text);
-    if (name->demangled || !strpbrk(name->text, "(<"))
+    if (name->demangled || !strpbrk(name->text, "(<") || go_name_is_certain(text))
         return;
     name->demangled = true;
     split_text(name, *syntax_find_parameters(name->text) ? LANGUAGE_CXX : LANGUAGE_RUST);

@@ -1,6 +1,7 @@
 #include "common/select/selector.h"
 
 #include "common/select/expression.h"
+#include "common/select/go_name.h"
 #include "common/select/spelling.h"
 #include "common/select/syntax.h"
 #include "common/util/util.h"
@@ -133,7 +134,9 @@ static int parse_name(struct selector *selector, bool quoted)
     for (char *fish = selector->path; (fish = strstr(fish, "::<")); fish++)
         if (!syntax_starts_with(fish, "::<impl "))
             memmove(fish, fish + 2, strlen(fish + 2) + 1);
-    selector->kind = !quoted && has_wildcard(selector->path) ? SELECTOR_GLOB : SELECTOR_EXACT;
+    bool is_glob =
+        go_name_is_certain(path) ? go_name_has_wildcard(path) : has_wildcard(selector->path);
+    selector->kind = !quoted && is_glob ? SELECTOR_GLOB : SELECTOR_EXACT;
 
     if (!*parameters || !strcmp(parameters, "(*)"))
         return 0;

@@ -63,6 +63,7 @@ static void put_set(struct message *reply, const struct patch_set *set)
     message_put(reply, set->functions, counts->functions * sizeof *set->functions);
     message_put(reply, set->writes, counts->writes * sizeof *set->writes);
     message_put(reply, set->origins, counts->origins * sizeof *set->origins);
+    message_put(reply, set->go_points, counts->go_points * sizeof *set->go_points);
     message_put(reply, set->image, counts->image_bytes);
     message_put(reply, set->texts, counts->text_bytes);
 }
@@ -109,6 +110,7 @@ void serve_plan(const struct connection *connection, struct message *request, st
         char passed_file[64];
         snprintf(passed_file, sizeof passed_file, "/proc/self/fd/%d", request->fd);
         module.open_path = access(passed_file, F_OK) ? NULL : passed_file;
+        module.go_hooks = options->go_hooks;
         module.shadow_stack = options->shadow_stack;
         module.resolve_ifunc = options->can_resolve_ifuncs ? resolve_ifunc : NULL;
         plan_module(connection, selection.planner, &module, options, reply);

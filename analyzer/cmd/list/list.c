@@ -40,13 +40,16 @@ static void complain(void *complaints, const char *text)
     cli_warn("%s", text);
 }
 
-/* A part whose calls count in its function's row is no function to the user. */
+/* A part whose calls count in its function's row is no function to the user. Nor is what
+ * only a hook in Go's runtime needs. */
 static void drop_parts(struct plan *plan)
 {
     size_t count = 0;
     for (size_t i = 0; i < plan->function_count; i++)
-        if (!plan->functions[i].counted_as)
+        if (plan->functions[i].selected && !plan->functions[i].counted_as)
             plan->functions[count++] = plan->functions[i];
+        else
+            free(plan->functions[i].go.moves);
     plan->function_count = count;
 }
 

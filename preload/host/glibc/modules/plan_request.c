@@ -107,6 +107,7 @@ static void get_plan(struct module_plan *plan)
     set->functions = get_array(reply, counts->functions, sizeof *set->functions);
     set->writes = get_array(reply, counts->writes, sizeof *set->writes);
     set->origins = get_array(reply, counts->origins, sizeof *set->origins);
+    set->go_points = get_array(reply, counts->go_points, sizeof *set->go_points);
     set->image = get_array(reply, counts->image_bytes, 1);
     set->texts = get_array(reply, counts->text_bytes, 1);
 }
@@ -132,9 +133,9 @@ int plan_request(struct monitor_connection *connection, const struct loaded *loa
     /* A core that is injected at an exec comes before any relocation. */
     bool is_relocated = moment == PLAN_WHILE_RUNNING || (moment == PLAN_AT_START && !IS_INJECTED);
     struct message *request = monitor_begin(connection, REQUEST_PLAN);
-    struct plan_options options = {loaded->load_bias,
-                                   stub_bytes(current_recording()->settings.budget_ppm),
-                                   stub_bytes(false), arch_has_shadow_stack(), is_relocated};
+    struct plan_options options = {
+        loaded->load_bias, stub_bytes(current_recording()->settings.budget_ppm), stub_bytes(false),
+        arch_has_shadow_stack(), .can_resolve_ifuncs = is_relocated};
     request->fd = (int)fd;
     selectors_put(request);
     selectors_put_module(request, path, loaded->is_program);
