@@ -1,5 +1,7 @@
 #include "analyzer/profile/sampled_select.h"
 
+#include "analyzer/util/text.h"
+#include "common/select/name.h"
 #include "common/select/selectors.h"
 #include "common/util/near_miss.h"
 #include "common/util/util.h"
@@ -50,4 +52,43 @@ int sampled_select(struct sampled_function *const *functions, size_t count, cons
     if (any)
         return 0;
     return complaints ? err->code : refuse(functions, count, selectors, err);
+}
+
+static bool names_only(const char *text, struct sampled_function *const *rivals, size_t count,
+                       const struct sampled_function *function)
+{
+    struct selectors parsed;
+    struct error ignored;
+    bool is_right = selectors_parse(&parsed, text, keep_complaint, &ignored) == 0 &&
+                    parsed.count == 1 && parsed.items[0].kind == SELECTOR_EXACT &&
+                    picks(&parsed, function);
+    for (size_t i = 0; i < count && is_right; i++)
+        is_right = !picks(&parsed, rivals[i]);
+    selectors_free(&parsed);
+    return is_right;
+}
+
+char *sampled_selector(const struct samples *samples, const struct sampled_function *function)
+{
+    AUTO_FREE struct name *name = memory_reallocarray(NULL, 1, sizeof *name);
+    name_parse(name, function->symbol);
+    const char *colon = strrchr(name->plain, ':'), *word = colon ? colon + 1 : name->plain;
+    AUTO_FREE struct sampled_function **rivals = NULL;
+    size_t count = 0;
+    for (size_t f = 0; f < samples->function_count; f++) {
+        struct sampled_function *other = samples->functions[f];
+        if (other != function && !other->inlined && strstr(other->name, word))
+            ARRAY_PUSH(rivals, count, other);
+    }
+    AUTO_FREE char *whole_path = memory_asprintf("::%s", name->plain);
+    AUTO_FREE char *quoted = memory_asprintf("\"%s\"", function->name);
+    const char *const forms[] = {name->plain, whole_path, function->name, quoted, function->symbol};
+    const char *module = text_basename(function->module->path);
+    for (size_t i = 0; i < 2 * COUNT_OF(forms); i++) {
+        char *text = memory_asprintf("%s%s%s", forms[i / 2], i % 2 ? "@" : "", i % 2 ? module : "");
+        if (names_only(text, rivals, count, function))
+            return text;
+        free(text);
+    }
+    return memory_asprintf("%s@%s", function->symbol, module);
 }

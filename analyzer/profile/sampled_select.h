@@ -7,3 +7,7 @@
  * Fails when there is none, with a near miss if there is one. */
 int sampled_select(struct sampled_function *const *functions, size_t count, const char *selectors,
                    bool *selected, struct error *err);
+
+/* The plainest selector that names `function` and no other that was sampled. The caller frees it.
+ */
+char *sampled_selector(const struct samples *samples, const struct sampled_function *function);

@@ -1,4 +1,4 @@
-analyzer_sources += files('breakdown.c',
+analyzer_sources += files('auto_choice.c', 'breakdown.c',
   'diff/caveats.c', 'diff/change.c', 'diff/comparison.c', 'diff/gate.c',
   'diff/lengths.c', 'diff/matching.c', 'diff/wanted.c', 'explain/causes.c', 'explain/origin.c',
   'explain/tail.c', 'stack_source.c')
