@@ -1,0 +1,413 @@
+/* How a process tree is sampled.
+ *
+ * Stacks on the CPU come from perf events (perf_rings, perf_records) or, where those are denied,
+ * from ptrace (tracer, stop). Stacks off the CPU come from /proc (waits). perf also tells of each
+ * start, exec and end; without it, /proc is searched (search). All of these feed one table (tasks),
+ * in which each thread has a ledger that shares the kernel's own times out among its stacks.
+ *
+ * The sampler's thread does all that in rounds a few milliseconds apart, under one lock. Only the
+ * tracer has another thread, as a stopped thread must not wait for that lock. */
+#include "analyzer/sample/sampler.h"
+
+#include "analyzer/sample/method.h"
+#include "analyzer/sample/perf_records.h"
+#include "analyzer/sample/search.h"
+#include "analyzer/sample/tracer.h"
+#include "analyzer/sample/waits.h"
+#include "analyzer/util/clock.h"
+#include "analyzer/util/procfs.h"
+#include "common/util/util.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    SETTLE_NS = 500000000,
+    FULL_SEARCH_NS = 1000000000,
+    /* Each chore is followed by a rest of at least this many times the CPU time that it took. */
+    LOOK_REST_FACTOR = 10,
+    CHORE_REST_FACTOR = 200,
+    NAMING_NAP_US = 2000,
+};
+
+struct sampler {
+    pthread_t thread;
+    pthread_mutex_t lock;
+    atomic_bool must_end;
+    struct sample_set set;
+    struct tasks tasks;
+    struct search search;
+    struct perf_rings rings;
+    int perf_failure;      /* the last reason why a thread got no events */
+    struct tracer *tracer; /* NULL with perf */
+    uint64_t listed_changes;
+    uint64_t start_ns, next_look_ns, next_settle_ns, next_search_ns;
+};
+
+static void take_traced(void *context, const struct traced_sample *traced)
+{
+    struct tasks *tasks = context;
+    struct thread *thread = tasks_thread(tasks, traced->id.tid);
+    struct task_status status;
+    if (thread && traced->refusal) {
+        struct task_stat stat;
+        if (task_read_stat(thread->id, &stat) && !stat.is_exiting &&
+            task_read_status(thread->id.tid, &status) && ++thread->refusals > 1)
+            tasks_warn(tasks, thread->process,
+                       status.tracer ? "has another tracer, so its CPU time has no stacks"
+                                     : "may not be traced by this user, so its CPU time has no "
+                                       "stacks; run hwprof with sudo to see them");
+        return;
+    }
+    if (!thread)
+        return;
+    thread->refusals = 0;
+    thread->stopped_ns += traced->stopped_ns;
+    thread->next_look_ns = 0;
+    /* A thread that has just been woken has used no CPU time where it stands. */
+    if (traced->was_queued && waits_has_blocked_in(thread, traced->system_call))
+        return;
+    if (traced->stat.image != thread->process->image) {
+        struct task_stat stat;
+        if (task_read_stat(thread->id, &stat))
+            tasks_update(tasks, thread, &stat);
+    }
+    if (!thread->process->is_wanted || traced->stat.image != thread->process->image)
+        return;
+    struct stack_sample sample = {traced->id.tid, .stack = traced->stack,
+                                  .stack_size = traced->stack_size};
+    stack_sample_from_ptrace(&sample, &traced->registers);
+    struct sighting sighting = {{.system_call = -1}, 1, traced->weight_ns};
+    unwind_sample(thread->process->space, &sample, &sighting.key);
+    ledger_note(&thread->ledger, &sighting);
+}
+
+static void list_for_tracer(struct sampler *sampler)
+{
+    const struct tasks *tasks = &sampler->tasks;
+    if (sampler->listed_changes == tasks->changes)
+        return;
+    sampler->listed_changes = tasks->changes;
+    struct task_id *ids = memory_calloc(HASH_COUNT(tasks->threads), sizeof *ids);
+    size_t count = 0;
+    for (const struct thread *thread = tasks->threads; thread; thread = thread->hh.next)
+        if (thread->process->is_wanted)
+            ids[count++] = thread->id;
+    tracer_set_threads(sampler->tracer, ids, count);
+}
+
+static void drain(struct sampler *sampler)
+{
+    if (sampler->tracer) {
+        sampler->tasks.dropped += tracer_drain(sampler->tracer, take_traced, &sampler->tasks);
+        search_quickly(&sampler->search);
+    } else if (perf_records_take(&sampler->rings, &sampler->tasks)) {
+        search_fully(&sampler->search);
+    }
+}
+
+static void settle(struct sampler *sampler)
+{
+    tasks_settle(&sampler->tasks, false);
+    unwinder_name_locations(sampler->tasks.unwinder, false);
+}
+
+static void look(struct sampler *sampler)
+{
+    waits_look(&sampler->tasks, false);
+}
+
+static void search(struct sampler *sampler)
+{
+    drain(sampler);
+    search_fully(&sampler->search);
+}
+
+static void do_if_due(struct sampler *sampler, void (*chore)(struct sampler *), uint64_t *due_ns,
+                      uint64_t interval_ns, uint64_t rest_factor)
+{
+    if (clock_now_ns() < *due_ns)
+        return;
+    uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    chore(sampler);
+    used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns;
+    *due_ns = clock_now_ns() + MAX(interval_ns, rest_factor * used_ns);
+}
+
+static void *sample(void *context)
+{
+    struct sampler *sampler = context;
+    task_run_promptly();
+    uint64_t round_ns = WAITS_LOOK_NS;
+    if (!sampler->tracer)
+        round_ns = MIN(round_ns, perf_rings_patience_ns(&sampler->rings, sampler->set.hz));
+    for (unsigned seed = 1; !sampler->must_end;) {
+        pthread_mutex_lock(&sampler->lock);
+        drain(sampler);
+        do_if_due(sampler, look, &sampler->next_look_ns, 0, LOOK_REST_FACTOR);
+        do_if_due(sampler, settle, &sampler->next_settle_ns, SETTLE_NS, CHORE_REST_FACTOR / 4);
+        do_if_due(sampler, search, &sampler->next_search_ns, FULL_SEARCH_NS, CHORE_REST_FACTOR);
+        if (sampler->tracer)
+            list_for_tracer(sampler);
+        pthread_mutex_unlock(&sampler->lock);
+        /* At random, so that the looks keep step with no timer of the program's. */
+        uint64_t nap_ns = round_ns / 2 + (uint64_t)rand_r(&seed) % round_ns;
+        nanosleep(&(struct timespec){.tv_nsec = (long)nap_ns}, NULL);
+    }
+    return NULL;
+}
+
+/* A thread that the search finds later on has inherited its events, if its parent had any: perf's
+ * record of its start is on its way, or was lost. */
+static void give_events(void *context, struct thread *thread)
+{
+    struct sampler *sampler = context;
+    struct tasks *tasks = &sampler->tasks;
+    if (sampler->search.has_begun) {
+        const struct process *process = thread->process;
+        const struct thread *elder =
+            tasks_thread(tasks, thread->id.tid == process->pid ? process->parent : process->pid);
+        thread->has_events = !elder || elder->has_events;
+        if (thread->has_events)
+            return;
+    }
+    int code = perf_rings_add_thread(&sampler->rings, thread->id.tid, false);
+    thread->has_events = code == 0;
+    if (code == -EACCES || code == -EPERM)
+        tasks_warn(tasks, thread->process, PERF_REFUSED_PROCESS);
+    else if (code < 0 && code != -ESRCH)
+        sampler->perf_failure = code;
+    if (code < 0 && code != -ESRCH && thread->id.pid == tasks->root)
+        sampler->perf_failure = code;
+}
+
+static struct thread *add_waiting_root(struct sampler *sampler, const struct task_stat *stat)
+{
+    struct process *root = tasks_add_waiting_root(&sampler->tasks, stat);
+    return tasks_add_thread(&sampler->tasks, root, root->pid, stat->name, 0);
+}
+
+static int start_perf(struct sampler *sampler, const struct event_spec *event,
+                      const struct task_stat *waiting_root)
+{
+    enum { MOST_SEARCHES = 8 };
+    struct tasks *tasks = &sampler->tasks;
+    int code = perf_rings_open(&sampler->rings, event, sampler->set.hz);
+    if (code < 0)
+        return code;
+    tasks->hears_of_mappings = true;
+    tasks->is_user_only = sampler->rings.attr.exclude_kernel;
+    sampler->search.found = give_events;
+    if (waiting_root) {
+        add_waiting_root(sampler, waiting_root)->has_events = true;
+        return perf_rings_add_thread(&sampler->rings, tasks->root, true);
+    }
+    /* A thread may start another before it has its events, and code may be mapped. */
+    for (int i = 0; i < MOST_SEARCHES && !sampler->perf_failure && search_fully(&sampler->search);
+         i++)
+        perf_records_take(&sampler->rings, tasks);
+    for (struct process *process = tasks->processes; process; process = process->hh.next)
+        tasks_check_program(tasks, process);
+    return sampler->perf_failure;
+}
+
+static int start_ptrace(struct sampler *sampler, const struct task_stat *waiting_root)
+{
+    struct tasks *tasks = &sampler->tasks;
+    struct task_wait wait;
+    int code = task_read_wait((struct task_id){tasks->root, tasks->root}, &wait);
+    if (code < 0)
+        return code;
+    tasks->hears_of_mappings = tasks->is_user_only = false;
+    sampler->search.found = NULL;
+    if (waiting_root)
+        add_waiting_root(sampler, waiting_root);
+    search_fully(&sampler->search);
+    search_adopt_orphans(&sampler->search, waiting_root);
+    sampler->tracer = tracer_start(tasks->period_ns);
+    return sampler->tracer ? 0 : -errno;
+}
+
+static int start_method(struct sampler *sampler, const struct event_spec *event,
+                        const struct task_stat *waiting_root, struct error *err)
+{
+    struct sample_set *set = &sampler->set;
+    int perf_code = start_perf(sampler, event, waiting_root);
+    set->method = perf_code == 0 ? "perf" : "ptrace";
+    set->event = event ? arena_strdup(&set->arena, event->name) : "cpu-clock";
+    set->has_kernel_frames = perf_code == 0 && !sampler->tasks.is_user_only;
+    if (perf_code == 0)
+        return 0;
+    perf_rings_close(&sampler->rings);
+    tasks_free(&sampler->tasks);
+    if (event)
+        return method_refuse_event(event->name, perf_code, err);
+    sample_set_clear_counts(set);
+    set->warning_count = 0;
+    int code = start_ptrace(sampler, waiting_root);
+    if (code < 0)
+        return method_refuse_process(sampler->tasks.root, code, err);
+    const char *remark = method_remark(perf_code);
+    if (remark)
+        sample_set_warn(set, remark);
+    return 0;
+}
+
+static void begin_now(struct sampler *sampler)
+{
+    sampler->start_ns = clock_now_ns();
+    sampler->set.start_unix_ns = clock_read_ns(CLOCK_REALTIME);
+    sampler->set.duration_ns = 0;
+}
+
+static void stop_sources(struct sampler *sampler)
+{
+    if (sampler->tracer)
+        tracer_stop(sampler->tracer);
+    sampler->tracer = NULL;
+    perf_rings_close(&sampler->rings);
+    search_adopt_orphans(&sampler->search, false);
+}
+
+static void free_sampler(struct sampler *sampler, struct sample_set *kept)
+{
+    tasks_free(&sampler->tasks);
+    unwinder_close(sampler->tasks.unwinder);
+    if (kept)
+        *kept = sampler->set;
+    else
+        sample_set_free(&sampler->set);
+    free((char *)sampler->tasks.filter.program);
+    free(sampler);
+}
+
+static struct sampler *new_sampler(int pid, const struct sampler_options *options, bool is_timed)
+{
+    struct sampler *sampler = memory_calloc(1, sizeof *sampler);
+    const char *program = options->filter.program;
+    pthread_mutex_init(&sampler->lock, NULL);
+    sampler->set.hz = options->hz ?: SAMPLER_DEFAULT_HZ;
+    sampler->tasks = (struct tasks){
+        .set = &sampler->set,
+        .unwinder = unwinder_open(&sampler->set),
+        .root = pid,
+        .filter = {options->filter.no_children, program ? memory_strdup(program) : NULL},
+        .period_ns = NS_PER_SECOND / sampler->set.hz,
+        .counts_cpu = is_timed,
+        .counts_waits = !options->on_cpu_only,
+    };
+    sampler->search = (struct search){&sampler->tasks, .context = sampler};
+    return sampler;
+}
+
+int sampler_start(struct sampler **result, int pid, const struct sampler_options *options,
+                  struct error *err)
+{
+    struct event_spec event;
+    struct task_stat root;
+    int has_event = method_find_event(&event, options->event, err);
+    if (has_event < 0)
+        return has_event;
+    if (!task_read_stat((struct task_id){pid, pid}, &root))
+        return error_set(err, -ESRCH, "there is no process %d", pid);
+    if (!task_read_times((struct task_id){pid, pid}, &(struct task_times){0}))
+        return error_set(err, -ENOTSUP,
+                         "this kernel has no /proc/PID/schedstat, which sampling needs");
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    struct sampler *sampler = new_sampler(pid, options, !has_event);
+    sampler->search.root_start = root.start;
+    begin_now(sampler);
+    int code =
+        start_method(sampler, has_event ? &event : NULL, options->awaits_exec ? &root : NULL, err);
+    sampler->search.has_begun = true;
+    sampler->next_settle_ns = sampler->start_ns + SETTLE_NS;
+    sampler->next_search_ns = sampler->start_ns + FULL_SEARCH_NS;
+    if (code == 0 && (errno = pthread_create(&sampler->thread, NULL, sample, sampler)))
+        code = error_set_errno(err, "cannot start a thread to take samples");
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (code < 0) {
+        stop_sources(sampler);
+        free_sampler(sampler, NULL);
+        return code;
+    }
+    *result = sampler;
+    return 0;
+}
+
+static void catch_up(struct sampler *sampler, bool is_last)
+{
+    drain(sampler);
+    waits_look(&sampler->tasks, true);
+    tasks_settle(&sampler->tasks, is_last);
+    sampler->set.duration_ns = clock_now_ns() - sampler->start_ns;
+}
+
+/* Reading a program's DWARF can take seconds, during which the sampling has to go on. */
+const struct sample_set *sampler_lock(struct sampler *sampler)
+{
+    const struct sample_set *set = &sampler->set;
+    pthread_mutex_lock(&sampler->lock);
+    drain(sampler);
+    for (size_t named = 0, count = set->location_count;;) {
+        unwinder_name_locations(sampler->tasks.unwinder, false);
+        while (named < count && set->locations[named].source_count)
+            named++;
+        if (named == count)
+            break;
+        pthread_mutex_unlock(&sampler->lock);
+        usleep(NAMING_NAP_US);
+        pthread_mutex_lock(&sampler->lock);
+    }
+    catch_up(sampler, false);
+    unwinder_name_locations(sampler->tasks.unwinder, true);
+    return set;
+}
+
+void sampler_unlock(struct sampler *sampler)
+{
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+void sampler_clear(struct sampler *sampler)
+{
+    sample_set_clear_counts(&sampler->set);
+    begin_now(sampler);
+}
+
+void sampler_hold(struct sampler *sampler, bool is_held)
+{
+    if (sampler->tracer)
+        tracer_hold(sampler->tracer, is_held);
+}
+
+int sampler_oldest_process(struct sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    drain(sampler);
+    waits_look(&sampler->tasks, !sampler->tasks.hears_of_mappings &&
+                                    !procfs_start_time(sampler->tasks.root, &(uint64_t){0}));
+    const struct process *oldest = sampler->tasks.processes;
+    while (oldest && (oldest->is_helper || !procfs_start_time(oldest->pid, &(uint64_t){0})))
+        oldest = oldest->hh.next;
+    int pid = oldest ? oldest->pid : 0;
+    pthread_mutex_unlock(&sampler->lock);
+    return pid;
+}
+
+void sampler_stop(struct sampler *sampler, struct sample_set *set)
+{
+    sampler_hold(sampler, true);
+    sampler->must_end = true;
+    pthread_join(sampler->thread, NULL);
+    catch_up(sampler, true);
+    stop_sources(sampler);
+    if (set)
+        unwinder_name_locations(sampler->tasks.unwinder, true);
+    free_sampler(sampler, set);
+}

@@ -1,0 +1,131 @@
+#include "analyzer/sample/task_files.h"
+
+#include "analyzer/util/clock.h"
+#include "common/util/proc_stat.h"
+#include "common/util/util.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+enum {
+    FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
+    FIELD_CHILDREN_USER = 16,
+    FIELD_CHILDREN_SYSTEM = 17,
+    FIELD_START = 22,
+    FIELD_CODE_END = 27,
+    FIELD_STACK = 28,
+    PF_EXITING = 4,
+};
+
+ssize_t task_read(struct task_id id, const char *name, char *text, size_t size)
+{
+    char path[96];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", id.pid, id.tid, name);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+    text[length < 0 ? 0 : length] = '\0';
+    return length < 0 ? -errno : length;
+}
+
+bool task_read_stat(struct task_id id, struct task_stat *stat)
+{
+    char line[1024];
+    task_read(id, "stat", line, sizeof line);
+    const char *state = proc_stat_field(line, FIELD_STATE), *name = strchr(line, '(');
+    if (!state || !name)
+        return false;
+    uint64_t stack = proc_stat_number(line, FIELD_STACK),
+             code_end = proc_stat_number(line, FIELD_CODE_END),
+             ticks = proc_stat_number(line, FIELD_CHILDREN_USER) +
+                     proc_stat_number(line, FIELD_CHILDREN_SYSTEM);
+    *stat = (struct task_stat){
+        .state = *state,
+        .is_exiting = proc_stat_number(line, FIELD_FLAGS) & PF_EXITING,
+        .parent = (pid_t)proc_stat_number(line, FIELD_PARENT),
+        .start = proc_stat_number(line, FIELD_START),
+        .image = stack && code_end ? stack + code_end : 0,
+        .children_cpu_ns = ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)),
+    };
+    snprintf(stat->name, sizeof stat->name, "%.*s", (int)(state - name - 3), name + 1);
+    return true;
+}
+
+bool task_read_times(struct task_id id, struct task_times *times)
+{
+    char line[96], *at = line;
+    if (task_read(id, "schedstat", line, sizeof line) <= 0)
+        return false;
+    times->cpu_ns = strtoull(at, &at, 10);
+    times->queue_ns = strtoull(at, &at, 10);
+    times->turns = strtoull(at, &at, 10);
+    return true;
+}
+
+static uint64_t labelled_number(const char *text, const char *label, int base)
+{
+    const char *found = strstr(text, label);
+    return found ? strtoull(found + strlen(label), NULL, base) : 0;
+}
+
+bool task_read_status(pid_t tid, struct task_status *status)
+{
+    char text[8192];
+    if (task_read((struct task_id){tid, tid}, "status", text, sizeof text) <= 0)
+        return false;
+    *status = (struct task_status){
+        .pid = (pid_t)labelled_number(text, "\nTgid:", 10),
+        .parent = (pid_t)labelled_number(text, "\nPPid:", 10),
+        .tracer = (pid_t)labelled_number(text, "\nTracerPid:", 10),
+        .sleeps = labelled_number(text, "\nvoluntary_ctxt_switches:", 10),
+        .preemptions = labelled_number(text, "\nnonvoluntary_ctxt_switches:", 10),
+        .pending_signals = (labelled_number(text, "\nSigPnd:", 16) | labelled_number(text, "\nShdPnd:", 16)) & ~labelled_number(text, "\nSigBlk:", 16),
+        .ignored_signals = labelled_number(text, "\nSigIgn:", 16),
+        .caught_signals = labelled_number(text, "\nSigCgt:", 16),
+    };
+    return true;
+}
+
+int task_read_wait(struct task_id id, struct task_wait *wait)
+{
+    char line[256], *at = line;
+    ssize_t length = task_read(id, "syscall", line, sizeof line);
+    if (length <= 0 || *line == 'r')
+        return length < 0 ? (int)length : 0;
+    long number = strtol(at, &at, 10);
+    *wait = (struct task_wait){.system_call = number < 0 ? -1 : (int32_t)number};
+    for (size_t i = 0; number >= 0 && i < COUNT_OF(wait->arguments); i++)
+        wait->arguments[i] = strtoull(at, &at, 16);
+    wait->sp = strtoull(at, &at, 16);
+    wait->pc = strtoull(at, &at, 16);
+    return wait->pc != 0; /* a thread that has ended shows zeros */
+}
+
+size_t task_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size)
+{
+    ssize_t length = process_vm_readv(tid, &(struct iovec){bytes, size}, 1,
+                                      &(struct iovec){(void *)(uintptr_t)address, size}, 1, 0);
+    return length < 0 ? 0 : (size_t)length;
+}
+
+/* Since Linux 6.12 any thread may ask for a short time slice, with which it preempts others and
+ * gets no larger share. Older kernels ignore the field. */
+void task_run_promptly(void)
+{
+    enum { SHORTEST_SLICE_NS = 100000 };
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {sizeof attributes, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
+                    .slice_ns = SHORTEST_SLICE_NS};
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+}

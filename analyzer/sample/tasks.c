@@ -1,0 +1,431 @@
+#include "analyzer/sample/tasks.h"
+
+#include "analyzer/util/amount.h"
+#include "analyzer/util/clock.h"
+#include "analyzer/util/text.h"
+#include "common/util/util.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum { COMMAND_BYTES = 1024 };
+
+struct process *tasks_process(const struct tasks *tasks, pid_t pid)
+{
+    struct process *process;
+    HASH_FIND_INT(tasks->processes, &pid, process);
+    return process;
+}
+
+struct thread *tasks_thread(const struct tasks *tasks, pid_t tid)
+{
+    struct thread *thread;
+    HASH_FIND_INT(tasks->threads, &tid, thread);
+    return thread;
+}
+
+static bool is_helper_name(const char *name)
+{
+    static const char *const helpers[] = {"hwprof-monitor", "hwprof-injector", "hwprof-guard",
+                                          "hwprof-parent"};
+    for (size_t i = 0; i < COUNT_OF(helpers); i++)
+        if (!strcmp(name, helpers[i]))
+            return true;
+    return false;
+}
+
+static char *read_program(pid_t pid)
+{
+    char path[PATH_MAX];
+    AUTO_FREE char *link = memory_asprintf("/proc/%d/exe", pid);
+    ssize_t length = readlink(link, path, sizeof path - 1);
+    if (length <= 0)
+        return NULL;
+    path[length] = '\0';
+    *(strstr(path, " (deleted)") ?: path + length) = '\0';
+    return memory_strdup(path);
+}
+
+static char *read_command(pid_t pid)
+{
+    char text[COMMAND_BYTES];
+    ssize_t length = task_read((struct task_id){pid, pid}, "cmdline", text, sizeof text);
+    while (length > 0 && !text[length - 1])
+        length--;
+    for (ssize_t i = 0; i < length; i++)
+        if (!text[i])
+            text[i] = ' ';
+    return length > 0 ? memory_strdup(text) : NULL;
+}
+
+/* By the time that perf's record is read, the process may have ended or executed again. */
+static void describe(struct process *process, const char *program, const char *name)
+{
+    AUTO_FREE char *present = read_program(process->pid);
+    bool is_present = !program || (present && !strcmp(present, program));
+    free(process->program);
+    free(process->command);
+    process->program = memory_strdup(program ?: present ?: name);
+    process->command = (is_present ? read_command(process->pid) : NULL)
+                           ?: memory_strdup(text_basename(process->program));
+    process->is_helper |= is_helper_name(name) || is_helper_name(text_basename(process->program));
+}
+
+static bool passes_filter(const struct tasks *tasks, const struct process *process)
+{
+    if (!tasks->filter.program)
+        return true;
+    const char *wanted = text_basename(tasks->filter.program);
+    AUTO_FREE char *first_word =
+        memory_asprintf("%.*s", (int)strcspn(process->command, " "), process->command);
+    return !strcmp(wanted, text_basename(process->program)) ||
+           !strcmp(wanted, text_basename(first_word));
+}
+
+/* Gives it an entry and an address space, if it is wanted. */
+static void enter(struct tasks *tasks, struct process *process, const struct process *forked_from)
+{
+    if (process->space)
+        address_space_close(process->space);
+    process->space = NULL;
+    process->is_wanted = process->program && !process->is_helper && passes_filter(tasks, process);
+    tasks->changes++;
+    if (!process->is_wanted)
+        return;
+    process->entry = sample_set_process(
+        tasks->set, &(struct sample_process){(uint32_t)process->pid, (uint32_t)process->parent,
+                                             process->start, process->program, process->command});
+    process->space = forked_from && forked_from->space
+                         ? address_space_fork(forked_from->space, process->pid, process->entry)
+                         : address_space_open(tasks->unwinder, process->pid, process->entry);
+}
+
+static struct process *new_process(struct tasks *tasks, pid_t pid, const struct task_stat *stat)
+{
+    struct process *process = memory_calloc(1, sizeof *process);
+    *process = (struct process){pid, stat->parent, stat->start, .image = stat->image};
+    const struct process *parent = tasks_process(tasks, stat->parent);
+    process->is_helper = parent && parent->is_helper;
+    HASH_ADD_INT(tasks->processes, pid, process);
+    return process;
+}
+
+static uint64_t process_cpu_ns(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec used;
+    return clock_getcpuclockid(pid, &clock) || clock_gettime(clock, &used)
+               ? 0
+               : (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
+}
+
+struct process *tasks_add_process(struct tasks *tasks, pid_t pid, const struct task_stat *stat,
+                                  bool is_new)
+{
+    struct process *process = new_process(tasks, pid, stat);
+    if (!is_new) {
+        process->counted_ns = process_cpu_ns(pid);
+        process->children_counted_ns = stat->children_cpu_ns;
+    }
+    describe(process, NULL, stat->name);
+    enter(tasks, process, NULL);
+    if (process->space)
+        address_space_read_maps(process->space);
+    return process;
+}
+
+struct process *tasks_add_waiting_root(struct tasks *tasks, const struct task_stat *stat)
+{
+    struct process *process = new_process(tasks, tasks->root, stat);
+    process->counted_ns = process_cpu_ns(tasks->root);
+    return process;
+}
+
+struct process *tasks_fork(struct tasks *tasks, const struct process *parent, pid_t pid)
+{
+    struct task_stat stat = {0};
+    task_read_stat((struct task_id){pid, pid}, &stat);
+    stat.parent = parent->pid;
+    struct process *process = new_process(tasks, pid, &stat);
+    if (parent->program) {
+        process->program = memory_strdup(parent->program);
+        process->command = memory_strdup(parent->command);
+    }
+    enter(tasks, process, parent);
+    return process;
+}
+
+bool tasks_read_times(struct thread *thread)
+{
+    struct task_times times;
+    /* Lower figures are another thread's: it has taken over the id, by exec or by reuse. */
+    if (!task_read_times(thread->id, &times) || times.cpu_ns < thread->times.cpu_ns)
+        return false;
+    thread->times = times;
+    thread->read_ns = clock_now_ns();
+    thread->unread_cpu_ns = 0;
+    return true;
+}
+
+struct thread *tasks_add_thread(struct tasks *tasks, struct process *process, pid_t tid,
+                                const char *name, uint64_t start_ns)
+{
+    struct thread *thread = memory_calloc(1, sizeof *thread);
+    *thread = (struct thread){{process->pid, tid}, process, .entry = SAMPLE_NONE};
+    snprintf(thread->name, sizeof thread->name, "%s", name);
+    if (!start_ns) {
+        tasks_read_times(thread);
+        task_read_status(tid, &thread->switches);
+        thread->first = thread->times;
+    }
+    thread->since_ns = thread->read_ns = thread->looked_ns = start_ns ?: clock_now_ns();
+    process->thread_count++;
+    tasks->changes++;
+    HASH_ADD(hh, tasks->threads, id.tid, sizeof(pid_t), thread);
+    return thread;
+}
+
+uint32_t tasks_entry(struct tasks *tasks, struct thread *thread)
+{
+    if (thread->entry == SAMPLE_NONE)
+        thread->entry = sample_set_thread(
+            tasks->set,
+            &(struct sample_thread){thread->process->entry, (uint32_t)thread->id.tid, thread->name});
+    return thread->entry;
+}
+
+void tasks_rename(struct tasks *tasks, struct thread *thread, const char *name)
+{
+    if (!strcmp(thread->name, name))
+        return;
+    snprintf(thread->name, sizeof thread->name, "%s", name);
+    thread->entry = SAMPLE_NONE;
+    if (thread->id.tid == thread->id.pid && is_helper_name(name)) {
+        thread->process->is_helper = true;
+        enter(tasks, thread->process, NULL);
+    }
+}
+
+static uint64_t cpu_used_ns(const struct thread *thread)
+{
+    return thread->times.cpu_ns - thread->first.cpu_ns + thread->unread_cpu_ns;
+}
+
+static uint64_t queued_ns(const struct thread *thread)
+{
+    return amount_less(thread->times.queue_ns, thread->first.queue_ns);
+}
+
+void tasks_note_blocked(struct thread *thread, uint64_t now_ns)
+{
+    thread->waited_ns = amount_less(now_ns, thread->since_ns + cpu_used_ns(thread) +
+                                                queued_ns(thread) + thread->stopped_ns);
+}
+
+static double share_of_preemptions(struct thread *thread)
+{
+    struct task_status before = thread->switches;
+    if (!task_read_status(thread->id.tid, &thread->switches))
+        return !thread->ledger.last_wait.weight_ns;
+    double preemptions = (double)amount_less(thread->switches.preemptions, before.preemptions),
+           sleeps = (double)amount_less(thread->switches.sleeps, before.sleeps);
+    return preemptions > 0 ? preemptions / (preemptions + sleeps) : 0;
+}
+
+static uint32_t unsampled_kernel_node(struct sample_set *set)
+{
+    static const struct sample_source source = {"[kernel]", "", "", 0, 0};
+    uint32_t module = sample_set_module(
+        set, &(struct sample_module){SAMPLE_MODULE_KERNEL, "[kernel]", "", SAMPLE_NONE});
+    uint32_t location = sample_set_location(set, module, 0);
+    if (!set->locations[location].source_count)
+        sample_set_name(set, location,
+                        &(struct sample_location){.sources = &source, .source_count = 1});
+    bool cut_short = false;
+    return sample_set_stack(set, &location, 1, &cut_short);
+}
+
+static void settle(struct tasks *tasks, struct thread *thread, bool is_last)
+{
+    struct ledger *ledger = &thread->ledger;
+    struct settlement terms = {
+        .total_ns = {[SAMPLE_ON_CPU] = tasks->counts_cpu ? cpu_used_ns(thread) : 0,
+                     [SAMPLE_WAITING] = tasks->counts_waits ? thread->waited_ns : 0,
+                     [SAMPLE_RUNNABLE] = tasks->counts_waits ? queued_ns(thread) : 0},
+        .period_ns = tasks->period_ns,
+        .kernel_node = SAMPLE_NONE,
+        .dropped = &tasks->dropped,
+        .is_last = is_last,
+    };
+    thread->process->counted_ns += amount_less(cpu_used_ns(thread), thread->counted_ns);
+    thread->counted_ns = MAX(thread->counted_ns, cpu_used_ns(thread));
+    if (!thread->process->is_wanted) {
+        ledger_free(ledger);
+        if (thread->process->program) /* else the command's exec is under way, and counts */
+            memcpy(ledger->paid_ns, terms.total_ns, sizeof ledger->paid_ns);
+        return;
+    }
+    if (!ledger->count && !memcmp(ledger->paid_ns, terms.total_ns, sizeof ledger->paid_ns))
+        return;
+    terms.thread = tasks_entry(tasks, thread);
+    if (terms.total_ns[SAMPLE_RUNNABLE] > ledger->paid_ns[SAMPLE_RUNNABLE])
+        terms.preempted_share = share_of_preemptions(thread);
+    if (tasks->is_user_only && thread->has_events)
+        terms.kernel_node = unsampled_kernel_node(tasks->set);
+    ledger_settle(ledger, &terms, tasks->set);
+}
+
+void tasks_exec(struct tasks *tasks, struct process *process, const char *program)
+{
+    struct thread *thread = tasks_thread(tasks, process->pid);
+    if (thread) {
+        settle(tasks, thread, true);
+        thread->entry = SAMPLE_NONE;
+        thread->is_blocked = false;
+        thread->ledger.last_wait = (struct sighting){0};
+    }
+    process->is_executing = false;
+    describe(process, program, thread ? thread->name : "");
+    enter(tasks, process, NULL);
+}
+
+void tasks_check_program(struct tasks *tasks, struct process *process)
+{
+    AUTO_FREE char *program = read_program(process->pid);
+    if (program && process->program &&
+        (process->is_executing || strcmp(program, process->program) != 0))
+        tasks_exec(tasks, process, program);
+    if (process->space)
+        address_space_read_maps(process->space);
+}
+
+void tasks_update(struct tasks *tasks, struct thread *thread, const struct task_stat *stat)
+{
+    struct process *process = thread->process;
+    /* Of a process that may not be traced, or has ended, only the name tells of an exec. */
+    bool has_executed = stat->image ? stat->image != process->image
+                                    : !process->program && strcmp(stat->name, thread->name) != 0 &&
+                                          (stat->state != 'R' || stat->is_exiting);
+    if (has_executed || stat->image || process->program)
+        tasks_rename(tasks, thread, stat->name);
+    if (has_executed && !thread->has_events) {
+        process->image = stat->image;
+        tasks_exec(tasks, process, NULL);
+    }
+}
+
+static void count_unseen(struct tasks *tasks, const struct process *process, const char *name,
+                         uint64_t *counted_ns, uint64_t used_ns)
+{
+    if (used_ns <= *counted_ns)
+        return;
+    if (process->is_wanted) {
+        uint32_t entry =
+            sample_set_thread(tasks->set, &(struct sample_thread){process->entry, 0, name});
+        sample_set_add(tasks->set,
+                       &(struct sample_count){{entry, SAMPLE_NONE, -1, .cut_short = true},
+                                              .ns = used_ns - *counted_ns,
+                                              .system_call_name = ""});
+    }
+    *counted_ns = used_ns;
+}
+
+/* Without perf, a thread or a child can come and go between two searches, and the last moments of
+ * any are missed. The process's own totals have that time. */
+struct process_totals {
+    uint64_t own_ns, children_ns;
+};
+
+static struct process_totals read_totals(const struct tasks *tasks, const struct process *process)
+{
+    struct task_stat stat;
+    if (tasks->hears_of_mappings ||
+        !task_read_stat((struct task_id){process->pid, process->pid}, &stat) ||
+        stat.start != process->start)
+        return (struct process_totals){0};
+    bool has_children = !tasks->filter.no_children && !tasks->filter.program;
+    return (struct process_totals){process_cpu_ns(process->pid),
+                                   has_children ? stat.children_cpu_ns : 0};
+}
+
+static void count_totals(struct tasks *tasks, struct process *process, struct process_totals totals)
+{
+    count_unseen(tasks, process, "ended unseen", &process->counted_ns, totals.own_ns);
+    count_unseen(tasks, process, "ended unseen", &process->children_counted_ns, totals.children_ns);
+}
+
+static void free_process(struct tasks *tasks, struct process *process)
+{
+    if (process->space)
+        address_space_close(process->space);
+    HASH_DEL(tasks->processes, process);
+    free(process->program);
+    free(process->command);
+    free(process);
+}
+
+static void free_thread(struct tasks *tasks, struct thread *thread)
+{
+    HASH_DEL(tasks->threads, thread);
+    ledger_free(&thread->ledger);
+    free(thread);
+}
+
+void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t end_ns)
+{
+    struct process *process = thread->process;
+    if (end_ns)
+        tasks_note_blocked(thread, end_ns);
+    settle(tasks, thread, true);
+    free_thread(tasks, thread);
+    tasks->changes++;
+    if (--process->thread_count)
+        return;
+    count_totals(tasks, process, read_totals(tasks, process));
+    struct process *parent = tasks_process(tasks, process->parent);
+    if (parent)
+        parent->children_counted_ns += process->counted_ns + process->children_counted_ns;
+    free_process(tasks, process);
+}
+
+/* The totals are read before the threads, so that they hold nothing that a thread has yet to
+ * show. */
+void tasks_settle(struct tasks *tasks, bool is_last)
+{
+    size_t count = 0;
+    AUTO_FREE struct process_totals *totals =
+        memory_calloc(HASH_COUNT(tasks->processes), sizeof *totals);
+    for (const struct process *process = tasks->processes; process; process = process->hh.next)
+        totals[count++] = read_totals(tasks, process);
+    for (struct thread *thread = tasks->threads; thread; thread = thread->hh.next) {
+        bool has_rested = thread->has_events && thread->last_switch != SWITCH_IN &&
+                          thread->switched_ns < thread->read_ns && thread->is_blocked;
+        if (!has_rested)
+            tasks_read_times(thread);
+        settle(tasks, thread, is_last);
+    }
+    count = 0;
+    for (struct process *process = tasks->processes; process; process = process->hh.next)
+        count_totals(tasks, process, totals[count++]);
+    if (!tasks->counts_cpu)
+        tasks->set->lost += tasks->dropped;
+    tasks->dropped = 0;
+}
+
+void tasks_warn(struct tasks *tasks, const struct process *process, const char *predicate)
+{
+    if (!process->is_wanted)
+        return;
+    AUTO_FREE char *sentence = memory_asprintf("%s %s", text_basename(process->program), predicate);
+    sample_set_warn(tasks->set, sentence);
+}
+
+void tasks_free(struct tasks *tasks)
+{
+    struct thread *thread, *next_thread;
+    HASH_ITER(hh, tasks->threads, thread, next_thread)
+        free_thread(tasks, thread);
+    struct process *process, *next_process;
+    HASH_ITER(hh, tasks->processes, process, next_process)
+        free_process(tasks, process);
+}

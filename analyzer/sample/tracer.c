@@ -1,0 +1,411 @@
+#include "analyzer/sample/tracer.h"
+
+#include "analyzer/sample/stop.h"
+#include "analyzer/util/amount.h"
+#include "analyzer/util/clock.h"
+#include "analyzer/util/memory.h"
+#include "common/util/util.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/param.h>
+#include <sys/wait.h>
+
+#define TICK_SIGNAL (SIGRTMAX - 2)
+
+enum {
+    QUEUE_LENGTH = 256,
+    MOST_STOPS = 128,        /* under way at once */
+    IDLE_CHECKS_A_TICK = 8,  /* threads that have not run lately take turns */
+    BUSY_FOR_NS = 100000000, /* since it was last seen running */
+    REFUSED_FOR_NS = 100000000,
+    /* A thread that had to finish a transfer is left alone for this many times as long. */
+    TRANSFER_REST_FACTOR = 4,
+};
+
+struct candidate {
+    struct task_id id;
+    uint64_t checked_ns, busy_until_ns, spared_until_ns;
+    struct task_times times; /* at its last stop */
+    struct task_wait wait;   /* as for registers_read_call */
+    uint64_t seen_turns;     /* when it was last found blocked */
+    bool is_stopping;
+};
+
+struct attempt {
+    struct stop stop;
+    struct task_stat stat;
+    uint64_t began_ns, gap_ns, turns;
+};
+
+struct tracer {
+    pthread_t thread;
+    uint64_t period_ns;
+    atomic_bool is_held, must_end;
+    atomic_bool has_no_stops; /* and has seen `is_held` */
+
+    pthread_mutex_t list_lock;
+    struct task_id *new_ids;
+    size_t new_count;
+    bool has_new_list;
+
+    /* One writer and one reader. Each index is stored after the samples that it hands over. */
+    struct traced_sample *queue;
+    _Atomic uint64_t head, tail, dropped;
+
+    /* The tracing thread's own. */
+    struct candidate *candidates; /* by tid */
+    size_t candidate_count, next_idle;
+    struct attempt attempts[MOST_STOPS];
+    size_t attempt_count;
+    volatile sig_atomic_t is_due, is_seizing;
+};
+
+static int by_tid(const void *left, const void *right)
+{
+    return ORDER(((const struct candidate *)left)->id.tid,
+                 ((const struct candidate *)right)->id.tid);
+}
+
+static struct candidate *find_candidate(const struct tracer *tracer, pid_t tid)
+{
+    return tracer->candidate_count
+               ? bsearch(&(struct candidate){.id.tid = tid}, tracer->candidates,
+                         tracer->candidate_count, sizeof *tracer->candidates, by_tid)
+               : NULL;
+}
+
+static void take_new_list(struct tracer *tracer)
+{
+    if (pthread_mutex_trylock(&tracer->list_lock))
+        return;
+    if (tracer->has_new_list) {
+        uint64_t now_ns = clock_now_ns();
+        struct candidate *list = memory_calloc(tracer->new_count, sizeof *list);
+        for (size_t i = 0; i < tracer->new_count; i++) {
+            const struct candidate *known = find_candidate(tracer, tracer->new_ids[i].tid);
+            list[i] = known ? *known
+                            : (struct candidate){tracer->new_ids[i], now_ns - tracer->period_ns,
+                                                 .busy_until_ns = now_ns + tracer->period_ns};
+        }
+        ARRAY_SORT(list, tracer->new_count, by_tid);
+        free(tracer->candidates);
+        tracer->candidates = list;
+        tracer->candidate_count = tracer->new_count;
+        tracer->has_new_list = false;
+    }
+    pthread_mutex_unlock(&tracer->list_lock);
+}
+
+static struct traced_sample *next_slot(struct tracer *tracer)
+{
+    if (tracer->head - tracer->tail < QUEUE_LENGTH)
+        return &tracer->queue[tracer->head % QUEUE_LENGTH];
+    tracer->dropped++;
+    return NULL;
+}
+
+/* Whether a traced thread has ended. Reaping a child of hwprof's own would take its exit status
+ * from the thread that waits for it. */
+static bool reap(struct task_id id)
+{
+    siginfo_t info = {0};
+    int flags = WEXITED | WNOHANG | __WALL | __WNOTHREAD;
+    if (waitid(P_PID, (id_t)id.tid, &info, flags | WNOWAIT) < 0)
+        return true;
+    if (!info.si_pid || info.si_code == CLD_TRAPPED)
+        return false;
+    struct task_stat stat;
+    if (id.tid != id.pid || !task_read_stat(id, &stat) || stat.parent != getpid())
+        waitid(P_PID, (id_t)id.tid, &info, flags);
+    return true;
+}
+
+/* An exec waits until we have reaped the threads that it has killed, and meanwhile holds a lock
+ * that seizing needs. The kernel restarts that call after any signal, so the handler reaps. */
+static void on_tick(int signal, siginfo_t *info, void *context)
+{
+    (void)signal, (void)context;
+    if (info->si_code != SI_TIMER)
+        return;
+    struct tracer *tracer = info->si_value.sival_ptr;
+    int saved_errno = errno;
+    tracer->is_due = true;
+    for (size_t i = 0; tracer->is_seizing && i < tracer->attempt_count; i++)
+        if (tracer->attempts[i].stop.id.tid != tracer->attempts[i].stop.id.pid)
+            reap(tracer->attempts[i].stop.id);
+    errno = saved_errno;
+}
+
+static void forget_attempt(struct tracer *tracer, struct attempt *attempt)
+{
+    struct candidate *candidate = find_candidate(tracer, attempt->stop.id.tid);
+    if (candidate)
+        candidate->is_stopping = false;
+    *attempt = tracer->attempts[--tracer->attempt_count];
+}
+
+/* A sample stands for the time since the thread was last checked, less what it spent queued. */
+static uint64_t weigh(const struct attempt *attempt, const struct task_times *before,
+                      const struct task_times *now)
+{
+    uint64_t gap_ns = attempt->gap_ns + (clock_now_ns() - attempt->began_ns);
+    uint64_t ran_ns = MIN(amount_less(now->cpu_ns, before->cpu_ns), gap_ns);
+    return MAX(ran_ns, amount_less(gap_ns, amount_less(now->queue_ns, before->queue_ns))) + 1;
+}
+
+static void handle_stop(struct tracer *tracer, struct attempt *attempt, int status)
+{
+    uint64_t stopped_ns = clock_now_ns();
+    struct stop *stop = &attempt->stop;
+    bool was_transferring = stop->phase == STOP_TRANSFERRING;
+    struct candidate *candidate = find_candidate(tracer, stop->id.tid);
+    struct traced_sample *sample = stop_read(stop, status) && candidate ? next_slot(tracer) : NULL;
+    struct task_times times = {0};
+    if (sample) {
+        sample->registers = stop->registers;
+        sample->stack_size = task_read_memory(stop->id.tid, registers_sp(&stop->registers),
+                                              sample->stack, sizeof sample->stack);
+        task_read_times(stop->id, &times);
+    }
+    stop_end(stop, status);
+    uint64_t now_ns = clock_now_ns();
+    if (sample) {
+        sample->id = stop->id;
+        sample->refusal = 0;
+        sample->stat = attempt->stat;
+        sample->stopped_ns = now_ns - stopped_ns;
+        sample->weight_ns = weigh(attempt, &candidate->times, &times);
+        sample->was_queued = times.turns != attempt->turns;
+        sample->system_call = stop->call.number;
+        candidate->times = times;
+        candidate->checked_ns = now_ns;
+        tracer->head++;
+    }
+    if (candidate && was_transferring)
+        candidate->spared_until_ns = now_ns + TRANSFER_REST_FACTOR * (now_ns - attempt->began_ns);
+    if (stop->phase == STOP_NONE)
+        forget_attempt(tracer, attempt);
+}
+
+/* A thread that executes takes the id of its process. */
+static struct attempt *find_attempt(struct tracer *tracer, pid_t tid)
+{
+    struct attempt *heir = NULL;
+    for (struct attempt *at = tracer->attempts; at < tracer->attempts + tracer->attempt_count; at++) {
+        if (at->stop.id.tid == tid)
+            return at;
+        if (at->stop.id.pid == tid)
+            heir = at;
+    }
+    if (heir)
+        heir->stop.id.tid = tid;
+    return heir;
+}
+
+/* Returns false if no thread has stopped. Waiting ends at the next tick. */
+static bool collect(struct tracer *tracer, bool waits)
+{
+    siginfo_t info = {0};
+    if (waitid(P_ALL, 0, &info, WSTOPPED | __WALL | __WNOTHREAD | (waits ? 0 : WNOHANG)) < 0) {
+        if (errno == ECHILD && waits && !tracer->is_due)
+            pause();
+        return false;
+    }
+    if (!info.si_pid)
+        return false;
+    struct attempt *attempt = find_attempt(tracer, info.si_pid);
+    if (attempt) {
+        handle_stop(tracer, attempt, info.si_status);
+    } else {
+        struct stop stray = {{info.si_pid, info.si_pid}, .phase = STOP_AWAITED, .is_hurried = true};
+        stop_read(&stray, info.si_status);
+        stop_end(&stray, info.si_status);
+    }
+    return true;
+}
+
+static void refuse(struct tracer *tracer, struct candidate *candidate, int cause)
+{
+    candidate->spared_until_ns = clock_now_ns() + REFUSED_FOR_NS;
+    struct traced_sample *sample = cause == ESRCH ? NULL : next_slot(tracer);
+    if (sample) {
+        sample->id = candidate->id;
+        sample->refusal = cause;
+        tracer->head++;
+    }
+}
+
+static void check(struct tracer *tracer, struct candidate *candidate)
+{
+    uint64_t now_ns = clock_now_ns(), gap_ns = now_ns - candidate->checked_ns;
+    if (candidate->is_stopping || now_ns < candidate->spared_until_ns ||
+        tracer->attempt_count == MOST_STOPS)
+        return;
+    struct task_times times;
+    struct task_stat stat;
+    /* One that has not run since its last stop is where it was, and would never get on. */
+    bool has_run = task_read_times(candidate->id, &times) && times.turns != candidate->times.turns;
+    candidate->checked_ns = now_ns;
+    if (!has_run || !task_read_stat(candidate->id, &stat) || stat.is_exiting)
+        return;
+    if (stat.state != 'R') {
+        if (registers_lose_first_argument)
+            task_read_wait(candidate->id, &candidate->wait);
+        if (times.turns != candidate->seen_turns)
+            candidate->busy_until_ns = now_ns + BUSY_FOR_NS;
+        candidate->seen_turns = times.turns;
+        return;
+    }
+    candidate->busy_until_ns = now_ns + BUSY_FOR_NS;
+    struct attempt attempt = {
+        {candidate->id, .earlier = candidate->wait}, stat, now_ns, gap_ns, times.turns};
+    tracer->is_seizing = true;
+    int code = stop_begin(&attempt.stop);
+    tracer->is_seizing = false;
+    if (code < 0) {
+        refuse(tracer, candidate, -code);
+        return;
+    }
+    candidate->is_stopping = true;
+    tracer->attempts[tracer->attempt_count++] = attempt;
+}
+
+static void check_and_collect(struct tracer *tracer, struct candidate *candidate)
+{
+    check(tracer, candidate);
+    while (tracer->attempt_count && collect(tracer, false))
+        continue;
+}
+
+static void tick(struct tracer *tracer)
+{
+    take_new_list(tracer);
+    uint64_t now_ns = clock_now_ns();
+    size_t count = tracer->candidate_count;
+    for (size_t i = 0, checks = 0; i < count && checks < IDLE_CHECKS_A_TICK; i++) {
+        struct candidate *candidate = &tracer->candidates[tracer->next_idle++ % count];
+        if (candidate->busy_until_ns <= now_ns) {
+            check_and_collect(tracer, candidate);
+            checks++;
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        if (tracer->candidates[i].busy_until_ns > now_ns &&
+            tracer->candidates[i].checked_ns < now_ns)
+            check_and_collect(tracer, &tracer->candidates[i]);
+}
+
+static void tend_attempts(struct tracer *tracer, bool hurries)
+{
+    for (size_t i = tracer->attempt_count; i--;) {
+        struct attempt *attempt = &tracer->attempts[i];
+        if (reap(attempt->stop.id))
+            forget_attempt(tracer, attempt);
+        else if (hurries)
+            stop_hurry(&attempt->stop);
+    }
+}
+
+static void *trace(void *context)
+{
+    struct tracer *tracer = context;
+    task_run_promptly();
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
+                             .sigev_signo = TICK_SIGNAL,
+                             .sigev_value.sival_ptr = tracer};
+    event._sigev_un._tid = gettid();
+    timer_t timer;
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) < 0) {
+        tracer->has_no_stops = true;
+        return NULL;
+    }
+    sigset_t ticks;
+    sigemptyset(&ticks);
+    sigaddset(&ticks, TICK_SIGNAL);
+    pthread_sigmask(SIG_UNBLOCK, &ticks, NULL);
+    struct timespec period = {(time_t)(tracer->period_ns / NS_PER_SECOND),
+                              (long)(tracer->period_ns % NS_PER_SECOND)};
+    timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
+    for (uint64_t rest_until_ns = 0; !tracer->must_end;) {
+        while (!tracer->is_due)
+            collect(tracer, true);
+        tracer->is_due = false;
+        bool is_held = tracer->is_held;
+        while (collect(tracer, false))
+            continue;
+        tend_attempts(tracer, is_held);
+        tracer->has_no_stops = is_held && !tracer->attempt_count;
+        uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), now_ns = clock_now_ns();
+        if (is_held || now_ns < rest_until_ns)
+            continue;
+        tick(tracer);
+        /* With many threads the rate drops, so that tracing takes at most half a CPU. */
+        rest_until_ns = now_ns + 2 * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns);
+    }
+    pthread_sigmask(SIG_BLOCK, &ticks, NULL);
+    timer_delete(timer);
+    return NULL;
+}
+
+static void free_tracer(struct tracer *tracer)
+{
+    free(tracer->new_ids);
+    free(tracer->candidates);
+    free(tracer->queue);
+    free(tracer);
+}
+
+struct tracer *tracer_start(uint64_t period_ns)
+{
+    struct tracer *tracer = memory_calloc(1, sizeof *tracer);
+    tracer->period_ns = period_ns;
+    tracer->queue = memory_calloc(QUEUE_LENGTH, sizeof *tracer->queue);
+    pthread_mutex_init(&tracer->list_lock, NULL);
+    sigaction(TICK_SIGNAL, &(struct sigaction){.sa_sigaction = on_tick, .sa_flags = SA_SIGINFO},
+              NULL);
+    int cause = pthread_create(&tracer->thread, NULL, trace, tracer);
+    if (!cause)
+        return tracer;
+    free_tracer(tracer);
+    errno = cause;
+    return NULL;
+}
+
+void tracer_set_threads(struct tracer *tracer, struct task_id *ids, size_t count)
+{
+    pthread_mutex_lock(&tracer->list_lock);
+    free(tracer->new_ids);
+    tracer->new_ids = ids;
+    tracer->new_count = count;
+    tracer->has_new_list = true;
+    pthread_mutex_unlock(&tracer->list_lock);
+}
+
+uint64_t tracer_drain(struct tracer *tracer,
+                      void (*take)(void *context, const struct traced_sample *sample),
+                      void *context)
+{
+    for (uint64_t head = tracer->head; tracer->tail < head; tracer->tail++)
+        take(context, &tracer->queue[tracer->tail % QUEUE_LENGTH]);
+    return atomic_exchange(&tracer->dropped, 0);
+}
+
+void tracer_hold(struct tracer *tracer, bool is_held)
+{
+    enum { NAP_US = 500 };
+    tracer->is_held = is_held;
+    uint64_t deadline_ns = clock_now_ns() + NS_PER_SECOND + tracer->period_ns;
+    while (tracer->has_no_stops != is_held && clock_now_ns() < deadline_ns)
+        usleep(NAP_US);
+}
+
+void tracer_stop(struct tracer *tracer)
+{
+    tracer_hold(tracer, true);
+    tracer->must_end = true;
+    pthread_join(tracer->thread, NULL);
+    free_tracer(tracer);
+}

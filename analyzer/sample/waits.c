@@ -1,0 +1,129 @@
+#include "analyzer/sample/waits.h"
+
+#include "analyzer/util/amount.h"
+#include "analyzer/util/clock.h"
+#include "common/util/util.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+enum {
+    STACK_BYTES = 16384,
+    /* The longest rest between looks at an idle thread: this, or that much for each thread. */
+    LONGEST_REST_NS = 32000000,
+    REST_PER_THREAD_NS = 500000,
+};
+
+bool waits_has_blocked_in(const struct thread *thread, int32_t system_call)
+{
+    size_t word = (size_t)system_call / 64;
+    return word < COUNT_OF(thread->blocking_calls) &&
+           thread->blocking_calls[word] >> system_call % 64 & 1;
+}
+
+static void note(struct thread *thread, uint64_t samples, uint64_t weight_ns)
+{
+    if (thread->is_blocked)
+        ledger_note(&thread->ledger, &(struct sighting){thread->wait, samples, weight_ns});
+}
+
+/* Sets `wait`. Returns false if the thread is not blocked, or has moved during the look. */
+static bool find_wait(struct tasks *tasks, struct thread *thread, char state)
+{
+    struct task_wait wait;
+    int found = task_read_wait(thread->id, &wait);
+    struct sample_key key = {0, SAMPLE_NONE, -1, SAMPLE_WAITING, .cut_short = true};
+    if (found == -EPERM || found == -EACCES) {
+        tasks_warn(tasks, thread->process,
+                   "may not be traced by this user, so its waits have no stacks; run hwprof with "
+                   "sudo to see them");
+        thread->wait = key;
+        return thread->has_events && thread->last_switch ? thread->last_switch == SWITCH_BLOCKED
+                                                         : state != 'R';
+    }
+    if (found <= 0)
+        return false;
+    uint64_t stack[STACK_BYTES / sizeof(uint64_t)], turns = thread->times.turns;
+    struct stack_sample sample = {.tid = thread->id.tid, .stack = stack};
+    sample.stack_size = task_read_memory(thread->id.tid, wait.sp, stack, sizeof stack);
+    /* Our own tracer's stops look like waits. */
+    struct task_stat stat;
+    if (!thread->has_events && (!task_read_stat(thread->id, &stat) || stat.state == 't' ||
+                                stat.state == 'R' || stat.image != thread->process->image))
+        return false;
+    if (!tasks_read_times(thread) || thread->times.turns != turns)
+        return false;
+    stack_sample_from_blocked(&sample, wait.sp, wait.pc);
+    key.system_call = wait.system_call;
+    key.cut_short = false;
+    unwind_sample(thread->process->space, &sample, &key);
+    thread->wait = key;
+    if ((size_t)wait.system_call / 64 < COUNT_OF(thread->blocking_calls))
+        thread->blocking_calls[wait.system_call / 64] |= UINT64_C(1) << wait.system_call % 64;
+    return true;
+}
+
+static void stay(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
+{
+    uint64_t gap_ns = amount_less(now_ns, thread->looked_ns);
+    uint64_t longest_ns =
+        MAX(LONGEST_REST_NS, (uint64_t)HASH_COUNT(tasks->threads) * REST_PER_THREAD_NS);
+    /* The whole gap is known, so it is worth as many looks as would have fitted. */
+    note(thread, gap_ns / WAITS_LOOK_NS ?: 1, gap_ns);
+    tasks_note_blocked(thread, now_ns);
+    thread->looked_ns = now_ns;
+    thread->next_look_ns = now_ns + MIN(gap_ns + gap_ns / 4, longest_ns);
+}
+
+/* Returns false if the thread is gone. Each look stands for half of the gap on either side. */
+static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
+{
+    bool is_known_to_rest = thread->has_events && thread->switched_ns <= thread->looked_ns;
+    if (thread->is_blocked && is_known_to_rest) {
+        stay(tasks, thread, now_ns);
+        return true;
+    }
+    bool is_known_to_run = thread->has_events && (thread->last_switch == SWITCH_IN ||
+                                                  thread->last_switch == SWITCH_PREEMPTED);
+    if (!is_known_to_run && !tasks_read_times(thread))
+        return false;
+    if (!is_known_to_run && thread->is_blocked && thread->times.turns == thread->wait_turns) {
+        stay(tasks, thread, thread->read_ns);
+        return true;
+    }
+    struct task_stat stat = {.state = 'S'};
+    if (!thread->has_events || !thread->last_switch) {
+        if (!task_read_stat(thread->id, &stat))
+            return false;
+        tasks_update(tasks, thread, &stat);
+        if (stat.state == 'Z' || stat.state == 'X')
+            return false;
+    }
+    uint64_t half_gap_ns = amount_less(now_ns, thread->looked_ns) / 2 + 1;
+    note(thread, 0, half_gap_ns);
+    thread->is_blocked = !is_known_to_run && stat.state != 'R' && stat.state != 't' &&
+                         tasks->counts_waits && thread->process->is_wanted &&
+                         find_wait(tasks, thread, stat.state);
+    thread->wait_turns = thread->times.turns;
+    note(thread, 1, half_gap_ns);
+    if (thread->is_blocked)
+        tasks_note_blocked(thread, thread->read_ns);
+    thread->looked_ns = now_ns;
+    bool is_ignored = !thread->process->is_wanted && thread->process->program;
+    thread->next_look_ns = is_ignored ? now_ns + LONGEST_REST_NS : 0;
+    return true;
+}
+
+void waits_look(struct tasks *tasks, bool at_all)
+{
+    uint64_t now_ns = clock_now_ns();
+    struct thread *thread, *next;
+    HASH_ITER(hh, tasks->threads, thread, next)
+    {
+        if ((!at_all && now_ns < thread->next_look_ns) ||
+            (thread->has_events && (!tasks->counts_waits || !thread->process->is_wanted)))
+            continue;
+        if (!look(tasks, thread, now_ns) && !thread->has_events)
+            tasks_end_thread(tasks, thread, 0);
+    }
+}

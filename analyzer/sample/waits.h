@@ -1,0 +1,13 @@
+/* waits: looks where threads are blocked, without waking them.
+ *
+ * /proc gives a blocked thread's system call, stack pointer and pc, and its stack is read from
+ * outside. A thread that has not run since is still there, and is looked at ever less often. */
+#pragma once
+#include "analyzer/sample/tasks.h"
+
+enum { WAITS_LOOK_NS = 4000000 }; /* between looks at a busy thread, on average */
+
+/* Looks at the threads that are due, or at all. Ends those that are gone, unless perf will. */
+void waits_look(struct tasks *tasks, bool at_all);
+
+bool waits_has_blocked_in(const struct thread *thread, int32_t system_call);
