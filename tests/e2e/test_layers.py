@@ -33,6 +33,7 @@ LAYERS = {
         "source",
         "profile, symbolize",
         "target, unwind",
+        "sample",
         "stats",
         "stats/diff, stats/explain",
         "output",
