@@ -32,12 +32,14 @@ enum {
     LOOK_REST_FACTOR = 10,
     CHORE_REST_FACTOR = 200,
     NAMING_NAP_US = 2000,
+    REFUSALS_TO_WARN = 3, /* fewer may be due to the injector, or to an exec */
 };
 
 struct sampler {
     pthread_t thread;
     pthread_mutex_t lock;
     atomic_bool must_end;
+    bool has_ended;
     struct sample_set set;
     struct tasks tasks;
     struct search search;
@@ -56,7 +58,7 @@ static void take_traced(void *context, const struct traced_sample *traced)
     if (thread && traced->refusal) {
         struct task_stat stat;
         if (task_read_stat(thread->id, &stat) && !stat.is_exiting &&
-            task_read_status(thread->id.tid, &status) && ++thread->refusals > 1)
+            task_read_status(thread->id.tid, &status) && ++thread->refusals > REFUSALS_TO_WARN)
             tasks_warn(tasks, thread->process,
                        status.tracer ? "has another tracer, so its CPU time has no stacks"
                                      : "may not be traced by this user, so its CPU time has no "
@@ -342,6 +344,8 @@ int sampler_start(struct sampler **result, int pid, const struct sampler_options
 
 static void catch_up(struct sampler *sampler, bool is_last)
 {
+    if (sampler->has_ended)
+        return;
     drain(sampler);
     waits_look(&sampler->tasks, true);
     tasks_settle(&sampler->tasks, is_last);
@@ -400,13 +404,30 @@ int sampler_oldest_process(struct sampler *sampler)
     return pid;
 }
 
-void sampler_stop(struct sampler *sampler, struct sample_set *set)
+void sampler_catch_up(struct sampler *sampler)
 {
+    pthread_mutex_lock(&sampler->lock);
+    catch_up(sampler, false);
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+void sampler_end(struct sampler *sampler)
+{
+    if (sampler->must_end)
+        return;
     sampler_hold(sampler, true);
     sampler->must_end = true;
     pthread_join(sampler->thread, NULL);
+    pthread_mutex_lock(&sampler->lock);
     catch_up(sampler, true);
     stop_sources(sampler);
+    sampler->has_ended = true;
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+void sampler_stop(struct sampler *sampler, struct sample_set *set)
+{
+    sampler_end(sampler);
     if (set)
         unwinder_name_locations(sampler->tasks.unwinder, true);
     free_sampler(sampler, set);

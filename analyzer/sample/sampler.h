@@ -39,6 +39,13 @@ void sampler_hold(struct sampler *sampler, bool is_held);
 /* The oldest process of the tree that still runs, or 0 once all have ended. */
 int sampler_oldest_process(struct sampler *sampler);
 
+/* Counts the time so far. Without perf, call it before reaping the root, as that alone has the time
+ * of the children that ended unseen. */
+void sampler_catch_up(struct sampler *sampler);
+
+/* Ends the sampling at once, while sampler_stop may go on to read DWARF for seconds. */
+void sampler_end(struct sampler *sampler);
+
 /* Ends the sampling and frees the sampler. The caller frees the set, in which every location is
  * named. `set` may be NULL. */
 void sampler_stop(struct sampler *sampler, struct sample_set *set);

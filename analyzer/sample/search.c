@@ -31,7 +31,8 @@ static bool add_thread(struct search *search, struct task_id id)
     struct process *process = tasks_process(tasks, id.pid);
     if (!process) {
         struct task_stat leader;
-        if (!task_read_stat((struct task_id){id.pid, id.pid}, &leader))
+        if (!task_read_stat((struct task_id){id.pid, id.pid}, &leader) ||
+            leader.start < search->root_start) /* an orphan of an earlier run */
             return false;
         process = tasks_add_process(tasks, id.pid, &leader, is_new);
     }

@@ -4,6 +4,7 @@
 #include "analyzer/util/amount.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/memory.h"
+#include "common/control/tracer_name.h"
 #include "common/util/util.h"
 
 #include <errno.h>
@@ -312,6 +313,7 @@ static void tend_attempts(struct tracer *tracer, bool hurries)
 static void *trace(void *context)
 {
     struct tracer *tracer = context;
+    pthread_setname_np(pthread_self(), TRACER_THREAD_NAME);
     task_run_promptly();
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = TICK_SIGNAL,

@@ -36,7 +36,7 @@ void child_signals_block(struct child_signals *signals)
     sigaddset(&signals->awaited, SIGUSR2);
     sigaddset(&signals->awaited, SIGCHLD);
     sigprocmask(SIG_BLOCK, &signals->awaited, &signals->mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &signals->on_child);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, &signals->on_child);
 }
 
 /* The terminal signals its whole process group, but tells only the session's leader of a hangup. */
@@ -120,7 +120,7 @@ static int await_exec(struct child *child, int socket, struct error *err)
 {
     char byte;
     if (child->before_exec && read(socket, &byte, 1) == 1) {
-        if (child->before_exec(child->pid, err) < 0)
+        if (child->before_exec(child->context, child->pid, err) < 0)
             return error_prefix(err, "cannot profile '%s'", child->argv[0]);
         send(socket, &byte, 1, MSG_NOSIGNAL);
     }
@@ -154,9 +154,10 @@ bool child_has_ended(const struct child *child, bool *was_killed)
 {
     siginfo_t info = {0};
     int code = waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT);
+    bool has_ended = info.si_pid && info.si_code != CLD_TRAPPED; /* by the sampler */
     if (was_killed)
-        *was_killed = info.si_pid && info.si_code != CLD_EXITED;
-    return code < 0 || info.si_pid;
+        *was_killed = has_ended && info.si_code != CLD_EXITED;
+    return code < 0 || has_ended;
 }
 
 void child_reap(struct child *child)

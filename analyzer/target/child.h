@@ -29,7 +29,7 @@ struct child {
     /* Both may be NULL. The first runs in the child. The second then runs in hwprof, whose
      * descendants may trace the child; if it fails, the command is not executed. */
     void (*prepare)(const void *context);
-    int (*before_exec)(pid_t pid, struct error *err);
+    int (*before_exec)(const void *context, pid_t pid, struct error *err);
     const void *context;
 
     pid_t pid;

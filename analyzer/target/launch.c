@@ -15,6 +15,8 @@
 struct environment {
     const struct launch *launch;
     const char *library, *run;
+    uint64_t run_id;
+    bool needs_injection;
 };
 
 static void set_if_given(const char *name, const char *value)
@@ -51,6 +53,16 @@ static void set_environment(const void *context)
         putenv((char *)*setting);
 }
 
+static int before_exec(const void *context, pid_t child, struct error *err)
+{
+    const struct environment *environment = context;
+    const struct launch *launch = environment->launch;
+    if (launch->before_exec &&
+        launch->before_exec(launch->context, child, environment->run_id, err) < 0)
+        return err->code;
+    return environment->needs_injection ? injector_await_exec(child, err) : 0;
+}
+
 /* Until a killed process is reaped, /proc has its counters for the monitor's last reading. */
 static void await_last_readings(const char *pattern, uint64_t run_id, pid_t child)
 {
@@ -71,12 +83,13 @@ static int run_and_wait(const struct launch *launch, const char *library, const 
                         struct launch_result *result, struct error *err)
 {
     AUTO_FREE char *run = destination_run_text(result->run_id, pattern);
+    bool needs_injection = library && launch_needs_injection(launch->argv[0]);
     struct child child = {
         .argv = launch->argv,
         .discard_output = launch->discard_output,
-        .prepare = set_environment,
-        .before_exec = launch_needs_injection(launch->argv[0]) ? injector_await_exec : NULL,
-        .context = &(struct environment){launch, library, run},
+        .prepare = library ? set_environment : NULL,
+        .before_exec = needs_injection || launch->before_exec ? before_exec : NULL,
+        .context = &(struct environment){launch, library, run, result->run_id, needs_injection},
     };
     struct child_signals signals;
     child_signals_block(&signals);
@@ -85,7 +98,9 @@ static int run_and_wait(const struct launch *launch, const char *library, const 
         bool was_killed;
         while (!child_has_ended(&child, &was_killed))
             child_signals_wait(&signals, child.pid, UINT64_MAX);
-        if (was_killed)
+        if (launch->at_end)
+            launch->at_end(launch->context);
+        if (was_killed && library)
             await_last_readings(pattern, result->run_id, child.pid);
         child_reap(&child);
     }
@@ -103,10 +118,10 @@ int launch_run(const struct launch *launch, struct launch_result *result, struct
     const char *output = launch->output ? launch->output : getenv("HWPROF_OUTPUT");
     if (launch->library)
         library = memory_strdup(launch->library);
-    if ((!library && launch_find_library(&library, err) < 0) ||
+    if ((!library && !launch->without_library && launch_find_library(&library, err) < 0) ||
         destination_resolve(&pattern, output, err) < 0)
         return err->code;
-    if (strchr(library, ':'))
+    if (library && strchr(library, ':'))
         return error_set(err, -EINVAL,
                          "the loader cannot preload '%s', as its path has a colon; move it",
                          library);

@@ -13,6 +13,13 @@ struct launch {
     const char *const *environment; /* more "NAME=value", up to a NULL; may be NULL */
     const char *library;            /* NULL for the one that launch_find_library gives */
     bool discard_output;            /* standard input and output are /dev/null */
+    bool without_library;           /* the command and its environment stay as they are */
+
+    /* Both may be NULL. The first is called while the command waits to be executed, and may forbid
+     * that. The second is called when it has ended, before it is reaped. */
+    int (*before_exec)(void *context, int pid, uint64_t run_id, struct error *err);
+    void (*at_end)(void *context);
+    void *context;
 };
 
 struct launch_result {
@@ -25,6 +32,9 @@ struct launch_result {
 /* The absolute path of libhwprof.so: $HWPROF_LIBRARY, or found from this executable in a build tree
  * or under a prefix. The caller frees it. */
 int launch_find_library(char **path, struct error *err);
+
+/* The file that execvp would execute, or NULL. The caller frees it. */
+char *launch_find_program(const char *word);
 
 /* Fails, saying what to do, for a program that cannot be measured: one that is setuid or has file
  * capabilities. One that cannot be found is left to launch_run. */

@@ -21,8 +21,7 @@ static bool is_executable(const char *path)
     return stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0;
 }
 
-/* As execvp does. */
-static char *find_on_path(const char *word)
+char *launch_find_program(const char *word)
 {
     if (strchr(word, '/'))
         return is_executable(word) ? memory_strdup(word) : NULL;
@@ -90,13 +89,13 @@ static int check_file(const char *path, int scripts, bool *needs_injection, stru
 
 int launch_check_program(const char *program, struct error *err)
 {
-    AUTO_FREE char *path = find_on_path(program);
+    AUTO_FREE char *path = launch_find_program(program);
     return path ? check_file(path, 0, &(bool){false}, err) : 0;
 }
 
 bool launch_needs_injection(const char *program)
 {
-    AUTO_FREE char *path = find_on_path(program);
+    AUTO_FREE char *path = launch_find_program(program);
     bool needs_injection = false;
     struct error ignored;
     return path && check_file(path, 0, &needs_injection, &ignored) == 0 && needs_injection;

@@ -34,7 +34,7 @@ static void read_stat(int pid, char line[STAT_BYTES])
     line[file ? fread(line, 1, STAT_BYTES - 1, file) : 0] = '\0';
 }
 
-static bool read_process(int pid, struct procfs_process *process)
+bool procfs_read(int pid, struct procfs_process *process)
 {
     char line[STAT_BYTES];
     read_stat(pid, line);
@@ -52,7 +52,7 @@ static bool read_process(int pid, struct procfs_process *process)
 bool procfs_start_time(int pid, uint64_t *start)
 {
     struct procfs_process process;
-    bool lives = read_process(pid, &process);
+    bool lives = procfs_read(pid, &process);
     *start = process.start;
     return lives;
 }
@@ -72,7 +72,7 @@ struct procfs_process *procfs_list(size_t *count)
         return NULL;
     for (const struct dirent *entry; (entry = readdir(proc));) {
         int pid = (int)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && read_process(pid, &process))
+        if (pid > 0 && procfs_read(pid, &process))
             ARRAY_PUSH(processes, *count, process);
     }
     closedir(proc);

@@ -19,6 +19,9 @@ struct procfs_process {
     char name[16];
 };
 
+/* Returns false as procfs_start_time does. */
+bool procfs_read(int pid, struct procfs_process *process);
+
 /* Every live process, oldest first. The caller frees the array. */
 struct procfs_process *procfs_list(size_t *count);
 

@@ -1,10 +1,12 @@
 #include "preload/injector/tracee.h"
 
+#include "common/control/tracer_name.h"
 #include "preload/injector/refusal.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/uio.h>
@@ -22,13 +24,36 @@ void tracees_start(void)
     prctl(PR_SET_TIMERSLACK, 1);
 }
 
+/* Whether hwprof's sampler has the thread, or may have had it a moment ago. */
+static bool may_be_sampled(pid_t tid, int refusals)
+{
+    enum { REFUSALS_UNEXPLAINED = 8 };
+    AUTO_FREE char *status = proc_read(tid, "status", NULL);
+    pid_t tracer = (pid_t)strtol(proc_field(status, "TracerPid"), NULL, 10);
+    AUTO_FREE char *name = tracer ? proc_read(tracer, "comm", NULL) : NULL;
+    return name ? !strcmp(name, TRACER_THREAD_NAME "\n") : refusals < REFUSALS_UNEXPLAINED;
+}
+
+static int seize(pid_t tid)
+{
+    enum { NAP_NS = 100 * NS_PER_US };
+    uint64_t deadline_ns = now_ns() + SEIZE_PATIENCE_S / 2 * NS_PER_SECOND;
+    for (int refusals = 0; ptrace(PTRACE_SEIZE, tid, 0, TRACEE_OPTIONS); refusals++) {
+        int cause = errno;
+        if (cause != EPERM || now_ns() > deadline_ns || !may_be_sampled(tid, refusals))
+            return cause;
+        nap_ns(NAP_NS);
+    }
+    return 0;
+}
+
 /* An exec waits until we have reaped the threads that it has killed, and meanwhile holds a lock
  * that seizing needs. Only our own end resolves that. */
 int tracee_seize(struct tracee *tracee, const struct process *process, pid_t tid, struct error *err)
 {
     *tracee = (struct tracee){process, .tid = tid};
     alarm(SEIZE_PATIENCE_S);
-    int cause = ptrace(PTRACE_SEIZE, tid, 0, TRACEE_OPTIONS) ? errno : 0;
+    int cause = seize(tid);
     alarm(0);
     if (cause)
         return refusal_explain(tid, cause, err);

@@ -71,6 +71,7 @@ void system_info_read(struct system_info *system_info)
         .in_container = access("/.dockerenv", F_OK) == 0 ||
                         access("/run/.containerenv", F_OK) == 0 || getenv("container") ||
                         getenv("KUBERNETES_SERVICE_HOST"),
+        .sampling = method_probe(),
         .has_filter = prctl(PR_GET_SECCOMP) > 0,
         .may_trace_all = has_capability(CAP_SYS_PTRACE),
         .user_errno = try_perf(false),

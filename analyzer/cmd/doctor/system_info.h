@@ -1,6 +1,8 @@
 /* system_info: the facts that decide which perf events this user gets here, and whether they may
  * attach. */
 #pragma once
+#include "analyzer/sample/method.h"
+
 #include <limits.h>
 #include <stdbool.h>
 
@@ -16,6 +18,7 @@ struct system_info {
     bool may_trace_all; /* CAP_SYS_PTRACE */
     /* Why perf_event_open fails for a software event, in user mode and in both; 0 if it works. */
     int user_errno, kernel_errno;
+    enum sampling_method sampling;
     /* Each is SYSTEM_INFO_UNKNOWN where it does not exist or cannot be read. */
     int paranoid, nmi_watchdog, perf_user_access, rdpmc, ptrace_scope;
     char rdpmc_path[SYSTEM_INFO_TEXT_BYTES];

@@ -24,7 +24,24 @@ static bool is_running(const struct procfs_process *process)
     return procfs_start_time(process->pid, &start) && start == process->start;
 }
 
-bool daemons_wait(uint64_t run_id)
+static bool find_sampled(struct sampler *sampler, struct procfs_process *oldest)
+{
+    for (int pid; (pid = sampler_oldest_process(sampler));)
+        if (procfs_read(pid, oldest))
+            return true;
+    return false;
+}
+
+void daemons_announce_unsampled(struct sampler *sampler)
+{
+    struct procfs_process daemon;
+    if (find_sampled(sampler, &daemon))
+        cli_warn("%s (pid %d) runs on in the background, and is no longer sampled: 'hwprof record "
+                 "-p %d' samples it, and 'hwprof record --wait' would have waited for its end",
+                 daemon.name, daemon.pid, daemon.pid);
+}
+
+bool daemons_wait(uint64_t run_id, struct sampler *sampler)
 {
     sigset_t stopping, before;
     sigemptyset(&stopping);
@@ -36,7 +53,7 @@ bool daemons_wait(uint64_t run_id)
     const struct run_set set = {&run_id, 1};
     bool is_interrupted = false;
     struct procfs_process daemon;
-    for (bool is_first = true; !is_interrupted && find_oldest(set, &daemon); is_first = false) {
+    for (bool is_first = true; !is_interrupted && (sampler ? find_sampled(sampler, &daemon) : find_oldest(set, &daemon)); is_first = false) {
         if (is_first)
             cli_warn("waiting for %s (pid %d) to end; Ctrl-C reports now, and leaves it running",
                      daemon.name, daemon.pid);

@@ -23,6 +23,12 @@ static int check_measured(const struct running *running, struct error *err)
     return code;
 }
 
+bool guard_finds_measured(const struct running *running)
+{
+    struct error ignored;
+    return check_measured(running, &ignored) == 0;
+}
+
 /* Counts the live processes that have a recording, and those of them that are paused. */
 static size_t count_live(const struct running *running, size_t *paused)
 {
@@ -96,7 +102,7 @@ static bool serve(const struct running *running, uint64_t run_id, int socket)
     struct injector_result attach = {0};
     struct error err;
     int code = check_measured(running, &err);
-    if (run_settings_select_nothing(run)) {
+    if (run_settings_select_nothing(run) && (code == 0 || !run_settings_wants_heap(run))) {
         if (code == -ENOENT)
             cli_usage_error("process %d is not measured yet, so name the functions with -f; "
                             "'hwprof list %d' shows what there is",
@@ -106,7 +112,7 @@ static bool serve(const struct running *running, uint64_t run_id, int socket)
         return code < 0 || hold(running, &attach, true, socket);
     }
     const struct injector_request request = {
-        INJECTOR_ATTACH,  running->pid, running->filter,  run->selectors,
+        INJECTOR_ATTACH,  running->pid, running->filter,  run->selectors ?: "",
         run->environment, run_id,       running->pattern,
     };
     struct undo undo = undo_begin(running->pid, run_id);

@@ -15,6 +15,9 @@ struct guard {
     } news;
 };
 
+/* Whether the target is measured already. */
+bool guard_finds_measured(const struct running *running);
+
 /* Returns once the target is measured, or false once it is as it was and the user knows why. The
  * signals that stop hwprof must be blocked. */
 bool guard_start(struct guard *guard, const struct running *running, uint64_t run_id);

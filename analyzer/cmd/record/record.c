@@ -1,5 +1,7 @@
 /* record: `hwprof record`. */
 #include "analyzer/cmd/record/daemons.h"
+#include "analyzer/cmd/record/guard.h"
+#include "analyzer/cmd/record/inlined_names.h"
 #include "analyzer/cmd/record/named_process.h"
 #include "analyzer/cmd/record/other_user.h"
 #include "analyzer/cmd/record/report_file.h"
@@ -22,7 +24,9 @@ struct record_job {
     struct run_settings settings;
     const char *pid_text, *report_path;
     struct running running; /* with -p */
-    char *pattern;
+    struct sampling sampling;
+    bool forbids_sampling;
+    char *pattern, *program;
     uint64_t runs;
     bool no_report, waits;
     char *library_copy; /* or NULL */
@@ -35,9 +39,11 @@ struct record_job {
 
 static void parse(struct record_job *job, int argc, char **argv)
 {
-    const char *runs = NULL, *format = NULL, *duration = NULL;
+    const char *runs = NULL, *format = NULL, *duration = NULL, *rate = NULL;
     const struct cli_option options[] = {
         RUN_SETTINGS_OPTIONS(job->settings),
+        {"sample", 0, "HZ", "Sample stacks at this rate, beside -f too; 999\nwithout -f, or off", .text = &rate},
+        {"sample-event", 0, "EVENT", "Sample by this event, such as cycles, and not by\ntime; without -f, -e does the same", .text = &job->sampling.options.event},
         {"runs", 'r', "RUNS", "Run CMD, or measure the pid, this often, into one\nfolder",
          .text = &runs},
         {"wait", 0, NULL, "Wait for what CMD leaves running, such as a daemon",
@@ -53,12 +59,14 @@ static void parse(struct record_job *job, int argc, char **argv)
         {0},
     };
     const struct cli_command command = {
-        .usage = "-f SELECTORS [OPTIONS] -- CMD [ARG...]\n"
+        .usage = "[-f SELECTORS] [OPTIONS] -- CMD [ARG...]\n"
                  "       hwprof record -p PID [-f SELECTORS] [-d TIME] [OPTIONS] [-- CMD [ARG...]]",
-        .about = "Runs CMD under libhwprof.so, then reports on standard error, so that CMD's own\n"
-                 "output stays as it is. Exits as CMD did. Signals are passed on to CMD, so\n"
-                 "Ctrl-C stops a server and still gives its report. A daemon that CMD leaves\n"
-                 "behind runs on, and is still recorded.\n\n"
+        .about = "Without -f, it samples the stacks of CMD and its descendants, on and off the CPU.\n"
+                 "With -f, it measures each call of those functions, under libhwprof.so.\n\n"
+                 "It then reports on standard error, so that CMD's own output stays as it is, and\n"
+                 "exits as CMD did. Signals are passed on to CMD, so Ctrl-C stops a server and\n"
+                 "still gives its report. A daemon that CMD leaves behind runs on, and its\n"
+                 "functions are still measured.\n\n"
                  "With -p, it attaches to a running process and measures that, and not CMD: for\n"
                  "TIME, or until CMD ends, or until Ctrl-C or the process's end. It then restores\n"
                  "the code, even if hwprof is killed, and reports. Of a process that is measured\n"
@@ -73,7 +81,15 @@ static void parse(struct record_job *job, int argc, char **argv)
     job->running.duration_ns = duration ? cli_duration_ns("-d", duration) : 0;
     if (duration && !job->running.duration_ns)
         exit(cli_error("-d takes a duration above 0; leave it out to measure until Ctrl-C"));
+    job->forbids_sampling = rate && (!strcmp(rate, "off") || !strcmp(rate, "0"));
+    if (rate && !job->forbids_sampling)
+        job->sampling.options.hz = (uint32_t)cli_number("--sample", rate, 1, SAMPLER_MAX_HZ);
     run_settings_gather(&job->settings);
+}
+
+static bool uses_library(const struct record_job *job)
+{
+    return job->settings.selectors || run_settings_wants_heap(&job->settings);
 }
 
 static int check_for_command(const struct record_job *job)
@@ -81,16 +97,11 @@ static int check_for_command(const struct record_job *job)
     const struct running *running = &job->running;
     if (running->duration_ns)
         return cli_usage_error("-d needs -p; to end a command in time, put 'timeout' before it");
-    if (running->filter.no_children || running->filter.program)
+    if ((running->filter.no_children || running->filter.program) && uses_library(job))
         return cli_usage_error("%s needs -p; 'hwprof report' takes it for any recording",
                                running->filter.program ? "--program" : "--no-children");
     if (!job->argv[0])
-        return cli_usage_error("name a command to run, as in: hwprof record -f FUNCTION -- ./app");
-    if (!job->settings.selectors)
-        return cli_usage_error(
-            "name the functions to measure with -f, before the command; "
-            "'hwprof list %s' shows what there is, and -f '' is for regions alone",
-            job->argv[0]);
+        return cli_usage_error("name a command to run, as in: hwprof record -- ./app");
     return 0;
 }
 
@@ -111,15 +122,49 @@ static int check_for_pid(struct record_job *job)
     return running->pid ? 0 : EXIT_BAD_INPUT;
 }
 
+/* Samples are taken when they are asked for, when nothing else is, or for an inlined function. */
+static int choose_sampling(struct record_job *job)
+{
+    struct run_settings *settings = &job->settings;
+    struct sampling *sampling = &job->sampling;
+    int pid = job->running.pid;
+    sampling->is_alone = !uses_library(job) && !(pid && guard_finds_measured(&job->running));
+    sampling->options.filter = job->running.filter;
+    sampling->options.awaits_exec = !pid;
+    job->running.sampling = sampling;
+    if (sampling->is_alone) {
+        const char *option = job->forbids_sampling ? "--sample off" : run_settings_for_calls(settings);
+        if (option)
+            return cli_usage_error("%s needs functions to measure: name them with -f; 'hwprof list "
+                                   "%s' shows what there is, and -f '' is for regions alone",
+                                   option, job->pid_text ?: job->argv[0]);
+        sampling->options.event = sampling->options.event ?: settings->values[RUN_EVENTS];
+    }
+    if (sampling->options.hz || job->forbids_sampling)
+        return 0;
+    bool is_wanted = sampling->is_alone || sampling->options.event;
+    AUTO_FREE char *inlined =
+        is_wanted || !settings->selectors ? NULL : inlined_names_find(settings->selectors, pid, job->argv[0]);
+    sampling->is_optional = inlined;
+    if (is_wanted || inlined)
+        sampling->options.hz = SAMPLER_DEFAULT_HZ;
+    return 0;
+}
+
+static bool launches_library(const struct record_job *job)
+{
+    return !job->running.pid && !job->sampling.is_alone;
+}
+
 static int prepare(struct record_job *job, struct error *err)
 {
     const char *output = job->settings.output ?: getenv("HWPROF_OUTPUT");
-    AUTO_FREE char *program =
+    const char *program = job->sampling.program = job->program =
         job->running.pid ? named_process_program(job->running.pid) : memory_strdup(job->argv[0]);
-    if ((!job->running.pid && launch_check_program(program, err) < 0) ||
+    if ((launches_library(job) && launch_check_program(program, err) < 0) ||
         destination_prepare(&job->pattern, output, job->runs, err) < 0)
         return err->code;
-    job->running.pattern = job->pattern;
+    job->running.pattern = job->sampling.pattern = job->pattern;
     return report_file_open(&job->report, job->report_path, job->pattern, program, err);
 }
 
@@ -135,11 +180,22 @@ static void list_recordings(const void *context, struct paths *files)
     struct run_member member;
     for (size_t i = 0; i < all.count; i++)
         if ((!filter->no_children && !filter->program) || !member_read(&member, all.items[i]) ||
+            member.header.flags & HWP_HEADER_SAMPLED ||
             member_belongs(&member, (struct process_id){0}, filter))
             ARRAY_PUSH(files->items, files->count, memory_strdup(all.items[i]));
     for (size_t i = 0; i < job->windows.count; i++)
         ARRAY_PUSH(files->items, files->count, memory_strdup(job->windows.items[i]));
     paths_free(&all);
+}
+
+static int start_sampling(void *sampling, int pid, uint64_t run_id, struct error *err)
+{
+    return sampling_start(sampling, pid, run_id, err);
+}
+
+static void catch_up(void *sampling)
+{
+    sampling_catch_up(sampling);
 }
 
 /* Returns false after saying why nothing was measured. */
@@ -149,7 +205,7 @@ static bool run_once(struct record_job *job, struct launch_result *result)
         return running_record(&job->running, result, &job->windows);
     const struct launch launch = {job->argv, job->settings.selectors, .output = job->pattern,
                                   .environment = job->settings.environment,
-                                  .library = job->library_copy};
+                                  .library = job->library_copy, .without_library = job->sampling.is_alone, .before_exec = job->sampling.options.hz ? start_sampling : NULL, .at_end = catch_up, .context = &job->sampling,};
     struct error err;
     return launch_run(&launch, result, &err) == 0 || !cli_fail(&err);
 }
@@ -169,10 +225,17 @@ static int run_all(struct record_job *job)
                      strsignal(result.signal));
         status = status ? status : result.status;
         goes_on = goes_on && !result.interrupted && !result.signal;
+        struct sampler *sole_sampler = job->sampling.is_alone ? job->sampling.sampler : NULL;
         if (goes_on && job->waits)
-            goes_on = daemons_wait(result.run_id);
+            goes_on = daemons_wait(result.run_id, sole_sampler);
+        else if (goes_on && sole_sampler && !job->settings.quiet)
+            daemons_announce_unsampled(sole_sampler);
+        if (!sampling_finish(&job->sampling, NULL))
+            status = status ?: EXIT_BAD_INPUT;
     }
     list_recordings(job, &job->recordings);
+    if (job->sampling.is_alone)
+        return status;
     if (job->done.count && !job->recordings.count && job->running.pid)
         cli_warn("no process of %d has made a measured call", job->running.pid);
     else if (job->done.count && !job->recordings.count)
@@ -204,11 +267,11 @@ static int record(struct record_job *job)
 {
     struct error err;
     if ((job->pid_text ? check_for_pid(job) : check_for_command(job)) != 0 ||
-        !run_settings_are_valid(&job->settings))
+        !run_settings_are_valid(&job->settings) || choose_sampling(job) != 0)
         return EXIT_BAD_INPUT;
     if (prepare(job, &err) < 0)
         return cli_fail(&err);
-    if (!job->running.pid) {
+    if (launches_library(job)) {
         other_user_check(job->argv);
         job->library_copy = other_user_copy_library();
         if (!job->no_report) /* the report explains the misses, so the library need not */
@@ -218,7 +281,7 @@ static int record(struct record_job *job)
     if (job->recordings.count && !job->no_report && write_report(job, &err) < 0)
         cli_fail(&err);
     fclose(job->report);
-    if (!job->running.pid && !daemons_announce(job->done, job->waits)) {
+    if (launches_library(job) && !daemons_announce(job->done, job->waits)) {
         log_writer_remove(&job->recordings);
         if (job->library_copy)
             other_user_remove_copy(job->library_copy);
@@ -237,5 +300,6 @@ int cmd_record(int argc, char **argv)
     paths_free(&job.windows);
     run_settings_free(&job.settings);
     free(job.pattern);
+    free(job.program);
     return status;
 }

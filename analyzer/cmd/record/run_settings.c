@@ -100,6 +100,14 @@ bool run_settings_select_nothing(const struct run_settings *run)
     return is_empty;
 }
 
+const char *run_settings_for_calls(const struct run_settings *run)
+{
+    for (size_t i = RUN_EVENTS + 1; i < RUN_QUIET; i++)
+        if (run->values[i])
+            return names[i].option;
+    return NULL;
+}
+
 void run_settings_warn_unused(const struct run_settings *run, bool with_output)
 {
     char list[128] = "", *end = list;

@@ -75,6 +75,9 @@ bool run_settings_wants_heap(const struct run_settings *run);
 /* Whether a list of selectors has none, as with -f ''. */
 bool run_settings_select_nothing(const struct run_settings *run);
 
+/* The first option that means nothing unless calls are measured, or NULL. */
+const char *run_settings_for_calls(const struct run_settings *run);
+
 /* Tells the user of the options that a process which is measured already cannot take. */
 void run_settings_warn_unused(const struct run_settings *run, bool with_output);
 

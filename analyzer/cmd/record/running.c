@@ -22,6 +22,7 @@ enum { POLL_NS = 100000000 };
 struct run {
     const struct running *running;
     char *program;
+    uint64_t id;
     struct child_signals signals;
     struct child command;
     struct process_tree tree;
@@ -43,6 +44,9 @@ static bool is_detached(const struct paths *recordings)
 /* Why there is nothing more to measure, or NULL. Only a sign of that costs a search of /proc. */
 static const char *why_over(struct run *run)
 {
+    const struct sampling *sampling = run->running->sampling;
+    if (sampling->is_alone)
+        return sampler_oldest_process(sampling->sampler) ? NULL : "has ended";
     struct process_tree *tree = &run->tree;
     uint64_t start;
     if (procfs_start_time(tree->pid, &start) && start == tree->start) {
@@ -131,7 +135,10 @@ static int measure(struct run *run, const struct guard_news *news, struct error 
 {
     const struct running *running = run->running;
     struct error ignored;
-    process_tree_open(&run->tree, running->pid, &running->filter, &ignored);
+    if (!running->sampling->is_alone)
+        process_tree_open(&run->tree, running->pid, &running->filter, &ignored);
+    if (sampling_start(running->sampling, running->pid, run->id, err) < 0)
+        return err->code;
     if (news->is_window && open_window(run, err) < 0)
         return err->code;
     if (!running->settings->quiet)
@@ -141,6 +148,7 @@ static int measure(struct run *run, const struct guard_news *news, struct error 
         return err->code;
     }
     await_end(run);
+    sampling_end(running->sampling);
     return news->is_window ? load(run, &run->later, err) : 0;
 }
 
@@ -173,18 +181,25 @@ bool running_record(const struct running *running, struct launch_result *result,
     *result = (struct launch_result){.status = EXIT_BAD_INPUT};
     if (destination_draw_run(&result->run_id, &err) < 0)
         return !cli_fail(&err);
-    struct run run = {running, named_process_program(running->pid), .command.argv = running->argv};
-    struct guard guard;
+    struct run run = {running, named_process_program(running->pid), result->run_id, .command.argv = running->argv};
+    struct guard guard = {0};
+    bool is_guarded = !running->sampling->is_alone;
+    if (!is_guarded)
+        snprintf(guard.news.text, sizeof guard.news.text, "%s (pid %d): sampling at %u Hz",
+                 run.program, running->pid, running->sampling->options.hz);
     child_signals_block(&run.signals);
-    bool is_measured = guard_start(&guard, running, result->run_id);
+    bool is_measured = !is_guarded || guard_start(&guard, running, result->run_id);
     if (is_measured) {
         int code = measure(&run, &guard.news, &err);
-        bool is_restored = guard_finish(&guard, running);
+        bool is_restored = !is_guarded || guard_finish(&guard, running);
         if (code == 0 && guard.news.is_window)
             code = save_window(&run, windows, &err);
         if (run.command.pid)
             end_command(&run);
+        bool has_window = code == 0 && guard.news.is_window;
         is_measured = code == 0 || !cli_fail(&err);
+        is_measured &= sampling_finish(running->sampling,
+                                       has_window ? windows->items[windows->count - 1] : NULL);
         result->status = run.command.status ?: is_measured && is_restored ? 0 : EXIT_BAD_INPUT;
         result->signal = run.command.signal;
         result->run_id = guard.news.is_window ? 0 : result->run_id;

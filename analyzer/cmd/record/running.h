@@ -2,9 +2,11 @@
  *
  * A process that is not measured is attached to, and records as in any run. One that is measured
  * already keeps its recording and its figures: it is read at both ends, and the difference, a
- * window, is saved. guard.h makes and takes back the changes to the process. */
+ * window, is saved. guard.h makes and takes back the changes to the process. One that is only
+ * sampled is not changed. */
 #pragma once
 #include "analyzer/cmd/record/run_settings.h"
+#include "analyzer/cmd/record/sampling.h"
 #include "analyzer/recording/find_recordings.h"
 #include "analyzer/target/launch.h"
 
@@ -15,6 +17,7 @@ struct running {
     char *const *argv;    /* a command whose end ends the run, or NULL */
     const struct run_settings *settings;
     const char *pattern;
+    struct sampling *sampling;
 };
 
 /* Returns false after saying why nothing was measured. A window is appended to `windows`, and has a

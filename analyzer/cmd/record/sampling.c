@@ -1,0 +1,188 @@
+#include "analyzer/cmd/record/sampling.h"
+
+#include "analyzer/cmd/options.h"
+#include "analyzer/recording/sample_file.h"
+#include "analyzer/target/destination.h"
+#include "analyzer/util/clock.h"
+#include "analyzer/util/procfs.h"
+#include "analyzer/util/text.h"
+#include "common/util/util.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define FIRST_SAVE_NS NS_PER_SECOND
+#define SAVE_NS (3 * NS_PER_SECOND)
+
+/* A large set is saved less often, so that saving takes this fraction of the time. */
+enum { SAVE_REST_FACTOR = 100 };
+
+/* The folders that have a placeholder, and those below them, lie within the run's folder. */
+static unsigned folder_depth(const char *pattern)
+{
+    unsigned depth = 0;
+    bool has_placeholder = false;
+    for (const char *c = pattern; *c; c++) {
+        depth += has_placeholder && *c == '/';
+        if (*c == '%' && c[1])
+            has_placeholder |= strchr("peh", *++c) != NULL;
+    }
+    return depth;
+}
+
+static struct snapshot *snapshot_of(const struct sampling *sampling, struct sample_set *set,
+                                    enum process_state state)
+{
+    return sample_file_snapshot(set, &(struct sample_label){sampling->run_id, state,
+                                                            !sampling->options.awaits_exec,
+                                                            folder_depth(sampling->pattern)});
+}
+
+static int save(struct sampling *sampling, const char *pattern, struct snapshot *samples,
+                struct error *err)
+{
+    if (!sampling->path) {
+        AUTO_CLOSE int fd = destination_create(&sampling->path, pattern, sampling->pid,
+                                               text_basename(sampling->program), err);
+        if (fd < 0)
+            return fd;
+    }
+    return sample_file_write(sampling->path, samples, err);
+}
+
+static char *pattern_beside(const char *pattern)
+{
+    const char *dot = strrchr(text_basename(pattern), '.');
+    size_t stem = dot && !strcmp(dot, ".hwp") ? (size_t)(dot - pattern) : strlen(pattern);
+    return memory_asprintf("%.*s.samples.hwp", (int)stem, pattern);
+}
+
+static bool rests(struct sampling *sampling, uint64_t rest_ns)
+{
+    uint64_t until_ns = clock_now_ns() + rest_ns;
+    const struct timespec until = {(time_t)(until_ns / NS_PER_SECOND),
+                                   (long)(until_ns % NS_PER_SECOND)};
+    return sem_clockwait(&sampling->must_end, CLOCK_MONOTONIC, &until) != 0;
+}
+
+/* A failure is left for the last write to report. */
+static void *save_regularly(void *context)
+{
+    struct sampling *sampling = context;
+    AUTO_FREE char *pattern =
+        sampling->is_alone ? memory_strdup(sampling->pattern) : pattern_beside(sampling->pattern);
+    for (uint64_t rest_ns = FIRST_SAVE_NS; rests(sampling, rest_ns);) {
+        uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        struct sample_set *set = (struct sample_set *)sampler_lock(sampling->sampler);
+        struct snapshot *samples = snapshot_of(sampling, set, PROCESS_KILLED);
+        sampler_unlock(sampling->sampler);
+        struct error ignored;
+        save(sampling, pattern, samples, &ignored);
+        snapshot_release(samples);
+        used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns;
+        rest_ns = MIN(MAX(SAVE_NS, SAVE_REST_FACTOR * used_ns), 10 * SAVE_NS);
+    }
+    return NULL;
+}
+
+int sampling_start(struct sampling *sampling, int pid, uint64_t run_id, struct error *err)
+{
+    if (!sampling->options.hz)
+        return 0;
+    if (sampler_start(&sampling->sampler, pid, &sampling->options, err) < 0) {
+        if (!sampling->is_optional)
+            return err->code;
+        cli_warn("inlined functions get no estimate: %s", err->text);
+        return 0;
+    }
+    sampling->pid = pid;
+    sampling->run_id = run_id;
+    sem_init(&sampling->must_end, 0, 0);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(&sampling->saver, NULL, save_regularly, sampling);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!cause)
+        return 0;
+    sampler_stop(sampling->sampler, NULL);
+    sampling->sampler = NULL;
+    return error_set(err, -cause, "cannot start a thread to save samples: %s", strerror(cause));
+}
+
+void sampling_catch_up(struct sampling *sampling)
+{
+    if (sampling->sampler)
+        sampler_catch_up(sampling->sampler);
+}
+
+void sampling_end(struct sampling *sampling)
+{
+    if (sampling->sampler)
+        sampler_end(sampling->sampler);
+}
+
+/* The recording of the last program that the root ran, or NULL. The caller frees it. */
+static char *find_root_recording(const struct sampling *sampling)
+{
+    struct paths all = {0};
+    destination_collect(&all, sampling->pattern, &sampling->run_id, 1);
+    const char *found = NULL;
+    uint64_t latest_ns = 0;
+    struct run_member member;
+    for (size_t i = 0; i < all.count; i++) {
+        if (member_read(&member, all.items[i]) && !(member.header.flags & HWP_HEADER_COMPACT) &&
+            member.header.pid == (uint32_t)(procfs_inner_pid(sampling->pid) ?: sampling->pid) &&
+            member.header.start_unix_ns >= latest_ns) {
+            found = all.items[i];
+            latest_ns = member.header.start_unix_ns;
+        }
+    }
+    char *path = found ? memory_strdup(found) : NULL;
+    paths_free(&all);
+    return path;
+}
+
+static int store(struct sampling *sampling, struct snapshot *samples, const char *window,
+                 struct error *err)
+{
+    if (sampling->is_alone)
+        return save(sampling, sampling->pattern, samples, err);
+    AUTO_FREE char *draft = sampling->path;
+    AUTO_FREE char *root = window ? memory_strdup(window) : find_root_recording(sampling);
+    sampling->path = NULL;
+    int code = root ? sample_file_add(root, samples, err) : -ENOENT;
+    if (code < 0)
+        code = save(sampling, sampling->pattern, samples, err);
+    if (code == 0 && draft)
+        unlink(draft);
+    return code;
+}
+
+bool sampling_finish(struct sampling *sampling, const char *window)
+{
+    if (!sampling->sampler)
+        return true;
+    sampler_end(sampling->sampler);
+    sem_post(&sampling->must_end);
+    pthread_join(sampling->saver, NULL);
+    struct sample_set set;
+    sampler_stop(sampling->sampler, &set);
+    sampling->sampler = NULL;
+    bool runs_on = !sampling->options.awaits_exec && procfs_start_time(sampling->pid, &(uint64_t){0});
+    /* A command that could not be executed leaves nothing. */
+    bool is_empty = !set.process_count && !sampling->options.filter.program;
+    struct snapshot *samples =
+        snapshot_of(sampling, &set, runs_on ? PROCESS_DETACHED : PROCESS_EXITED);
+    if (!set.process_count && !is_empty)
+        cli_warn("no process ran the program '%s'", sampling->options.filter.program);
+    sample_set_free(&set);
+    struct error err;
+    bool is_stored = is_empty || store(sampling, samples, window, &err) == 0 || !cli_fail(&err);
+    snapshot_release(samples);
+    free(sampling->path);
+    sampling->path = NULL;
+    return is_stored;
+}

@@ -1,0 +1,38 @@
+/* sampling: the stack samples of one run of `record`, from the sampler to the recording.
+ *
+ * They are written every few seconds, so that a killed hwprof loses little. Where functions are
+ * measured too, that file has ".samples" in its name, and at the end joins the root's recording. */
+#pragma once
+#include "analyzer/recording/find_recordings.h"
+#include "analyzer/sample/sampler.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+
+struct sampling {
+    /* The caller sets these once, for all runs. `options.hz` is 0 if nothing is to be sampled. */
+    struct sampler_options options;
+    const char *pattern, *program;
+    bool is_alone;    /* the library is not used */
+    bool is_optional; /* the user has not asked for it, so the run goes on if it cannot start */
+
+    struct sampler *sampler; /* NULL between runs */
+    int pid;
+    uint64_t run_id;
+    char *path;
+    pthread_t saver;
+    sem_t must_end;
+};
+
+/* Each of these does nothing if nothing is to be sampled, or is being sampled. */
+int sampling_start(struct sampling *sampling, int pid, uint64_t run_id, struct error *err);
+
+/* Takes note of the time that the root has used, for which it must not have been reaped yet. */
+void sampling_catch_up(struct sampling *sampling);
+
+/* Ends the sampling at once. sampling_finish can take long, as it reads DWARF. */
+void sampling_end(struct sampling *sampling);
+
+/* Writes the samples: into the save at `window`, if that is not NULL. Returns false after saying
+ * why they are lost. */
+bool sampling_finish(struct sampling *sampling, const char *window);
