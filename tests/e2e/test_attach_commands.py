@@ -129,7 +129,7 @@ def test_detach_takes_no_selectors_from_the_environment(host):
         (["attach", "PID", "-f", "step", "--ring", "lots"], "--ring"),
         (["attach", "PID", "-f", "step", "-o", "/proc/none/"], "cannot write to the folder"),
         (["detach", "PID", ""], "leave it out to restore all"),
-        (["record", "-p", "PID"], "is not measured yet"),
+        (["record", "-p", "PID", "-f", ""], "is not measured yet"),
         (["record", "-p", "PID", "PID", "-f", "step"], "in quotes"),
         (["record", "-p", "PID", "-f", "step", "-d", "0"], "-d takes"),
         (["record", "-p", "PID", "-f", "step", "-d", "soon"], "-d takes a duration"),

@@ -146,7 +146,7 @@ def test_a_setuid_program_is_refused(tmp_path):
     "arguments, status, message",
     [
         ("-f step", 2, "name a command"),
-        ("true", 2, "with -f"),
+        ("--stacks all true", 2, "with -f"),
         ("-f /(/ true", 2, "-f: "),
         ("-f @missing true", 2, "missing"),
         ("-f step -e cylces true", 2, "cycles"),

@@ -1,0 +1,260 @@
+"""`hwprof record` without -f: that the figures are right, and the program unharmed, by each method."""
+
+import functools
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import support
+
+MS = 1_000_000
+
+
+def habits():
+    return support.build("sampling/habits.c")
+
+
+def shares():
+    return support.build("sampling/shares.c", "-fomit-frame-pointer")
+
+
+@functools.cache
+def public_hwprof():
+    """A copy that any user can run, with the library beside it."""
+    directory = support.scratch_directory()
+    for part in (support.HWPROF, *support.LIBRARY_FILES):
+        shutil.copy(part, directory)
+    return ["env", f"HWPROF_LIBRARY={directory / support.LIBRARY.name}", directory / "hwprof"]
+
+
+@functools.cache
+def method_here():
+    command = [*support.unprivileged(), *public_hwprof(), "doctor", "--format", "json"]
+    done = support.run(command, cwd=support.scratch_directory())
+    return json.loads(done.stdout)["machine"]["sampling"]
+
+
+@dataclass
+class Recorder:
+    """Runs hwprof as an ordinary user."""
+
+    method: str
+    folder: Path
+
+    def command(self, *arguments):
+        denial = support.confine("perf-denied") if self.method == "ptrace" else []
+        record = [*public_hwprof(), "record", "-o", f"{self.folder}/"]
+        return [*support.unprivileged(), *denial, *record, *arguments]
+
+    def run(self, *arguments):
+        """What the program printed, as numbers by name, and the samples."""
+        done = support.run(self.command("--no-report", *arguments), check=True)
+        pairs = (line.split() for line in done.stdout.splitlines())
+        return {pair[0]: int(pair[1]) for pair in pairs if len(pair) == 2}, self.samples()
+
+    def samples(self):
+        samples = support.report(self.folder)["samples"]
+        assert samples["method"] == self.method
+        return samples
+
+
+def recorder_for(method):
+    if method == "perf" and not method_here().startswith("perf"):
+        support.machine_lacks("perf events for an ordinary user")
+    return Recorder(method, support.scratch_directory())
+
+
+@pytest.fixture(params=["perf", "ptrace"])
+def recorder(request):
+    return recorder_for(request.param)
+
+
+def total(samples, name, kind="cpu_ns"):
+    return sum(row[kind]["total"] for row in samples["functions"] if row["name"] == name)
+
+
+def all_cpu(samples):
+    return sum(row["cpu_ns"]["self"] for row in samples["functions"])
+
+
+def running(*arguments):
+    return support.background([*support.unprivileged(), *arguments], stdout=subprocess.PIPE)
+
+
+def test_known_shares_are_right_within_three_points(recorder):
+    truth, samples = recorder.run(shares(), 70)
+    assert all_cpu(samples) == pytest.approx(truth.pop("cpu"), rel=0.02)
+    found = {name: total(samples, name) for name in truth}
+    found["nap"] += total(samples, "nap", "off_cpu_ns")
+    for name in truth:
+        share = truth[name] / sum(truth.values())
+        assert found[name] / sum(found.values()) == pytest.approx(share, abs=0.03), name
+    assert [row["inlined"] for row in samples["functions"] if row["name"] == "inlined"] == [True]
+
+
+def test_time_in_the_kernel_is_not_lost(recorder):
+    truth, samples = recorder.run(habits(), "in_kernel", 200)
+    assert all_cpu(samples) == pytest.approx(truth["cpu"], rel=0.03)
+
+
+def test_threads_and_children_shorter_than_a_period_add_up(recorder):
+    truth, samples = recorder.run(habits(), "short_lives", 150)
+    # A process's last moments in the kernel come after its events have ended.
+    assert all_cpu(samples) == pytest.approx(truth["cpu"], rel=0.15)
+
+
+def test_short_waits_are_weighed_beside_idle_threads(recorder):
+    truth, samples = recorder.run(habits(), "pool", 500, 1500)
+    long, short = (total(samples, name, "off_cpu_ns") for name in ("long_wait", "short_wait"))
+    whole = truth["long_wait"] + truth["short_wait"]
+    assert long + short == pytest.approx(whole, rel=0.1)
+    assert short / (long + short) == pytest.approx(truth["short_wait"] / whole, abs=0.12)
+    assert total(samples, "idle", "off_cpu_ns") > 0.9 * 500 * whole
+
+
+@pytest.mark.parametrize(
+    "habit, amount", [("timed_waits", 2000), ("signals", 20000), ("transfers", 300)]
+)
+def test_ptrace_disturbs_no_wait_signal_or_transfer(habit, amount):
+    if habit != "signals" and os.uname().machine != "x86_64":
+        support.machine_lacks("an x86-64 CPU")
+    _, samples = recorder_for("ptrace").run("--sample", 5000, habits(), habit, amount)
+    assert total(samples, "main") > 0
+
+
+def test_exec_exit_and_unloading_cost_no_more_than_samples(recorder):
+    truth, samples = recorder.run("--sample", 4000, habits(), "upheaval", 12)
+    assert all_cpu(samples) == pytest.approx(truth["cpu"], rel=0.2)
+    assert total(samples, "load_and_unload") > 0 and total(samples, "execute_next") > 0
+
+
+def test_wait_follows_a_daemon(recorder):
+    _, samples = recorder.run("--wait", habits(), "daemonize", 200)
+    assert total(samples, "burn") > 150 * MS
+
+
+def test_a_daemon_that_is_left_behind_is_announced(recorder):
+    done = support.run(recorder.command("sh", "-c", "sleep 1 >/dev/null 2>&1 & exit 7"))
+    assert done.returncode == 7 and "is no longer sampled" in done.stderr
+
+
+def test_program_and_no_children_narrow_the_tree(recorder):
+    script = f"{shares()} 3; {habits()} compute 100; true"
+    _, samples = recorder.run("--program", "habits", "sh", "-c", script)
+    assert total(samples, "burn") > 0 and not total(samples, "large")
+    _, samples = recorder_for(recorder.method).run("--no-children", "sh", "-c", script)
+    assert all_cpu(samples) < 30 * MS
+
+
+def test_a_running_process_is_sampled_from_then_on(recorder):
+    with running(habits(), "pool", 3, 10**6) as target:
+        target.stdout.readline()
+        time.sleep(0.3)
+        start = time.monotonic_ns()
+        _, samples = recorder.run("-p", target.pid, "-d", "300ms")
+        waited = total(samples, "idle", "off_cpu_ns") / 3
+        assert 300 * MS <= waited <= time.monotonic_ns() - start
+        assert target.poll() is None
+
+
+def test_a_killed_hwprof_leaves_its_samples_and_the_process_running(recorder):
+    with running(habits(), "pool", 0, 10**6) as target:
+        target.stdout.readline()
+        with support.background(recorder.command("-p", target.pid)) as hwprof:
+            support.wait_for(lambda: any(f.stat().st_size for f in recorder.folder.glob("h*.hwp")))
+            hwprof.kill()
+        status = Path(f"/proc/{target.pid}/status").read_text()
+        assert "TracerPid:\t0" in status and "stop" not in status
+        assert total(recorder.samples(), "long_wait", "off_cpu_ns") > 0
+
+
+def test_samples_that_the_kernel_drops_are_counted():
+    recorder = recorder_for("perf")
+    command = recorder.command("--no-report", "--sample", 10000, habits(), "compute", 600)
+    with support.background(command, stdout=subprocess.PIPE) as hwprof:
+        children = Path(f"/proc/{hwprof.pid}/task/{hwprof.pid}/children")
+
+        def used_ns():
+            child = children.read_text().split()
+            return int(Path(f"/proc/{child[0]}/schedstat").read_text().split()[0]) if child else 0
+
+        support.wait_for(lambda: used_ns() > 20 * MS)
+        hwprof.send_signal(signal.SIGSTOP)
+        resume_ns = used_ns() + 200 * MS
+        support.wait_for(lambda: used_ns() > resume_ns)
+        hwprof.send_signal(signal.SIGCONT)
+        truth = int(hwprof.communicate()[0].split()[1])
+    samples = recorder.samples()
+    assert samples["lost"] > 1000
+    assert all_cpu(samples) == pytest.approx(truth, rel=0.03)
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)], ids=["preloaded", "injected"])
+def test_calls_and_samples_share_one_recording(recorder, flags):
+    program = support.build("sampling/shares.c", *flags)
+    _, samples = recorder.run("-f", "large", "--sample", 999, program, 5)
+    assert len(list(recorder.folder.glob("*.hwp"))) == 1
+    assert support.function(support.report(recorder.folder), "large")["calls"] == 5
+    assert total(samples, "small") > 0
+
+
+def test_a_function_that_is_inlined_everywhere_turns_sampling_on(tmp_path):
+    for name in "inlined", "large":
+        support.hwprof("record", "-o", tmp_path / name, "-f", name, shares(), 5, check=True)
+    assert total(support.report(tmp_path / "inlined")["samples"], "inlined") > 0
+    assert "samples" not in support.report(tmp_path / "large")
+
+
+def test_the_injector_attaches_while_ptrace_samples():
+    recorder = recorder_for("ptrace")
+    with running(habits(), "compute", 10**5) as target:
+        with support.background(recorder.command("-p", target.pid, "--sample", 10000)):
+            support.wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "habits\n")
+            for _ in range(4):
+                options = ("-f", "burn", "-d", "10ms", "-o", f"{support.scratch_directory()}/")
+                support.hwprof("record", "-p", target.pid, *options, check=True)
+
+
+def test_another_event_is_sampled_or_refused_with_the_reason(tmp_path):
+    recorder = recorder_for("perf")
+    _, samples = recorder.run("-e", "page-faults", habits(), "short_lives", 50)
+    assert samples["event"] == "page-faults"
+    for event, words in ("cylces", "cycles"), ("cycles,instructions", "one event"):
+        done = support.run(recorder.command("-e", event, "touch", recorder.folder / "ran"))
+        assert done.returncode == 2 and words in done.stderr
+    assert not (recorder.folder / "ran").exists()
+
+
+def test_without_locked_memory_or_descriptors_it_still_samples():
+    recorder = recorder_for("ptrace")
+    with running(habits(), "pool", 300, 10**6) as target:
+        target.stdout.readline()
+        command = Recorder("perf", recorder.folder).command("-p", target.pid, "-d", "100ms")
+        support.run(["prlimit", "--nofile=300", "--memlock=0", *command], check=True)
+    assert total(recorder.samples(), "idle", "off_cpu_ns") > 300 * 90 * MS
+
+
+@pytest.mark.parametrize("method", ["perf", pytest.param("ptrace", marks=pytest.mark.slow)])
+def test_a_setuid_program_keeps_its_privileges(method):
+    if os.geteuid():
+        support.machine_lacks("root, to make a setuid program")
+    recorder = recorder_for(method)
+    setuid = shutil.copy(habits(), support.scratch_directory())
+    os.chmod(setuid, 0o4755)
+    if support.run([*support.unprivileged(), setuid, "expect_root", 0]).returncode:
+        support.machine_lacks("setuid programs in the temporary folder")
+    # The usual filter would forbid new privileges, so hwprof alone is denied its events.
+    denial = support.build("sampling/no_perf.c", "-shared", "-fPIC")
+    prefix = ["env", f"LD_PRELOAD={denial}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    runs = 300 if method == "ptrace" else 5
+    command = Recorder("perf", recorder.folder).command(
+        "--sample", 10000, habits(), "late_execs", runs, setuid, "expect_root", 0
+    )
+    support.run([*(prefix if method == "ptrace" else []), *command], check=True)
+    assert total(recorder.samples(), "burn") > 0
