@@ -34,21 +34,32 @@ struct mapping_record {
 
 struct sample_record {
     struct ids ids;
-    uint64_t time_ns, period, kernel_depth;
-    uint64_t rest[]; /* the kernel's frames, the user's registers, the user's stack */
+    uint64_t time_ns, period, chain_length;
+    uint64_t rest[]; /* the call chain, the user's registers, the user's stack */
 };
 
 struct lost_record {
     uint64_t id, count;
 };
 
+/* The addresses that follow the marker `context` in the call chain. */
+static size_t find_chain(const struct sample_record *record, uint64_t context,
+                         const uint64_t **addresses)
+{
+    size_t first = 0, depth = 0;
+    while (first < record->chain_length && record->rest[first++] != context)
+        continue;
+    while (first + depth < record->chain_length && record->rest[first + depth] < PERF_CONTEXT_MAX)
+        depth++;
+    *addresses = record->rest + first;
+    return depth;
+}
+
 static void read_stack(const struct sample_record *record, struct stack_sample *sample)
 {
-    const uint64_t *at = record->rest + record->kernel_depth;
-    sample->kernel_addresses = record->rest;
-    while (sample->kernel_addresses < at && *sample->kernel_addresses >= PERF_CONTEXT_MAX)
-        sample->kernel_addresses++;
-    sample->kernel_depth = (size_t)(at - sample->kernel_addresses);
+    sample->kernel_depth = find_chain(record, PERF_CONTEXT_KERNEL, &sample->kernel_addresses);
+    sample->user_depth = find_chain(record, PERF_CONTEXT_USER, &sample->user_addresses);
+    const uint64_t *at = record->rest + record->chain_length;
     uint64_t abi = *at++;
     if (abi == PERF_SAMPLE_REGS_ABI_64)
         stack_sample_from_perf(sample, at);

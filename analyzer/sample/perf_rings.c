@@ -49,7 +49,6 @@ static struct perf_event_attr describe(const struct event_spec *event, uint32_t 
                        PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_regs_user = unwind_perf_register_mask,
         .sample_stack_user = SMALLEST_STACK,
-        .exclude_callchain_user = true,
         .disabled = true,
         .inherit = true,
         .mmap = true,
