@@ -224,7 +224,7 @@ void places_forget(struct code_file *file)
     }
 }
 
-void places_close(struct code_file *file)
+void places_free(struct code_file *file)
 {
     places_forget(file);
     frame_table_close(file->frames);

@@ -44,4 +44,4 @@ bool place_may_call(const struct code_file *caller_file, struct place *caller,
 void places_forget(struct code_file *file);
 
 /* Closes the file's tables too. */
-void places_close(struct code_file *file);
+void places_free(struct code_file *file);

@@ -19,7 +19,7 @@ void unwinder_close(struct unwinder *unwinder)
         return;
     namer_close(unwinder->namer);
     for (struct code_file *file = unwinder->files.by_key; file; file = file->hh.next)
-        places_close(file);
+        places_free(file);
     code_files_free(&unwinder->files);
     free(unwinder->walk);
     free(unwinder);
