@@ -1,4 +1,5 @@
-/* sampled STEPS: fixed work below a stack of some 8 KB, as a server's is. Prints how long it took. */
+/* sampled STEPS: fixed work below a stack of some 8 KB, as a server's is. Prints how long it took.
+ */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -51,9 +51,9 @@ int method_find_event(struct event_spec *event, const char *name, struct error *
         event->kernel_only = event->config == PERF_COUNT_SW_CONTEXT_SWITCHES;
     }
     if (event->source != HWP_SOURCE_PERF)
-        return error_set(err, -EINVAL,
-                         "'%s' can be counted for each call, but not sampled; name functions with -f",
-                         name);
+        return error_set(
+            err, -EINVAL,
+            "'%s' can be counted for each call, but not sampled; name functions with -f", name);
     return 1;
 }
 
@@ -64,10 +64,12 @@ int method_refuse_event(const char *name, int code, struct error *err)
             ? "perf events are denied for it here, which 'hwprof doctor' explains"
         : code == -ENOENT || code == -EOPNOTSUPP || code == -ENODEV
             ? "this machine has no counter that can sample it, as is usual in a virtual machine"
-        : code == -EINVAL ? "the kernel refuses it, or a rate above kernel.perf_event_max_sample_rate"
+        : code == -EINVAL
+            ? "the kernel refuses it, or a rate above kernel.perf_event_max_sample_rate"
         : code == -ENOMEM ? "the limit on locked memory leaves no room; raise 'ulimit -l'"
-        : code == -EMFILE ? "there are too many threads for the limit on open files; raise 'ulimit -Hn'"
-                          : strerror(-code);
+        : code == -EMFILE
+            ? "there are too many threads for the limit on open files; raise 'ulimit -Hn'"
+            : strerror(-code);
     return error_set(err, code, "cannot sample '%s': %s; without an event, time is sampled", name,
                      why);
 }
@@ -80,14 +82,13 @@ int method_refuse_process(int pid, int code, struct error *err)
         return error_set(err, code, "cannot sample process %d: %s", pid, strerror(-code));
     AUTO_FCLOSE FILE *yama = fopen("/proc/sys/kernel/yama/ptrace_scope", "re");
     int scope = yama ? fgetc(yama) - '0' : 0;
-    return error_set(err, code, "cannot sample process %d: neither perf events nor ptrace are %s",
-                     pid,
-                     !geteuid() ? "permitted on it; in a container, add --cap-add=SYS_PTRACE"
-                     : scope > 0
-                         ? "permitted on it, as it is another user's or kernel.yama.ptrace_scope "
-                           "forbids it; run hwprof with sudo, or start it under hwprof record"
-                         : "permitted on it, as it is another user's or has changed its "
-                           "privileges; run hwprof with sudo");
+    return error_set(
+        err, code, "cannot sample process %d: neither perf events nor ptrace are %s", pid,
+        !geteuid()  ? "permitted on it; in a container, add --cap-add=SYS_PTRACE"
+        : scope > 0 ? "permitted on it, as it is another user's or kernel.yama.ptrace_scope "
+                      "forbids it; run hwprof with sudo, or start it under hwprof record"
+                    : "permitted on it, as it is another user's or has changed its "
+                      "privileges; run hwprof with sudo");
 }
 
 const char *method_remark(int perf_code)

@@ -95,6 +95,8 @@ static void take_switch(struct thread *thread, int kind, uint64_t time_ns)
 {
     if (thread->last_switch == SWITCH_IN)
         thread->unread_cpu_ns += amount_less(time_ns, MAX(thread->switched_ns, thread->read_ns));
+    if (thread->last_switch == SWITCH_PREEMPTED)
+        thread->preempted_ns += amount_less(time_ns, thread->switched_ns);
     thread->last_switch = kind;
     thread->switched_ns = time_ns;
     thread->next_look_ns = 0;

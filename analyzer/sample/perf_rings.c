@@ -222,8 +222,8 @@ static void read_next_time(const struct perf_rings *rings, struct perf_ring *rin
     if (ring->tail == ring->head)
         return;
     struct perf_event_header header = next_header(rings, ring);
-    size_t offset = header.type == PERF_RECORD_SAMPLE ? 2 * sizeof(uint64_t)
-                                                      : header.size - sizeof(uint64_t);
+    size_t offset =
+        header.type == PERF_RECORD_SAMPLE ? 2 * sizeof(uint64_t) : header.size - sizeof(uint64_t);
     ring->next_time_ns = word_at(rings, ring, ring->tail + offset);
 }
 

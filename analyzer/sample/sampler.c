@@ -71,8 +71,10 @@ static void take_traced(void *context, const struct traced_sample *traced)
     thread->stopped_ns += traced->stopped_ns;
     thread->next_look_ns = 0;
     /* A thread that has just been woken has used no CPU time where it stands. */
-    if (traced->was_queued && waits_has_blocked_in(thread, traced->system_call))
+    if (traced->was_queued && waits_has_blocked_in(thread, traced->system_call)) {
+        thread->woken_ns += traced->span_ns;
         return;
+    }
     if (traced->stat.image != thread->process->image) {
         struct task_stat stat;
         if (task_read_stat(thread->id, &stat))

@@ -32,7 +32,8 @@ int stop_begin(struct stop *stop)
 static bool get_registers(pid_t tid, struct user_regs_struct *registers)
 {
     struct iovec where = {registers, sizeof *registers};
-    return !ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &where) && where.iov_len == sizeof *registers;
+    return !ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &where) &&
+           where.iov_len == sizeof *registers;
 }
 
 static void set_registers(pid_t tid, struct user_regs_struct *registers)

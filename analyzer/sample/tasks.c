@@ -175,7 +175,6 @@ struct thread *tasks_add_thread(struct tasks *tasks, struct process *process, pi
     snprintf(thread->name, sizeof thread->name, "%s", name);
     if (!start_ns) {
         tasks_read_times(thread);
-        task_read_status(tid, &thread->switches);
         thread->first = thread->times;
     }
     thread->since_ns = thread->read_ns = thread->looked_ns = start_ns ?: clock_now_ns();
@@ -189,8 +188,8 @@ uint32_t tasks_entry(struct tasks *tasks, struct thread *thread)
 {
     if (thread->entry == SAMPLE_NONE)
         thread->entry = sample_set_thread(
-            tasks->set,
-            &(struct sample_thread){thread->process->entry, (uint32_t)thread->id.tid, thread->name});
+            tasks->set, &(struct sample_thread){thread->process->entry, (uint32_t)thread->id.tid,
+                                                thread->name});
     return thread->entry;
 }
 
@@ -222,14 +221,13 @@ void tasks_note_blocked(struct thread *thread, uint64_t now_ns)
                                                 queued_ns(thread) + thread->stopped_ns);
 }
 
-static double share_of_preemptions(struct thread *thread)
+/* perf tells how long a thread was preempted. The tracer sees how long it queued after a wait. */
+static double preempted_share(struct thread *thread, uint64_t queue_ns)
 {
-    struct task_status before = thread->switches;
-    if (!task_read_status(thread->id.tid, &thread->switches))
-        return !thread->ledger.last_wait.weight_ns;
-    double preemptions = (double)amount_less(thread->switches.preemptions, before.preemptions),
-           sleeps = (double)amount_less(thread->switches.sleeps, before.sleeps);
-    return preemptions > 0 ? preemptions / (preemptions + sleeps) : 0;
+    uint64_t known_ns = thread->has_events ? thread->preempted_ns : thread->woken_ns;
+    double share = (double)MIN(known_ns, queue_ns) / (double)queue_ns;
+    thread->preempted_ns = thread->woken_ns = 0;
+    return thread->has_events ? share : 1 - share;
 }
 
 static uint32_t unsampled_kernel_node(struct sample_set *set)
@@ -269,7 +267,8 @@ static void settle(struct tasks *tasks, struct thread *thread, bool is_last)
         return;
     terms.thread = tasks_entry(tasks, thread);
     if (terms.total_ns[SAMPLE_RUNNABLE] > ledger->paid_ns[SAMPLE_RUNNABLE])
-        terms.preempted_share = share_of_preemptions(thread);
+        terms.preempted_share = preempted_share(thread, terms.total_ns[SAMPLE_RUNNABLE] -
+                                                            ledger->paid_ns[SAMPLE_RUNNABLE]);
     if (tasks->is_user_only && thread->has_events)
         terms.kernel_node = unsampled_kernel_node(tasks->set);
     ledger_settle(ledger, &terms, tasks->set);
@@ -424,8 +423,8 @@ void tasks_free(struct tasks *tasks)
 {
     struct thread *thread, *next_thread;
     HASH_ITER(hh, tasks->threads, thread, next_thread)
-        free_thread(tasks, thread);
+    free_thread(tasks, thread);
     struct process *process, *next_process;
     HASH_ITER(hh, tasks->processes, process, next_process)
-        free_process(tasks, process);
+    free_process(tasks, process);
 }

@@ -10,7 +10,7 @@
 
 struct process {
     pid_t pid, parent;
-    uint64_t start, image; /* as in task_stat */
+    uint64_t start, image;   /* as in task_stat */
     char *program, *command; /* NULL while the root waits to execute its command */
     size_t thread_count;
     bool is_helper;              /* one of hwprof's own */
@@ -34,10 +34,10 @@ struct thread {
     /* Its time counts from `since_ns`, when the kernel's figures were `first`. */
     uint64_t since_ns, read_ns;
     struct task_times first, times;
-    struct task_status switches; /* at the last settlement */
-    uint64_t waited_ns;          /* up to the last moment at which it was seen blocked */
-    uint64_t stopped_ns;         /* by our own tracer */
-    uint64_t counted_ns;         /* its part of its process's `counted_ns` */
+    uint64_t preempted_ns, woken_ns; /* parts of its queueing since the last settlement */
+    uint64_t waited_ns;              /* up to the last moment at which it was seen blocked */
+    uint64_t stopped_ns;             /* by our own tracer */
+    uint64_t counted_ns;             /* its part of its process's `counted_ns` */
 
     /* From perf's records of context switches. */
     bool has_events, has_vanished;

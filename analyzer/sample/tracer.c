@@ -149,10 +149,9 @@ static void forget_attempt(struct tracer *tracer, struct attempt *attempt)
 }
 
 /* A sample stands for the time since the thread was last checked, less what it spent queued. */
-static uint64_t weigh(const struct attempt *attempt, const struct task_times *before,
+static uint64_t weigh(uint64_t gap_ns, const struct task_times *before,
                       const struct task_times *now)
 {
-    uint64_t gap_ns = attempt->gap_ns + (clock_now_ns() - attempt->began_ns);
     uint64_t ran_ns = MIN(amount_less(now->cpu_ns, before->cpu_ns), gap_ns);
     return MAX(ran_ns, amount_less(gap_ns, amount_less(now->queue_ns, before->queue_ns))) + 1;
 }
@@ -178,7 +177,8 @@ static void handle_stop(struct tracer *tracer, struct attempt *attempt, int stat
         sample->refusal = 0;
         sample->stat = attempt->stat;
         sample->stopped_ns = now_ns - stopped_ns;
-        sample->weight_ns = weigh(attempt, &candidate->times, &times);
+        sample->span_ns = attempt->gap_ns + (stopped_ns - attempt->began_ns);
+        sample->weight_ns = weigh(sample->span_ns, &candidate->times, &times);
         sample->was_queued = times.turns != attempt->turns;
         sample->system_call = stop->call.number;
         candidate->times = times;
@@ -195,7 +195,8 @@ static void handle_stop(struct tracer *tracer, struct attempt *attempt, int stat
 static struct attempt *find_attempt(struct tracer *tracer, pid_t tid)
 {
     struct attempt *heir = NULL;
-    for (struct attempt *at = tracer->attempts; at < tracer->attempts + tracer->attempt_count; at++) {
+    for (struct attempt *at = tracer->attempts; at < tracer->attempts + tracer->attempt_count;
+         at++) {
         if (at->stop.id.tid == tid)
             return at;
         if (at->stop.id.pid == tid)

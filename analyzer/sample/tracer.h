@@ -1,8 +1,8 @@
 /* tracer: takes samples by ptrace, where perf events are denied.
  *
  * A thread of its own wakes at the sampling rate, stops the listed threads that can run, copies
- * their registers and stacks, and lets them go. It never stops a blocked thread, and never waits for
- * the rest of hwprof while one is stopped. */
+ * their registers and stacks, and lets them go. It never stops a blocked thread, and never waits
+ * for the rest of hwprof while one is stopped. */
 #pragma once
 #include "analyzer/sample/arch/registers.h"
 
@@ -12,7 +12,9 @@ struct traced_sample {
     struct task_id id;
     int refusal; /* an errno if the thread may not be traced; nothing below is then set */
     struct task_stat stat;
-    uint64_t weight_ns, stopped_ns;
+    uint64_t span_ns;   /* since the thread was last checked */
+    uint64_t weight_ns; /* the part of that which it may have spent on a CPU */
+    uint64_t stopped_ns;
     bool was_queued;     /* it was waiting for a CPU, and not running on one */
     int32_t system_call; /* that it was returning from, or -1 */
     struct user_regs_struct registers;

@@ -36,7 +36,8 @@ void child_signals_block(struct child_signals *signals)
     sigaddset(&signals->awaited, SIGUSR2);
     sigaddset(&signals->awaited, SIGCHLD);
     sigprocmask(SIG_BLOCK, &signals->awaited, &signals->mask);
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP}, &signals->on_child);
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDSTOP},
+              &signals->on_child);
 }
 
 /* The terminal signals its whole process group, but tells only the session's leader of a hangup. */

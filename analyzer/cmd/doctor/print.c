@@ -47,8 +47,12 @@ static const struct {
     const char *key, *text;
 } samplings[] = {
     [SAMPLING_NONE] = {"none", "none, as neither perf events nor ptrace are permitted"},
-    [SAMPLING_PTRACE] = {"ptrace", "by ptrace, as perf events are denied; that costs more, and shows no kernel frames"},
-    [SAMPLING_PERF_USER] = {"perf-user", "by perf events, in user mode; time in the kernel is one sum for each thread"},
+    [SAMPLING_PTRACE] =
+        {"ptrace",
+         "by ptrace, as perf events are denied; that costs more, and shows no kernel frames"},
+    [SAMPLING_PERF_USER] =
+        {"perf-user",
+         "by perf events, in user mode; time in the kernel is one sum for each thread"},
     [SAMPLING_PERF] = {"perf", "by perf events, with kernel frames"},
 };
 
@@ -165,13 +169,13 @@ static json_t *system_info_json(const struct findings *findings)
     json_t *scope = system_info->ptrace_scope == SYSTEM_INFO_UNKNOWN
                         ? NULL
                         : json_integer(system_info->ptrace_scope);
-    return json_pack("{so* so* sb sb sb sb so* so* ss ss so*}", "system",
-                     optional_text(system_info->system), "cpu", optional_text(system_info->cpu),
-                     "virtual", system_info->is_virtual, "container", system_info->in_container,
-                     "pmu", system_info->has_pmu, "seccomp", system_info->has_filter,
-                     "perf_event_paranoid", paranoid, "ptrace_scope", scope, "sampling", samplings[system_info->sampling].key, "attach",
-                     reaches[reach_of(findings)].key, "attach_reason",
-                     optional_text(findings->attach.code ? findings->attach.text : ""));
+    return json_pack(
+        "{so* so* sb sb sb sb so* so* ss ss so*}", "system", optional_text(system_info->system),
+        "cpu", optional_text(system_info->cpu), "virtual", system_info->is_virtual, "container",
+        system_info->in_container, "pmu", system_info->has_pmu, "seccomp", system_info->has_filter,
+        "perf_event_paranoid", paranoid, "ptrace_scope", scope, "sampling",
+        samplings[system_info->sampling].key, "attach", reaches[reach_of(findings)].key,
+        "attach_reason", optional_text(findings->attach.code ? findings->attach.text : ""));
 }
 
 static json_t *event_json(const struct profile_event *event)

@@ -53,7 +53,9 @@ bool daemons_wait(uint64_t run_id, struct sampler *sampler)
     const struct run_set set = {&run_id, 1};
     bool is_interrupted = false;
     struct procfs_process daemon;
-    for (bool is_first = true; !is_interrupted && (sampler ? find_sampled(sampler, &daemon) : find_oldest(set, &daemon)); is_first = false) {
+    for (bool is_first = true;
+         !is_interrupted && (sampler ? find_sampled(sampler, &daemon) : find_oldest(set, &daemon));
+         is_first = false) {
         if (is_first)
             cli_warn("waiting for %s (pid %d) to end; Ctrl-C reports now, and leaves it running",
                      daemon.name, daemon.pid);

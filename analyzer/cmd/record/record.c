@@ -42,8 +42,11 @@ static void parse(struct record_job *job, int argc, char **argv)
     const char *runs = NULL, *format = NULL, *duration = NULL, *rate = NULL;
     const struct cli_option options[] = {
         RUN_SETTINGS_OPTIONS(job->settings),
-        {"sample", 0, "HZ", "Sample stacks at this rate, beside -f too; 999\nwithout -f, or off", .text = &rate},
-        {"sample-event", 0, "EVENT", "Sample by this event, such as cycles, and not by\ntime; without -f, -e does the same", .text = &job->sampling.options.event},
+        {"sample", 0, "HZ", "Sample stacks at this rate, beside -f too; 999\nwithout -f, or off",
+         .text = &rate},
+        {"sample-event", 0, "EVENT",
+         "Sample by this event, such as cycles, and not by\ntime; without -f, -e does the same",
+         .text = &job->sampling.options.event},
         {"runs", 'r', "RUNS", "Run CMD, or measure the pid, this often, into one\nfolder",
          .text = &runs},
         {"wait", 0, NULL, "Wait for what CMD leaves running, such as a daemon",
@@ -61,16 +64,17 @@ static void parse(struct record_job *job, int argc, char **argv)
     const struct cli_command command = {
         .usage = "[-f SELECTORS] [OPTIONS] -- CMD [ARG...]\n"
                  "       hwprof record -p PID [-f SELECTORS] [-d TIME] [OPTIONS] [-- CMD [ARG...]]",
-        .about = "Without -f, it samples the stacks of CMD and its descendants, on and off the CPU.\n"
-                 "With -f, it measures each call of those functions, under libhwprof.so.\n\n"
-                 "It then reports on standard error, so that CMD's own output stays as it is, and\n"
-                 "exits as CMD did. Signals are passed on to CMD, so Ctrl-C stops a server and\n"
-                 "still gives its report. A daemon that CMD leaves behind runs on, and its\n"
-                 "functions are still measured.\n\n"
-                 "With -p, it attaches to a running process and measures that, and not CMD: for\n"
-                 "TIME, or until CMD ends, or until Ctrl-C or the process's end. It then restores\n"
-                 "the code, even if hwprof is killed, and reports. Of a process that is measured\n"
-                 "already it saves a window, and afterwards takes away only what it has added.",
+        .about =
+            "Without -f, it samples the stacks of CMD and its descendants, on and off the CPU.\n"
+            "With -f, it measures each call of those functions, under libhwprof.so.\n\n"
+            "It then reports on standard error, so that CMD's own output stays as it is, and\n"
+            "exits as CMD did. Signals are passed on to CMD, so Ctrl-C stops a server and\n"
+            "still gives its report. A daemon that CMD leaves behind runs on, and its\n"
+            "functions are still measured.\n\n"
+            "With -p, it attaches to a running process and measures that, and not CMD: for\n"
+            "TIME, or until CMD ends, or until Ctrl-C or the process's end. It then restores\n"
+            "the code, even if hwprof is killed, and reports. Of a process that is measured\n"
+            "already it saves a window, and afterwards takes away only what it has added.",
         .options = options,
         .options_first = true,
     };
@@ -133,7 +137,8 @@ static int choose_sampling(struct record_job *job)
     sampling->options.awaits_exec = !pid;
     job->running.sampling = sampling;
     if (sampling->is_alone) {
-        const char *option = job->forbids_sampling ? "--sample off" : run_settings_for_calls(settings);
+        const char *option =
+            job->forbids_sampling ? "--sample off" : run_settings_for_calls(settings);
         if (option)
             return cli_usage_error("%s needs functions to measure: name them with -f; 'hwprof list "
                                    "%s' shows what there is, and -f '' is for regions alone",
@@ -143,8 +148,9 @@ static int choose_sampling(struct record_job *job)
     if (sampling->options.hz || job->forbids_sampling)
         return 0;
     bool is_wanted = sampling->is_alone || sampling->options.event;
-    AUTO_FREE char *inlined =
-        is_wanted || !settings->selectors ? NULL : inlined_names_find(settings->selectors, pid, job->argv[0]);
+    AUTO_FREE char *inlined = is_wanted || !settings->selectors
+                                  ? NULL
+                                  : inlined_names_find(settings->selectors, pid, job->argv[0]);
     sampling->is_optional = inlined;
     if (is_wanted || inlined)
         sampling->options.hz = SAMPLER_DEFAULT_HZ;
@@ -203,9 +209,17 @@ static bool run_once(struct record_job *job, struct launch_result *result)
 {
     if (job->running.pid)
         return running_record(&job->running, result, &job->windows);
-    const struct launch launch = {job->argv, job->settings.selectors, .output = job->pattern,
-                                  .environment = job->settings.environment,
-                                  .library = job->library_copy, .without_library = job->sampling.is_alone, .before_exec = job->sampling.options.hz ? start_sampling : NULL, .at_end = catch_up, .context = &job->sampling,};
+    const struct launch launch = {
+        job->argv,
+        job->settings.selectors,
+        .output = job->pattern,
+        .environment = job->settings.environment,
+        .library = job->library_copy,
+        .without_library = job->sampling.is_alone,
+        .before_exec = job->sampling.options.hz ? start_sampling : NULL,
+        .at_end = catch_up,
+        .context = &job->sampling,
+    };
     struct error err;
     return launch_run(&launch, result, &err) == 0 || !cli_fail(&err);
 }

@@ -181,7 +181,8 @@ bool running_record(const struct running *running, struct launch_result *result,
     *result = (struct launch_result){.status = EXIT_BAD_INPUT};
     if (destination_draw_run(&result->run_id, &err) < 0)
         return !cli_fail(&err);
-    struct run run = {running, named_process_program(running->pid), result->run_id, .command.argv = running->argv};
+    struct run run = {running, named_process_program(running->pid), result->run_id,
+                      .command.argv = running->argv};
     struct guard guard = {0};
     bool is_guarded = !running->sampling->is_alone;
     if (!is_guarded)

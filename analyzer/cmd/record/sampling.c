@@ -171,7 +171,8 @@ bool sampling_finish(struct sampling *sampling, const char *window)
     struct sample_set set;
     sampler_stop(sampling->sampler, &set);
     sampling->sampler = NULL;
-    bool runs_on = !sampling->options.awaits_exec && procfs_start_time(sampling->pid, &(uint64_t){0});
+    bool runs_on =
+        !sampling->options.awaits_exec && procfs_start_time(sampling->pid, &(uint64_t){0});
     /* A command that could not be executed leaves nothing. */
     bool is_empty = !set.process_count && !sampling->options.filter.program;
     struct snapshot *samples =

@@ -265,11 +265,16 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } habits[] = {{"compute", compute},         {"timed_waits", timed_waits},
-                  {"signals", signals},         {"transfers", transfers},
-                  {"in_kernel", in_kernel},     {"short_lives", short_lives},
-                  {"pool", pool},               {"upheaval", upheaval},
-                  {"daemonize", daemonize},     {"late_execs", late_execs},
+    } habits[] = {{"compute", compute},
+                  {"timed_waits", timed_waits},
+                  {"signals", signals},
+                  {"transfers", transfers},
+                  {"in_kernel", in_kernel},
+                  {"short_lives", short_lives},
+                  {"pool", pool},
+                  {"upheaval", upheaval},
+                  {"daemonize", daemonize},
+                  {"late_execs", late_execs},
                   {"expect_root", expect_root}};
     for (size_t i = 0; argc > 2 && i < sizeof habits / sizeof *habits; i++) {
         if (strcmp(argv[1], habits[i].name) != 0)
