@@ -136,9 +136,7 @@ static void sort(int64_t *values, unsigned count)
         }
 }
 
-/* Interrupts only add to a sample. For a count, which can be exact, this takes the lower quartile.
- * For time, whose steps are coarse, it takes the mean of all but the top quarter. */
-static int64_t typical(int64_t *values, unsigned count, bool is_time)
+int64_t calibrate_typical(int64_t *values, unsigned count, bool is_time)
 {
     sort(values, count);
     unsigned kept = count - count / 4;
@@ -208,8 +206,8 @@ static struct result measure(struct calibration *calibration, unsigned way)
         calibration->uncalibrated |= (uint32_t)!count << e;
         if (!count)
             continue;
-        result.inside[e] = typical(series->inside, count, !e) / calibration->batch;
-        result.around[e] = typical(series->around, count, !e) / calibration->batch;
+        result.inside[e] = calibrate_typical(series->inside, count, !e) / calibration->batch;
+        result.around[e] = calibrate_typical(series->around, count, !e) / calibration->batch;
         result.spread[e] =
             (series->inside[count * 3 / 4] - series->inside[count / 4]) / calibration->batch;
     }

@@ -9,3 +9,8 @@
 /* Fills in probe->counters->overheads and each event's overhead fields. Call it once, on the side
  * stack, on a thread that has made no measured call. */
 void calibrate(struct probe *probe);
+
+/* The typical one of some samples, which it sorts. Interrupts only add to a sample. For a count,
+ * which can be exact, this takes the lower quartile. For time, whose steps are coarse, it takes the
+ * mean of all but the top quarter. */
+int64_t calibrate_typical(int64_t *values, unsigned count, bool is_time);

@@ -47,9 +47,25 @@ static bool step(const struct unwind_rule *rule, struct frame *frame, struct rea
     return moved && caller->known >> FRAME_IP & 1 && caller->values[FRAME_IP];
 }
 
+/* Each frame holds its caller's frame pointer, and then its return address. */
+static size_t follow_frame_pointers(const struct walk_origin *origin,
+                                    uint64_t addresses[HWP_STACK_DEPTH])
+{
+    size_t depth = 0;
+    addresses[depth++] = origin->pc;
+    for (uintptr_t low = origin->sp, frame = origin->frame;
+         depth < HWP_STACK_DEPTH && frame >= low && frame <= origin->frames_end - 2 * sizeof frame;
+         low = frame + 1, frame = *(const uintptr_t *)frame)
+        addresses[depth++] = ((const uintptr_t *)frame)[1];
+    return depth;
+}
+
 size_t walk_stack(const struct walker *walker, const struct walk_origin *origin,
                   uint64_t addresses[HWP_STACK_DEPTH], bool *is_cut)
 {
+    *is_cut = false;
+    if (origin->frames_end)
+        return follow_frame_pointers(origin, addresses);
     struct frame frames[2] = {{
         .values = {[FRAME_SP] = origin->sp,
                    [FRAME_IP] = origin->pc,

@@ -24,6 +24,8 @@ struct walk_origin {
     uintptr_t pc, sp;
     uintptr_t frame; /* rbp, x29 */
     uintptr_t base;  /* rbx, x19 */
+    /* For Go, which has no unwind tables and keeps frame pointers: where its stack ends. Else 0. */
+    uintptr_t frames_end;
 };
 
 struct walker {

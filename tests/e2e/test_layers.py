@@ -23,6 +23,7 @@ LAYERS = {
         "probe",
         "collect",
         "session",
+        "go",
         "host/glibc + host/glibc/events + host/glibc/hooks + host/glibc/modules"
         " + host/glibc/monitor + host/glibc/signals + host/injected",
         "monitor + monitor/fold + monitor/unwind, injector",

@@ -1,0 +1,31 @@
+/* points: the code between a point and the probe, which arch/<cpu>/ implements.
+ *
+ * A point passes a *target*: the address of its site or its go_hook, with a tag in the low bits.
+ * Either begins with the address of the stub to jump to. */
+#pragma once
+#include "preload/code/site.h"
+#include "preload/go/worker.h"
+
+enum go_target_tag { GO_TARGET_ENTRY, GO_TARGET_EXIT, GO_TARGET_HOOK, GO_TARGET_TAGS = 4 };
+
+struct go_hook {
+    arch_stub *stub;
+    void (*run)(struct worker *worker);
+};
+
+static inline enum go_target_tag go_target_tag(uintptr_t target)
+{
+    return (enum go_target_tag)(target % GO_TARGET_TAGS);
+}
+
+static inline void *go_target_object(uintptr_t target)
+{
+    return (void *)(target - target % GO_TARGET_TAGS);
+}
+
+/* Saves the registers in the worker, and calls go_dispatch on the worker's stack. */
+arch_stub arch_go_point;
+
+/* For calibration. Calls a function `count` times as the goroutine `g`. With a site it has an entry
+ * and an exit point. With NULL it only returns. */
+void arch_go_call_dummy(uintptr_t g, struct site *site, unsigned count);
