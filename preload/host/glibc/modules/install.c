@@ -3,6 +3,7 @@
 #include "common/control/agent.h"
 #include "preload/code/site_table.h"
 #include "preload/code/text.h"
+#include "preload/go/go.h"
 #include "preload/host/glibc/hooks/hooks.h"
 #include "preload/host/glibc/modules/selection.h"
 #include "preload/host/glibc/modules/sites.h"
@@ -22,7 +23,8 @@ static const char CHANGED_BY_OTHERS[] =
 
 static bool is_measured(const struct installation *of, const struct patch_function *function)
 {
-    return of->measures && has_probe_stub(function);
+    return of->measures && has_probe_stub(function) &&
+           !(function->flags & PATCH_GO && of->go_failure);
 }
 
 static bool is_hooked(const struct patch_function *function)
@@ -32,7 +34,8 @@ static bool is_hooked(const struct patch_function *function)
 
 static bool is_wanted(const struct installation *of, const struct patch_function *function)
 {
-    return is_measured(of, function) || is_hooked(function);
+    return is_measured(of, function) || is_hooked(function) ||
+           (of->measures && function->flags & PATCH_GO_HOOKED && !of->go_failure);
 }
 
 static struct site *probe_site(const struct installation *of, const struct patch_function *function)
@@ -90,6 +93,27 @@ static bool add_stubs(struct installation *of, const struct patch_function *func
            fill_hole(of, function, function->hook_stub, function->relocated, hooked, -1);
 }
 
+/* Go's trampolines are entered only if its functions are measured, so only then are they whole. */
+static bool fill_go_points(struct installation *of)
+{
+    const struct patch_set *set = &of->plan.set;
+    if (!of->measures || !set->counts.go_points ||
+        (of->go_failure = go_start(&set->counts.go_layout)))
+        return true;
+    for (const struct go_point *point = set->go_points;
+         point < set->go_points + set->counts.go_points; point++) {
+        struct site *site = NULL;
+        if (point->kind == GO_POINT_ENTRY || point->kind == GO_POINT_EXIT) {
+            if (!(site = probe_site(of, &set->functions[point->function])))
+                return false;
+            if (point->kind == GO_POINT_ENTRY)
+                site->planned_resume = of->code.trampolines.start + point->offset + GO_POINT_BYTES;
+        }
+        go_emit_point(set->image + point->offset, (enum go_point_kind)point->kind, site);
+    }
+    return true;
+}
+
 static bool open_patches(struct installation *of)
 {
     const struct patch_set *set = &of->plan.set;
@@ -113,8 +137,11 @@ static const char *place_trampolines(struct installation *of, struct code_writer
         !address_map_add(&of->code.addresses, set->origins, set->counts.origins))
         return NO_MEMORY;
     for (uint32_t i = 0; i < set->counts.functions; i++)
-        if (set->functions[i].write_count && !add_stubs(of, &set->functions[i]))
+        if (set->functions[i].write_count && !(set->functions[i].flags & PATCH_GO) &&
+            !add_stubs(of, &set->functions[i]))
             return NO_MEMORY;
+    if (!fill_go_points(of))
+        return NO_MEMORY;
     address_map_publish(&of->code.addresses);
     *writer = code_open();
     return code_write(writer, of->code.trampolines.start, set->image, set->counts.image_bytes)
@@ -208,20 +235,38 @@ static void report(const struct installation *of, const struct patch_function *f
 typedef const char *patch_writer(const struct installation *of,
                                  const struct patch_function *function, void *context);
 
-/* Parts come last, since a part's bypass may lie in bytes that its function's far jump needs. */
+/* No Go function may be patched without the hooks in Go's runtime. Parts come last, since a part's
+ * bypass may lie in bytes that its function's far jump needs. */
+enum turn { TURN_GO_HOOKS, TURN_FUNCTIONS, TURN_PARTS, TURN_COUNT };
+
+static enum turn turn_of(const struct patch_function *function)
+{
+    if (function->flags & PATCH_GO_HOOKED)
+        return TURN_GO_HOOKS;
+    return function->whole >= 0 ? TURN_PARTS : TURN_FUNCTIONS;
+}
+
 static void patch_all(const struct installation *of, patch_writer *write, void *context)
 {
     const struct patch_set *set = &of->plan.set;
-    for (int are_parts = 0; are_parts <= 1; are_parts++)
+    const char *go_failure = of->go_failure;
+    for (enum turn turn = 0; turn < TURN_COUNT; turn++)
         for (uint32_t i = 0; i < set->counts.functions; i++) {
             const struct patch_function *function = &set->functions[i];
             const char *failure = NULL;
-            if ((function->whole >= 0) != are_parts)
+            if (turn_of(function) != turn)
                 continue;
             if (!function->write_count && function->reason)
                 failure = set->texts + function->reason;
+            else if (function->flags & PATCH_GO && go_failure)
+                failure = go_failure;
             else if (is_wanted(of, function))
                 failure = of->failure ?: write(of, function, context);
+            if (turn == TURN_GO_HOOKS && failure)
+                go_failure =
+                    "Go's scheduler could not be patched, as it must be to follow goroutines";
+            else if (turn == TURN_GO_HOOKS && !has_probe_stub(function))
+                failure = set->texts + function->reason;
             report(of, function, failure);
         }
 }

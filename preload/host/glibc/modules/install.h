@@ -16,6 +16,7 @@ struct installation {
 
     struct module_code code; /* takes the plan's trampolines, and goes to the module */
     const char *failure;     /* why nothing can be patched, or NULL */
+    const char *go_failure;  /* why no Go function can be, or NULL */
 };
 
 /* All of it at once, for a module whose code is not running. */
@@ -43,5 +44,6 @@ void install_forget(struct module *module);
 
 static inline bool has_probe_stub(const struct patch_function *function)
 {
-    return function->write_count && function->probe_stub != function->hook_stub;
+    return function->write_count &&
+           (function->probe_stub != function->hook_stub || function->flags & PATCH_GO_PROBED);
 }

@@ -2,6 +2,7 @@
 
 #include "common/elf/arch.h"
 #include "preload/code/text.h"
+#include "preload/go/go.h"
 #include "preload/host/glibc/hooks/hooks.h"
 #include "preload/host/glibc/modules/loader.h"
 #include "preload/host/glibc/modules/selectors.h"
@@ -133,9 +134,12 @@ int plan_request(struct monitor_connection *connection, const struct loaded *loa
     /* A core that is injected at an exec comes before any relocation. */
     bool is_relocated = moment == PLAN_WHILE_RUNNING || (moment == PLAN_AT_START && !IS_INJECTED);
     struct message *request = monitor_begin(connection, REQUEST_PLAN);
-    struct plan_options options = {
-        loaded->load_bias, stub_bytes(current_recording()->settings.budget_ppm), stub_bytes(false),
-        arch_has_shadow_stack(), .can_resolve_ifuncs = is_relocated};
+    struct plan_options options = {loaded->load_bias,
+                                   stub_bytes(current_recording()->settings.budget_ppm),
+                                   stub_bytes(false),
+                                   arch_has_shadow_stack(),
+                                   .can_resolve_ifuncs = is_relocated,
+                                   .go_hooks = go_hooks_wanted()};
     request->fd = (int)fd;
     selectors_put(request);
     selectors_put_module(request, path, loaded->is_program);
