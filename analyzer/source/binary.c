@@ -51,13 +51,16 @@ bool symbol_is_rust(const char *symbol)
             strspn(symbol + stem - HASH_LENGTH + 3, "0123456789abcdef") == 16);
 }
 
+/* Among aliases the planner's choice for a pattern comes last, so that all views agree. */
 static int by_address(const void *left, const void *right)
 {
     const struct symbol *a = left, *b = right;
-    if (a->file_vaddr != b->file_vaddr)
-        return ORDER(a->file_vaddr, b->file_vaddr);
-    return a->binding != b->binding ? ORDER(b->binding, a->binding)
-                                    : ORDER(strlen(b->name), strlen(a->name));
+    return ORDER(a->file_vaddr, b->file_vaddr)
+               ?: ORDER(b->binding == SYMBOL_LOCAL, a->binding == SYMBOL_LOCAL)
+               ?: ORDER(strspn(b->name, "_"), strspn(a->name, "_"))
+               ?: ORDER(b->binding, a->binding)
+               ?: ORDER(strcspn(b->name, "@"), strcspn(a->name, "@"))
+               ?: strcmp(b->name, a->name);
 }
 
 static void index_functions(struct binary *binary)

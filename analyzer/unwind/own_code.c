@@ -3,6 +3,7 @@
 #include "analyzer/unwind/address_space.h"
 #include "analyzer/unwind/process_memory.h"
 #include "analyzer/util/clock.h"
+#include "common/util/util.h"
 
 enum {
     ORIGINS_MAX = 1 << 24,
@@ -76,9 +77,11 @@ static void seek_core(struct address_space *space, pid_t tid)
 {
     for (size_t i = 0; i < space->region_count; i++) {
         struct code_region *region = &space->regions[i];
-        if (!region->file) {
-            region->file = code_files_find_injected(&space->unwinder->files, tid, region->start);
-            region->bias = region->start;
+        /* perf does not tell that the mapping's first pages have been taken away. */
+        const uint64_t starts[] = {region->start, (region->start | (INJECTED_ALIGNMENT - 1)) + 1};
+        for (size_t k = 0; !region->file && k < COUNT_OF(starts) && starts[k] < region->end; k++) {
+            region->file = code_files_find_injected(&space->unwinder->files, tid, starts[k]);
+            region->bias = starts[k];
         }
         if (region->file && region->file->is_hwprof)
             read_interface(&space->own, tid, region);

@@ -10,7 +10,7 @@ enum {
     WORD = sizeof(uint64_t),
     SEARCH_BYTES_MAX = 64 << 10,
     SEARCH_STEPS_MAX = 4096,
-    TRIAL_FRAMES = 6,
+    TRIAL_FRAMES = 64,
 };
 
 static const struct unwind_rule frame_record_rule = {
@@ -266,7 +266,7 @@ static bool passes_trial(struct stack_reader *reader, const struct frame *frame,
             return result == STEP_AT_START && callee->place->kind == PLACE_THREAD_START;
         if (!is_plausible(callee, caller) || caller->values[FRAME_SP] < callee->values[FRAME_SP])
             return false;
-        if (i == 0 && frame->place && caller->place && caller->file == frame->file &&
+        if (frame->place && caller->place && caller->file == frame->file &&
             caller->place->call == CALL_DIRECT && callee->place &&
             caller->place->call_target == frame->place->function.file_vaddr &&
             caller->place->call_target != callee->place->function.file_vaddr)
@@ -281,7 +281,7 @@ static bool try_slot(struct stack_reader *reader, const struct frame *frame, uin
 {
     struct frame assumed = *frame;
     set_value(&assumed, FRAME_POINTER, slot - WORD);
-    if (!by_frame_record(reader, &assumed, caller) || caller->is_late)
+    if (!by_frame_record(reader, &assumed, caller))
         return false;
     if (!has_frame_record)
         caller->known &= ~(1U << FRAME_POINTER);
@@ -296,8 +296,7 @@ static bool try_slot(struct stack_reader *reader, const struct frame *frame, uin
 static bool by_search(struct stack_reader *reader, const struct frame *frame, struct frame *caller)
 {
     struct place *place = frame->place;
-    if (!frame->is_mapped || frame->is_late ||
-        (frame->file && (frame->file->is_hwprof || place->is_go)))
+    if (!frame->is_mapped || (frame->file && (frame->file->is_hwprof || place->is_go)))
         return false;
     const struct register_rule *rules = place ? place->rule.registers : NULL;
     bool is_described = place && place->kind == PLACE_DESCRIBED;
@@ -311,15 +310,12 @@ static bool by_search(struct stack_reader *reader, const struct frame *frame, st
     uint64_t first = roundup(frame->values[FRAME_SP], WORD) + depth.bytes, word;
     bool is_late = false;
     for (uint64_t slot = first; slot - first < SEARCH_BYTES_MAX && reader->steps_left &&
-                                read_word(reader, slot, &word, &is_late) && !is_late;
+                                read_word(reader, slot, &word, &is_late);
          slot += WORD) {
         if (!address_space_find(reader->space, word & ((1ULL << ADDRESS_BITS) - 1)) ||
             !try_slot(reader, frame, slot, has_frame_record, caller))
             continue;
-        bool calls_it = is_described && caller->place && caller->file == frame->file &&
-                        caller->place->call == CALL_DIRECT &&
-                        caller->place->call_target == place->function.file_vaddr;
-        if (calls_it || (depth.is_exact && slot == first) || passes_trial(reader, frame, caller))
+        if ((depth.is_exact && slot == first) || passes_trial(reader, frame, caller))
             return true;
     }
     return false;

@@ -22,6 +22,9 @@
 #define INJECTOR_FILE "hwprof-injector"
 #define INJECTED_FILE "libhwprof-injected.so"
 
+/* The injected image starts at the first such boundary after the start of its mapping. */
+enum { INJECTED_ALIGNMENT = 64 << 10 };
+
 enum { AGENT_REQUEST_BYTES = 1 << 20, AGENT_LOG_BYTES = 16 << 10, AGENT_OPEN_CALLS_MAX = 1024 };
 
 /* Each fails with a result below 0, and a sentence as its reply. */

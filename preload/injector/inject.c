@@ -11,7 +11,7 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-enum { ALIGNMENT = 64 << 10, STUB_ROOM = 256 };
+enum { STUB_ROOM = 256 };
 
 struct layout {
     uint64_t variables; /* where the pages that are written begin */
@@ -81,11 +81,12 @@ static long call_in(struct tracee *thread, uint64_t stubs, long number, uint64_t
  * image is to start, or a negative errno. */
 static long make_room(struct tracee *thread, uint64_t stubs, const struct layout *layout)
 {
-    uint64_t size = ALIGNMENT + layout->end;
+    uint64_t size = INJECTED_ALIGNMENT + layout->end;
     long room = call_in(thread, stubs, SYS_mmap, 0, size, PROT_READ | PROT_EXEC);
     if (room < 0)
         return room;
-    uint64_t start = roundup((uint64_t)room + 1, ALIGNMENT), variables = start + layout->variables;
+    uint64_t start = roundup((uint64_t)room + 1, INJECTED_ALIGNMENT),
+             variables = start + layout->variables;
     long error =
         call_in(thread, stubs, SYS_mprotect, (uint64_t)room, start - (uint64_t)room, PROT_NONE)
             ?: call_in(thread, stubs, SYS_mprotect, variables, (uint64_t)room + size - variables,

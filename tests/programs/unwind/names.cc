@@ -1,0 +1,40 @@
+// Each of two functions runs inlined and out of line. gcc gives the local ones no linkage name.
+#include <ctime>
+
+static volatile unsigned long sink;
+
+#define SPIN                                                                                       \
+    for (std::clock_t end = std::clock() + CLOCKS_PER_SEC / 25; std::clock() < end;)               \
+        for (int i = 0; i < 20000; i++)                                                            \
+    sink = sink + step
+
+namespace store
+{
+__attribute__((always_inline)) static inline void local(int step)
+{
+    SPIN;
+}
+
+__attribute__((always_inline)) static inline void only_inlined(int step)
+{
+    SPIN;
+}
+
+template <typename T> struct Box {
+    __attribute__((always_inline)) static void put(T step)
+    {
+        SPIN;
+    }
+};
+} // namespace store
+
+int main()
+{
+    void (*volatile local)(int) = store::local;
+    void (*volatile put)(long) = store::Box<long>::put;
+    local(1);
+    put(2);
+    store::local(3);
+    store::Box<long>::put(4);
+    store::only_inlined(5);
+}
