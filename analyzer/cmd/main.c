@@ -4,7 +4,8 @@
  * - util: memory, text, numbers, the terminal and /proc.
  * - recording: finds recordings, and reads one into a checked snapshot.
  * - source: what a program's files say about its functions.
- * - profile and symbolize: snapshots merged into one model, and names for addresses.
+ * - symbolize: names for addresses.
+ * - profile: snapshots merged into one model.
  * - target: starts or follows the measured processes.
  * - stats: comparisons and explanations, as data.
  * - output: reports, exports, `top` and `serve`.
@@ -32,6 +33,7 @@ static const struct command {
     {"list", cmd_list, "Show what selectors match in a binary, without running it"},
     {"doctor", cmd_doctor, "Show which events work here, and how to get the rest"},
     {"explain", cmd_explain, "Say why a function's slowest calls differ from its typical ones"},
+    {"heap", cmd_heap, "Show the heap in use, now or at its peak, by allocation stack"},
     {"diff", cmd_diff, "Show the change between two sets of runs"},
     {"compare", cmd_compare, "Run two commands in turn, then diff them"},
     {"export", cmd_export, "Write pprof, folded stacks, a flame graph, a trace or a web page"},

@@ -1,6 +1,6 @@
 analyzer_sources += files('control.c', 'diff/compare.c', 'diff/diff.c', 'diff/request_options.c',
   'doctor/advice.c', 'doctor/attach_trial.c', 'doctor/bench_child.c', 'doctor/bench_run.c',
-  'doctor/doctor.c', 'doctor/print.c', 'doctor/system_info.c', 'explain.c', 'export.c',
+  'doctor/doctor.c', 'doctor/print.c', 'doctor/system_info.c', 'explain.c', 'export.c', 'heap.c',
   'list/list.c', 'list/print.c', 'options.c', 'record/attach.c', 'record/daemons.c',
   'record/guard.c', 'record/named_process.c', 'record/other_user.c', 'record/record.c',
   'record/report_file.c', 'record/run_settings.c', 'record/running.c',

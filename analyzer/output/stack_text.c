@@ -11,15 +11,15 @@
 
 enum { NARROWEST_NAME = 24 };
 
-static void print_frame(FILE *out, const struct source_frame *frame,
-                        const struct profile_module *module, int indent)
+void stack_print_frame(FILE *out, const struct source_frame *frame, const char *module_path,
+                       int indent)
 {
     const char *inlined = frame->inlined ? " (inlined)" : "";
     AUTO_FREE char *bytes = NULL;
     if (frame->file && frame->line)
         bytes = memory_asprintf("%s at %s:%u", inlined, text_basename(frame->file), frame->line);
-    else if (frame->symbol && module)
-        bytes = memory_asprintf("%s in %s", inlined, text_basename(module->path));
+    else if (frame->symbol && module_path)
+        bytes = memory_asprintf("%s in %s", inlined, text_basename(module_path));
     AUTO_FREE char *place = text_printable(bytes ? bytes : "");
     size_t columns = terminal_columns(out), taken = (size_t)indent + text_width(place);
     AUTO_FREE char *name = columns >= taken + NARROWEST_NAME
@@ -42,7 +42,9 @@ void stack_print(FILE *out, struct symbolizer *symbolizer, const struct profile_
     for (size_t i = 0; i < stack->depth; i++) {
         struct source_frames source = stack_frame_source(symbolizer, &stack->frames[i]);
         for (size_t j = 0; j < source.count; j++)
-            print_frame(out, &source.frames[j], stack->frames[i].module, indent);
+            stack_print_frame(out, &source.frames[j],
+                              stack->frames[i].module ? stack->frames[i].module->path : NULL,
+                              indent);
     }
     for (size_t i = 0; i < stack->depth; i++) {
         const struct profile_module *module = stack->frames[i].module;
@@ -73,14 +75,15 @@ static int by_frames(const void *left, const void *right)
     return order;
 }
 
-static int by_falling_time(const void *left, const void *right)
+static int by_falling_rank(const void *left, const void *right)
 {
     const struct merged_stack *a = left, *b = right;
-    return a->time_ns != b->time_ns ? ORDER(b->time_ns, a->time_ns) : by_frames(a, b);
+    return ORDER(b->total, a->total) ?: ORDER(b->time_ns, a->time_ns) ?: by_frames(a, b);
 }
 
-struct merged_stack *stacks_merge(const struct profile *profile,
-                                  const struct profile_function *function, size_t *count)
+static struct merged_stack *merge_by(const struct profile *profile,
+                                     const struct profile_function *function, size_t event,
+                                     size_t *count)
 {
     struct merged_stack *all = NULL;
     size_t found = 0;
@@ -88,7 +91,8 @@ struct merged_stack *stacks_merge(const struct profile *profile,
         const struct profile_stack *stack = profile->stacks[i];
         if (stack->node->function == function && stack->calls)
             ARRAY_PUSH(all, found,
-                       (struct merged_stack){stack, stack->calls, stack->totals[PROFILE_TIME]});
+                       (struct merged_stack){stack, stack->calls, stack->totals[PROFILE_TIME],
+                                             stack->totals[event]});
     }
     ARRAY_SORT(all, found, by_frames);
     *count = 0;
@@ -96,32 +100,66 @@ struct merged_stack *stacks_merge(const struct profile *profile,
         if (*count && by_frames(&all[*count - 1], &all[i]) == 0) {
             all[*count - 1].calls += all[i].calls;
             all[*count - 1].time_ns += all[i].time_ns;
+            all[*count - 1].total += all[i].total;
         } else {
             all[(*count)++] = all[i];
         }
     }
-    ARRAY_SORT(all, *count, by_falling_time);
+    ARRAY_SORT(all, *count, by_falling_rank);
     return all;
+}
+
+struct merged_stack *stacks_merge(const struct profile *profile,
+                                  const struct profile_function *function, size_t *count)
+{
+    return merge_by(profile, function, PROFILE_TIME, count);
+}
+
+size_t stacks_usual_event(const struct profile *profile)
+{
+    static const char *const names[] = {"alloc-bytes", "allocs", "frees"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        int event = profile_find_event(profile, names[i]);
+        if (event >= 0 && profile->events[event].available)
+            return (size_t)event;
+    }
+    return PROFILE_TIME;
+}
+
+static struct number amount_of(const struct profile_event *event, double value)
+{
+    if (event->unit == PROFILE_UNIT_NS)
+        return number_duration(value);
+    return event->unit == PROFILE_UNIT_BYTES ? number_bytes(value) : number_short(value);
 }
 
 void stacks_print(FILE *out, struct symbolizer *symbolizer, const struct profile *profile,
                   const struct profile_function *function, size_t most)
 {
+    stacks_print_by(out, symbolizer, profile, function, PROFILE_TIME, most);
+}
+
+void stacks_print_by(FILE *out, struct symbolizer *symbolizer, const struct profile *profile,
+                     const struct profile_function *function, size_t event, size_t most)
+{
     size_t count;
-    AUTO_FREE struct merged_stack *stacks = stacks_merge(profile, function, &count);
+    AUTO_FREE struct merged_stack *stacks = merge_by(profile, function, event, &count);
     uint64_t calls = 0;
     for (size_t i = 0; i < count; i++)
         calls += stacks[i].calls;
     if (!count)
         return;
-    fprintf(out, "\nNative stacks, taken in %s of %s call%s:\n", number_count(calls).text,
+    const struct profile_event *ranked = &profile->events[event];
+    AUTO_FREE char *printable = text_printable(ranked->name);
+    fprintf(out, "\nNative stacks, taken in %s of %s call%s%s%s:\n", number_count(calls).text,
             bound_marked(bound_of_calls(function), number_count(function->row.calls)).text,
-            number_plural(function->row.calls));
+            number_plural(function->row.calls), event ? ", by " : "", event ? printable : "");
     for (size_t i = 0; i < count && i < most; i++) {
-        double time_ns = (double)stacks[i].time_ns;
-        fprintf(out, "  %s in %s call%s (%s a call), from\n", number_duration(time_ns).text,
+        double total = (double)stacks[i].total;
+        fprintf(out, "  %s in %s call%s (%s a call), from\n",
+                bound_marked(bound_of_call_value(ranked), amount_of(ranked, total)).text,
                 number_count(stacks[i].calls).text, number_plural(stacks[i].calls),
-                number_duration(time_ns / (double)stacks[i].calls).text);
+                amount_of(ranked, total / (double)stacks[i].calls).text);
         stack_print(out, symbolizer, stacks[i].stack, 4);
     }
     if (count > most)

@@ -1,6 +1,7 @@
 /* merge: builds a profile from snapshots: its processes, then each thread in turn. */
 #include "analyzer/profile/merge.h"
 
+#include "analyzer/profile/heap.h"
 #include "analyzer/profile/sample_merge.h"
 #include "common/control/window.h"
 #include "common/util/util.h"
@@ -231,6 +232,7 @@ void profile_free(struct profile *profile)
     for (size_t i = 0; i < profile->store->for_notes_count; i++)
         snapshot_release(profile->store->for_notes[i]);
     free(profile->store->for_notes);
+    heap_free(profile->store->heap);
     sample_merge_free(profile->samples);
     snapshots_free(&profile->store->sampled);
     free(profile->processes);

@@ -1,4 +1,6 @@
-analyzer_sources += files('catalog.c', 'costs.c', 'distribution.c', 'load.c', 'measured_time.c',
+analyzer_sources += files('catalog.c', 'costs.c', 'distribution.c', 'heap.c', 'heap_names.c',
+  'load.c', 'measured_time.c',
   'merge.c', 'notes.c', 'optimised.c', 'query.c', 'recorded_selectors.c', 'records.c', 'rows.c',
-  'sample_idle.c', 'sample_merge.c', 'sample_sums.c', 'sampled_select.c', 'save.c',
+  'sample_idle.c', 'sample_merge.c', 'sample_sums.c', 'sampled_frames.c',
+  'sampled_select.c', 'save.c',
   'single_calls.c', 'succession.c', 'tree.c', 'uncalled.c', 'window.c')

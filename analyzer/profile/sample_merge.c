@@ -1,23 +1,17 @@
 /* sample_merge: builds a profile's samples from the sets in its snapshots. See samples.h. */
 #include "analyzer/profile/sample_merge.h"
 
-#include "analyzer/util/text.h"
+#include "analyzer/profile/sampled_frames.h"
 #include "common/util/util.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
-
-struct known {
-    void *object;
-    UT_hash_handle hh;
-};
 
 struct builder {
     struct profile *profile;
     struct samples *samples;
     struct arena *arena;
-    struct known *modules, *functions, *frames;
+    struct frame_builder frames;
     const struct sampled_frame *unknown, *unknown_callers; /* made when they are needed */
 };
 
@@ -48,130 +42,12 @@ void sampled_add(struct sampled_amount *to, const struct sampled_amount *more)
     }
 }
 
-/* The slot for a key, which holds NULL when it is new. */
-__attribute__((format(printf, 3, 4))) static void **
-slot_for(struct builder *builder, struct known **table, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *key = memory_vasprintf(format, args);
-    va_end(args);
-    struct known *known;
-    HASH_FIND_STR(*table, key, known);
-    if (!known) {
-        struct arena *scratch = &builder->profile->store->scratch;
-        known = arena_alloc(scratch, 1, sizeof *known);
-        const char *kept = arena_strdup(scratch, key);
-        HASH_ADD_KEYPTR(hh, *table, kept, strlen(kept), known);
-    }
-    return &known->object;
-}
-
-static const struct sampled_module *module_of(struct builder *builder,
-                                              const struct sample_module *from)
-{
-    struct samples *samples = builder->samples;
-    void **slot =
-        slot_for(builder, &builder->modules, "%d %s %s", from->kind, from->build_id, from->path);
-    if (!*slot) {
-        struct sampled_module *module = *slot = arena_alloc(builder->arena, 1, sizeof *module);
-        *module =
-            (struct sampled_module){samples->module_count, from->kind, from->path, from->build_id};
-        ARRAY_PUSH(samples->modules, samples->module_count, module);
-    }
-    return *slot;
-}
-
-/* The line of its declaration tells static functions of one name apart. */
-static struct sampled_function *function_of(struct builder *builder,
-                                            const struct sampled_module *module,
-                                            const struct sample_source *source)
-{
-    struct samples *samples = builder->samples;
-    void **slot = slot_for(builder, &builder->functions, "%zu %" PRIu32 " %s", module->index,
-                           source->start_line, source->name);
-    if (!*slot) {
-        struct sampled_function *function = *slot =
-            arena_alloc(builder->arena, 1, sizeof *function);
-        *function = (struct sampled_function){
-            .index = samples->function_count,
-            .name = source->name,
-            .symbol = source->symbol,
-            .file = source->file,
-            .start_line = source->start_line,
-            .module = module,
-            .inlined = true,
-        };
-        ARRAY_PUSH(samples->functions, samples->function_count, function);
-    }
-    return *slot;
-}
-
-/* Returns the innermost. */
-static const struct sampled_frame *add_frames(struct builder *builder,
-                                              const struct sampled_module *module,
-                                              const struct sample_location *location)
-{
-    struct samples *samples = builder->samples;
-    const struct sampled_frame *outer = NULL;
-    for (size_t i = location->source_count; i--;) {
-        const struct sample_source *source = &location->sources[i];
-        struct sampled_function *function = function_of(builder, module, source);
-        function->partly_inlined |= outer != NULL;
-        if (!outer && (function->inlined || (location->measurable && !function->measurable))) {
-            function->inlined = false;
-            function->symbol = source->symbol;
-            function->file_vaddr = location->function_vaddr;
-            function->measurable = location->measurable;
-        }
-        struct sampled_frame *frame = arena_alloc(builder->arena, 1, sizeof *frame);
-        *frame = (struct sampled_frame){samples->frame_count, function,     outer,
-                                        location->file_vaddr, source->file, source->line};
-        ARRAY_PUSH(samples->frames, samples->frame_count, frame);
-        outer = frame;
-    }
-    return outer;
-}
-
-static const struct sampled_frame *add_frame_named(struct builder *builder,
-                                                   const struct sampled_module *module,
-                                                   uint64_t file_vaddr, const char *name)
-{
-    const struct sample_source source = {.name = name, .symbol = "", .file = ""};
-    return add_frames(
-        builder, module,
-        &(struct sample_location){.file_vaddr = file_vaddr, .sources = &source, .source_count = 1});
-}
-
-static const struct sampled_frame *placeholder(struct builder *builder,
-                                               const struct sampled_frame **frame, const char *name)
-{
-    static const struct sample_module none = {SAMPLE_MODULE_GENERATED, "", "", SAMPLE_NONE};
-    if (!*frame)
-        *frame = add_frame_named(builder, module_of(builder, &none), 0, name);
-    return *frame;
-}
-
-/* A location has no names if the sampler was killed before it looked them up. */
 static const struct sampled_frame *frame_of(struct builder *builder, struct translation *from,
                                             uint32_t index)
 {
-    if (from->locations[index])
-        return from->locations[index];
-    const struct sample_location *location = &from->set->locations[index];
-    const struct sampled_module *module = module_of(builder, &from->set->modules[location->module]);
-    void **slot =
-        slot_for(builder, &builder->frames, "%zu %" PRIx64 " %s", module->index,
-                 location->file_vaddr, location->source_count ? location->sources[0].name : "");
-    if (!*slot && location->source_count) {
-        *slot = (void *)add_frames(builder, module, location);
-    } else if (!*slot) {
-        AUTO_FREE char *file = text_utf8(text_basename(module->path));
-        AUTO_FREE char *name = memory_asprintf("%s+0x%" PRIx64, file, location->file_vaddr);
-        *slot = (void *)add_frame_named(builder, module, location->file_vaddr,
-                                        arena_strdup(builder->arena, name));
-    }
-    return from->locations[index] = *slot;
+    if (!from->locations[index])
+        from->locations[index] = frame_builder_at(&builder->frames, from->set, index);
+    return from->locations[index];
 }
 
 static struct frame_list frames_of(struct builder *builder, struct translation *from,
@@ -179,7 +55,7 @@ static struct frame_list frames_of(struct builder *builder, struct translation *
 {
     const struct sample_node *nodes = from->set->nodes;
     if (key.node == SAMPLE_NONE) {
-        placeholder(builder, &builder->unknown, "[unknown]");
+        frame_builder_placeholder(&builder->frames, &builder->unknown, "[unknown]");
         struct frame_list list = {arena_alloc(builder->arena, 1, sizeof(void *)), 1};
         list.frames[0] = builder->unknown;
         return list;
@@ -196,8 +72,8 @@ static struct frame_list frames_of(struct builder *builder, struct translation *
                     list->frames[list->depth] = frame;
     }
     if (key.cut_short)
-        list->frames[list->depth] =
-            placeholder(builder, &builder->unknown_callers, SAMPLED_UNKNOWN_CALLERS);
+        list->frames[list->depth] = frame_builder_placeholder(
+            &builder->frames, &builder->unknown_callers, SAMPLED_UNKNOWN_CALLERS);
     return (struct frame_list){list->frames, list->depth + key.cut_short};
 }
 
@@ -303,6 +179,8 @@ void sample_merge(struct profile *profile)
     const struct sample_set *first = store->sampled.items[0]->sampled;
     struct builder builder = {profile, .arena = &store->arena};
     builder.samples = arena_alloc(&store->arena, 1, sizeof *builder.samples);
+    builder.frames =
+        (struct frame_builder){builder.samples, &store->arena, .scratch = &store->scratch};
     *builder.samples = (struct samples){first->hz, first->method, first->event,
                                         .counts_events = counts_events(first)};
     for (size_t i = 0; i < store->sampled.count; i++) {
@@ -319,9 +197,7 @@ void sample_merge(struct profile *profile)
         else
             notes_warn(profile, warning);
     }
-    HASH_CLEAR(hh, builder.modules);
-    HASH_CLEAR(hh, builder.functions);
-    HASH_CLEAR(hh, builder.frames);
+    frame_builder_finish(&builder.frames);
     sample_idle_mark(builder.samples);
     sample_sums_finish(profile, builder.samples);
     profile->samples = builder.samples;

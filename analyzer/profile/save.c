@@ -1,5 +1,6 @@
 #include "analyzer/profile/save.h"
 
+#include "analyzer/profile/heap_names.h"
 #include "analyzer/profile/store.h"
 #include "analyzer/recording/compact.h"
 #include "analyzer/recording/sum.h"
@@ -54,6 +55,7 @@ int save_write(int fd, const char *path, const struct profile *profile, bool wit
             MIN(label.start_unix_ns, amount_less(list.items[i]->header.start_unix_ns, 1));
     if (is_window)
         label.start_unix_ns = amount_sum(profile->start_unix_ns, profile->start_ns);
+    heap_names_keep(&list);
     int status = compact_write(fd, path, &label, &list, with_rings, err);
     snapshots_free(&list);
     return status;

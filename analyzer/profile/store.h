@@ -42,7 +42,8 @@ struct profile_store {
     size_t for_notes_count;
     /* Those with stack samples. They are inputs too where nothing was measured. */
     struct snapshots sampled;
-    char *threads; /* as in profile_options */
+    struct heap *heap; /* NULL until profile_heap builds it */
+    char *threads;     /* as in profile_options */
     bool thread_matched;
     struct load_time load_time;
     profile_progress *progress; /* as in profile_options */

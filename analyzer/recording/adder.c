@@ -1,5 +1,6 @@
 #include "analyzer/recording/adder.h"
 
+#include "analyzer/recording/snapshot_heap.h"
 #include "common/control/window.h"
 #include "common/util/util.h"
 
@@ -266,6 +267,7 @@ void adder_add(struct adder *adder, const struct snapshot *from, enum addition a
         functions[i] = add_function(adder, from->functions[i]);
     for (size_t i = 0; i < from->thread_count; i++)
         adder_add_thread(adder, &from->threads[i]);
+    snapshot_heap_add(adder);
     if (!adder_adds_figures(adder))
         return;
     add_events(adder);
@@ -312,6 +314,8 @@ struct snapshot *adder_finish(struct adder *adder)
     ADDER_KEEP(adder, sum->functions, sum->function_count);
     ADDER_KEEP(adder, sum->notes, sum->note_count);
     ADDER_KEEP(adder, sum->threads, sum->thread_count);
+    if (sum->heap)
+        ADDER_KEEP(adder, sum->heap->sites, sum->heap->site_count);
     HASH_CLEAR(hh, adder->entries);
     arena_free(&adder->scratch);
     return sum;

@@ -48,7 +48,11 @@ enum adder_kind {
     ADDER_STATS,
     ADDER_NODE,
     ADDER_STACK,
+    ADDER_HEAP_SITE,
 };
+
+/* What a return address of the snapshot that is being added is in the sum. */
+uint64_t adder_address(const struct adder *adder, uint64_t address, uint64_t ticks);
 
 /* The index of the object with this key. A new key gets `count`. */
 uint32_t adder_index(struct adder *adder, enum adder_kind kind, const void *key, size_t size,

@@ -154,7 +154,7 @@ static uint32_t add_node(const struct addend *in, const struct snapshot_node *fr
     return index;
 }
 
-static uint64_t our_address(const struct adder *adder, uint64_t address, uint64_t ticks)
+uint64_t adder_address(const struct adder *adder, uint64_t address, uint64_t ticks)
 {
     const struct snapshot_module *module = snapshot_module_at(adder->from, address, ticks);
     return module ? address - module->load_bias + adder->modules[module->index]->load_bias
@@ -169,7 +169,7 @@ static uint32_t add_stack(const struct addend *in, const struct snapshot_stack *
     memcpy(key, (uint64_t[KEY_WORDS]){in->thread, in->nodes[from->node], from->weight, from->flags},
            KEY_WORDS * sizeof *key);
     for (size_t i = 0; i < from->depth; i++)
-        key[KEY_WORDS + i] = our_address(in->adder, from->addresses[i], from->first_ticks);
+        key[KEY_WORDS + i] = adder_address(in->adder, from->addresses[i], from->first_ticks);
     size_t size = from->depth * sizeof *key;
     uint32_t index = adder_index(in->adder, ADDER_STACK, key, KEY_WORDS * sizeof *key + size,
                                  thread->stack_count);

@@ -5,9 +5,11 @@
 #include "analyzer/recording/ring.h"
 #include "analyzer/recording/writer.h"
 #include "analyzer/util/amount.h"
+#include "analyzer/util/text.h"
 #include "common/util/util.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -248,6 +250,27 @@ static void keep_parts(struct snapshot *snapshot, unsigned parts)
     }
     if (!(parts & RECORDING_RING_COUNTS))
         snapshot->ring_records = snapshot->ring_overwritten = 0;
+}
+
+int compact_replace(const char *path, const struct compact_label *label,
+                    const struct snapshots *list, struct error *err)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    const char *target = real ?: path, *name = text_basename(target);
+    AUTO_FREE char *draft = memory_asprintf("%.*s.hwprof.XXXXXX", (int)(name - target), target);
+    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0)
+        return error_set_errno(err, "cannot write '%s'", path);
+    int status = compact_write(fd, path, label, list, true, err);
+    struct stat old;
+    /* Only root can give a file away, and the recording is as good if that fails. */
+    if (stat(target, &old) == 0 && fchown(fd, old.st_uid, old.st_gid) == 0)
+        fchmod(fd, old.st_mode & ACCESSPERMS);
+    if (status == 0 && rename(draft, target) != 0)
+        status = error_set_errno(err, "cannot write '%s'", path);
+    if (status < 0)
+        unlink(draft);
+    return status;
 }
 
 int compact_read(struct snapshots *list, int fd, const char *path, const struct hwp_header *header,

@@ -21,6 +21,11 @@ struct compact_label {
 int compact_write(int fd, const char *path, const struct compact_label *label,
                   const struct snapshots *list, bool with_rings, struct error *err);
 
+/* Puts such a file, with the rings, in the place of the one at `path`, in one step. A file that
+ * exists keeps its owner and mode. */
+int compact_replace(const char *path, const struct compact_label *label,
+                    const struct snapshots *list, struct error *err);
+
 /* As snapshots_read, for a file whose `header` has HWP_HEADER_COMPACT. */
 int compact_read(struct snapshots *list, int fd, const char *path, const struct hwp_header *header,
                  unsigned parts, struct error *err);

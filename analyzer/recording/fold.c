@@ -8,15 +8,14 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A sum has no samples or gauges, so a file with any stays as it is. */
+/* A sum has no samples, so a file with any stays as it is. */
 static int add_file(struct snapshots *pending, const struct fold_input *input)
 {
     struct error ignored;
     struct snapshots found = {0};
     int status = snapshots_read_ended(&found, input->fd, input->name, &ignored);
     for (size_t i = 0; i < found.count; i++)
-        if (found.items[i]->sample_count || found.items[i]->gauge_count ||
-            found.items[i]->save_id || found.items[i]->sampled)
+        if (found.items[i]->sample_count || found.items[i]->save_id || found.items[i]->sampled)
             status = -ENOTSUP;
     for (size_t i = 0; i < found.count && status == 0; i++)
         ARRAY_PUSH(pending->items, pending->count, snapshot_hold(found.items[i]));

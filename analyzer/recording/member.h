@@ -2,7 +2,7 @@
 #pragma once
 #include "common/control/lineage.h"
 #include "common/util/error.h"
-#include "hwprof/format.h"
+#include "hwprof/format_heap.h"
 
 #include <limits.h>
 #include <sys/stat.h>
@@ -40,7 +40,7 @@ static inline unsigned member_depth(const struct run_member *member)
 static inline bool header_is_save(const struct hwp_header *header)
 {
     return header->flags & HWP_HEADER_COMPACT &&
-           !(header->flags & (HWP_HEADER_FOLDED | HWP_HEADER_SAMPLED));
+           !(header->flags & (HWP_HEADER_FOLDED | HWP_HEADER_SAMPLED | HWP_HEADER_FINISHED));
 }
 
 static inline bool member_is_save(const struct run_member *member)

@@ -3,6 +3,7 @@
 #include "analyzer/recording/packing.h"
 
 #include "analyzer/recording/sample_packing.h"
+#include "analyzer/recording/snapshot_heap.h"
 #include "analyzer/util/amount.h"
 #include "common/util/util.h"
 
@@ -229,19 +230,6 @@ static void pack_thread(struct packer *packer, void *element, size_t index)
 
 /* ---- A snapshot ---- */
 
-static void pack_gauge(struct packer *packer, void *element, size_t index)
-{
-    (void)index;
-    struct snapshot_gauge *gauge = element;
-    PACK_NUMBER(packer, gauge->ref);
-    packer_optional_index(packer, &gauge->sample, packer->snapshot->sample_count);
-    PACK_NUMBER(packer, gauge->flags);
-    packer_text(packer, &gauge->name);
-    PACK_NUMBER(packer, gauge->value);
-    PACK_NUMBER(packer, gauge->peak);
-    PACK_NUMBER(packer, gauge->peak_ticks);
-}
-
 static void pack_chunk(struct packer *packer, void *element, size_t index)
 {
     (void)index;
@@ -311,7 +299,7 @@ static void pack_snapshot(struct packer *packer, struct snapshot *snapshot)
     PACK_OBJECTS(packer, snapshot->notes, snapshot->note_count, pack_note);
     PACK_OBJECTS(packer, snapshot->threads, snapshot->thread_count, pack_thread);
     PACK_OBJECTS(packer, snapshot->samples, snapshot->sample_count, pack_stack);
-    PACK_OBJECTS(packer, snapshot->gauges, snapshot->gauge_count, pack_gauge);
+    snapshot_heap_pack(packer);
     PACK_OBJECTS(packer, snapshot->chunks, snapshot->chunk_count, pack_chunk);
     pack_sum(packer, &snapshot->sum);
     sample_packing(packer, &snapshot->sampled);

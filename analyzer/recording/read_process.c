@@ -1,4 +1,4 @@
-/* read_process: the lists that belong to no thread: samples, gauges, and functions' intervals and
+/* read_process: the lists that belong to no thread: samples, and functions' intervals and
  * ranges of code. */
 #include "analyzer/recording/reader.h"
 #include "common/util/util.h"
@@ -50,7 +50,6 @@ void reader_samples(struct reader *reader, hwp_ref ref)
          ref = fixed.next) {
         if (fixed.kind == HWP_STACK_CALLS || fixed.kind >= HWP_STACK_KIND_COUNT)
             continue;
-        /* A gauge outlives a reset, and still needs its stack. */
         if (reader->all_void || fixed.generation != reader->generation) {
             sample.calls = 0;
             memset(sample.totals, 0, reader->event_count * sizeof *sample.totals);
@@ -60,31 +59,6 @@ void reader_samples(struct reader *reader, hwp_ref ref)
     }
     ARRAY_SORT(snapshot->samples, snapshot->sample_count, snapshot_by_ref);
     READER_KEEP(reader, snapshot->samples, snapshot->sample_count);
-}
-
-void reader_gauges(struct reader *reader, hwp_ref ref)
-{
-    struct snapshot *snapshot = reader->snapshot;
-    for (const struct hwp_gauge *file; (file = reader_take(reader, HWP_SECTION_GAUGES, ref));
-         ref = file->next) {
-        hwp_ref stack = PEEK(file->stack);
-        const struct snapshot_stack *sample =
-            SNAPSHOT_FIND(snapshot->samples, snapshot->sample_count, stack);
-        struct snapshot_gauge gauge = {
-            .ref = ref,
-            .sample = sample ? (uint32_t)(sample - snapshot->samples) : SNAPSHOT_NONE,
-            .flags = file->flags,
-            .name = mapping_text(&reader->mapping, file->name, &snapshot->arena),
-            .value = PEEK(file->value),
-            .peak = PEEK(file->peak),
-            .peak_ticks = PEEK(file->peak_ticks),
-        };
-        /* Without its stack, a part would pass for the whole process's level. */
-        if (sample || !stack)
-            ARRAY_PUSH(snapshot->gauges, snapshot->gauge_count, gauge);
-    }
-    ARRAY_SORT(snapshot->gauges, snapshot->gauge_count, snapshot_by_ref);
-    READER_KEEP(reader, snapshot->gauges, snapshot->gauge_count);
 }
 
 /* The file's list has the newest first, so pushing reverses it. */

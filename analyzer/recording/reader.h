@@ -79,11 +79,10 @@ bool reader_copy_thread(void *to, const void *from, size_t size,
 size_t reader_find_bad_event(const struct hwp_header *header);
 
 /* read_process.c. reader_stack also gives a copy of the stack's fixed part, and returns false at
- * the end of a list. Gauges need the samples; intervals and ranges need the functions. */
+ * the end of a list. Intervals and ranges need the functions. */
 bool reader_stack(struct reader *reader, hwp_ref ref, struct hwp_stack *fixed,
                   struct snapshot_stack *stack);
 void reader_samples(struct reader *reader, hwp_ref ref);
-void reader_gauges(struct reader *reader, hwp_ref ref);
 void reader_intervals(struct reader *reader, hwp_ref ref);
 void reader_ranges(struct reader *reader, hwp_ref ref);
 

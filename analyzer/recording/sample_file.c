@@ -6,7 +6,6 @@
 #include "common/util/util.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -67,33 +66,12 @@ struct snapshot *sample_file_snapshot(struct sample_set *set, const struct sampl
     return copy;
 }
 
-static int replace(const char *path, const struct compact_label *label,
-                   const struct snapshots *list, struct error *err)
-{
-    AUTO_FREE char *real = realpath(path, NULL);
-    const char *target = real ?: path, *name = text_basename(target);
-    AUTO_FREE char *draft = memory_asprintf("%.*s.hwprof.XXXXXX", (int)(name - target), target);
-    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
-        return error_set_errno(err, "cannot write '%s'", path);
-    int status = compact_write(fd, path, label, list, true, err);
-    struct stat old;
-    /* Only root can give a file away, and the recording is as good if that fails. */
-    if (stat(target, &old) == 0 && fchown(fd, old.st_uid, old.st_gid) == 0)
-        fchmod(fd, old.st_mode & ACCESSPERMS);
-    if (status == 0 && rename(draft, target) != 0)
-        status = error_set_errno(err, "cannot write '%s'", path);
-    if (status < 0)
-        unlink(draft);
-    return status;
-}
-
 int sample_file_write(const char *path, struct snapshot *samples, struct error *err)
 {
     const struct hwp_header *header = &samples->header;
     const struct compact_label label = {header->run_id, header->start_unix_ns, header->flags,
                                         samples->program, samples->lineage};
-    return replace(path, &label, &(struct snapshots){&samples, 1}, err);
+    return compact_replace(path, &label, &(struct snapshots){&samples, 1}, err);
 }
 
 int sample_file_add(const char *path, struct snapshot *samples, struct error *err)
@@ -111,7 +89,7 @@ int sample_file_add(const char *path, struct snapshot *samples, struct error *er
     if (status == 0 && list.items[1]->state == PROCESS_LIVE && !is_save)
         status = error_set(err, -EBUSY, "a process still writes '%s'", path);
     if (status == 0)
-        status = replace(path, &label, &list, err);
+        status = compact_replace(path, &label, &list, err);
     snapshots_free(&list);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "analyzer/recording/compact.h"
 #include "analyzer/recording/reader.h"
 #include "analyzer/recording/ring.h"
+#include "analyzer/recording/snapshot_heap.h"
 #include "analyzer/recording/writer.h"
 #include "analyzer/util/amount.h"
 #include "common/control/window.h"
@@ -252,10 +253,9 @@ static bool read_all(struct reader *reader, bool with_ring)
     read_unattributed_calls(reader, header_now(reader).functions);
     reader_intervals(reader, header_now(reader).intervals);
     reader_ranges(reader, header_now(reader).ranges);
-    hwp_ref gauges = header_now(reader).gauges; /* first, so that their stacks are listed */
     if (reader->with_stacks)
         reader_samples(reader, header_now(reader).stacks);
-    reader_gauges(reader, gauges);
+    snapshot_heap_read(reader, header->heads[HWP_SECTION_HEAP]);
     read_modules(reader, header_now(reader).modules);
     read_notes(reader, header_now(reader).notes);
     read_events(reader);

@@ -95,15 +95,6 @@ struct snapshot_stack {
 
 #define SNAPSHOT_NONE UINT32_MAX
 
-struct snapshot_gauge {
-    hwp_ref ref;
-    uint32_t sample; /* index of the stack that has this part of the level, or SNAPSHOT_NONE */
-    uint32_t flags;
-    const char *name;
-    int64_t value, peak;
-    uint64_t peak_ticks;
-};
-
 struct snapshot_call {
     uint32_t node, stack; /* indexes; there may be no stack */
     uint32_t flags, missing;
@@ -178,8 +169,8 @@ struct snapshot {
     struct snapshot_thread *threads;      /* by ref */
     struct snapshot_note *notes;          /* oldest first */
     struct snapshot_stack *samples;       /* by ref: stacks that need no measured call */
-    struct snapshot_gauge *gauges;        /* by ref; a window has their later values */
-    size_t module_count, function_count, thread_count, note_count, sample_count, gauge_count;
+    struct snapshot_heap *heap;           /* see snapshot_heap.h; NULL unless it was sampled */
+    size_t module_count, function_count, thread_count, note_count, sample_count;
     uint64_t ring_records, ring_overwritten;
 
     /* The stack samples of a process tree; see sample_file.h. A snapshot that has them has no other

@@ -13,8 +13,8 @@ enum { SUM_MEMBERS_KEPT = 4096 };
 
 /* Adds up each group of snapshots that one snapshot can stand for: those of one program, with the
  * same events and the same kind of end. Any may be a sum; the first `earlier_count` are,
- * and their groups keep their ids. Of one that `is_for_notes`, only the notes are kept. Samples and
- * gauges are left out. */
+ * and their groups keep their ids. Of one that `is_for_notes`, only the notes are kept. Samples are
+ * left out. */
 struct snapshots sum_all(struct snapshot *const *snapshots, size_t count, size_t earlier_count);
 
 /* What `later`, a sum, has that earlier snapshots of it and of its members have not. The window

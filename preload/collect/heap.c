@@ -5,6 +5,7 @@
 
 #include "common/util/util.h"
 #include "preload/collect/heap_balance.h"
+#include "preload/collect/live_heap.h"
 #include "preload/probe/tls.h"
 
 #include <string.h>
@@ -23,16 +24,22 @@ arch_stub arch_hook_allocate, arch_hook_free; /* in arch/x86_64/heap.S */
  * flags. A token of 0 means that the call is not counted. */
 enum { COUNTS = 1, FREES = 2, SIZE_SHIFT = 2 };
 
-static uintptr_t begin(uintptr_t size, bool frees)
+/* Where a function that returns a status stores the block. */
+static THREAD_LOCAL const uintptr_t *block_place;
+
+static uintptr_t begin(const struct registers *registers, uintptr_t size, uintptr_t old_block)
 {
     if (tls.in_counted_call)
         return 0;
     tls.in_counted_call = true;
-    return MIN(size, UINTPTR_MAX >> SIZE_SHIFT) << SIZE_SHIFT | (frees ? FREES : 0) | COUNTS;
+    live_heap_begin_call(registers, old_block);
+    return MIN(size, UINTPTR_MAX >> SIZE_SHIFT) << SIZE_SHIFT | (old_block ? FREES : 0) | COUNTS;
 }
 
-static void end(uintptr_t size, bool allocated, bool freed)
+static void end(uintptr_t size, uintptr_t new_block, bool freed)
 {
+    bool allocated = new_block;
+    live_heap_end_call(new_block, size, freed);
     uint64_t *software_counters = thread_software_counters();
     balance_count(allocated, freed);
     tls.in_counted_call = false;
@@ -59,43 +66,59 @@ static uintptr_t product(const struct registers *registers, unsigned first)
 #define HANDLER(name, size, block)                                                                 \
     static uintptr_t name(struct registers *registers)                                             \
     {                                                                                              \
-        return begin(size, block);                                                                 \
+        return begin(registers, size, block);                                                      \
     }
 #define ARGUMENT(n) arch_argument(registers, n)
 
-HANDLER(takes_size, ARGUMENT(0), false)
-HANDLER(takes_any_size, ARGUMENT(1), false)
-HANDLER(takes_any_any_size, ARGUMENT(2), false)
-HANDLER(takes_count_size, product(registers, 0), false)
-HANDLER(takes_any_count_size, product(registers, 1), false)
+HANDLER(takes_size, ARGUMENT(0), 0)
+HANDLER(takes_any_size, ARGUMENT(1), 0)
+HANDLER(takes_count_size, product(registers, 0), 0)
+HANDLER(takes_any_count_size, product(registers, 1), 0)
 HANDLER(takes_block_size, ARGUMENT(1), ARGUMENT(0))
 HANDLER(takes_any_block_size, ARGUMENT(2), ARGUMENT(1))
 HANDLER(takes_block_any_size, ARGUMENT(2), ARGUMENT(0))
 HANDLER(takes_block_any_any_size, ARGUMENT(3), ARGUMENT(0))
 HANDLER(takes_block_count_size, product(registers, 1), ARGUMENT(0))
 HANDLER(takes_any_block_count_size, product(registers, 2), ARGUMENT(1))
-HANDLER(takes_address_count_size, product(registers, 1), ARGUMENT(0) && *(void **)ARGUMENT(0))
+
+static uintptr_t begin_with_place(const struct registers *registers, uintptr_t size, bool resizes)
+{
+    const uintptr_t *place = (const uintptr_t *)ARGUMENT(0);
+    uintptr_t token = begin(registers, size, resizes && place ? *place : 0);
+    if (token)
+        OF_THIS_THREAD(block_place) = place;
+    return token;
+}
+
+static uintptr_t takes_place_any_size(struct registers *registers)
+{
+    return begin_with_place(registers, ARGUMENT(2), false);
+}
+
+static uintptr_t takes_place_count_size(struct registers *registers)
+{
+    return begin_with_place(registers, product(registers, 1), true);
+}
 
 static uintptr_t takes_no_size(struct registers *registers)
 {
-    (void)registers;
-    return begin(0, false);
+    return begin(registers, 0, 0);
 }
 
 static uintptr_t takes_block(struct registers *registers)
 {
-    return ARGUMENT(0) ? begin(0, true) : 0;
+    return ARGUMENT(0) ? begin(registers, 0, ARGUMENT(0)) : 0;
 }
 
 /* realpath allocates only when it is given no buffer. */
 static uintptr_t takes_any_buffer(struct registers *registers)
 {
-    return ARGUMENT(1) ? 0 : begin(0, false);
+    return ARGUMENT(1) ? 0 : begin(registers, 0, 0);
 }
 
 static uintptr_t takes_any_any_buffer(struct registers *registers)
 {
-    return ARGUMENT(2) ? 0 : begin(0, false);
+    return ARGUMENT(2) ? 0 : begin(registers, 0, 0);
 }
 
 static uintptr_t before_heap_destroy(struct registers *registers)
@@ -136,9 +159,8 @@ static uintptr_t before_thread_destructors(struct registers *registers)
 /* Resizing a block counts as a free and an allocation. Resizing it to 0 is only a free. */
 static void gives_block(const struct registers *registers, uintptr_t token)
 {
-    bool allocated = arch_result(registers);
-    uintptr_t size = token >> SIZE_SHIFT;
-    end(size, allocated, token & FREES && (allocated || !size));
+    uintptr_t block = arch_result(registers), size = token >> SIZE_SHIFT;
+    end(size, block, token & FREES && (block || !size));
 }
 
 /* reallocf frees the block even when it fails. */
@@ -149,15 +171,16 @@ static void gives_block_or_frees(const struct registers *registers, uintptr_t to
 
 static void gives_status(const struct registers *registers, uintptr_t token)
 {
-    bool allocated = !(int)arch_result(registers);
-    end(token >> SIZE_SHIFT, allocated, allocated && token & FREES);
+    const uintptr_t *place = OF_THIS_THREAD(block_place); /* NULL after a detach */
+    bool succeeded = !(int)arch_result(registers);
+    end(token >> SIZE_SHIFT, succeeded && place ? *place : 0, succeeded && token & FREES);
 }
 
 static void gives_string(const struct registers *registers, uintptr_t token)
 {
     (void)token;
     const char *text = (const char *)arch_result(registers);
-    end(text ? strlen(text) + 1 : 0, text, false);
+    end(text ? strlen(text) + 1 : 0, (uintptr_t)text, false);
 }
 
 static void gives_utf16_string(const struct registers *registers, uintptr_t token)
@@ -167,13 +190,13 @@ static void gives_utf16_string(const struct registers *registers, uintptr_t toke
     size_t length = 0;
     while (text && text[length])
         length++;
-    end((length + 1) * sizeof *text, text, false);
+    end((length + 1) * sizeof *text, (uintptr_t)text, false);
 }
 
 static void gives_nothing(const struct registers *registers, uintptr_t token)
 {
     (void)registers;
-    end(0, false, token & FREES);
+    end(0, 0, token & FREES);
 }
 
 // clang-format off
@@ -194,7 +217,7 @@ static void gives_nothing(const struct registers *registers, uintptr_t token)
     LIKE_FREE(prefix "free"), \
     ALLOCATES(prefix "calloc", takes_count_size), \
     RESIZES(prefix "realloc", takes_block_size), \
-    HOOK(prefix "posix_memalign", takes_any_any_size, gives_status, HOOK_ALLOCATIONS)
+    HOOK(prefix "posix_memalign", takes_place_any_size, gives_status, HOOK_ALLOCATIONS)
 
 #define ALL_C_FUNCTIONS(prefix) \
     C_FUNCTIONS(prefix), \
@@ -287,10 +310,10 @@ const struct hook hooks_of_heap[] = {
     HOOK("mi_reallocf", takes_block_size, gives_block_or_frees, HOOK_HEAP),
     HOOK("mi_heap_reallocf", takes_any_block_size, gives_block_or_frees, HOOK_HEAP),
     RESIZES("mi_reallocarray", takes_block_count_size),
-    HOOK("mi_reallocarr", takes_address_count_size, gives_status, HOOK_HEAP),
+    HOOK("mi_reallocarr", takes_place_count_size, gives_status, HOOK_HEAP),
     RESIZES("mi_aligned_recalloc", takes_block_count_size),
     RESIZES("mi_aligned_offset_recalloc", takes_block_count_size),
-    HOOK("mi_posix_memalign", takes_any_any_size, gives_status, HOOK_ALLOCATIONS),
+    HOOK("mi_posix_memalign", takes_place_any_size, gives_status, HOOK_ALLOCATIONS),
     ALLOCATES("mi_aligned_alloc", takes_any_size),
     ALLOCATES("mi_memalign", takes_any_size),
     LIKE_MALLOC("mi_valloc"),

@@ -24,6 +24,7 @@ THREAD_LOCAL struct balance *thread_balance;
 static THREAD_LOCAL struct balance unlisted;
 static THREAD_LOCAL bool is_ending;
 static struct balance balances[THREADS_MAX];
+static bool began_late;
 static uint64_t thread_count, allocs_of_ending_threads;
 
 /* Compares the process's frees with its allocations. Returns how many frees the thread may make
@@ -90,4 +91,10 @@ void balance_end_thread(void)
 void balance_give_up(void)
 {
     thread_count = THREADS_MAX + 1;
+    began_late = true;
+}
+
+bool balance_began_late(void)
+{
+    return began_late;
 }

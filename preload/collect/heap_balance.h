@@ -36,4 +36,5 @@ void balance_end_thread(void);
 
 /* For a process that has allocated before it had hooks, so that the counts prove nothing. */
 void balance_give_up(void);
+bool balance_began_late(void);
 #endif

@@ -1,5 +1,6 @@
 #include "preload/collect/software_counters.h"
 
+#include "preload/collect/live_heap.h"
 #include "preload/probe/state.h"
 #include "preload/recording/notes.h"
 
@@ -12,9 +13,18 @@ uint32_t events_counting(uint32_t software_counters)
     return events;
 }
 
+bool software_counters_are_wanted(uint32_t software_counters)
+{
+    if (!(software_counters & HOOK_HEAP))
+        return events_counting(software_counters);
+    return probe_current->recording->settings.heap || events_counting(HOOK_HEAP);
+}
+
 void software_counters_mark_incomplete(uint32_t software_counters, const char *reason,
                                        const char *remedy)
 {
+    if (software_counters & HOOK_HEAP)
+        live_heap_mark_incomplete(software_counters & HOOK_ALLOCATIONS, reason);
     FOR_EACH_BIT (e, events_counting(software_counters)) {
         struct source *source = &probe_current->recording->events.of[e];
         if (source->flags & HWP_EVENT_INCOMPLETE)

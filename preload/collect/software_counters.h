@@ -5,6 +5,7 @@
  *
  *     heap.c, io.c      hooks on the allocator's and libc's functions, which count those events
  *     heap_balance.c    notices allocations that no hook has seen
+ *     live_heap.c       samples the blocks that heap.c sees, and follows them to their frees
  *     regions.c         stretches of code that the program names itself
  *     stacks.c          the native stacks of measured calls
  *
@@ -36,6 +37,10 @@ extern const struct hook hooks_of_heap[], hooks_of_io[];
 
 /* The mask of the session's events that count any of `software_counters`. */
 uint32_t events_counting(uint32_t software_counters);
+
+/* Whether the session needs the hooks that feed `software_counters`. The live heap and any one heap
+ * event need all of the heap's hooks, to compare allocations with frees. */
+bool software_counters_are_wanted(uint32_t software_counters);
 
 /* Marks the events that count `software_counters` as lower bounds, in this process and its forks.
  * An event keeps its first reason. Neither text is copied. */

@@ -6,7 +6,6 @@
 #include "preload/recording/notes.h"
 #include "preload/recording/recording.h"
 #include "preload/unwind/rule_cache.h"
-#include "preload/unwind/walk.h"
 
 #include <string.h>
 
@@ -24,13 +23,24 @@ static bool leave_thunk(uint64_t *ip, uint64_t *sp)
 
 static struct walker walker = {.leave_thunk = leave_thunk};
 
-static struct hwp_stack *find_stack(struct thread *thread, const struct call *call,
-                                    const uint64_t *addresses, size_t depth, bool is_cut)
+size_t stacks_walk(const struct walk_origin *origin, uint64_t addresses[HWP_STACK_DEPTH],
+                   bool *is_cut)
+{
+    return walk_stack(&walker, origin, addresses, is_cut);
+}
+
+uint64_t stacks_hash(const uint64_t *addresses, size_t depth, bool is_cut)
 {
     uint64_t hash = 2 * depth + is_cut;
     for (size_t i = 0; i < depth; i++)
         hash = ((hash << 23 | hash >> 41) ^ addresses[i]) * 0x9e3779b97f4a7c15ULL;
-    struct table_key key = {call->node, NULL, hash};
+    return hash;
+}
+
+static struct hwp_stack *find_stack(struct thread *thread, const struct call *call,
+                                    const uint64_t *addresses, size_t depth, bool is_cut)
+{
+    struct table_key key = {call->node, NULL, stacks_hash(addresses, depth, is_cut)};
     struct hwp_stack *stack = table_find(&thread->stacks, key)->value;
     if (stack)
         return stack;
@@ -60,7 +70,7 @@ static void take(struct thread *thread, struct call *call, const struct walk_ori
     /* The host's stack may have no room for the addresses, so they go on the side stack. */
     uint64_t *addresses = (uint64_t *)thread->side_stack_end - HWP_STACK_DEPTH;
     bool is_cut;
-    size_t depth = walk_stack(&walker, origin, addresses, &is_cut);
+    size_t depth = stacks_walk(origin, addresses, &is_cut);
     struct hwp_stack *stack = depth ? find_stack(thread, call, addresses, depth, is_cut) : NULL;
     if (!stack)
         return;

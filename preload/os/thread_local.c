@@ -8,7 +8,7 @@
 #include <signal.h>
 #include <string.h>
 
-enum { BLOCKS_MAX = 16384, VARIABLES_BYTES = 464, SMALLEST_PAGE = 4096 };
+enum { BLOCKS_MAX = 16384, VARIABLES_BYTES = 592, SMALLEST_PAGE = 4096 };
 
 struct thread_block {
     struct thread_block *next;

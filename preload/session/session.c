@@ -1,5 +1,6 @@
 #include "preload/session/session.h"
 
+#include "preload/collect/live_heap.h"
 #include "preload/os/syscall.h"
 #include "preload/probe/stubs.h"
 #include "preload/probe/thread.h"
@@ -85,7 +86,7 @@ bool session_adopt(bool (*prepare)(struct session *child, const struct session *
     uint32_t phase = fork_guard_phase();
     if (phase != PHASE_FORKED)
         return phase != PHASE_ADOPTING;
-    bool is_in_probe = tls.thread && thread_is_busy(tls.thread);
+    bool is_in_probe = (tls.thread && thread_is_busy(tls.thread)) || live_heap_is_busy();
     if (is_in_probe || tls.sharing == SHARED_FROM_NOW_ON ||
         !__atomic_compare_exchange_n(&fork_guard.phase, &phase, PHASE_ADOPTING, false,
                                      __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
@@ -103,6 +104,7 @@ bool session_adopt(bool (*prepare)(struct session *child, const struct session *
     child->parent = NULL;
     modules_record_again(&child->recording);
     sites_record_again(&child->recording);
+    live_heap_adopt(&child->recording);
     fork_guard_enter(child->phase);
     return true;
 }

@@ -4,6 +4,7 @@
 #include "analyzer/output/report/report.h"
 #include "analyzer/profile/records.h"
 #include "analyzer/recording/packing.h"
+#include "analyzer/recording/snapshot_heap.h"
 #include "analyzer/recording/sum.h"
 #include "common/control/length.h"
 #include "common/util/util.h"
@@ -57,9 +58,8 @@ static void check_spans(const struct snapshot_span *span)
 /* What a snapshot holds and no report shows. */
 static void check_snapshot(const struct snapshot *snapshot)
 {
-    for (const struct snapshot_gauge *gauge = snapshot->gauges;
-         gauge < snapshot->gauges + snapshot->gauge_count; gauge++)
-        REQUIRE(gauge->sample == SNAPSHOT_NONE || gauge->sample < snapshot->sample_count);
+    for (size_t i = 1; snapshot->heap && i < snapshot->heap->site_count; i++)
+        REQUIRE(snapshot->heap->sites[i - 1].ref < snapshot->heap->sites[i].ref);
     for (size_t s = 0; s < snapshot->sample_count; s++)
         REQUIRE(snapshot->samples[s].kind < HWP_STACK_KIND_COUNT);
     for (size_t f = 0; f < snapshot->function_count; f++) {

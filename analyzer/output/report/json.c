@@ -1,6 +1,7 @@
 /* json: the report for programs. Arrays are written an element to a line, as they are made, so the
  * memory it takes is that of one function. */
 #include "analyzer/output/caveats.h"
+#include "analyzer/output/heap.h"
 #include "analyzer/output/report/sample_view.h"
 #include "analyzer/profile/bound.h"
 #include "analyzer/util/amount.h"
@@ -268,6 +269,10 @@ void json_write(struct report_view *view)
     if (view->sampled) {
         fputs(",\n \"samples\": ", view->out);
         dump(&writer, sample_json(view));
+    }
+    if (profile_has_heap(profile)) {
+        fputs(",\n \"heap\": ", view->out);
+        dump(&writer, heap_json(profile_heap(profile), &(struct heap_request){0}));
     }
     write_uncalled(&writer);
     if (profile->inlining_unknown) {

@@ -2,6 +2,7 @@
 
 #include "analyzer/output/caveats.h"
 #include "analyzer/output/report/sample_view.h"
+#include "analyzer/profile/heap.h"
 #include "analyzer/util/number.h"
 #include "analyzer/util/text.h"
 #include "common/select/match.h"
@@ -289,9 +290,10 @@ void remarks_write(const struct report_view *view, enum report_format format)
             describe_caveats(view, view);
         }
     } else {
-        if (shows_samples)
+        bool is_of_heap = profile_has_heap(profile) && !*profile->processes[0]->selectors;
+        if (shows_samples || profile_has_heap(profile))
             fputc('\n', view->out);
-        if (!is_of_samples)
+        if (!is_of_samples && !is_of_heap)
             explain_emptiness(view);
     }
     describe_uncalled(view);

@@ -1,5 +1,6 @@
 #include "analyzer/output/report/report.h"
 
+#include "analyzer/output/heap.h"
 #include "analyzer/output/report/remarks.h"
 #include "analyzer/output/report/sample_view.h"
 #include "analyzer/output/stack_text.h"
@@ -29,7 +30,19 @@ static void write_stacks(const struct report_view *view, struct symbolizer *symb
         fputc('\n', view->out);
         remark(view, 0, STYLE_BOLD, "Callers of %s", view->names[function->index]);
     }
-    stacks_print(view->out, symbolizer, profile, function, MOST_STACKS);
+    size_t event = view->request->events ? view->lead : stacks_usual_event(profile);
+    if (!profile->events[event].available)
+        event = PROFILE_TIME;
+    stacks_print_by(view->out, symbolizer, profile, function, event, MOST_STACKS);
+}
+
+static void write_heap(const struct report_view *view)
+{
+    if (!profile_has_heap(view->profile) || view->request->functions)
+        return;
+    if (view->function_count || view->sampled)
+        fputc('\n', view->out);
+    heap_print_brief(view->out, profile_heap(view->profile));
 }
 
 static void write_for_people(struct report_view *view, enum report_format format)
@@ -53,6 +66,7 @@ static void write_for_people(struct report_view *view, enum report_format format
         symbolizer_close(symbolizer);
     if (view->sampled && format != REPORT_TREE)
         sample_text_append(view);
+    write_heap(view);
     remarks_write(view, format);
 }
 
@@ -64,6 +78,8 @@ static void write_samples(struct report_view *view, enum report_format format)
         sample_tree_write(view);
     else
         sample_text_write(view);
+    if (format != REPORT_CSV)
+        write_heap(view);
     remarks_write(view, format);
 }
 

@@ -14,4 +14,4 @@ SECTIONS {
     }
 } INSERT AFTER .bss;
 
-ASSERT(SIZEOF(thread_locals) <= 464, "raise VARIABLES_BYTES in preload/os/thread_local.c, and this")
+ASSERT(SIZEOF(thread_locals) <= 592, "raise VARIABLES_BYTES in preload/os/thread_local.c, and this")

@@ -106,21 +106,14 @@ static void a_window_has_only_its_own_samples(void **state)
     snapshot_release(earlier);
 }
 
-static void a_reset_voids_samples_and_keeps_gauges(void **state)
+static void a_reset_voids_samples(void **state)
 {
     (void)state;
     file.header.control |= 1ULL << HWP_CONTROL_GENERATION_SHIFT;
-    add_samples(HWP_STACK_ALLOCATIONS, 4, 1);
-    hwp_ref stack = add_samples(HWP_STACK_ALLOCATIONS, 5, 0), name = text("heap");
-    PUSH(gauges, hwp_gauge, .name = name, .value = 700, .peak = 900, .peak_ticks = 33);
-    PUSH(gauges, hwp_gauge, .name = name, .stack = stack, .value = -20);
+    add_samples(HWP_STACK_ON_CPU, 4, 1);
+    add_samples(HWP_STACK_ON_CPU, 5, 0);
     struct snapshot *snapshot = read_recording(&(struct error){0});
     assert_true(snapshot->samples[0].calls == 4 && snapshot->samples[1].calls == 0);
-    assert_int_equal(snapshot->gauge_count, 2);
-    const struct snapshot_gauge *whole = &snapshot->gauges[0], *part = &snapshot->gauges[1];
-    assert_string_equal(whole->name, "heap");
-    assert_true(whole->value == 700 && whole->peak == 900 && whole->peak_ticks == 33);
-    assert_true(whole->sample == SNAPSHOT_NONE && part->sample == 1 && part->value == -20);
     snapshot_release(snapshot);
 }
 
@@ -143,11 +136,11 @@ static void a_function_has_its_intervals_and_ranges_in_order(void **state)
 static void a_list_with_a_cycle_is_damage(void **state)
 {
     (void)state;
-    file.header.gauges = file.header.used;
-    PUSH(gauges, hwp_gauge, .value = 1);
+    file.header.ranges = file.header.used;
+    PUSH(ranges, hwp_range, .size = 1);
     struct error err;
     assert_null(read_recording(&err));
-    assert_non_null(strstr(err.text, "a gauge"));
+    assert_non_null(strstr(err.text, "a range of code"));
 }
 
 static void objects_smaller_than_the_format_has_them_are_damage(void **state)
@@ -164,7 +157,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(samples_need_no_thread_and_no_call, begin_recording),
         cmocka_unit_test_setup(a_window_has_only_its_own_samples, begin_recording),
-        cmocka_unit_test_setup(a_reset_voids_samples_and_keeps_gauges, begin_recording),
+        cmocka_unit_test_setup(a_reset_voids_samples, begin_recording),
         cmocka_unit_test_setup(a_function_has_its_intervals_and_ranges_in_order, begin_recording),
         cmocka_unit_test_setup(a_list_with_a_cycle_is_damage, begin_recording),
         cmocka_unit_test_setup(objects_smaller_than_the_format_has_them_are_damage,

@@ -3,11 +3,77 @@
 #include "preload/probe/arch/offsets.h"
 #include "preload/probe/arch/x86_64/frame.inc"
 #include "preload/collect/heap_balance.h"
+#include "preload/collect/heap_blocks.h"
+#include "preload/collect/heap_odds.h"
+
+/* These two go back to label 4 if the live heap has work to do. They change only rax and the flags. */
+.macro ASK_FILTER /* heap_blocks_may_have */
+    cmpq $0, heap_filter(%rip)
+    je 5f
+    mov %rdi, %rax
+    shr $HEAP_FILTER_BITS, %rax
+    xor %rdi, %rax
+    shr $HEAP_FILTER_LOW_SHIFT, %rax
+    and $(1 << HEAP_FILTER_BITS) - 1, %eax
+    add heap_filter(%rip), %rax
+    cmpb $0, (%rax)
+    jne 4b
+5:
+.endm
+
+/* The random number is used up only if the block is passed over, so that C draws it again. */
+.macro DRAW
+    mov heap_odds(%rip), %rax
+    test %rax, %rax
+    jz 5f
+    mov %rcx, -40(%rsp)
+    mov %rdx, -48(%rsp)
+    mov (%rsp), %ecx /* heap_odds_stratum */
+    imul $HEAP_HASH, %ecx, %edx
+    shr $32 - HEAP_STRATUM_BITS, %edx
+    mov HEAP_ODDS_CALLERS(%rax,%rdx,4), %edx
+    sub %ecx, %edx
+    mov %esp, %ecx
+    and $HEAP_STACK_PAGE - 1, %ecx
+    add %rdx, %rcx
+    cmp $HEAP_STACK_PAGE - 8, %rcx
+    mov (%rsp), %ecx
+    ja 6f
+    imul $HEAP_HASH, (%rsp,%rdx), %edx
+    add %edx, %ecx
+6:  mov %rdi, %rdx
+    or $1, %rdx
+    bsr %rdx, %rdx
+    shl $24, %edx
+    add %edx, %ecx
+    movzwl %sp, %edx
+    shl $8, %edx
+    add %edx, %ecx
+    imul $HEAP_HASH, %ecx, %ecx
+    shr $32 - HEAP_STRATUM_BITS, %ecx
+    mov HEAP_ODDS_INTERVALS(%rax,%rcx,4), %ecx /* heap_odds_draw */
+    mov heap_random@gottpoff(%rip), %rax
+    movabs $HEAP_RANDOM_MULTIPLIER, %rdx
+    imul %fs:(%rax), %rdx
+    inc %rdx
+    mov %rdx, -56(%rsp)
+    shr $32, %rdx
+    imul %rdx, %rcx
+    shr $32, %rcx
+    cmp %rdi, %rcx
+    mov -56(%rsp), %rdx
+    cmovbe %fs:(%rax), %rdx
+    mov %rdx, %fs:(%rax)
+    mov -40(%rsp), %rcx
+    mov -48(%rsp), %rdx
+    jbe 4b
+5:
+.endm
 
 /* Calls the hooked function, or jumps to it if the call is not to be counted. A thread's first call,
- * and a free that must compare the balances, go to the C handlers through arch_hook instead. After
- * the call, rcx is the thread's balance and rdx is the first argument; the values that those two
- * registers must get back lie in the red zone. */
+ * a free that must compare the balances, and a block of the live heap go to the C handlers through
+ * arch_hook instead. After the call, rcx is the thread's balance and rdx is the first argument; the
+ * values that those two registers must get back lie in the red zone. */
 .macro CALL_OUTERMOST frees
     PERSONALITY personality_of_hooks
     mov %rax, -32(%rsp)
@@ -28,7 +94,14 @@
     jmp *SITE_RESUME(%r11)
 4:  mov -32(%rsp), %rax
     jmp arch_hook
-2:  movb $1, %fs:TLS_IN_COUNTED_CALL(%rax)
+2:
+.if \frees
+    ASK_FILTER
+.else
+    DRAW
+.endif
+    mov probe_locals@gottpoff(%rip), %rax
+    movb $1, %fs:TLS_IN_COUNTED_CALL(%rax)
     mov -8(%rsp), %rax
     mov %rax, -24(%rsp) /* where the entry stub looks for r11, after the call */
     mov -32(%rsp), %rax

@@ -18,13 +18,10 @@ enum { HOOKS_OF_OTHERS_MAX = 128, HOOKS_MAX = HOOKS_OF_HEAP_MAX + HOOKS_OF_OTHER
 static const struct hook *wanted[HOOKS_MAX];
 static size_t wanted_count;
 
-/* Any one heap event needs all of the heap's hooks, to compare allocations with frees. */
 static void want(const struct hook *hook)
 {
     for (; hook->symbol && wanted_count < HOOKS_MAX; hook++)
-        if (!hook->software_counters ||
-            events_counting(hook->software_counters & HOOK_HEAP ? HOOK_HEAP
-                                                                : hook->software_counters))
+        if (!hook->software_counters || software_counters_are_wanted(hook->software_counters))
             wanted[wanted_count++] = hook;
 }
 
@@ -69,7 +66,7 @@ void hooks_note_failure(const struct hook *hook, const char *name, const char *r
         inline_calls_note_failure(reason);
     else if (hook->serves_unwinders) /* an exception could not pass a thunk */
         process_stop_measuring(memory_keep_text(text));
-    else if (events_counting(hook->software_counters))
+    else if (software_counters_are_wanted(hook->software_counters))
         software_counters_mark_incomplete(
             hook->software_counters, memory_keep_text(text),
             "run without sanitizers and debuggers, or with another build of the "

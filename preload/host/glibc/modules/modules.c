@@ -66,8 +66,8 @@ static void update_modules(enum plan_moment moment)
     } else if (count) {
         take_arrivals(moment, few_arrivals, few_items, MIN(count, FEW_ARRIVALS));
     }
-    if (current_recording()->settings.stacks_one_in && namespaces_update() &&
-        seccomp_allows_planner() && modules_lock()) {
+    if (unwind_rules_are_wanted() && namespaces_update() && seccomp_allows_planner() &&
+        modules_lock()) {
         unwind_rules_fetch(false);
         modules_unlock();
     }

@@ -1,6 +1,7 @@
 #include "preload/host/glibc/modules/planning.h"
 
 #include "common/plan/plan.h"
+#include "preload/collect/live_heap.h"
 #include "preload/host/glibc/hooks/hooks.h"
 #include "preload/host/glibc/modules/changes.h"
 #include "preload/host/glibc/modules/unwind_rules.h"
@@ -88,7 +89,7 @@ bool planning_add_module(struct planning *planning, struct installation *item)
     bool is_late = planning->moment == PLAN_AT_LOAD && fork_guard_phase() != PHASE_COUNTING;
     module->load_ticks = is_late ? clock_now() : 0;
     loaded_mark_code(loaded, item->plan.foreign, item->plan.foreign_count, module);
-    if (current_recording()->settings.stacks_one_in)
+    if (unwind_rules_are_wanted())
         unwind_rules_note(module, loaded);
     item->module = module;
     return true;
@@ -103,7 +104,7 @@ void planning_forget_module(struct module *module)
 {
     module->extent.size = 0;
     install_forget(module);
-    if (current_recording()->settings.stacks_one_in)
+    if (unwind_rules_are_wanted())
         rule_cache_clear();
 }
 
@@ -124,7 +125,7 @@ static bool prepare_session(const struct planning *planning)
         fork_guard_phase() == PHASE_IDLE)
         current_recording()->skip_slots =
             (uint32_t)MIN(patchable + patchable / 8 + SLOTS_FOR_LATER, TLS_SKIP_SLOTS_MAX);
-    bool measures = patchable && process_start_measuring();
+    bool measures = (patchable || current_recording()->settings.heap) && process_start_measuring();
     if (!had_recording && process_has_recording())
         for (struct module *module = module_list; module; module = module->next)
             module_record(current_recording(), module);
@@ -156,8 +157,11 @@ void planning_finish(struct planning *planning)
         process_stop_measuring("calls are only counted: this static program has no symbols for its "
                                "C library, so an exception could not be led past a measured call");
     bool measures = prepare_session(planning);
-    if (current_recording()->settings.stacks_one_in)
+    if (unwind_rules_are_wanted())
         unwind_rules_fetch(measures);
+    struct error ignored;
+    if (measures && current_recording()->settings.heap && !unwind_rules_start(&ignored))
+        live_heap_start(current_recording());
     for (size_t i = 0; i < planning->count; i++)
         planning->items[i].measures = measures;
 }

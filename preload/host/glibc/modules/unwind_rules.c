@@ -17,11 +17,20 @@
 
 static const struct rule_table no_rows;
 
+bool unwind_rules_are_wanted(void)
+{
+    return current_recording()->settings.stacks_one_in || current_recording()->settings.heap;
+}
+
 int unwind_rules_start(struct error *err)
 {
+    static bool has_started;
+    if (has_started)
+        return 0;
     safe_read_start(getauxval(AT_RANDOM)); /* bytes that the kernel left above the first frame */
     if (!stacks_start(&session_current()->probe, own_image()))
         return error_set(err, -ENOMEM, "out of memory");
+    has_started = true;
     return 0;
 }
 

@@ -4,7 +4,10 @@
 #include "common/util/error.h"
 #include "preload/host/glibc/modules/phdr.h"
 
-/* Has the session take stacks. Once, before any module is noted. */
+/* Whether the settings ask for any stacks. */
+bool unwind_rules_are_wanted(void);
+
+/* Has the session take stacks. Before any is taken; later calls do nothing. */
 int unwind_rules_start(struct error *err);
 
 /* Notes where the unwind tables of a newly loaded module lie. */
