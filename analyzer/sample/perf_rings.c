@@ -133,9 +133,11 @@ static int open_owners(struct perf_rings *rings)
 int perf_rings_open(struct perf_rings *rings, const struct event_spec *event, uint32_t hz)
 {
     *rings = (struct perf_rings){describe(event, hz), .whole = memory_calloc(LARGEST_RECORD, 1)};
+    rings->attr.exclude_callchain_kernel = rings->attr.exclude_kernel;
     int code = try_event(&rings->attr);
     if ((code == -EACCES || code == -EPERM) && !rings->attr.exclude_user) {
-        rings->attr.exclude_kernel = rings->attr.exclude_hv = true;
+        rings->attr.exclude_kernel = rings->attr.exclude_callchain_kernel = true;
+        rings->attr.exclude_hv = true;
         code = try_event(&rings->attr);
     }
     if (code < 0 || (code = open_owners(rings)) < 0)

@@ -1,7 +1,7 @@
 /* How a process tree is sampled.
  *
  * Stacks on the CPU come from perf events (perf_rings, perf_records) or, where those are denied,
- * from ptrace (tracer, stop). Stacks off the CPU come from /proc (waits). perf also tells of each
+ * from ptrace (tracer, stop, tracer_samples). Stacks off the CPU come from /proc (waits). perf also tells of each
  * start, exec and end; without it, /proc is searched (search). All of these feed one table (tasks),
  * in which each thread has a ledger that shares the kernel's own times out among its stacks.
  *
@@ -12,7 +12,7 @@
 #include "analyzer/sample/method.h"
 #include "analyzer/sample/perf_records.h"
 #include "analyzer/sample/search.h"
-#include "analyzer/sample/tracer.h"
+#include "analyzer/sample/tracer_samples.h"
 #include "analyzer/sample/waits.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/procfs.h"
@@ -32,7 +32,6 @@ enum {
     LOOK_REST_FACTOR = 10,
     CHORE_REST_FACTOR = 200,
     NAMING_NAP_US = 2000,
-    REFUSALS_TO_WARN = 3, /* fewer may be due to the injector, or to an exec */
 };
 
 struct sampler {
@@ -46,68 +45,13 @@ struct sampler {
     struct perf_rings rings;
     int perf_failure;      /* the last reason why a thread got no events */
     struct tracer *tracer; /* NULL with perf */
-    uint64_t listed_changes;
     uint64_t start_ns, next_look_ns, next_settle_ns, next_search_ns;
 };
-
-static void take_traced(void *context, const struct traced_sample *traced)
-{
-    struct tasks *tasks = context;
-    struct thread *thread = tasks_thread(tasks, traced->id.tid);
-    struct task_status status;
-    if (thread && traced->refusal) {
-        struct task_stat stat;
-        if (task_read_stat(thread->id, &stat) && !stat.is_exiting &&
-            task_read_status(thread->id.tid, &status) && ++thread->refusals > REFUSALS_TO_WARN)
-            tasks_warn(tasks, thread->process,
-                       status.tracer ? "has another tracer, so its CPU time has no stacks"
-                                     : "may not be traced by this user, so its CPU time has no "
-                                       "stacks; run hwprof with sudo to see them");
-        return;
-    }
-    if (!thread)
-        return;
-    thread->refusals = 0;
-    thread->stopped_ns += traced->stopped_ns;
-    thread->next_look_ns = 0;
-    /* A thread that has just been woken has used no CPU time where it stands. */
-    if (traced->was_queued && waits_has_blocked_in(thread, traced->system_call)) {
-        thread->woken_ns += traced->span_ns;
-        return;
-    }
-    if (traced->stat.image != thread->process->image) {
-        struct task_stat stat;
-        if (task_read_stat(thread->id, &stat))
-            tasks_update(tasks, thread, &stat);
-    }
-    if (!thread->process->is_wanted || traced->stat.image != thread->process->image)
-        return;
-    struct stack_sample sample = {traced->id.tid, .stack = traced->stack,
-                                  .stack_size = traced->stack_size};
-    stack_sample_from_ptrace(&sample, &traced->registers);
-    struct sighting sighting = {{.system_call = -1}, 1, traced->weight_ns};
-    unwind_sample(thread->process->space, &sample, &sighting.key);
-    ledger_note(&thread->ledger, &sighting);
-}
-
-static void list_for_tracer(struct sampler *sampler)
-{
-    const struct tasks *tasks = &sampler->tasks;
-    if (sampler->listed_changes == tasks->changes)
-        return;
-    sampler->listed_changes = tasks->changes;
-    struct task_id *ids = memory_calloc(HASH_COUNT(tasks->threads), sizeof *ids);
-    size_t count = 0;
-    for (const struct thread *thread = tasks->threads; thread; thread = thread->hh.next)
-        if (thread->process->is_wanted)
-            ids[count++] = thread->id;
-    tracer_set_threads(sampler->tracer, ids, count);
-}
 
 static void drain(struct sampler *sampler)
 {
     if (sampler->tracer) {
-        sampler->tasks.dropped += tracer_drain(sampler->tracer, take_traced, &sampler->tasks);
+        tracer_samples_take(sampler->tracer, &sampler->tasks);
         search_quickly(&sampler->search);
     } else if (perf_records_take(&sampler->rings, &sampler->tasks)) {
         search_fully(&sampler->search);
@@ -156,7 +100,7 @@ static void *sample(void *context)
         do_if_due(sampler, settle, &sampler->next_settle_ns, SETTLE_NS, CHORE_REST_FACTOR / 4);
         do_if_due(sampler, search, &sampler->next_search_ns, FULL_SEARCH_NS, CHORE_REST_FACTOR);
         if (sampler->tracer)
-            list_for_tracer(sampler);
+            tracer_samples_list(sampler->tracer, &sampler->tasks);
         pthread_mutex_unlock(&sampler->lock);
         /* At random, so that the looks keep step with no timer of the program's. */
         uint64_t nap_ns = round_ns / 2 + (uint64_t)rand_r(&seed) % round_ns;

@@ -20,7 +20,7 @@ enum { AT_SYSTEM_CALL = SIGTRAP | 0x80, MEMORY_DEVICES = 1, LARGEST_TRANSFER = 0
 
 int stop_begin(struct stop *stop)
 {
-    long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT;
+    long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
     if (ptrace(PTRACE_SEIZE, stop->id.tid, 0, options) < 0)
         return -errno;
     ptrace(PTRACE_INTERRUPT, stop->id.tid, 0, 0);

@@ -82,6 +82,7 @@ bool task_read_status(pid_t tid, struct task_status *status)
         .pid = (pid_t)labelled_number(text, "\nTgid:", 10),
         .parent = (pid_t)labelled_number(text, "\nPPid:", 10),
         .tracer = (pid_t)labelled_number(text, "\nTracerPid:", 10),
+        .sleeps = labelled_number(text, "\nvoluntary_ctxt_switches:", 10),
         .pending_signals =
             (labelled_number(text, "\nSigPnd:", 16) | labelled_number(text, "\nShdPnd:", 16)) &
             ~labelled_number(text, "\nSigBlk:", 16),

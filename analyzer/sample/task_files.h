@@ -37,6 +37,7 @@ bool task_read_times(struct task_id id, struct task_times *times);
 
 struct task_status {
     pid_t pid, parent, tracer;
+    uint64_t sleeps;
     uint64_t pending_signals, ignored_signals, caught_signals; /* bit 0 is signal 1 */
 };
 

@@ -89,7 +89,7 @@ static void enter(struct tasks *tasks, struct process *process, const struct pro
         address_space_close(process->space);
     process->space = NULL;
     process->is_wanted = process->program && !process->is_helper && passes_filter(tasks, process);
-    tasks->changes++;
+    tasks->has_changed = true;
     if (!process->is_wanted)
         return;
     process->entry = sample_set_process(
@@ -179,7 +179,7 @@ struct thread *tasks_add_thread(struct tasks *tasks, struct process *process, pi
     }
     thread->since_ns = thread->read_ns = thread->looked_ns = start_ns ?: clock_now_ns();
     process->thread_count++;
-    tasks->changes++;
+    tasks->has_changed = true;
     HASH_ADD(hh, tasks->threads, id.tid, sizeof(pid_t), thread);
     return thread;
 }
@@ -281,7 +281,7 @@ void tasks_exec(struct tasks *tasks, struct process *process, const char *progra
         settle(tasks, thread, true);
         thread->entry = SAMPLE_NONE;
         thread->is_blocked = false;
-        thread->ledger.last_wait = (struct sighting){0};
+        thread->ledger.last_wait = thread->last_run = (struct sighting){0};
     }
     process->is_executing = false;
     describe(process, program, thread ? thread->name : "");
@@ -377,7 +377,7 @@ void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t end_n
         tasks_note_blocked(thread, end_ns);
     settle(tasks, thread, true);
     free_thread(tasks, thread);
-    tasks->changes++;
+    tasks->has_changed = true;
     if (--process->thread_count)
         return;
     count_totals(tasks, process, read_totals(tasks, process));

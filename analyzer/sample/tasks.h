@@ -44,7 +44,9 @@ struct thread {
     uint64_t switched_ns, unread_cpu_ns;
     enum { SWITCH_UNKNOWN, SWITCH_IN, SWITCH_PREEMPTED, SWITCH_BLOCKED } last_switch;
 
-    unsigned refusals; /* of the tracer, in a row */
+    /* For tracer_samples.c. */
+    unsigned refusals;       /* in a row */
+    struct sighting last_run; /* it has no samples if there is none */
 
     /* For waits.c. */
     uint64_t looked_ns, next_look_ns;
@@ -68,7 +70,7 @@ struct tasks {
 
     struct process *processes;
     struct thread *threads;
-    uint64_t changes; /* goes up when the list of wanted threads changes */
+    bool has_changed; /* the list of wanted threads, since the tracer was given it */
 };
 
 struct process *tasks_process(const struct tasks *tasks, pid_t pid);

@@ -29,7 +29,10 @@ enum {
 struct candidate {
     struct task_id id;
     uint64_t checked_ns, busy_until_ns, spared_until_ns;
-    struct task_times times; /* at its last stop */
+    /* At its last stop. */
+    struct task_times times;
+    uint64_t sleeps, released_ns;
+
     struct task_wait wait;   /* as for registers_read_call */
     uint64_t seen_turns;     /* when it was last found blocked */
     bool is_stopping;
@@ -38,7 +41,8 @@ struct candidate {
 struct attempt {
     struct stop stop;
     struct task_stat stat;
-    uint64_t began_ns, gap_ns, turns;
+    struct task_times times;
+    uint64_t began_ns;
 };
 
 struct tracer {
@@ -148,17 +152,33 @@ static void forget_attempt(struct tracer *tracer, struct attempt *attempt)
     *attempt = tracer->attempts[--tracer->attempt_count];
 }
 
-/* A sample stands for the time since the thread was last checked, less what it spent queued. */
-static uint64_t weigh(uint64_t gap_ns, const struct task_times *before,
-                      const struct task_times *now)
+/* To the scheduler a stop is a wait, and it began some time before we saw it. If the thread has not
+ * slept since its last stop, all its waiting was ours. Else all since the interrupt was, but for
+ * what it spent in the run queue. */
+static void measure_stop(struct traced_sample *sample, const struct attempt *attempt,
+                         struct candidate *candidate, const struct task_times *times,
+                         uint64_t now_ns)
 {
-    uint64_t ran_ns = MIN(amount_less(now->cpu_ns, before->cpu_ns), gap_ns);
-    return MAX(ran_ns, amount_less(gap_ns, amount_less(now->queue_ns, before->queue_ns))) + 1;
+    uint64_t ran_ns = amount_less(times->cpu_ns, candidate->times.cpu_ns),
+             queued_ns = amount_less(times->queue_ns, candidate->times.queue_ns);
+    struct task_status status = {0};
+    task_read_status(sample->id.tid, &status);
+    bool has_slept = !candidate->released_ns || status.sleeps != candidate->sleeps + 1;
+    sample->stopped_ns =
+        has_slept ? amount_less(now_ns - attempt->began_ns,
+                                amount_less(times->queue_ns, attempt->times.queue_ns))
+                  : amount_less(now_ns - candidate->released_ns, ran_ns + queued_ns);
+    sample->span_ns = amount_less(now_ns - candidate->checked_ns, sample->stopped_ns);
+    sample->ran_ns = MIN(ran_ns, sample->span_ns);
+    sample->unqueued_ns = amount_less(sample->span_ns, queued_ns);
+    sample->was_queued = times->turns != attempt->times.turns;
+    candidate->times = *times;
+    candidate->sleeps = status.sleeps;
+    candidate->checked_ns = candidate->released_ns = now_ns;
 }
 
 static void handle_stop(struct tracer *tracer, struct attempt *attempt, int status)
 {
-    uint64_t stopped_ns = clock_now_ns();
     struct stop *stop = &attempt->stop;
     bool was_transferring = stop->phase == STOP_TRANSFERRING;
     struct candidate *candidate = find_candidate(tracer, stop->id.tid);
@@ -170,19 +190,14 @@ static void handle_stop(struct tracer *tracer, struct attempt *attempt, int stat
                                               sample->stack, sizeof sample->stack);
         task_read_times(stop->id, &times);
     }
-    stop_end(stop, status);
     uint64_t now_ns = clock_now_ns();
+    stop_end(stop, status);
     if (sample) {
         sample->id = stop->id;
         sample->refusal = 0;
         sample->stat = attempt->stat;
-        sample->stopped_ns = now_ns - stopped_ns;
-        sample->span_ns = attempt->gap_ns + (stopped_ns - attempt->began_ns);
-        sample->weight_ns = weigh(sample->span_ns, &candidate->times, &times);
-        sample->was_queued = times.turns != attempt->turns;
         sample->system_call = stop->call.number;
-        candidate->times = times;
-        candidate->checked_ns = now_ns;
+        measure_stop(sample, attempt, candidate, &times, now_ns);
         tracer->head++;
     }
     if (candidate && was_transferring)
@@ -242,7 +257,7 @@ static void refuse(struct tracer *tracer, struct candidate *candidate, int cause
 
 static void check(struct tracer *tracer, struct candidate *candidate)
 {
-    uint64_t now_ns = clock_now_ns(), gap_ns = now_ns - candidate->checked_ns;
+    uint64_t now_ns = clock_now_ns(), checked_ns = candidate->checked_ns;
     if (candidate->is_stopping || now_ns < candidate->spared_until_ns ||
         tracer->attempt_count == MOST_STOPS)
         return;
@@ -263,7 +278,7 @@ static void check(struct tracer *tracer, struct candidate *candidate)
     }
     candidate->busy_until_ns = now_ns + BUSY_FOR_NS;
     struct attempt attempt = {
-        {candidate->id, .earlier = candidate->wait}, stat, now_ns, gap_ns, times.turns};
+        {candidate->id, .earlier = candidate->wait}, stat, times, clock_now_ns()};
     tracer->is_seizing = true;
     int code = stop_begin(&attempt.stop);
     tracer->is_seizing = false;
@@ -272,6 +287,7 @@ static void check(struct tracer *tracer, struct candidate *candidate)
         return;
     }
     candidate->is_stopping = true;
+    candidate->checked_ns = checked_ns; /* until the stop */
     tracer->attempts[tracer->attempt_count++] = attempt;
 }
 

@@ -12,9 +12,9 @@ struct traced_sample {
     struct task_id id;
     int refusal; /* an errno if the thread may not be traced; nothing below is then set */
     struct task_stat stat;
-    uint64_t span_ns;   /* since the thread was last checked */
-    uint64_t weight_ns; /* the part of that which it may have spent on a CPU */
     uint64_t stopped_ns;
+    uint64_t span_ns;             /* from the thread's last check to this stop */
+    uint64_t ran_ns, unqueued_ns; /* the most of that on a CPU, and the least not in the run queue */
     bool was_queued;     /* it was waiting for a CPU, and not running on one */
     int32_t system_call; /* that it was returning from, or -1 */
     struct user_regs_struct registers;

@@ -1,0 +1,95 @@
+#include "analyzer/sample/tracer_samples.h"
+
+#include "analyzer/sample/waits.h"
+#include "analyzer/util/amount.h"
+
+#include <sys/param.h>
+
+/* Fewer may be due to the injector, or to an exec. */
+enum { REFUSALS_TO_WARN = 4 };
+
+static void take_refusal(struct tasks *tasks, struct thread *thread)
+{
+    struct task_stat stat;
+    struct task_status status;
+    if (++thread->refusals == REFUSALS_TO_WARN && task_read_stat(thread->id, &stat) &&
+        !stat.is_exiting && task_read_status(thread->id.tid, &status))
+        tasks_warn(tasks, thread->process,
+                   status.tracer ? "has another tracer, so its CPU time has no stacks"
+                                 : "may not be traced by this user, so its CPU time has no stacks; "
+                                   "run hwprof with sudo to see them");
+}
+
+static void add_to_last_run(struct thread *thread, uint64_t weight_ns)
+{
+    if (thread->last_run.samples && weight_ns)
+        ledger_note(&thread->ledger, &(struct sighting){thread->last_run.key, 0, weight_ns});
+}
+
+static bool is_of_present_program(struct tasks *tasks, struct thread *thread, uint64_t image)
+{
+    struct task_stat stat;
+    if (image != thread->process->image && task_read_stat(thread->id, &stat))
+        tasks_update(tasks, thread, &stat);
+    return image == thread->process->image;
+}
+
+/* A sample that is on time stands for one period. On a busy machine the tracer is often late, and
+ * what the thread has run beyond a period lies between its last two samples. */
+static void take_sample(struct tasks *tasks, struct thread *thread,
+                        const struct traced_sample *traced)
+{
+    uint64_t excess_ns = amount_less(traced->ran_ns, tasks->period_ns);
+    /* A thread that has just been woken has used no CPU time where it stands. */
+    if (traced->was_queued && waits_has_blocked_in(thread, traced->system_call)) {
+        thread->woken_ns += traced->span_ns - excess_ns;
+        add_to_last_run(thread, excess_ns);
+        return;
+    }
+    if (!is_of_present_program(tasks, thread, traced->stat.image) || !thread->process->is_wanted)
+        return;
+    add_to_last_run(thread, excess_ns / 2);
+    uint64_t weight_ns =
+        MIN(MAX(traced->ran_ns, traced->unqueued_ns), tasks->period_ns) + excess_ns / 2 + 1;
+    struct stack_sample sample = {traced->id.tid, .stack = traced->stack,
+                                  .stack_size = traced->stack_size};
+    stack_sample_from_ptrace(&sample, &traced->registers);
+    thread->last_run = (struct sighting){{.system_call = -1}, .samples = 1};
+    unwind_sample(thread->process->space, &sample, &thread->last_run.key);
+    /* One that has hardly run since the last stop is no new observation. */
+    ledger_note(&thread->ledger, &(struct sighting){thread->last_run.key,
+                                                    weight_ns > tasks->period_ns / 4, weight_ns});
+}
+
+static void take(void *tasks, const struct traced_sample *traced)
+{
+    struct thread *thread = tasks_thread(tasks, traced->id.tid);
+    if (!thread)
+        return;
+    if (traced->refusal) {
+        take_refusal(tasks, thread);
+        return;
+    }
+    thread->refusals = 0;
+    thread->stopped_ns += traced->stopped_ns;
+    thread->next_look_ns = 0;
+    take_sample(tasks, thread, traced);
+}
+
+void tracer_samples_take(struct tracer *tracer, struct tasks *tasks)
+{
+    tasks->dropped += tracer_drain(tracer, take, tasks);
+}
+
+void tracer_samples_list(struct tracer *tracer, struct tasks *tasks)
+{
+    if (!tasks->has_changed)
+        return;
+    tasks->has_changed = false;
+    struct task_id *ids = memory_calloc(HASH_COUNT(tasks->threads), sizeof *ids);
+    size_t count = 0;
+    for (const struct thread *thread = tasks->threads; thread; thread = thread->hh.next)
+        if (thread->process->is_wanted)
+            ids[count++] = thread->id;
+    tracer_set_threads(tracer, ids, count);
+}
