@@ -1,4 +1,5 @@
 /* The caveats of one machine function, in words. */
+#include "analyzer/source/go_inlining.h"
 #include "analyzer/source/name_list.h"
 #include "analyzer/source/recursion.h"
 #include "analyzer/source/sharing.h"
@@ -187,6 +188,18 @@ static void add_sharing(struct source_caveats *caveats, const struct question *q
     memcpy(caveats->aliases, symbols, sharing.count * sizeof *symbols);
 }
 
+/* Go neither merges functions nor turns recursion into loops. */
+static char *describe_go_copies(const struct question *question)
+{
+    const struct go_inlined *function = go_inlining_of(question->module, question->symbol);
+    if (!function)
+        return NULL;
+    struct name_list inline_callers = {0};
+    go_inlining_add_callers(&inline_callers, function, question->scratch);
+    AUTO_FREE char *names = name_list_finish(&inline_callers);
+    return memory_asprintf("it is inlined into %s, where its calls are not counted", names);
+}
+
 static const struct answer *answer_to(const struct question *question)
 {
     struct source_module *module = question->module;
@@ -198,6 +211,10 @@ static const struct answer *answer_to(const struct question *question)
     answer = arena_alloc(&module->arena, 1, sizeof *answer);
     const char *kept = arena_strdup(&module->arena, key);
     HASH_ADD_KEYPTR(hh, module->answers, kept, strlen(kept), answer);
+    if (go_inlining_covers(module, question->file_vaddr)) {
+        answer->caveats.inlined = source_module_keep(module, describe_go_copies(question));
+        return answer;
+    }
     source_module_index(module);
     if (!module->binary) {
         answer->caveats.unknown = module->problem;

@@ -1,7 +1,9 @@
 #include "analyzer/source/source_module.h"
 
+#include "analyzer/source/go_inlining.h"
 #include "analyzer/source/index_cache.h"
 #include "analyzer/source/lines.h"
+#include "common/go/pclntab.h"
 #include "common/plan/layout.h"
 #include "common/select/match.h"
 #include "common/util/util.h"
@@ -32,6 +34,7 @@ static void forget(struct source_module *module)
 {
     caveats_forget(module);
     inlined_everywhere_forget(module);
+    go_inlining_forget(module);
     free(module->merges);
     free(module->erased);
     free(module->guests);
@@ -118,9 +121,16 @@ static struct function_index *build_index(const struct binary *binary)
     return index;
 }
 
+/* Its DWARF is large and compressed, and says nothing that go_inlining.c does not know. */
+static bool is_all_go(const struct elf_file *file)
+{
+    return go_is_in_file(file) && !elf_file_section_named(file, ".eh_frame").type;
+}
+
 const struct function_index *source_module_index(struct source_module *module)
 {
-    if (!module->indexed && source_module_binary(module))
+    if (!module->indexed && source_module_binary(module) &&
+        !is_all_go(&module->binary->module.file))
         module->index = index_cache_load(module->binary) ?: build_index(module->binary);
     module->indexed = true;
     return module->index;

@@ -28,6 +28,7 @@ struct source_module {
     struct merge *merges;           /* sharing.c's */
     struct erased_function *erased; /* erased.c's */
     struct guest *guests;           /* recursion.c's */
+    struct go_inlining *go;         /* go_inlining.c's */
     size_t merge_count, erased_count, guest_count;
     bool merges_known, erased_known, guests_known;
 };

@@ -165,8 +165,12 @@ static uint32_t find_island(const struct go_body *body, struct reach reach, uint
 /* Where the shortest run of code from `first` ends that would leave room for an island; or 0. */
 static uint32_t end_of_eviction(const struct go_body *body, uint32_t first, struct reach reach)
 {
-    bool needs_door = is_jumped_to(&body->steps[first]) || is_fallen_into(body, first);
-    uint32_t island = MAX(reach.low, offset_of(body, first) + (needs_door ? CPU_JUMP_SIZE : 0));
+    /* Code that continues what has moved shares its door. */
+    uint32_t door = first;
+    while (door > reach.first_step && !is_jumped_to(&body->steps[door]) &&
+           body->steps[door - 1].is_moved)
+        door--;
+    uint32_t island = MAX(reach.low, offset_of(body, door) + CPU_JUMP_SIZE);
     for (uint32_t i = first; i < body->count && island <= reach.high; i++) {
         const struct go_step *step = &body->steps[i];
         if (step->is_moved || !step->is_movable || (i > first && is_jumped_to(step)))

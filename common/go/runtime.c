@@ -71,13 +71,19 @@ static const char *read_layout(struct go_layout *layout, const struct go_table *
     return NULL;
 }
 
-int go_runtime_read(struct go_runtime *runtime, const struct go_table *table,
-                    const struct module *module, const struct code_image *image, struct error *err)
+struct go_runtime go_runtime_find(const struct go_table *table)
 {
-    *runtime = (struct go_runtime){0};
+    struct go_function start;
+    return go_function_named(table, "runtime.main", &start)
+               ? (struct go_runtime){.folder = folder_of(file_of(table, &start))}
+               : (struct go_runtime){0};
+}
+
+int go_runtime_verify(struct go_runtime *runtime, const struct go_table *table,
+                      const struct module *module, const struct code_image *image,
+                      struct error *err)
+{
     struct go_function first, last;
-    if (go_function_named(table, "runtime.main", &first))
-        runtime->folder = folder_of(file_of(table, &first));
     if (arch_go_unsupported_cpu)
         return error_set(err, -ENOTSUP, "hwprof cannot measure the calls of Go functions on %s",
                          arch_go_unsupported_cpu);
@@ -98,8 +104,7 @@ int go_runtime_read(struct go_runtime *runtime, const struct go_table *table,
     return 0;
 }
 
-bool go_runtime_owns(const struct go_runtime *runtime, const struct go_table *table,
-                     const struct go_function *function)
+bool go_runtime_has_package_of(const char *name)
 {
     static const char *const packages[] = {"runtime.",
                                            "runtime/internal/",
@@ -115,8 +120,16 @@ bool go_runtime_owns(const struct go_runtime *runtime, const struct go_table *ta
                                            "internal/godebugs.",
                                            "internal/stringslite."};
     for (size_t i = 0; i < COUNT_OF(packages); i++)
-        if (starts_with(function->name, packages[i]))
+        if (starts_with(name, packages[i]))
             return true;
+    return false;
+}
+
+bool go_runtime_owns(const struct go_runtime *runtime, const struct go_table *table,
+                     const struct go_function *function)
+{
+    if (go_runtime_has_package_of(function->name))
+        return true;
     /* Such as time.Sleep and sync.runtime_Semacquire. */
     struct bytes folder = folder_of(file_of(table, function));
     return folder.size && folder.size == runtime->folder.size &&

@@ -14,13 +14,18 @@ struct go_runtime {
     bool has_specialized_malloc;
 };
 
-/* Fills in `runtime` as far as it can, and fails unless the layout is verified. The error says why
- * no Go function of the module can be measured. */
-int go_runtime_read(struct go_runtime *runtime, const struct go_table *table,
-                    const struct module *module, const struct code_image *image, struct error *err);
+/* Enough for go_runtime_owns, in any version. */
+struct go_runtime go_runtime_find(const struct go_table *table);
 
-/* Whether the function is the runtime's, under any name, or in a package that the runtime calls
- * where no goroutine runs. */
+/* Fills in the rest. The error says why no Go function of the module can be measured. */
+int go_runtime_verify(struct go_runtime *runtime, const struct go_table *table,
+                      const struct module *module, const struct code_image *image,
+                      struct error *err);
+
+/* Whether a name is of the runtime's package, or of one that it calls where no goroutine runs. */
+bool go_runtime_has_package_of(const char *name);
+
+/* The same, but also for what the runtime defines under the name of another package. */
 bool go_runtime_owns(const struct go_runtime *runtime, const struct go_table *table,
                      const struct go_function *function);
 

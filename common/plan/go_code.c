@@ -15,7 +15,9 @@ int go_code_open(struct go_code *go, const struct module *module)
 {
     *go = (struct go_code){0};
     struct error ignored;
-    return go_table_open(&go->table, module, &ignored) == -ENOMEM ? -ENOMEM : 0;
+    int result = go_table_open(&go->table, module, &ignored);
+    go->runtime = go_runtime_find(&go->table);
+    return result == -ENOMEM ? result : 0;
 }
 
 void go_code_close(struct go_code *go)
@@ -34,7 +36,7 @@ void go_code_verify(struct go_code *go, const struct module *module, const struc
                     bool is_program)
 {
     struct error err;
-    int result = go_runtime_read(&go->runtime, &go->table, module, image, &err);
+    int result = go_runtime_verify(&go->runtime, &go->table, module, image, &err);
     if (!is_program || is_shared_library(&module->file))
         error_set(&go->refusal, -ENOTSUP,
                   "it is Go code in a plugin or a shared library, and hwprof measures Go functions "

@@ -10,11 +10,11 @@ struct go_code {
     struct error refusal; /* why no Go function can be measured; its code is 0 if they can */
 };
 
-/* Reads only the table. Returns 0 or -ENOMEM. Close it either way. */
+/* Returns 0 or -ENOMEM. Close it either way. */
 int go_code_open(struct go_code *go, const struct module *module);
 void go_code_close(struct go_code *go);
 
-/* Reads the runtime too. The image needs its segments. */
+/* Sets `refusal`, or what patching needs of the runtime. The image needs its segments. */
 void go_code_verify(struct go_code *go, const struct module *module, const struct code_image *image,
                     bool is_program);
 

@@ -67,8 +67,6 @@ static const char *remedy_for_stripping(enum source_language language, const cha
         return "install its -dbgsym or -debuginfo package";
     if (language == SOURCE_RUST)
         return "build it with `strip = false` in its Cargo profile";
-    if (language == SOURCE_GO)
-        return "build it without -ldflags=-s";
     return "build it without -s or strip, install its -dbgsym or -debuginfo package";
 }
 
@@ -78,7 +76,8 @@ static void note_target(struct target *target, const struct module *module, cons
         return;
     target->file = basename(path);
     target->language = runtime_language(module);
-    if (!module_is_stripped(module))
+    /* Stripping leaves the names of Go functions. */
+    if (!module_is_stripped(module) || target->language == SOURCE_GO)
         return;
     if (*module->debug.path)
         snprintf(target->stripped, sizeof target->stripped,
@@ -134,6 +133,16 @@ static bool append_cause(struct planner *planner, const struct selector *selecto
     else if (found->clue == CLUE_ELSEWHERE && !exact && match_is_runtime(found->module))
         append(planner, "patterns leave out " ADVICE_IN_RUNTIME "; write '%.200s@%s'",
                selector->text, file);
+    else if (found->clue == CLUE_GO_RUNTIME)
+        append(planner,
+               "patterns leave out Go's runtime; give the whole name of a function there, such as "
+               "'%s'",
+               found->names[0]);
+    else if (found->clue == CLUE_GO_ASSEMBLY)
+        append(planner,
+               "it matches only Go functions that are written in assembly, such as '%s', which "
+               "cannot be measured; select a function that calls them",
+               found->names[0]);
     else if (found->clue == CLUE_IMPORT)
         append(planner, "%s imports '%s', but no module that is loaded defines it", file,
                found->names[0]);
@@ -154,6 +163,9 @@ static void append_possible_causes(struct planner *planner, const struct selecto
         append(planner,
                "; rustc may have inlined it everywhere, which #[inline(never)] prevents, or "
                "left it out as unused");
+    else if (target->language == SOURCE_GO)
+        append(planner, "; Go's linker leaves out what is never called, and a Go name starts with "
+                        "its package, as in 'main.run' or 'http.(*conn).serve'");
     else if (target->stripped_library)
         append(
             planner,
@@ -189,14 +201,9 @@ static void search_and_explain(struct planner *planner, const struct selector *s
     bool is_weak = has_names && found.clue < CLUE_SCOPE && match_is_runtime(found.module);
     if (has_names && !(is_weak && has_other_cause && found.clue == CLUE_CONTAINS))
         append_names(planner, &found);
-    if (target.language == SOURCE_GO)
-        append(planner,
-               "; %.100s is a Go program, and only its C functions can be measured: use Go's pprof "
-               "for the others",
-               target.file);
     if (*target.stripped && found.clue < CLUE_SCOPE)
         append(planner, has_names && !is_weak ? " (%s)" : "; %s", target.stripped);
-    else if (target.language != SOURCE_GO && (!has_names || (is_weak && has_other_cause)))
+    else if (!has_names || (is_weak && has_other_cause))
         append_possible_causes(planner, selector, &target);
 }
 

@@ -1,5 +1,7 @@
 #include "common/plan/suggest.h"
 
+#include "common/plan/go_code.h"
+#include "common/select/go_name.h"
 #include "common/select/match.h"
 #include "common/select/prefilter.h"
 #include "common/select/syntax.h"
@@ -153,15 +155,96 @@ static void compare_function(const struct search *search)
         offer(search, CLUE_CONTAINS, (unsigned)last.length + SCOPE_FAR * scope_distance, shown);
 }
 
+/* A Go name as people write it from memory: "http.conn.serve". */
+struct go_words {
+    char text[GO_KEY_BYTES];
+    struct word_span whole, last;
+};
+
+static void split_go_name(struct go_words *words, const char *name)
+{
+    go_name_key(name, words->text);
+    char *end = words->text;
+    for (const char *at = words->text; *at; at++)
+        if (!strchr("(*)", *at))
+            *end++ = *at;
+    *end = '\0';
+    const char *dot = strrchr(words->text, '.'), *last = dot ? dot + 1 : words->text;
+    words->whole = (struct word_span){words->text, (size_t)(end - words->text)};
+    words->last = (struct word_span){last, (size_t)(end - last)};
+}
+
+/* As many of the last words of `known` as `typed` has. */
+static struct word_span same_depth(struct word_span known, struct word_span typed)
+{
+    size_t dots = 0, start = known.length;
+    for (size_t i = 0; i < typed.length; i++)
+        dots += typed.text[i] == '.';
+    while (start && (known.text[start - 1] != '.' || dots--))
+        start--;
+    return (struct word_span){known.text + start, known.length - start};
+}
+
+static void compare_go_function(const struct search *search, const struct go_words *typed,
+                                const struct go_function *function)
+{
+    struct go_words known;
+    split_go_name(&known, function->name);
+    unsigned distance = distance_between(typed->whole, same_depth(known.whole, typed->whole));
+    /* The user's own functions come before those of the runtime, and before wrappers. */
+    unsigned penalty = go_runtime_has_package_of(function->name) +
+                       !!(function->flags & GO_FUNCTION_WRAPPER) +
+                       !syntax_starts_with(function->name, "main.");
+    enum clue clue = distance == NEAR_MISS_FAR ? CLUE_CONTAINS : distance ? CLUE_TYPO : CLUE_SCOPE;
+    if (clue == CLUE_CONTAINS) {
+        if (distance_between(typed->last, known.last) && !contains(known.last, typed->last))
+            return;
+        size_t package = strcspn(typed->text, ".") + 1;
+        distance = (unsigned)known.last.length +
+                   (strncmp(typed->text, known.text, package) ? SCOPE_FAR : 0);
+    }
+    char key[GO_KEY_BYTES];
+    go_name_key(function->name, key);
+    name_parse(search->name, function->name);
+    bool is_plain = strlen(function->name) < SUGGESTION_BYTES && !strchr(function->name, '[');
+    offer(search, clue, SCOPE_FAR * distance + penalty, is_plain ? function->name : key);
+}
+
+static void suggest_from_go(const struct search *search, const struct go_code *go)
+{
+    static const enum clue clues[] = {[GO_BY_ANY_SELECTOR] = CLUE_ELSEWHERE,
+                                      [GO_BY_NAME_AS_RUNTIME] = CLUE_GO_RUNTIME,
+                                      [GO_BY_NAME_AS_ASSEMBLY] = CLUE_GO_ASSEMBLY};
+    struct go_words typed;
+    split_go_name(&typed, go_name_of_selector(search->selector));
+    for (size_t i = 0; i < go->table.function_count; i++) {
+        struct go_function function;
+        if (!go_function_by_index(&go->table, i, &function) || function.flags & GO_FUNCTION_NOT_GO)
+            continue;
+        enum match match = go_name_match(search->selector, function.name);
+        if (match == MATCH_PATTERN && function.flags & GO_FUNCTION_WRAPPER)
+            continue;
+        if (match)
+            offer(search,
+                  match == MATCH_PATTERN ? clues[go_code_standing(go, &function)] : CLUE_ELSEWHERE,
+                  0, function.name);
+        else if (search->selector->kind == SELECTOR_EXACT)
+            compare_go_function(search, &typed, &function);
+    }
+}
+
 void suggest_from(struct suggestions *suggestions, const struct selector *selector,
                   const struct module *module, const char *path, struct name *scratch)
 {
     struct search search = {suggestions, selector, path, scratch, .key = prefilter_key(selector)};
     if (selector->kind == SELECTOR_EXACT)
         split_path(selector->path, &search.scope, &search.last);
+    struct go_code go;
+    go_code_open(&go, module);
+    suggest_from_go(&search, &go);
     size_t position = 0, demangled = 0;
     for (struct symbol symbol; module_next_symbol(module, &position, &symbol);) {
-        if (!is_worth_demangling(&search, symbol.name) ||
+        if (!is_worth_demangling(&search, symbol.name) || go_code_owns_symbol(&go, &symbol) ||
             (name_is_mangled(symbol.name) && ++demangled > DEMANGLED_MAX))
             continue;
         name_parse(scratch, symbol.name);
@@ -171,4 +254,5 @@ void suggest_from(struct suggestions *suggestions, const struct selector *select
         else if (symbol.kind == SYMBOL_FUNCTION || symbol.kind == SYMBOL_IFUNC)
             compare_function(&search);
     }
+    go_code_close(&go);
 }

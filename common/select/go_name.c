@@ -18,8 +18,9 @@ bool go_name_is_certain(const char *text)
 {
     const char *dot = strchr(text, '.'), *slash = strchr(text, '/');
     return dot && !name_is_mangled(text) && !strstr(text, "::") &&
-           ((slash && strchr(slash, '.')) || strstr(text, ".(*") || strstr(text, SHAPE) ||
-            strstr(text, ELIDED) || has_numbered(text, ".func") || has_numbered(text, ".init."));
+           ((slash && strchr(slash, '.')) || strstr(text, ".(*") ||
+            syntax_starts_with(text, "(*") || strchr(dot, '[') || has_numbered(text, ".func") ||
+            has_numbered(text, ".init."));
 }
 
 /* Steps over one character, or over square brackets and all in them. */

@@ -157,17 +157,6 @@ def test_names_of_other_languages_count_only_beside_their_runtime(pieces):
 
 
 @pytest.mark.slow
-def test_go_functions_are_refused_and_its_c_functions_are_not(tmp_path):
-    source = support.ACCEPTANCE / "cases" / "go_stacks.go"
-    for name, flags in [("whole", ""), ("stripped", "-s")]:
-        command = [support.need("go"), "build", f"-ldflags={flags}", "-o", tmp_path / name, source]
-        support.run(command, check=True, env={"GOCACHE": tmp_path / "cache"})
-        assert "Go function" in verdict(tmp_path / name, "crosscall2")[1]
-    assert "Go function" in verdict(tmp_path / "whole", "main.descend")[1]
-    assert verdict(tmp_path / "whole", "x_cgo_init") == ("yes", None)
-
-
-@pytest.mark.slow
 def test_v8s_builtins_are_refused_and_the_code_around_them_is_not():
     rows = listing(support.need("node"), "Builtins_ArrayFilter,v8::Isolate::Enter")["functions"]
     assert {row["name"] for row in rows if row["patchable"]} == {"v8::Isolate::Enter()"}

@@ -94,9 +94,9 @@ def test_a_stripped_rust_program_gets_the_remedy_of_cargo():
     assert "app is stripped" in skip["reason"] and "strip = false" in skip["reason"]
 
 
-def test_a_go_program_is_said_to_be_one():
+def test_a_miss_in_a_go_program_shows_the_form_of_its_names():
     (skip,) = listing(os.path.realpath(support.need("go")), "nothing_like_it")["skipped"]
-    assert "go is a Go program" in skip["reason"] and "inlined" not in skip["reason"]
+    assert "a Go name starts with" in skip["reason"] and "stripped" not in skip["reason"]
 
 
 CXX = """

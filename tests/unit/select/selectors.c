@@ -1,3 +1,4 @@
+#include "common/select/go_name.h"
 #include "common/select/match.h"
 #include "common/select/prefilter.h"
 #include "common/util/near_miss.h"
@@ -98,6 +99,60 @@ static void each_form_matches_what_it_says_and_passes_the_prefilter(void **state
              !prefilter_candidates(prefilter, cases[i].symbol, &extent, &found)))
             fail_msg("%s against %s", cases[i].selector, cases[i].symbol);
         prefilter_free(prefilter);
+        selectors_free(&list);
+    }
+}
+
+static void go_names_match_by_tails_and_type_arguments_count_only_where_given(void **state)
+{
+    (void)state;
+    static const char serve[] = "net/http.(*conn).serve", yaml[] = "gopkg.in/yaml%2ev3.Marshal";
+    static const char get[] = "x.io/lib.(*Box[go.shape.*uint8,go.shape.struct { A a/b.T }]).Get";
+    static const struct {
+        const char *selector, *name;
+        enum match match;
+    } cases[] = {
+        {serve, serve, MATCH_NAME},
+        {"http.(*conn).serve", serve, MATCH_NAME},
+        {"http.(*conn).serve()", serve, MATCH_NAME},
+        {"::http.(*conn).serve", serve, MATCH_NONE},
+        {"ttp.(*conn).serve", serve, MATCH_NONE},
+        {"http.(*onn).serve", serve, MATCH_NONE},
+        {"http.(*onn).*", serve, MATCH_NONE},
+        {"http.(*conn).*", serve, MATCH_PATTERN},
+        {"http.(*).serve", serve, MATCH_PATTERN},
+        {"http.(*conn).[rs]erve", serve, MATCH_PATTERN},
+        {"net/*", serve, MATCH_PATTERN},
+        {"/conn.*serve$/", serve, MATCH_PATTERN},
+        {"http.(*conn).serve", "net/http.(*conn).serve.func1", MATCH_NONE},
+        {"main.run.func1", "main.run.func1.1", MATCH_NONE},
+        {"yaml.v3.Marshal", yaml, MATCH_NAME},
+        {"yaml%2ev3.Marshal", yaml, MATCH_NAME},
+        {"yaml.v3.*", yaml, MATCH_PATTERN},
+        {get, get, MATCH_NAME},
+        {"lib.(*Box).Get", get, MATCH_NAME},
+        {"lib.(*Box[...]).Get", get, MATCH_NAME},
+        {"lib.(*Box[*uint8, struct { A a/b.T }]).Get", get, MATCH_NAME},
+        {"lib.(*Box[go.shape.int]).Get", get, MATCH_NONE},
+        {"lib.(*Box).G*", get, MATCH_PATTERN},
+        {"lib.(*Box[...]).G*", get, MATCH_PATTERN},
+        {"lib.(*Box[*]).Get", get, MATCH_PATTERN},
+        {"b.*", get, MATCH_NONE},
+        {"*uint8*", get, MATCH_NONE},
+        {"main.Sum[int]", "main.Sum[go.shape.int_0]", MATCH_NAME},
+        {"main.Sum[int]", "main.Sum[go.shape.int8]", MATCH_NONE},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct complaints complaints = {""};
+        struct selectors list;
+        char key[GO_KEY_BYTES], name_key[GO_KEY_BYTES];
+        assert_int_equal(selectors_parse(&list, cases[i].selector, collect, &complaints), 0);
+        go_name_key(go_name_of_selector(list.items), key);
+        go_name_key(cases[i].name, name_key);
+        if (list.count != 1 || go_name_match(list.items, cases[i].name) != cases[i].match ||
+            selectors_pick(&list, cases[i].name, NULL) != !!cases[i].match ||
+            (cases[i].match == MATCH_NAME && strcmp(key, name_key) != 0))
+            fail_msg("%s against %s", cases[i].selector, cases[i].name);
         selectors_free(&list);
     }
 }
@@ -228,6 +283,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_form_matches_what_it_says_and_passes_the_prefilter),
+        cmocka_unit_test(go_names_match_by_tails_and_type_arguments_count_only_where_given),
         cmocka_unit_test(commas_separate_only_outside_brackets_quotes_and_slashes),
         cmocka_unit_test(a_bad_selector_is_named_and_the_others_stay),
         cmocka_unit_test(a_list_ends_at_its_limits),
