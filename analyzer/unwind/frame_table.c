@@ -24,6 +24,7 @@ struct frames {
 struct frame_table {
     const struct elf_file *file;
     const char *path;
+    bool is_of_probe;
     unw_addr_space_t space;
     struct frames eh, debug; /* the bytes of `debug` are a copy */
     bool has_sought_debug;
@@ -81,10 +82,11 @@ static void read_debug_frames(struct frame_table *table)
     elf_file_close(&debug.file);
 }
 
-struct frame_table *frame_table_open(const struct elf_file *file, const char *path)
+struct frame_table *frame_table_open(const struct elf_file *file, const char *path,
+                                     bool is_of_probe)
 {
     struct frame_table *table = memory_calloc(1, sizeof *table);
-    *table = (struct frame_table){file, path, .space = machine_address_space()};
+    *table = (struct frame_table){file, path, is_of_probe, .space = machine_address_space()};
     if (!table->space)
         memory_exhausted();
     index_frames(&table->eh, unwind_table_open(file));
@@ -143,7 +145,9 @@ bool frame_table_find(struct frame_table *table, uint64_t file_vaddr, struct unw
     index.header.entries[0].code = (int32_t)(fde->file_vaddr - address);
     index.header.entries[0].fde = (int32_t)(frames->section.address + fde->offset - address);
     struct question question = {
-        {{address, sizeof index, &index}, frames->section, table->space}, file_vaddr, rule};
+        {{address, sizeof index, &index}, frames->section, table->space, table->is_of_probe},
+        file_vaddr,
+        rule};
     if (!fault_guard_run(ask_libunwind, &question))
         *rule = (struct unwind_rule){.is_missing = true};
     return true;

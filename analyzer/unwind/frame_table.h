@@ -11,8 +11,8 @@
 struct frame_table;
 
 /* `file` and `path` must outlive the table. */
-__attribute__((returns_nonnull)) struct frame_table *frame_table_open(const struct elf_file *file,
-                                                                      const char *path);
+__attribute__((returns_nonnull)) struct frame_table *
+frame_table_open(const struct elf_file *file, const char *path, bool is_of_probe);
 void frame_table_close(struct frame_table *table);
 
 /* False if no FDE covers the address. Otherwise `function` is its range, and the rule is as

@@ -173,7 +173,7 @@ static void add_request(struct namer *namer, uint32_t index)
     const struct request request = {
         .location = index,
         .kind = kind,
-        .origin = *origin,
+        .origin = location->file_vaddr ? *origin : (struct origin){0}, /* 0 is an unknown address */
         .names = {.module = location->module, .file_vaddr = location->file_vaddr}};
     ARRAY_PUSH(namer->batch.requests, namer->batch.count, request);
 }

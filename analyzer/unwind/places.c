@@ -18,7 +18,7 @@ static struct code_segment segment_at(const struct code_file *file, uint64_t fil
 
 static void open_tables(struct code_file *file)
 {
-    file->frames = frame_table_open(&file->elf, file->path);
+    file->frames = frame_table_open(&file->elf, file->path, file->is_hwprof);
     const struct module module = {.file = file->elf};
     struct error ignored;
     if (go_is_in_file(&file->elf) && go_table_open(&file->go, &module, &ignored) < 0)
@@ -64,13 +64,17 @@ static enum place_kind go_kind(const struct go_function *function)
     return PLACE_DESCRIBED;
 }
 
-static bool describe_go(struct place *place, const struct code_file *file, uint64_t file_vaddr)
+/* The frame's size is taken at the return address itself: preemption makes up calls anywhere. */
+static bool describe_go(struct place *place, const struct code_file *file, uint64_t file_vaddr,
+                        uint64_t within)
 {
     struct go_function function;
-    if (!file->go.function_count || !go_function_at(&file->go, file_vaddr, &function) ||
+    if (!file->go.function_count || !go_function_at(&file->go, within, &function) ||
         function.flags & GO_FUNCTION_NOT_GO)
         return false;
     int32_t frame_size = go_frame_size(&file->go, &function, file_vaddr);
+    if (frame_size < 0)
+        frame_size = go_frame_size(&file->go, &function, within);
     place->is_go = true;
     place->function = (struct code_span){function.file_vaddr, function.size};
     place->kind = frame_size < 0 ? PLACE_UNDESCRIBED : go_kind(&function);
@@ -122,7 +126,7 @@ static void describe(struct place *place, struct code_file *file, uint64_t file_
     if (arch_is_signal_return(&code, file_vaddr)) {
         place->kind = PLACE_DESCRIBED;
         place->rule = cpu_signal_rule;
-    } else if (describe_go(place, file, within)) {
+    } else if (describe_go(place, file, file_vaddr, within)) {
         return;
     } else if (!is_interrupted && is_fiber_start(file, place, file_vaddr)) {
         place->kind = PLACE_THREAD_START;

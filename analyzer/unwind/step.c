@@ -139,7 +139,8 @@ static bool apply(struct stack_reader *reader, const struct unwind_rule *rule,
     for (unsigned name = FRAME_IP; name < FRAME_REGISTERS; name++)
         recover(reader, rule, name, frame, caller);
     caller->values[FRAME_IP] &= (1ULL << ADDRESS_BITS) - 1;
-    if (!caller->is_interrupted) /* its call has overwritten the link register */
+    if (!CPU_RETURN_SLOT &&
+        !caller->is_interrupted) /* its call has overwritten the link register */
         caller->known &= ~(1U << FRAME_LINK);
     return knows(caller, FRAME_IP) && (caller->values[FRAME_SP] != frame->values[FRAME_SP] ||
                                        caller->values[FRAME_IP] != frame->values[FRAME_IP]);

@@ -21,7 +21,7 @@ struct walk {
     size_t first_late; /* the first frame that was read after the thread had run on, or 0 */
     uint32_t locations[SAMPLE_MAX_DEPTH];
     struct position {
-        uint64_t sp, ip; /* both 0 unless the frame is making a call */
+        uint64_t sp, ip; /* both 0 where they are not known */
     } positions[SAMPLE_MAX_DEPTH];
 };
 
@@ -82,8 +82,7 @@ static bool push_frame(struct walk *walk, const struct frame *frame, const struc
     if (frame->is_late && !walk->first_late)
         walk->first_late = walk->depth;
     struct position position = {frame->values[FRAME_SP], frame->values[FRAME_IP]};
-    return push(walk, location_of(walk, frame),
-                frame->is_interrupted ? (struct position){0} : position);
+    return push(walk, location_of(walk, frame), position);
 }
 
 /* The kernel has followed the frame pointers at the time of the sample, onto other stacks too. Goes

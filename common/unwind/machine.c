@@ -15,10 +15,15 @@ enum { READS_MAX = 1 << 22, STRAY_READS_MAX = 64 };
 int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
                         unw_proc_info_t *info, int need_unwind_info, void *argument);
 
-const int machine_numbers[FRAME_REGISTERS] = {
+static const int numbers[FRAME_REGISTERS] = {
     [FRAME_SP] = NUMBER_SP,     [FRAME_IP] = NUMBER_IP,     [FRAME_POINTER] = NUMBER_POINTER,
     [FRAME_BASE] = NUMBER_BASE, [FRAME_LINK] = NUMBER_LINK,
 };
+
+int machine_number(const struct machine *machine, int name)
+{
+    return name == FRAME_LINK && machine->sections->is_of_probe ? NUMBER_PROBE_LINK : numbers[name];
+}
 
 static uint64_t value_of(const struct machine *machine, int symbol)
 {
@@ -39,7 +44,7 @@ static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word
     (void)space;
     struct machine *machine = argument;
     int symbol = 0;
-    while (symbol < FRAME_REGISTERS && machine_numbers[symbol] != number)
+    while (symbol < FRAME_REGISTERS && machine_number(machine, symbol) != number)
         symbol++;
     machine->has_read_ip |= symbol == FRAME_IP;
     *value = symbol == FRAME_IP ? machine->ip : value_of(machine, symbol);

@@ -21,6 +21,7 @@ struct section {
 struct unwind_sections {
     struct section header, frames; /* a usable .eh_frame_hdr, and .eh_frame */
     unw_addr_space_t space;
+    bool is_of_probe; /* FRAME_LINK is then where the probe for Go keeps its return address */
 };
 
 enum { MACHINE_MOST_LOADS = 16 };
@@ -51,6 +52,7 @@ unw_addr_space_t machine_address_space(void);
 bool machine_start(struct machine *machine, unw_cursor_t *cursor,
                    const struct unwind_sections *sections, uint64_t ip, uint64_t low_bits);
 
-extern const int machine_numbers[FRAME_REGISTERS]; /* libunwind's; -1 where the CPU has none */
+/* libunwind's number for a frame_register; -1 where the CPU has none. */
+int machine_number(const struct machine *machine, int name);
 
 struct term machine_term(const struct machine *machine, uint64_t value);

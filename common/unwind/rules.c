@@ -45,8 +45,8 @@ static struct unwind_rule step_once(const struct unwind_sections *sections, uint
         return rule;
     struct term caller_sp = term_in(&machine, &cursor, NUMBER_SP);
     for (int i = 0; i < FRAME_REGISTERS; i++)
-        rule.registers[i] =
-            register_rule_for(&machine, term_in(&machine, &cursor, machine_numbers[i]), caller_sp);
+        rule.registers[i] = register_rule_for(
+            &machine, term_in(&machine, &cursor, machine_number(&machine, i)), caller_sp);
     /* On AArch64 a step leaves the caller's address in the link register alone. */
     if (rule.registers[FRAME_IP].kind == REGISTER_UNDEFINED)
         rule.registers[FRAME_IP] = rule.registers[FRAME_LINK];

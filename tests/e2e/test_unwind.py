@@ -227,3 +227,13 @@ def test_javascript_is_named_from_the_map_that_node_writes():
     stacks = run.stacks()
     hot = max((name for name in run.functions() if "hot" in name), key=lambda name: "*" in name)
     assert share(stacks, hot, lambda stack: "_start" in stack) > 0.95
+
+
+@pytest.mark.slow
+def test_go_stacks_pass_through_the_probe():
+    program = go_support.build("unwind/measured.go")
+    run = Sampled(program, options=["-f", "main.short,main.leaf", "--sample", "4000"])
+    stacks = run.stacks("--event=cpu")
+    assert_stack(stacks, "main.main;main.request;main.short;main.leaf")
+    assert share(stacks, "[hwprof]", lambda stack: CUT not in stack) > 0.9
+    assert not any("[generated code]" in stack for stack in stacks)

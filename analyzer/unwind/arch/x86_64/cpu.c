@@ -7,20 +7,23 @@
 #include <sys/user.h>
 #include <ucontext.h>
 
-const uint64_t unwind_perf_register_mask =
-    1 << PERF_REG_X86_BX | 1 << PERF_REG_X86_BP | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP;
+const uint64_t unwind_perf_register_mask = 1 << PERF_REG_X86_BX | 1 << PERF_REG_X86_BP |
+                                           1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP |
+                                           1 << PERF_REG_X86_R12;
 
 void stack_sample_from_perf(struct stack_sample *sample, const uint64_t *values)
 {
     stack_sample_from_blocked(sample, values[2], values[3]);
     sample->registers[FRAME_BASE] = values[0];
     sample->registers[FRAME_POINTER] = values[1];
-    sample->known_registers |= 1U << FRAME_BASE | 1U << FRAME_POINTER;
+    sample->registers[FRAME_LINK] = values[4]; /* only hwprof's probe for Go returns by r12 */
+    sample->known_registers = (1U << FRAME_REGISTERS) - 1;
 }
 
 void stack_sample_from_ptrace(struct stack_sample *sample, const struct user_regs_struct *registers)
 {
-    const uint64_t values[] = {registers->rbx, registers->rbp, registers->rsp, registers->rip};
+    const uint64_t values[] = {registers->rbx, registers->rbp, registers->rsp, registers->rip,
+                               registers->r12};
     stack_sample_from_perf(sample, values);
 }
 

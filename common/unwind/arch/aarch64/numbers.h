@@ -8,5 +8,6 @@ enum {
     NUMBER_POINTER = UNW_AARCH64_X29,
     NUMBER_BASE = UNW_AARCH64_X19,
     NUMBER_LINK = UNW_AARCH64_X30,
+    NUMBER_PROBE_LINK = UNW_AARCH64_X30,
     NUMBER_SCRATCH = UNW_AARCH64_X17, /* no function saves it, and a signal frame does */
 };

@@ -8,5 +8,6 @@ enum {
     NUMBER_POINTER = UNW_X86_64_RBP,
     NUMBER_BASE = UNW_X86_64_RBX,
     NUMBER_LINK = -1,
+    NUMBER_PROBE_LINK = UNW_X86_64_R12,
     NUMBER_SCRATCH = UNW_X86_64_R11, /* no function saves it, and a signal frame does */
 };

@@ -10,8 +10,8 @@
 #define SAVED(index) WORKER_REGISTERS + 8 * index
 #define SPARE_STACKS 16
 #define SPARE_STACK_SHIFT 14
+#define DWARF_RSP 7
 #define DWARF_R12 12
-#define DWARF_R13 13
 #define DWARF_RIP 16
 
 /* The frame's address is *(register + offset). */
@@ -61,7 +61,7 @@ FUNCTION arch_go_point
     jne .Lno_worker /* a signal handler has interrupted the probe */
     mov %rsp, WORKER_SP(%r13)
     mov %r13, %rsp
-    CFA_AT DWARF_R13, WORKER_SP
+    CFA_AT DWARF_RSP, WORKER_SP
     EACH_ARGUMENT SAVE
     mov %rbp, SAVED(10)(%r13)
     mov %r14, SAVED(11)(%r13)
