@@ -157,6 +157,7 @@ struct profile_call {
     const struct profile_node *node;     /* the function and the path to it */
     const struct profile_stack *stack;   /* only some of the slowest calls have one */
     uint64_t start_ns, end_ns;           /* on the clock, so a callee lies within its caller */
+    uint64_t goroutine;                  /* Go's id, or 0; known only in a record */
     uint32_t counted;                    /* mask of the `values` that are whole */
     bool unwound;
     bool is_poll;                        /* see records_include_polls */
@@ -189,6 +190,7 @@ struct profile_function {
     /* An async function or a coroutine. A call is one instance, whose time runs from its first poll
      * to its end. So its calls overlap on a thread, and may outlast their caller's. */
     bool is_async;
+    bool is_go;         /* its calls are on the thread that stands for its process's goroutines */
     bool shows_polls;   /* one whose polls could not be joined: each is a call */
     const char *reason; /* why all or some of its calls are not measured */
     const char *caveats[PROFILE_CAVEAT_COUNT]; /* a sentence for each that applies, else NULL */

@@ -198,6 +198,47 @@ static size_t name_length(const char *text)
     return close ? (size_t)(close - text) + strcspn(close, separators) : length;
 }
 
+/* The events that one name stands for, or NULL. */
+static const char *find_group(const char *name)
+{
+    return strcmp(name, "go-states")
+               ? NULL
+               : "go-running-ns,go-runnable-ns,go-blocked-ns,go-syscall-ns,go-gc-assist-ns";
+}
+
+/* Returns false when the list is full. */
+static bool add_events(struct parser *parser, struct event_list *list, const char *text)
+{
+    for (size_t length; *(text += strspn(text, separators)); text += length) {
+        length = name_length(text);
+        struct typed_event typed = split_modifier(text, length);
+        const char *group = find_group(typed.name);
+        if (group && !add_events(parser, list, group))
+            return false;
+        if (group)
+            continue;
+        struct event_spec spec;
+        bool known = find_event(&typed, &spec), split = apply_modifier(&typed, &spec);
+        if (has_event(list, spec.name))
+            continue;
+        if (list->count == HWP_MAX_EVENTS) {
+            report(parser,
+                   "at most %d events can be counted beside time-ns; '%s' and the rest "
+                   "are left out",
+                   HWP_MAX_EVENTS - 1, spec.name);
+            return false;
+        }
+        if (!known)
+            report(parser, "event '%s': %s%s%s", spec.name, spec.reason, *spec.remedy ? "; " : "",
+                   spec.remedy);
+        else if (!split)
+            report(parser, "%s cannot be counted for one mode alone; leave out the :%c", spec.name,
+                   typed.user ? 'u' : 'k');
+        list->specs[list->count++] = spec;
+    }
+    return true;
+}
+
 int events_parse(struct event_list *list, const char *text,
                  void (*warn)(void *context, const char *text), void *context)
 {
@@ -206,28 +247,7 @@ int events_parse(struct event_list *list, const char *text,
         text = EVENTS_DEFAULT;
     list->count = 1;
     generic_find("time-ns", &list->specs[0]);
-    for (size_t length; *(text += strspn(text, separators)); text += length) {
-        length = name_length(text);
-        struct typed_event typed = split_modifier(text, length);
-        struct event_spec spec;
-        bool known = find_event(&typed, &spec), split = apply_modifier(&typed, &spec);
-        if (has_event(list, spec.name))
-            continue;
-        if (list->count == HWP_MAX_EVENTS) {
-            report(&parser,
-                   "at most %d events can be counted beside time-ns; '%s' and the rest "
-                   "are left out",
-                   HWP_MAX_EVENTS - 1, spec.name);
-            break;
-        }
-        if (!known)
-            report(&parser, "event '%s': %s%s%s", spec.name, spec.reason, *spec.remedy ? "; " : "",
-                   spec.remedy);
-        else if (!split)
-            report(&parser, "%s cannot be counted for one mode alone; leave out the :%c", spec.name,
-                   typed.user ? 'u' : 'k');
-        list->specs[list->count++] = spec;
-    }
+    add_events(&parser, list, text);
     share_cpu_clock(list);
     return parser.warnings;
 }

@@ -150,7 +150,7 @@ void figures_leave(struct worker *worker, enum hwp_goroutine_state state)
     goroutine->ready_position = goroutine->position;
     goroutine->ready_generation = goroutine->generation;
     figures_fill(goroutine, 0);
-    goroutine->blocks += state == HWP_GOROUTINE_BLOCKED;
+    goroutine->blocks++;
     goroutine->worker = NULL;
     worker->g = 0;
     worker->left = goroutine;

@@ -46,9 +46,9 @@ struct goroutine {
     uint64_t position;       /* when `value` was brought up to date */
     uint64_t ready_position; /* when it became runnable; the thread that wakes it writes these */
     uint32_t ready_generation;
-    uint32_t blocks;
-    uint8_t state; /* hwp_goroutine_state, while it is off its thread */
-    uint8_t task;  /* HWP_GOROUTINE_SYSCALL or HWP_GOROUTINE_GC_ASSIST while in one, else 0 */
+    uint32_t blocks; /* switches other than by the kernel's preemption of its thread */
+    uint8_t state;   /* hwp_goroutine_state, while it is off its thread */
+    uint8_t task;    /* HWP_GOROUTINE_SYSCALL or HWP_GOROUTINE_GC_ASSIST while in one, else 0 */
     bool lacks_position;
     uintptr_t preempted_at; /* an address in a trampoline, or 0 */
     /* By event. CPU time is ticks off the CPU, and time running is ticks in other states. */

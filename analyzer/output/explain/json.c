@@ -11,7 +11,8 @@
 enum { MOST_STACKS = 100 };
 
 static const char *const cause_names[CAUSE_KINDS] = {
-    "off-cpu", "page-faults", "instructions", "cache-misses", "branch-misses", "on-cpu",
+    "off-cpu",     "go-runnable",  "go-blocked",   "go-syscall",    "go-gc-assist",
+    "page-faults", "instructions", "cache-misses", "branch-misses", "on-cpu",
 };
 
 static json_t *means_json(const struct profile *profile, const double *means)
@@ -23,7 +24,7 @@ static json_t *means_json(const struct profile *profile, const double *means)
     return object;
 }
 
-static void add_causes(json_t *object, const struct split *split)
+static void add_causes(json_t *object, const struct split *split, bool is_go)
 {
     json_t *causes = json_array(), *unseen = json_array();
     struct cause ranked[CAUSE_KINDS];
@@ -34,7 +35,7 @@ static void add_causes(json_t *object, const struct split *split)
             json_array_append_new(
                 causes, json_pack("{s:s, s:o, s:I}", "cause", cause_names[ranked[i].kind], "ns",
                                   json_finite(ranked[i].ns), "calls", (json_int_t)ranked[i].calls));
-        if (i != CAUSE_UNCOUNTED && split->causes[i].event < 0)
+        if (i != CAUSE_UNCOUNTED && (is_go || !cause_is_of_go(i)) && split->causes[i].event < 0)
             json_array_append_new(unseen, json_string(cause_names[i]));
     }
     json_object_set_new(object, "causes", causes);
@@ -138,7 +139,7 @@ json_t *explanation_json(const struct explanation *explanation)
     json_object_set_new(object, "slow", means_json(explanation->profile, split->slow));
     json_object_set_new(object, "gap_ns", json_finite(split->gap_ns));
     add_marks(object, explanation->profile, &tail->function->row);
-    add_causes(object, split);
+    add_causes(object, split, tail->function->is_go);
     add_origin(object, &explanation->origin);
     return object;
 }

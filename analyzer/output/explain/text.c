@@ -68,6 +68,24 @@ static void print_off_cpu(const struct explanation *it, const char *part)
               part, switches);
 }
 
+static void print_go_state(enum cause_kind kind, const char *part)
+{
+    if (kind == CAUSE_GO_RUNNABLE)
+        prose("- Waiting for a CPU: for %s the goroutine is ready to run, while Go runs other "
+              "goroutines or the garbage collector.",
+              part);
+    else if (kind == CAUSE_GO_BLOCKED)
+        prose("- Blocked: for %s the goroutine waits, as for a channel, a mutex, a timer or the "
+              "network.",
+              part);
+    else if (kind == CAUSE_GO_SYSCALL)
+        prose("- System calls: %s is spent in system calls or in cgo calls.", part);
+    else
+        prose("- Garbage collection: for %s Go makes the goroutine help the collector, because it "
+              "allocates during a collection. Allocate less, or raise GOGC.",
+              part);
+}
+
 static void print_cause(const struct explanation *it, const struct cause *cause)
 {
     static const char *const titles[CAUSE_KINDS] = {
@@ -79,6 +97,8 @@ static void print_cause(const struct explanation *it, const struct cause *cause)
     AUTO_FREE char *part = part_of_gap(it, cause);
     if (cause->kind == CAUSE_OFF_CPU) {
         print_off_cpu(it, part);
+    } else if (cause_is_of_go(cause->kind)) {
+        print_go_state(cause->kind, part);
     } else if (cause->kind != CAUSE_UNCOUNTED) {
         AUTO_FREE char *counts = against(it, cause->event);
         prose("- %s: a slow call has %s. About %s comes from that.", titles[cause->kind], counts,
@@ -195,6 +215,23 @@ static void print_missing(const struct profile *profile, const char *event, cons
         prose("- %s: %s. See 'hwprof doctor'.", subject, profile->events[index].reason);
 }
 
+static void print_go_blind_spots(const struct explanation *it)
+{
+    const struct cause *causes = it->split.causes;
+    bool lacks_states = false;
+    for (int kind = CAUSE_GO_RUNNABLE; kind <= CAUSE_GO_GC_ASSIST; kind++)
+        lacks_states |= causes[kind].event < 0;
+    if (lacks_states && (causes[CAUSE_OFF_CPU].reported || causes[CAUSE_UNCOUNTED].reported)) {
+        putchar('\n');
+        prose("To see whether the goroutine is blocked, waits for a CPU, is in a system call or "
+              "helps the garbage collector, add go-states to the events.");
+    } else if (causes[CAUSE_GO_BLOCKED].reported && !it->origin.callee.function) {
+        putchar('\n');
+        prose("To see what the calls wait for, also measure what they may wait in, such as "
+              "sync.(*Mutex).lockSlow, runtime.chanrecv, time.Sleep or net.(*conn).Read.");
+    }
+}
+
 static void print_blind_spots(const struct explanation *it)
 {
     const struct cause *causes = it->split.causes;
@@ -217,7 +254,9 @@ static void print_blind_spots(const struct explanation *it)
         if (instructions && !branch)
             print_missing(it->profile, "branch-misses", "whether branch misses play a part");
     }
-    if (causes[CAUSE_OFF_CPU].reported && !it->origin.callee.function) {
+    if (it->tail->function->is_go) {
+        print_go_blind_spots(it);
+    } else if (causes[CAUSE_OFF_CPU].reported && !it->origin.callee.function) {
         putchar('\n');
         prose("The counters cannot tell what the calls wait for. To see that, also measure what "
               "they may wait in, such as pthread_mutex_lock, nanosleep or fsync.");

@@ -52,6 +52,10 @@ static void find_events(const struct profile *profile, struct split *split)
         split->cpu = split->switches = -1;
     const int events[CAUSE_KINDS] = {
         [CAUSE_OFF_CPU] = split->cpu >= 0 ? split->cpu : split->switches,
+        [CAUSE_GO_RUNNABLE] = FIND_EVENT("go-runnable-ns"),
+        [CAUSE_GO_BLOCKED] = FIND_EVENT("go-blocked-ns"),
+        [CAUSE_GO_SYSCALL] = FIND_EVENT("go-syscall-ns"),
+        [CAUSE_GO_GC_ASSIST] = FIND_EVENT("go-gc-assist-ns"),
         [CAUSE_PAGE_FAULTS] = FIND_EVENT("page-faults*", "minor-faults*", "major-faults*"),
         [CAUSE_INSTRUCTIONS] = FIND_EVENT("instructions?(:*)"),
         [CAUSE_CACHE_MISSES] = FIND_EVENT("cache-misses*", "llc-*-misses*", "l1-dcache-*-misses*"),
@@ -148,8 +152,20 @@ static void price_counts(const struct suspect *call, struct price prices[CAUSE_K
     prices[CAUSE_BRANCH_MISSES] = times(branch_miss_cycles, branch * cycle_ns);
 }
 
+/* Returns the rest of the gap, in which the goroutine was running. */
+static double split_go_states(const struct suspect *call, double gap_ns, double parts[CAUSE_KINDS])
+{
+    double sum = 0;
+    for (int kind = CAUSE_GO_RUNNABLE; kind <= CAUSE_GO_GC_ASSIST; kind++)
+        sum += parts[kind] = surplus(call, call->split->causes[kind].event, 1);
+    for (int kind = CAUSE_GO_RUNNABLE; sum > gap_ns && kind <= CAUSE_GO_GC_ASSIST; kind++)
+        parts[kind] *= gap_ns / sum;
+    return fmax(gap_ns - sum, 0);
+}
+
 static void split_call(const struct suspect *call, double gap_ns, double parts[CAUSE_KINDS])
 {
+    gap_ns = split_go_states(call, gap_ns, parts);
     parts[CAUSE_OFF_CPU] = off_cpu_ns(call, gap_ns);
     double on_cpu = gap_ns - parts[CAUSE_OFF_CPU], usual = 0;
     struct price prices[CAUSE_KINDS] = {0};
@@ -189,6 +205,10 @@ static bool stands_out(const struct suspect *call, const struct cause *cause, do
     bool manyfold = own_ns >= 6 * typical_ns && own_ns >= 1000;
     switch (cause->kind) {
     case CAUSE_OFF_CPU:
+    case CAUSE_GO_RUNNABLE:
+    case CAUSE_GO_BLOCKED:
+    case CAUSE_GO_SYSCALL:
+    case CAUSE_GO_GC_ASSIST:
         return part_ns >= 1000;
     case CAUSE_PAGE_FAULTS:
         return true;

@@ -1,14 +1,18 @@
 /* causes: splits the gap between slow and typical calls by what the counters show.
  *
- * Time off the CPU is measured. Time on the CPU is divided among the counts that rose, by what each
- * usually costs, so those parts are estimates; the remainder is CAUSE_UNCOUNTED. The parts of each
- * slow call add up to its gap. A cause is reported only when it exceeds what interrupts and other
- * programs do to any function. */
+ * A goroutine's states, and time off the CPU, are measured. Time on the CPU is divided among the
+ * counts that rose, by what each usually costs, so those parts are estimates; the remainder is
+ * CAUSE_UNCOUNTED. The parts of each slow call add up to its gap. A cause is reported only when it
+ * exceeds what interrupts and other programs do to any function. */
 #pragma once
 #include "analyzer/stats/explain/tail.h"
 
 enum cause_kind {
     CAUSE_OFF_CPU,
+    CAUSE_GO_RUNNABLE, /* these four are the states of a goroutine, which are measured */
+    CAUSE_GO_BLOCKED,
+    CAUSE_GO_SYSCALL,
+    CAUSE_GO_GC_ASSIST,
     CAUSE_PAGE_FAULTS,
     CAUSE_INSTRUCTIONS,
     CAUSE_CACHE_MISSES,
@@ -16,6 +20,11 @@ enum cause_kind {
     CAUSE_UNCOUNTED, /* on the CPU, if CPU time was counted */
     CAUSE_KINDS,
 };
+
+static inline bool cause_is_of_go(enum cause_kind kind)
+{
+    return kind >= CAUSE_GO_RUNNABLE && kind <= CAUSE_GO_GC_ASSIST;
+}
 
 struct cause {
     enum cause_kind kind;

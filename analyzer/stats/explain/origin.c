@@ -110,7 +110,10 @@ static const char *caller_name(struct symbolizer *symbolizer, const struct profi
 /* Unless the slow calls block, the gap shows in CPU time too, and CPU time excludes preemption. */
 static bool gap_is_on_cpu(const struct split *split)
 {
-    return split->cpu >= 0 && split->causes[CAUSE_OFF_CPU].ns < 0.15 * split->gap_ns;
+    double waiting_ns = 0;
+    for (int kind = CAUSE_OFF_CPU; kind <= CAUSE_GO_SYSCALL; kind++)
+        waiting_ns += split->causes[kind].ns;
+    return split->cpu >= 0 && waiting_ns < 0.15 * split->gap_ns;
 }
 
 static double own_time_ns(const struct profile_stack *stack, const struct split *split)

@@ -1,0 +1,80 @@
+"""What a call of a Go function costs, and what the hooks in Go's runtime add to the program."""
+
+from pathlib import Path
+
+import per_call
+from figures import Row, Unavailable, interleave
+from harness import (
+    BUILD,
+    ROOT,
+    THREE_COUNTERS,
+    Broken,
+    Options,
+    need,
+    report,
+    require,
+    run,
+    scratch,
+    total,
+)
+from per_call import CALLS_A_RUN, ROUNDS, Sample, ns
+
+
+def bare(program: Path, loop: str, turns: int) -> Sample:
+    return lambda: ns(run([program, loop, turns]))
+
+
+def measured(program: Path, loop: str, turns: int, events: str, funcs: str = "main.tiny") -> Sample:
+    def sample() -> float:
+        with scratch() as directory:
+            record = [BUILD / "analyzer" / "hwprof", "record", "-o", directory, "-e", events]
+            output = run([*record, "-f", funcs, "--", program, loop, turns])
+            least = turns + 1 if loop == "plain" else 1
+            require("measured calls", total(report(directory), "measured"), least, least + 1)
+        return ns(output)
+
+    return sample
+
+
+def bpftrace(program: Path, calls: int) -> float:
+    """Only counts. A uretprobe, which timing needs, crashes Go once a stack moves."""
+    script = f'uprobe:{program}:"main.tiny" /pid == cpid/ {{ @calls = count(); }}'
+    try:
+        output = run([need("bpftrace"), "-e", script, "-c", f"{program} plain {calls}"])
+    except Broken:
+        raise Unavailable("bpftrace cannot attach; it needs root") from None
+    if f"@calls: {calls + 1}" not in output:
+        raise Unavailable("bpftrace did not see every call")
+    return ns(output)
+
+
+def go(options: Options) -> list[Row]:
+    """One call of a Go function, with time, CPU time and context switches"""
+    calls = options.size(CALLS_A_RUN)
+    turns = calls // 10
+    with scratch() as directory:
+        program = directory / "calls"
+        run([need("go"), "build", "-o", program, ROOT / "bench" / "calls.go"])
+        runs = {
+            "floor": per_call.bare("floor", calls),
+            "hwprof": measured(program, "plain", calls, THREE_COUNTERS),
+            "bpftrace": lambda: bpftrace(program, calls // 500),
+            "open": measured(program, "switches", turns, THREE_COUNTERS, "main.switches,main.partner"),
+        }
+        hooked = {"switches": THREE_COUNTERS, "allocations": "allocs", "system-calls": "go-states"}
+        for loop, events in hooked.items():
+            runs[f"bare {loop}"] = bare(program, loop, turns)
+            runs[loop] = measured(program, loop, turns, events)
+        got = interleave(options.rounds(ROUNDS), runs)
+    added = {loop: got[loop] - got[f"bare {loop}"] for loop in hooked}
+    return [
+        Row("The floor: two ordered clock reads", got["floor"], "ns"),
+        Row("hwprof, every call measured and recorded", got["hwprof"], "ns"),
+        Row("A bpftrace uprobe that only counts", got["bpftrace"], "ns"),
+        Row("hwprof / floor", got["hwprof"] / got["floor"], at_most=2),
+        Row("hwprof / bpftrace", got["hwprof"] / got["bpftrace"], at_most=1 / 50),
+        Row("Added to a switch of goroutines", added["switches"], "ns"),
+        Row("The same, when both have an open call", got["open"] - got["bare switches"], "ns"),
+        Row("Added to an allocation, with `allocs`", added["allocations"], "ns"),
+        Row("Added to a system call, with `go-states`", added["system-calls"], "ns"),
+    ]
