@@ -3,6 +3,8 @@ executable('calls', 'calls.c', 'loops.c', 'functions.S',
   include_directories: includes, dependencies: dependency('threads'),
   c_args: '-fno-builtin', override_options: ['optimization=2', 'b_sanitize=none'])
 
+executable('sampled', 'sampled.c', override_options: ['optimization=2', 'b_sanitize=none'])
+
 executable('loader', 'loader.c', override_options: ['optimization=2', 'b_sanitize=none'])
 shared_module('plugin', 'plugin.c', override_options: ['optimization=2', 'b_sanitize=none'])
 

@@ -336,6 +336,11 @@ void sampler_hold(struct sampler *sampler, bool is_held)
         tracer_hold(sampler->tracer, is_held);
 }
 
+void sampler_guard_suspension(void)
+{
+    tracer_guard_suspension();
+}
+
 int sampler_oldest_process(struct sampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);

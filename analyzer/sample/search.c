@@ -29,6 +29,8 @@ static bool add_thread(struct search *search, struct task_id id)
     /* With perf, a task that only the search finds may have been counted before it was lost. */
     bool is_new = search->has_begun && !tasks->hears_of_mappings;
     struct process *process = tasks_process(tasks, id.pid);
+    if (process && id.tid == id.pid)
+        is_new = false; /* another thread has taken the id by exec */
     if (!process) {
         struct task_stat leader;
         if (!task_read_stat((struct task_id){id.pid, id.pid}, &leader) ||

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -127,6 +128,7 @@ void task_run_promptly(void)
         uint64_t slice_ns, deadline_ns, period_ns;
     } attributes = {sizeof attributes, SCHED_OTHER, .nice = getpriority(PRIO_PROCESS, 0),
                     .slice_ns = SHORTEST_SLICE_NS};
+    prctl(PR_SET_TIMERSLACK, 1); /* or it wakes together with the program's own timers */
     if (sched_getscheduler(0) == SCHED_OTHER)
         syscall(SYS_sched_setattr, 0, &attributes, 0);
 }

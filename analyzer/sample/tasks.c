@@ -8,7 +8,9 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { COMMAND_BYTES = 1024 };
+enum {
+    LONGEST_LAG_NS = 1000000000, /* of a running thread's CPU time, on a CPU with no timer ticks */
+};
 
 struct process *tasks_process(const struct tasks *tasks, pid_t pid)
 {
@@ -34,52 +36,17 @@ static bool is_helper_name(const char *name)
     return false;
 }
 
-static char *read_program(pid_t pid)
+static void describe(struct process *process, const char *file, const char *name)
 {
-    char path[PATH_MAX];
-    AUTO_FREE char *link = memory_asprintf("/proc/%d/exe", pid);
-    ssize_t length = readlink(link, path, sizeof path - 1);
-    if (length <= 0)
-        return NULL;
-    path[length] = '\0';
-    *(strstr(path, " (deleted)") ?: path + length) = '\0';
-    return memory_strdup(path);
-}
-
-static char *read_command(pid_t pid)
-{
-    char text[COMMAND_BYTES];
-    ssize_t length = task_read((struct task_id){pid, pid}, "cmdline", text, sizeof text);
-    while (length > 0 && !text[length - 1])
-        length--;
-    for (ssize_t i = 0; i < length; i++)
-        if (!text[i])
-            text[i] = ' ';
-    return length > 0 ? memory_strdup(text) : NULL;
-}
-
-/* By the time that perf's record is read, the process may have ended or executed again. */
-static void describe(struct process *process, const char *program, const char *name)
-{
-    AUTO_FREE char *present = read_program(process->pid);
-    bool is_present = !program || (present && !strcmp(present, program));
-    free(process->program);
-    free(process->command);
-    process->program = memory_strdup(program ?: present ?: name);
-    process->command = (is_present ? read_command(process->pid) : NULL)
-                           ?: memory_strdup(text_basename(process->program));
-    process->is_helper |= is_helper_name(name) || is_helper_name(text_basename(process->program));
+    program_free(&process->program);
+    process->program = program_describe(process->pid, file, name);
+    process->is_helper |= is_helper_name(name) || is_helper_name(text_basename(process->program.file));
 }
 
 static bool passes_filter(const struct tasks *tasks, const struct process *process)
 {
-    if (!tasks->filter.program)
-        return true;
-    const char *wanted = text_basename(tasks->filter.program);
-    AUTO_FREE char *first_word =
-        memory_asprintf("%.*s", (int)strcspn(process->command, " "), process->command);
-    return !strcmp(wanted, text_basename(process->program)) ||
-           !strcmp(wanted, text_basename(first_word));
+    return !tasks->filter.program ||
+           !strcmp(text_basename(tasks->filter.program), text_basename(process->program.path));
 }
 
 /* Gives it an entry and an address space, if it is wanted. */
@@ -88,13 +55,13 @@ static void enter(struct tasks *tasks, struct process *process, const struct pro
     if (process->space)
         address_space_close(process->space);
     process->space = NULL;
-    process->is_wanted = process->program && !process->is_helper && passes_filter(tasks, process);
+    process->is_wanted = process->program.path && !process->is_helper && passes_filter(tasks, process);
     tasks->has_changed = true;
     if (!process->is_wanted)
         return;
     process->entry = sample_set_process(
         tasks->set, &(struct sample_process){(uint32_t)process->pid, (uint32_t)process->parent,
-                                             process->start, process->program, process->command});
+                                             process->start, process->program.path, process->program.command});
     process->space = forked_from && forked_from->space
                          ? address_space_fork(forked_from->space, process->pid, process->entry)
                          : address_space_open(tasks->unwinder, process->pid, process->entry);
@@ -147,10 +114,8 @@ struct process *tasks_fork(struct tasks *tasks, const struct process *parent, pi
     task_read_stat((struct task_id){pid, pid}, &stat);
     stat.parent = parent->pid;
     struct process *process = new_process(tasks, pid, &stat);
-    if (parent->program) {
-        process->program = memory_strdup(parent->program);
-        process->command = memory_strdup(parent->command);
-    }
+    if (parent->program.path)
+        process->program = program_copy(&parent->program);
     enter(tasks, process, parent);
     return process;
 }
@@ -158,11 +123,18 @@ struct process *tasks_fork(struct tasks *tasks, const struct process *parent, pi
 bool tasks_read_times(struct thread *thread)
 {
     struct task_times times;
-    /* Lower figures are another thread's: it has taken over the id, by exec or by reuse. */
-    if (!task_read_times(thread->id, &times) || times.cpu_ns < thread->times.cpu_ns)
+    if (!task_read_times(thread->id, &times))
         return false;
+    uint64_t now_ns = clock_now_ns();
+    /* Such figures are another thread's, which has taken over the id by exec. Its time so far has
+     * been counted under its own. The sums may wrap around. */
+    if (times.cpu_ns < thread->times.cpu_ns || times.queue_ns < thread->times.queue_ns ||
+        times.cpu_ns - thread->times.cpu_ns > now_ns - thread->read_ns + LONGEST_LAG_NS) {
+        thread->first.cpu_ns += times.cpu_ns - thread->times.cpu_ns;
+        thread->first.queue_ns += times.queue_ns - thread->times.queue_ns;
+    }
     thread->times = times;
-    thread->read_ns = clock_now_ns();
+    thread->read_ns = now_ns;
     thread->unread_cpu_ns = 0;
     return true;
 }
@@ -174,7 +146,7 @@ struct thread *tasks_add_thread(struct tasks *tasks, struct process *process, pi
     *thread = (struct thread){{process->pid, tid}, process, .entry = SAMPLE_NONE};
     snprintf(thread->name, sizeof thread->name, "%s", name);
     if (!start_ns) {
-        tasks_read_times(thread);
+        task_read_times(thread->id, &thread->times);
         thread->first = thread->times;
     }
     thread->since_ns = thread->read_ns = thread->looked_ns = start_ns ?: clock_now_ns();
@@ -212,7 +184,7 @@ static uint64_t cpu_used_ns(const struct thread *thread)
 
 static uint64_t queued_ns(const struct thread *thread)
 {
-    return amount_less(thread->times.queue_ns, thread->first.queue_ns);
+    return thread->times.queue_ns - thread->first.queue_ns;
 }
 
 void tasks_note_blocked(struct thread *thread, uint64_t now_ns)
@@ -259,7 +231,7 @@ static void settle(struct tasks *tasks, struct thread *thread, bool is_last)
     thread->counted_ns = MAX(thread->counted_ns, cpu_used_ns(thread));
     if (!thread->process->is_wanted) {
         ledger_free(ledger);
-        if (thread->process->program) /* else the command's exec is under way, and counts */
+        if (thread->process->program.path) /* else the command's exec is under way, and counts */
             memcpy(ledger->paid_ns, terms.total_ns, sizeof ledger->paid_ns);
         return;
     }
@@ -290,9 +262,9 @@ void tasks_exec(struct tasks *tasks, struct process *process, const char *progra
 
 void tasks_check_program(struct tasks *tasks, struct process *process)
 {
-    AUTO_FREE char *program = read_program(process->pid);
-    if (program && process->program &&
-        (process->is_executing || strcmp(program, process->program) != 0))
+    AUTO_FREE char *program = program_file(process->pid);
+    if (program && process->program.path &&
+        (process->is_executing || strcmp(program, process->program.file) != 0))
         tasks_exec(tasks, process, program);
     if (process->space)
         address_space_read_maps(process->space);
@@ -303,9 +275,9 @@ void tasks_update(struct tasks *tasks, struct thread *thread, const struct task_
     struct process *process = thread->process;
     /* Of a process that may not be traced, or has ended, only the name tells of an exec. */
     bool has_executed = stat->image ? stat->image != process->image
-                                    : !process->program && strcmp(stat->name, thread->name) != 0 &&
+                                    : !process->program.path && strcmp(stat->name, thread->name) != 0 &&
                                           (stat->state != 'R' || stat->is_exiting);
-    if (has_executed || stat->image || process->program)
+    if (has_executed || stat->image || process->program.path)
         tasks_rename(tasks, thread, stat->name);
     if (has_executed && !thread->has_events) {
         process->image = stat->image;
@@ -358,8 +330,7 @@ static void free_process(struct tasks *tasks, struct process *process)
     if (process->space)
         address_space_close(process->space);
     HASH_DEL(tasks->processes, process);
-    free(process->program);
-    free(process->command);
+    program_free(&process->program);
     free(process);
 }
 
@@ -373,11 +344,16 @@ static void free_thread(struct tasks *tasks, struct thread *thread)
 void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t end_ns)
 {
     struct process *process = thread->process;
+    bool has_other_id = thread->id.tid != process->pid;
     if (end_ns)
         tasks_note_blocked(thread, end_ns);
     settle(tasks, thread, true);
     free_thread(tasks, thread);
     tasks->has_changed = true;
+    struct task_stat heir;
+    if (has_other_id && !tasks->hears_of_mappings && !tasks_thread(tasks, process->pid) &&
+        task_read_stat((struct task_id){process->pid, process->pid}, &heir) && !heir.is_exiting)
+        tasks_add_thread(tasks, process, process->pid, heir.name, 0); /* it has executed */
     if (--process->thread_count)
         return;
     count_totals(tasks, process, read_totals(tasks, process));
@@ -415,7 +391,7 @@ void tasks_warn(struct tasks *tasks, const struct process *process, const char *
 {
     if (!process->is_wanted)
         return;
-    AUTO_FREE char *sentence = memory_asprintf("%s %s", text_basename(process->program), predicate);
+    AUTO_FREE char *sentence = memory_asprintf("%s %s", text_basename(process->program.path), predicate);
     sample_set_warn(tasks->set, sentence);
 }
 

@@ -5,13 +5,14 @@
 #pragma once
 #include "analyzer/recording/member.h"
 #include "analyzer/sample/ledger.h"
+#include "analyzer/sample/program.h"
 #include "analyzer/sample/task_files.h"
 #include "analyzer/unwind/unwind.h"
 
 struct process {
     pid_t pid, parent;
     uint64_t start, image;   /* as in task_stat */
-    char *program, *command; /* NULL while the root waits to execute its command */
+    struct program program; /* all NULL while the root waits to execute its command */
     size_t thread_count;
     bool is_helper;              /* one of hwprof's own */
     bool is_wanted;              /* else it is only followed, for what it may execute or start */

@@ -68,6 +68,12 @@ struct tracer {
     volatile sig_atomic_t is_due, is_seizing;
 };
 
+/* For all tracers. One counts as busy before it reads `is_suspending`, so either it sees that, or
+ * the handler sees it. */
+static atomic_bool is_suspending;
+static atomic_int busy_tracers;
+static struct sigaction earlier_suspension;
+
 static int by_tid(const void *left, const void *right)
 {
     return ORDER(((const struct candidate *)left)->id.tid,
@@ -348,15 +354,21 @@ static void *trace(void *context)
     struct timespec period = {(time_t)(tracer->period_ns / NS_PER_SECOND),
                               (long)(tracer->period_ns % NS_PER_SECOND)};
     timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
+    bool is_busy = false;
     for (uint64_t rest_until_ns = 0; !tracer->must_end;) {
         while (!tracer->is_due)
             collect(tracer, true);
         tracer->is_due = false;
-        bool is_held = tracer->is_held;
+        if (!is_busy)
+            busy_tracers++;
+        bool is_held = tracer->is_held || is_suspending;
         while (collect(tracer, false))
             continue;
         tend_attempts(tracer, is_held);
-        tracer->has_no_stops = is_held && !tracer->attempt_count;
+        is_busy = !is_held || tracer->attempt_count;
+        tracer->has_no_stops = !is_busy;
+        if (!is_busy)
+            busy_tracers--;
         uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), now_ns = clock_now_ns();
         if (is_held || now_ns < rest_until_ns)
             continue;
@@ -366,6 +378,7 @@ static void *trace(void *context)
     }
     pthread_sigmask(SIG_BLOCK, &ticks, NULL);
     timer_delete(timer);
+    busy_tracers -= is_busy;
     return NULL;
 }
 
@@ -419,6 +432,33 @@ void tracer_hold(struct tracer *tracer, bool is_held)
     uint64_t deadline_ns = clock_now_ns() + NS_PER_SECOND + tracer->period_ns;
     while (tracer->has_no_stops != is_held && clock_now_ns() < deadline_ns)
         usleep(NAP_US);
+}
+
+static void on_suspension(int signal)
+{
+    enum { MOST_NAPS = 2000, NAP_NS = 1000000 };
+    int saved_errno = errno;
+    is_suspending = true;
+    for (int naps = 0; busy_tracers && naps < MOST_NAPS; naps++)
+        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    struct sigaction ours;
+    sigaction(signal, &earlier_suspension, &ours);
+    raise(signal);
+    sigaction(signal, &ours, NULL);
+    is_suspending = false;
+    errno = saved_errno;
+}
+
+void tracer_guard_suspension(void)
+{
+    struct sigaction present;
+    sigaction(SIGTSTP, NULL, &present);
+    if (present.sa_handler == on_suspension || present.sa_handler == SIG_IGN)
+        return;
+    earlier_suspension = present;
+    sigaction(SIGTSTP,
+              &(struct sigaction){.sa_handler = on_suspension, .sa_flags = SA_RESTART | SA_NODEFER},
+              NULL);
 }
 
 void tracer_stop(struct tracer *tracer)

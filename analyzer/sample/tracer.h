@@ -38,4 +38,7 @@ uint64_t tracer_drain(struct tracer *tracer,
 /* Holding returns once no thread is traced, or after a second if one does not stop. */
 void tracer_hold(struct tracer *tracer, bool is_held);
 
+/* See sampler_guard_suspension. */
+void tracer_guard_suspension(void);
+
 void tracer_stop(struct tracer *tracer);

@@ -4,6 +4,7 @@
 #include "analyzer/util/amount.h"
 
 #include <sys/param.h>
+#include <sys/syscall.h>
 
 /* Fewer may be due to the injector, or to an exec. */
 enum { REFUSALS_TO_WARN = 4 };
@@ -44,6 +45,14 @@ static void take_sample(struct tasks *tasks, struct thread *thread,
     if (traced->was_queued && waits_has_blocked_in(thread, traced->system_call)) {
         thread->woken_ns += traced->span_ns - excess_ns;
         add_to_last_run(thread, excess_ns);
+        return;
+    }
+    /* Reading its CPU time has a thread preempted if that is overdue. So a tracer that waited for
+     * the CPU finds it there, wherever it has spent the time. */
+    if (traced->was_queued && thread->last_run.samples &&
+        traced->span_ns > tasks->period_ns + tasks->period_ns / 8 &&
+        (traced->system_call == SYS_clock_gettime || traced->system_call == SYS_getrusage)) {
+        add_to_last_run(thread, traced->ran_ns);
         return;
     }
     if (!is_of_present_program(tasks, thread, traced->stat.image) || !thread->process->is_wanted)

@@ -83,11 +83,9 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
         stay(tasks, thread, now_ns);
         return true;
     }
-    bool is_known_to_run = thread->has_events && (thread->last_switch == SWITCH_IN ||
-                                                  thread->last_switch == SWITCH_PREEMPTED);
-    if (!is_known_to_run && !tasks_read_times(thread))
+    if (!tasks_read_times(thread))
         return false;
-    if (!is_known_to_run && thread->is_blocked && thread->times.turns == thread->wait_turns) {
+    if (thread->is_blocked && thread->times.turns == thread->wait_turns) {
         stay(tasks, thread, thread->read_ns);
         return true;
     }
@@ -101,7 +99,7 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
     }
     uint64_t half_gap_ns = amount_less(now_ns, thread->looked_ns) / 2 + 1;
     note(thread, 0, half_gap_ns);
-    thread->is_blocked = !is_known_to_run && stat.state != 'R' && stat.state != 't' &&
+    thread->is_blocked = stat.state != 'R' && stat.state != 't' &&
                          tasks->counts_waits && thread->process->is_wanted &&
                          find_wait(tasks, thread, stat.state);
     thread->wait_turns = thread->times.turns;
@@ -109,7 +107,7 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
     if (thread->is_blocked)
         tasks_note_blocked(thread, thread->read_ns);
     thread->looked_ns = now_ns;
-    bool is_ignored = !thread->process->is_wanted && thread->process->program;
+    bool is_ignored = !thread->process->is_wanted && thread->process->program.path;
     thread->next_look_ns = is_ignored ? now_ns + LONGEST_REST_NS : 0;
     return true;
 }
