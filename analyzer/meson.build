@@ -1,6 +1,6 @@
 # Each folder adds to these two lists. The folders come in the order of their layers, after util/
 # and recording/, which the monitor shares.
-analyzer_sources = files('util/json_values.c')
+analyzer_sources = files('util/background.c', 'util/json_values.c')
 analyzer_libraries = [recording_dep, common_dep, dependency('jansson'), cc.find_library('m')]
 subdir('source')
 subdir('symbolize')

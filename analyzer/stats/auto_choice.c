@@ -13,9 +13,11 @@ enum {
     MOST_AT_ONCE = 24,
     MOST_EVER = 400,
     ENOUGH_SAMPLES = 200,
-    LONGEST_ROUND_NS = 2000000000, /* for a program that mostly waits */
-    PROBE_NS = 100,                /* a measured call, on a slow machine */
-    LEAST_CPU_PARTS = 5,           /* a program counts as using a fifth of a CPU at least */
+    LONGEST_ROUND_NS = 2000000000,   /* for a program that mostly waits */
+    PROBE_NS = 100,                  /* a measured call, on a slow machine */
+    SHORTEST_CALL_NS = 3 * PROBE_NS, /* on average; the probe would disturb a shorter one */
+    ENOUGH_CALLS = 100,
+    LEAST_CPU_PARTS = 20, /* a program counts as using this part of a CPU at least */
 };
 
 static const double least_share = 0.02;
@@ -23,6 +25,7 @@ static const double wrapper_share = 0.9; /* of a function's time, in one callee 
 /* Without it, noise would sooner or later drop functions that fit the allowance. */
 static const double tolerance = 1.6;
 
+/* Waits for a CPU say nothing about a function, and neither do idle ones. */
 struct time {
     uint64_t cpu, waiting;
 };
@@ -33,7 +36,7 @@ struct known {
     enum { UNTRIED, ON_TRIAL, KEPT, DROPPED } state;
     char *selector; /* once it is tried */
     struct time before;
-    double share; /* in the last round in which it ran */
+    double mean_ns; /* of its measured calls */
     uint64_t calls_before, recent_calls;
     UT_hash_handle hh;
 };
@@ -51,9 +54,11 @@ struct auto_choice {
 struct candidate {
     const struct sampled_function *function;
     struct known *known; /* NULL if it cannot be chosen */
+    struct time time;
     double share;
     size_t main_callee; /* a function index, found by a majority vote */
     double votes, in_main_callee, in_all;
+    const struct sampled_stack *last_stack; /* so that recursion counts once in `time` */
 };
 
 struct auto_choice *auto_choice_open(void)
@@ -79,9 +84,21 @@ size_t auto_choice_dropped(const struct auto_choice *choice)
     return choice->dropped;
 }
 
-static struct time time_of(const struct sampled_amount *amounts)
+/* The probes' own time is left out too, or it would draw more probes. */
+static struct time time_of(const struct sampled_stack *stack)
 {
-    return (struct time){amounts[SAMPLED_CPU].value, amounts[SAMPLED_WAITING].value};
+    for (size_t i = 0; i < stack->depth; i++)
+        if (stack->frames[i]->function->module->kind == SAMPLE_MODULE_HWPROF)
+            return (struct time){0};
+    return (struct time){stack->amounts[SAMPLED_CPU].value,
+                         stack->state == SAMPLE_WAITING ? stack->amounts[SAMPLED_WAITING].value
+                                                        : 0};
+}
+
+static void time_add(struct time *to, struct time more)
+{
+    amount_add(&to->cpu, more.cpu);
+    amount_add(&to->waiting, more.waiting);
 }
 
 static struct time time_since(struct time now, struct time before)
@@ -92,8 +109,11 @@ static struct time time_since(struct time now, struct time before)
 
 static struct moment moment_of(const struct samples *samples)
 {
-    return (struct moment){time_of(samples->whole), samples->whole[SAMPLED_CPU].samples,
-                           samples->duration_ns};
+    struct moment moment = {.samples = samples->whole[SAMPLED_CPU].samples,
+                            .ns = samples->duration_ns};
+    for (size_t s = 0; s < samples->stack_count; s++)
+        time_add(&moment.time, time_of(&samples->stacks[s]));
+    return moment;
 }
 
 /* Waits count by their part of all the time, so that a busy program's few waits do not. */
@@ -128,14 +148,14 @@ static void vote(struct candidate *caller, size_t callee, double weight)
     }
 }
 
-/* The first pass finds the only callee that can have most of each function's time, and the second
- * adds up what it has. Functions that cannot be chosen are seen through. */
+/* The first pass adds up each function's time, and finds the only callee that can have most of it.
+ * The second adds up what that has. Functions that cannot be chosen are seen through. */
 static void weigh_callees(struct candidate *candidates, const struct samples *samples,
                           bool is_first_pass)
 {
     for (size_t s = 0; s < samples->stack_count; s++) {
         const struct sampled_stack *stack = &samples->stacks[s];
-        struct time time = time_of(stack->amounts);
+        struct time time = time_of(stack);
         double weight = (double)time.cpu + (double)time.waiting;
         size_t callee = SIZE_MAX;
         for (size_t i = 0; i < stack->depth; i++) {
@@ -145,6 +165,9 @@ static void weigh_callees(struct candidate *candidates, const struct samples *sa
                 continue;
             if (is_first_pass) {
                 vote(candidate, callee, weight);
+                if (candidate->last_stack != stack)
+                    time_add(&candidate->time, time);
+                candidate->last_stack = stack;
             } else {
                 candidate->in_all += weight;
                 candidate->in_main_callee += candidate->main_callee == callee ? weight : 0;
@@ -171,38 +194,30 @@ static int by_share(const void *left, const void *right)
 static struct candidate *rank(struct auto_choice *choice, const struct samples *samples,
                               bool is_round, size_t *count)
 {
-    struct time whole = time_of(samples->whole);
+    struct time whole = moment_of(samples).time;
     whole = is_round ? time_since(whole, choice->proposed.time) : whole;
     struct candidate *candidates = memory_calloc(samples->function_count, sizeof *candidates);
     for (size_t f = 0; f < samples->function_count; f++) {
         const struct sampled_function *function = samples->functions[f];
         struct known *known = known_of(choice, function);
-        if (!known || known->state == DROPPED)
-            continue;
-        struct time time = time_of(function->total);
-        double share = share_of(is_round ? time_since(time, known->before) : time, whole);
-        candidates[f] = (struct candidate){function, known, share, .main_callee = SIZE_MAX};
+        if (known && known->state != DROPPED)
+            candidates[f] = (struct candidate){function, known, .main_callee = SIZE_MAX};
     }
     weigh_callees(candidates, samples, true);
     weigh_callees(candidates, samples, false);
     *count = 0;
     for (size_t f = 0; f < samples->function_count; f++) {
         struct candidate candidate = candidates[f];
-        if (candidate.known && is_round) {
-            candidate.known->before = time_of(candidate.function->total);
-            candidate.known->share = candidate.share ?: candidate.known->share;
-        }
-        if (candidate.known && candidate.share >= least_share && !is_wrapper(&candidate))
+        if (!candidate.known)
+            continue;
+        struct time before = is_round ? candidate.known->before : (struct time){0};
+        candidate.share = share_of(time_since(candidate.time, before), whole);
+        candidate.known->before = is_round ? candidate.time : candidate.known->before;
+        if (candidate.share >= least_share && !is_wrapper(&candidate))
             candidates[(*count)++] = candidate;
     }
     ARRAY_SORT(candidates, *count, by_share);
     return candidates;
-}
-
-static void append_selector(char **list, const char *selector)
-{
-    AUTO_FREE char *old = *list;
-    *list = memory_asprintf("%s%s%s", old ?: "", old ? "," : "", selector);
 }
 
 char *auto_choice_propose(struct auto_choice *choice, const struct samples *samples)
@@ -226,7 +241,7 @@ char *auto_choice_propose(struct auto_choice *choice, const struct samples *samp
         known->state = ON_TRIAL;
         known->selector = sampled_selector(samples, candidates[i].function);
         choice->tried++;
-        append_selector(&list, known->selector);
+        memory_append(&list, ",", known->selector);
     }
     return list;
 }
@@ -238,9 +253,12 @@ static double count_calls(struct known *known, const struct profile *measured)
     size_t count = 0;
     struct error ignored;
     profile_select(measured, known->selector, &functions, &count, &ignored);
-    uint64_t calls = 0;
-    for (size_t f = 0; f < count; f++)
+    uint64_t calls = 0, time_ns = 0;
+    for (size_t f = 0; f < count; f++) {
         amount_add(&calls, functions[f]->row.calls);
+        amount_add(&time_ns, functions[f]->row.metrics[PROFILE_TIME].total);
+    }
+    known->mean_ns = (double)time_ns / fmax((double)calls, 1);
     known->recent_calls = amount_less(calls, known->calls_before);
     known->calls_before = calls;
     return (double)known->recent_calls * PROBE_NS;
@@ -249,8 +267,7 @@ static double count_calls(struct known *known, const struct profile *measured)
 static int shortest_first(const void *left, const void *right)
 {
     const struct known *a = *(void *const *)left, *b = *(void *const *)right;
-    return ORDER(a->share * (double)b->recent_calls, b->share * (double)a->recent_calls)
-               ?: strcmp(a->key, b->key);
+    return ORDER(a->mean_ns, b->mean_ns) ?: strcmp(a->key, b->key);
 }
 
 char *auto_choice_review(struct auto_choice *choice, const struct samples *samples,
@@ -271,17 +288,20 @@ char *auto_choice_review(struct auto_choice *choice, const struct samples *sampl
     }
     double least_ns = (double)amount_less(now.ns, choice->reviewed.ns) / LEAST_CPU_PARTS;
     double cpu_ns = (double)time_since(now.time, choice->reviewed.time).cpu;
-    double allowed_ns = fmax(cpu_ns - probes_ns, least_ns) * AUTO_ALLOWANCE_PERCENT / 100;
+    double allowed_ns = fmax(cpu_ns, least_ns) * AUTO_ALLOWANCE_PERCENT / 100;
     choice->reviewed = now;
-    if (probes_ns <= slack * allowed_ns)
-        return NULL;
+    allowed_ns = probes_ns <= slack * allowed_ns ? INFINITY : allowed_ns;
     ARRAY_SORT(called, count, shortest_first);
     char *list = NULL;
-    for (size_t i = 0; i < count && probes_ns > allowed_ns; i++) {
+    for (size_t i = 0; i < count; i++) {
+        bool is_too_short = called[i]->calls_before >= ENOUGH_CALLS &&
+                            called[i]->mean_ns * slack < SHORTEST_CALL_NS;
+        if (probes_ns <= allowed_ns && !is_too_short)
+            continue;
         probes_ns -= (double)called[i]->recent_calls * PROBE_NS;
         called[i]->state = DROPPED;
         choice->dropped++;
-        append_selector(&list, called[i]->selector);
+        memory_append(&list, ",", called[i]->selector);
     }
     return list;
 }
@@ -296,7 +316,7 @@ char *auto_choice_result(struct auto_choice *choice, const struct samples *sampl
         if (choice->tried && known->state == UNTRIED)
             continue;
         AUTO_FREE char *selector = sampled_selector(samples, candidates[i].function);
-        append_selector(&list, selector);
+        memory_append(&list, ",", selector);
         listed++;
     }
     return list;

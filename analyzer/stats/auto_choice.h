@@ -2,8 +2,9 @@
  *
  * Samples say which functions carry the time, but not how often they are called. So the choice goes
  * in rounds. The functions with the most time since the last round are put on trial. Their calls
- * are then counted for a moment, and the shortest are dropped until the probes fit the allowance.
- * Rounds go on as long as the program does, since a server's start-up is not its work.
+ * are then counted for a moment, and the shortest are dropped until the probes fit the allowance,
+ * as are any that take little longer than a probe. Rounds go on as long as the program does, since
+ * a server's start-up is not its work.
  *
  * A function that only passes its time on to one other is left out, unless that one was dropped. */
 #pragma once

@@ -29,7 +29,7 @@ static int by_key(const void *left, const void *right)
         if (a->functions[i] != b->functions[i])
             return ORDER(a->functions[i] ? a->functions[i]->index + 1 : 0,
                          b->functions[i] ? b->functions[i]->index + 1 : 0);
-    return strcmp(a->text ?: "", b->text ?: "") ?: ORDER(a->line, b->line);
+    return strcmp(a->text ?: "", b->text ?: "") ?: ORDER(a->line, b->line) ?: ORDER(a->in_kernel, b->in_kernel);
 }
 
 static int by_rank(const void *left, const void *right)
@@ -150,13 +150,19 @@ static bool inside_of(const struct question *question, const struct sampled_stac
     size_t i = 0;
     while (i < stack->depth &&
            (!stack->frames[i]->function->measured || stack->frames[i]->inlined_into))
-        i++;
+        if (stack->frames[i++]->function->module->kind == SAMPLE_MODULE_HWPROF)
+            return false;
     if (i == stack->depth || stack->frames[i]->function->measured != question->measured)
         return false;
-    if (stack->state == SAMPLE_ON_CPU)
-        key->functions[0] = stack->frames[0]->function;
-    else
+    if (stack->state != SAMPLE_ON_CPU) {
         name_wait(stack, i + 1, key);
+        return true;
+    }
+    const struct sampled_frame *const *frame = stack->frames;
+    for (; frame < stack->frames + i && (*frame)->function->module->kind == SAMPLE_MODULE_KERNEL;
+         frame++)
+        key->in_kernel = true;
+    key->functions[0] = (*frame)->function;
     return true;
 }
 

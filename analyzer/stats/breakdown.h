@@ -11,6 +11,7 @@ struct part_key {
     const struct sampled_function *functions[BREAKDOWN_CALLERS]; /* innermost first */
     const char *text;                                            /* a wait, or a file */
     uint32_t line;
+    bool in_kernel; /* on behalf of the function */
 };
 
 struct part {
@@ -41,8 +42,9 @@ struct breakdown breakdown_callees(const struct samples *samples,
                                    const struct sampled_function *function,
                                    enum sampled_measure measure);
 
-/* The samples that no other measured function was nearer to: by innermost function on the CPU, and
- * as in breakdown_waits off it. They are sorted by all of their time. */
+/* The samples that no other measured function was nearer to: by innermost function outside the
+ * kernel on the CPU, and as in breakdown_waits off it. They are sorted by all of their time. The
+ * probe is left out, as it is from measured figures. */
 struct breakdown breakdown_inside(const struct samples *samples,
                                   const struct profile_function *measured);
 

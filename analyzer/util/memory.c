@@ -59,6 +59,13 @@ char *memory_asprintf(const char *format, ...)
     return text;
 }
 
+void memory_append(char **list, const char *separator, const char *item)
+{
+    char *old = *list;
+    *list = old ? memory_asprintf("%s%s%s", old, separator, item) : memory_strdup(item);
+    free(old);
+}
+
 void *array_grow(void *array, size_t count, size_t size)
 {
     bool failed = false;

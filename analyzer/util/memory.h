@@ -18,6 +18,9 @@ __attribute__((returns_nonnull, format(printf, 1, 2))) char *memory_asprintf(con
 __attribute__((returns_nonnull, format(printf, 1, 0))) char *memory_vasprintf(const char *format,
                                                                               va_list args);
 
+/* Appends `item` to *list, which may be NULL, with `separator` before it unless it is the first. */
+void memory_append(char **list, const char *separator, const char *item);
+
 /* Makes room for element `count` of an array that only this function has ever sized. */
 __attribute__((returns_nonnull)) void *array_grow(void *array, size_t count, size_t size);
 

@@ -64,6 +64,8 @@ static struct guard_news describe(const struct running *running,
     AUTO_FREE char *label = is_window ? named_process_label(running->pid, live)
                                       : named_process_label_all(attach, running->pid);
     AUTO_FREE char *functions = named_process_functions(attach);
+    if (running->sampling->automatic)
+        memory_append(&functions, " and ", "the functions that samples point to");
     AUTO_FREE char *recording = named_process_recording(attach);
     if (is_window)
         snprintf(news.text, sizeof news.text, "%s: taking a window%s%s%s", label,
@@ -102,7 +104,8 @@ static bool serve(const struct running *running, uint64_t run_id, int socket)
     struct injector_result attach = {0};
     struct error err;
     int code = check_measured(running, &err);
-    if (run_settings_select_nothing(run) && (code == 0 || !run_settings_wants_heap(run))) {
+    bool needs_core = run_settings_wants_heap(run) || running->sampling->automatic;
+    if (run_settings_select_nothing(run) && (code == 0 || !needs_core)) {
         if (code == -ENOENT)
             cli_usage_error("process %d is not measured yet, so name the functions with -f; "
                             "'hwprof list %d' shows what there is",

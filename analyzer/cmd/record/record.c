@@ -25,7 +25,7 @@ struct record_job {
     const char *pid_text, *report_path;
     struct running running; /* with -p */
     struct sampling sampling;
-    bool forbids_sampling;
+    bool forbids_sampling, is_automatic;
     char *pattern, *program;
     uint64_t runs;
     bool no_report, waits;
@@ -37,11 +37,27 @@ struct record_job {
     struct paths recordings;
 };
 
+static void choose_automatically(struct record_job *job)
+{
+    if (job->runs > 1)
+        exit(cli_usage_error("--auto could choose differently in each run; use it once, and give "
+                             "-r the selectors that it prints"));
+    if (job->forbids_sampling || job->sampling.options.event)
+        exit(cli_usage_error("--auto chooses by samples of time, so it does not go with %s",
+                             job->forbids_sampling ? "--sample off" : "--sample-event"));
+    job->settings.selectors = job->settings.selectors ?: "";
+    job->sampling.options.hz = job->sampling.options.hz ?: SAMPLER_DEFAULT_HZ;
+    job->sampling.automatic = automatic_open(&job->settings, &job->running.filter);
+}
+
 static void parse(struct record_job *job, int argc, char **argv)
 {
     const char *runs = NULL, *format = NULL, *duration = NULL, *rate = NULL;
     const struct cli_option options[] = {
         RUN_SETTINGS_OPTIONS(job->settings),
+        {"auto", 0, NULL,
+         "Sample, choose the functions that carry the time,\nand measure their calls",
+         .flag = &job->is_automatic},
         {"sample", 0, "HZ", "Sample stacks at this rate, beside -f too; 999\nwithout -f, or off",
          .text = &rate},
         {"sample-event", 0, "EVENT",
@@ -89,6 +105,8 @@ static void parse(struct record_job *job, int argc, char **argv)
     if (rate && !job->forbids_sampling)
         job->sampling.options.hz = (uint32_t)cli_number("--sample", rate, 1, SAMPLER_MAX_HZ);
     run_settings_gather(&job->settings);
+    if (job->is_automatic)
+        choose_automatically(job);
 }
 
 static bool uses_library(const struct record_job *job)
@@ -221,7 +239,10 @@ static bool run_once(struct record_job *job, struct launch_result *result)
         .context = &job->sampling,
     };
     struct error err;
-    return launch_run(&launch, result, &err) == 0 || !cli_fail(&err);
+    *result = (struct launch_result){.status = EXIT_BAD_INPUT};
+    return (automatic_prepare(job->sampling.automatic, job->pattern, false, &err) == 0 &&
+            launch_run(&launch, result, &err) == 0) ||
+           !cli_fail(&err);
 }
 
 /* Returns the status of the first run that failed, or 0. */
@@ -294,6 +315,8 @@ static int record(struct record_job *job)
     int status = run_all(job);
     if (job->recordings.count && !job->no_report && write_report(job, &err) < 0)
         cli_fail(&err);
+    if (job->recordings.count)
+        automatic_conclude(job->sampling.automatic);
     fclose(job->report);
     if (launches_library(job) && !daemons_announce(job->done, job->waits)) {
         log_writer_remove(&job->recordings);
@@ -312,6 +335,7 @@ int cmd_record(int argc, char **argv)
     int status = record(&job);
     paths_free(&job.recordings);
     paths_free(&job.windows);
+    automatic_close(job.sampling.automatic);
     run_settings_free(&job.settings);
     free(job.pattern);
     free(job.program);

@@ -137,7 +137,9 @@ static int measure(struct run *run, const struct guard_news *news, struct error 
     struct error ignored;
     if (!running->sampling->is_alone)
         process_tree_open(&run->tree, running->pid, &running->filter, &ignored);
-    if (sampling_start(running->sampling, running->pid, run->id, err) < 0)
+    if (automatic_prepare(running->sampling->automatic, running->pattern, news->is_window, err) <
+            0 ||
+        sampling_start(running->sampling, running->pid, run->id, err) < 0)
         return err->code;
     if (news->is_window && open_window(run, err) < 0)
         return err->code;
@@ -192,6 +194,7 @@ bool running_record(const struct running *running, struct launch_result *result,
     bool is_measured = !is_guarded || guard_start(&guard, running, result->run_id);
     if (is_measured) {
         int code = measure(&run, &guard.news, &err);
+        sampling_end(running->sampling);
         bool is_restored = !is_guarded || guard_finish(&guard, running);
         if (code == 0 && guard.news.is_window)
             code = save_window(&run, windows, &err);

@@ -9,7 +9,6 @@
 #include "common/util/util.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -59,21 +58,13 @@ static char *pattern_beside(const char *pattern)
     return memory_asprintf("%.*s.samples.hwp", (int)stem, pattern);
 }
 
-static bool rests(struct sampling *sampling, uint64_t rest_ns)
-{
-    uint64_t until_ns = clock_now_ns() + rest_ns;
-    const struct timespec until = {(time_t)(until_ns / NS_PER_SECOND),
-                                   (long)(until_ns % NS_PER_SECOND)};
-    return sem_clockwait(&sampling->must_end, CLOCK_MONOTONIC, &until) != 0;
-}
-
 /* A failure is left for the last write to report. */
 static void *save_regularly(void *context)
 {
     struct sampling *sampling = context;
     AUTO_FREE char *pattern =
         sampling->is_alone ? memory_strdup(sampling->pattern) : pattern_beside(sampling->pattern);
-    for (uint64_t rest_ns = FIRST_SAVE_NS; rests(sampling, rest_ns);) {
+    for (uint64_t rest_ns = FIRST_SAVE_NS; background_rests(&sampling->saver, rest_ns);) {
         uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         struct sample_set *set = (struct sample_set *)sampler_lock(sampling->sampler);
         struct snapshot *samples = snapshot_of(sampling, set, PROCESS_KILLED);
@@ -99,17 +90,13 @@ int sampling_start(struct sampling *sampling, int pid, uint64_t run_id, struct e
     }
     sampling->pid = pid;
     sampling->run_id = run_id;
-    sem_init(&sampling->must_end, 0, 0);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&sampling->saver, NULL, save_regularly, sampling);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!cause)
-        return 0;
-    sampler_stop(sampling->sampler, NULL);
-    sampling->sampler = NULL;
-    return error_set(err, -cause, "cannot start a thread to save samples: %s", strerror(cause));
+    if (background_start(&sampling->saver, save_regularly, sampling, err) < 0) {
+        sampler_stop(sampling->sampler, NULL);
+        sampling->sampler = NULL;
+        return err->code;
+    }
+    automatic_start(sampling->automatic, sampling->sampler, run_id);
+    return 0;
 }
 
 void sampling_catch_up(struct sampling *sampling)
@@ -122,6 +109,7 @@ void sampling_end(struct sampling *sampling)
 {
     if (sampling->sampler)
         sampler_end(sampling->sampler);
+    automatic_end(sampling->automatic);
 }
 
 /* The recording of the last program that the root ran, or NULL. The caller frees it. */
@@ -165,9 +153,8 @@ bool sampling_finish(struct sampling *sampling, const char *window)
 {
     if (!sampling->sampler)
         return true;
-    sampler_end(sampling->sampler);
-    sem_post(&sampling->must_end);
-    pthread_join(sampling->saver, NULL);
+    sampling_end(sampling);
+    background_end(&sampling->saver);
     struct sample_set set;
     sampler_stop(sampling->sampler, &set);
     sampling->sampler = NULL;

@@ -3,11 +3,10 @@
  * They are written every few seconds, so that a killed hwprof loses little. Where functions are
  * measured too, that file has ".samples" in its name, and at the end joins the root's recording. */
 #pragma once
+#include "analyzer/cmd/record/automatic.h"
 #include "analyzer/recording/find_recordings.h"
 #include "analyzer/sample/sampler.h"
-
-#include <pthread.h>
-#include <semaphore.h>
+#include "analyzer/util/background.h"
 
 struct sampling {
     /* The caller sets these once, for all runs. `options.hz` is 0 if nothing is to be sampled. */
@@ -15,13 +14,13 @@ struct sampling {
     const char *pattern, *program;
     bool is_alone;    /* the library is not used */
     bool is_optional; /* the user has not asked for it, so the run goes on if it cannot start */
+    struct automatic *automatic; /* NULL without --auto */
 
     struct sampler *sampler; /* NULL between runs */
     int pid;
     uint64_t run_id;
     char *path;
-    pthread_t saver;
-    sem_t must_end;
+    struct background saver;
 };
 
 /* Each of these does nothing if nothing is to be sampled, or is being sampled. */

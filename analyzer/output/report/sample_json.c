@@ -55,6 +55,8 @@ static json_t *parts_json(const struct samples *samples, struct breakdown breakd
             json_object_set_new(json, "name",
                                 json_bytes(key->functions[0] ? key->functions[0]->name : ""));
         }
+        if (key->in_kernel)
+            json_object_set_new(json, "in_kernel", json_true());
         json_array_append_new(parts, with_amounts(samples, json, breakdown.parts[p].amounts));
     }
     free(breakdown.parts);

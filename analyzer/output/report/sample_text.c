@@ -14,7 +14,7 @@ enum {
     MOST_IDLE_WAITS = 3,
     MOST_PARTS = 8,
     MOST_IN_DETAIL = 3,     /* functions that get their lines, callers and callees */
-    MOST_LOOKED_INTO = 10,  /* measured functions whose self time is broken down */
+    MOST_LOOKED_INTO = 5,   /* measured functions whose self time is broken down */
     MOST_BESIDE_CALLS = 10, /* sampled functions below a report of measured calls */
     CALLER_COLUMNS = 40,
     NEGLIGIBLE_PARTS = 1000,
@@ -103,16 +103,29 @@ __attribute__((format(printf, 2, 3))) static void heading(const struct report_vi
     remark(view, 0, STYLE_BOLD, "%s", text);
 }
 
+static bool is_program(const struct sampled_module *module)
+{
+    const char *file = text_basename(module->path);
+    return module->kind == SAMPLE_MODULE_ELF && *file != '[' && !strstr(file, ".so");
+}
+
+static bool is_only_program(const struct samples *samples, const struct sampled_module *module)
+{
+    for (size_t m = 0; m < samples->module_count; m++)
+        if (is_program(samples->modules[m]) != (samples->modules[m] == module))
+            return false;
+    return true;
+}
+
 static const char *marks_of(struct report_view *view, const struct sampled_function *function)
 {
     const char *inlined = function->inlined          ? " [inlined]"
                           : function->partly_inlined ? " [partly inlined]"
                                                      : "";
     const char *file = text_basename(function->module->path);
-    bool is_plain = !*file || strstr(function->name, file);
-    for (size_t p = 0; p < view->profile->process_count && !is_plain; p++)
-        is_plain = strcmp(file, text_basename(view->profile->processes[p]->program)) == 0;
-    return is_plain ? inlined : kept(view, "%s [%s]", inlined, file + (*file == '['));
+    bool is_plain = !*file || strstr(function->name, file) ||
+                    is_only_program(view->sampled->samples, function->module);
+    return is_plain ? inlined : kept(view, *file == '[' ? "%s %s" : "%s [%s]", inlined, file);
 }
 
 static void write_functions(struct report_view *view, const struct sampled_function **functions,
@@ -156,7 +169,7 @@ static struct line line_of(struct report_view *view, const struct part *part, co
             line.marks = kept(view, " [thread %s]", part->thread_name);
     } else if (key->functions[0]) {
         line.name = key->functions[0]->name;
-        line.marks = marks_of(view, key->functions[0]);
+        line.marks = key->in_kernel ? " [in the kernel]" : marks_of(view, key->functions[0]);
     }
     return line;
 }
@@ -327,8 +340,12 @@ void sample_text_append(struct report_view *view)
                                                                (struct sampled_amount){0})),
                                                            0})
                     .text);
+    AUTO_FREE struct view_row *rows = memory_calloc(view->function_count, sizeof *rows);
+    memcpy(rows, view->functions, view->function_count * sizeof *rows);
+    order_rows(&(struct order){ORDER_BY_METRIC, PROFILE_TIME, .statistic = STATISTIC_SELF}, rows,
+               view->function_count);
     for (size_t f = 0; f < MIN(view->function_count, MOST_LOOKED_INTO); f++)
-        write_inside(view, view->functions[f].function);
+        write_inside(view, rows[f].function);
     if (sampled->chosen)
         return;
     count = MIN(sampled->function_count, MOST_BESIDE_CALLS);

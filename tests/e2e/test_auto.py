@@ -1,0 +1,135 @@
+"""`record --auto` chooses functions from samples, and measures them in the same run."""
+
+import json
+import re
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+import support
+
+SERVER = "auto/server.c"
+
+
+def selectors_in(messages):
+    (command,) = re.findall(r"^ +(hwprof record -f .*)$", messages, re.M)
+    return shlex.split(command)[-1].split(",")
+
+
+def calls_so_far(target, name):
+    done = support.hwprof("report", "--format", "json", "-f", name, target)
+    rows = json.loads(done.stdout)["functions"] if done.returncode == 0 else []
+    return sum(row["calls"] for row in rows)
+
+
+def await_choice(target):
+    """Until the request path is measured, and the tiny function has been tried and dropped."""
+
+    def has_chosen():
+        tiny, requests = calls_so_far(target, "hash_byte"), calls_so_far(target, "parse")
+        support.wait_for(lambda: calls_so_far(target, "execute") > 100, "measured requests")
+        moved_on = calls_so_far(target, "parse") > requests
+        return moved_on and 0 < tiny == calls_so_far(target, "hash_byte")
+
+    support.wait_for(has_chosen, "the choice")
+
+
+def code_of(pid):
+    ranges = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
+    span = next(words[0] for words in ranges if "x" in words[1] and words[-1].endswith("/server"))
+    start, end = (int(address, 16) for address in span.split("-"))
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        memory.seek(start)
+        return memory.read(end - start)
+
+
+@pytest.mark.parametrize("denies_perf", [False, True])
+def test_a_command_gets_its_request_path_measured_after_its_start_up(tmp_path, denies_perf):
+    prefix = support.confine("perf-denied") if denies_perf else []
+    record = [support.HWPROF, "record", "--auto", "-o", tmp_path / "run.hwp"]
+    command = [*prefix, *record, "--", support.build(SERVER), tmp_path / "stop"]
+    with support.background(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+        await_choice(tmp_path / "run.hwp")
+        (tmp_path / "stop").touch()
+        output, messages = run.communicate(timeout=support.TIMEOUT_S)
+    assert run.returncode == 0, messages
+    chosen = selectors_in(messages)
+    assert {"handle", "parse", "execute"} <= set(chosen), messages
+    assert not {"hash_byte", "dispatch"} & set(chosen), "too short, and a mere wrapper"
+    assert "Inside the self time of parse" in messages
+
+    assert [path.name for path in tmp_path.glob("*.hwp")] == ["run.hwp"]
+    report = support.report(tmp_path / "run.hwp")
+    execute = support.function(report, "execute")
+    assert 100 < execute["calls"] < int(output)
+    assert execute["measured_for_ns"] < report["duration_ns"]
+    sampled = {row["name"]: row for row in report["samples"]["functions"]}
+    inside = {part.get("name") for part in sampled["parse"]["inside"]}
+    assert "hash_byte" in inside and "execute" not in inside
+
+    again = ["record", "--no-report", "-f", ",".join(chosen), "-o", tmp_path / "again.hwp"]
+    support.hwprof(*again, "--", support.build(SERVER), tmp_path / "stop", check=True)
+    assert support.report(tmp_path / "again.hwp")["skipped"] == []
+
+
+@pytest.mark.parametrize("measured", [None, "dispatch"])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_running_process_is_left_as_it_was(tmp_path, measured, ending):
+    prefix = support.preload(measured, {"HWPROF_QUIET": 1}) if measured else []
+    command = [*prefix, support.build(SERVER), tmp_path / "stop"]
+    with support.background(command, cwd=tmp_path, stdout=subprocess.PIPE) as server:
+        maps = Path(f"/proc/{server.pid}/maps")
+        support.wait_for(lambda: "/server" in maps.read_text(), "the server")
+        if measured:
+            support.wait_for(lambda: calls_so_far(server.pid, measured), "a request")
+        before = code_of(server.pid)
+        record = [support.HWPROF, "record", "--auto", "-p", server.pid]
+        with support.background(record, cwd=tmp_path, stderr=subprocess.PIPE) as run:
+            await_choice(server.pid)
+            assert code_of(server.pid) != before
+            run.send_signal(ending)
+            messages = run.communicate(timeout=support.TIMEOUT_S)[1]
+        assert ending == signal.SIGKILL or "execute" in selectors_in(messages)
+        assert code_of(server.pid) == before, messages
+        (tmp_path / "stop").touch()
+        assert int(server.communicate(timeout=support.TIMEOUT_S)[0]) > 100
+
+
+def test_a_run_that_is_too_short_to_choose_says_so_and_has_its_samples(tmp_path):
+    done = support.hwprof("record", "--auto", "--", "sleep", "0.05", cwd=tmp_path, check=True)
+    assert "no function both had" in done.stderr or "the run was over before" in done.stderr
+    assert support.report(tmp_path)["samples"]["off_cpu_ns"] > 0
+
+
+@pytest.mark.parametrize("options", [["-r", "2"], ["--sample", "off"], ["--sample-event", "cs"]])
+def test_options_that_defeat_the_choice_are_refused(tmp_path, options):
+    done = support.hwprof("record", "--auto", *options, "--", "true", cwd=tmp_path)
+    assert done.returncode == 2 and "--auto" in done.stderr
+
+
+@pytest.mark.slow
+def test_redis_gets_its_request_path_measured(tmp_path):
+    def ask(*words):
+        return support.run([support.need("redis-cli"), "-s", "socket", *words], cwd=tmp_path).stdout
+
+    server = [support.need("redis-server"), "--port", 0, "--unixsocket", "socket", "--save", ""]
+    load = [support.need("redis-benchmark"), "-s", "socket", "-t", "hset", "-n", 300_000, "-q"]
+    with support.background([*server, "--logfile", "log"], cwd=tmp_path) as redis:
+        support.wait_for(lambda: ask("ping") == "PONG\n", "Redis")
+        done = support.hwprof("record", "--auto", "-p", redis.pid, "--", *load, cwd=tmp_path)
+        assert done.returncode == 0 and "calls=300000," in ask("info", "commandstats")
+    assert "readQueryFromClient" in selectors_in(done.stderr)
+    assert 1000 < support.function(support.report(tmp_path), "readQueryFromClient")["calls"] < 3e5
+
+
+@pytest.mark.slow
+def test_ceph_gets_its_write_path_measured_and_not_just_its_start_up(tmp_path):
+    record = [support.HWPROF, "record", "--auto", "--no-report", "-o", tmp_path / "osd.hwp", "--"]
+    said = support.ceph("bluestore", record, tmp_path)
+    assert (said["writes"], said["osd_exit_status"]) == (10000, 0)
+    rows = support.report(tmp_path / "osd.hwp")["functions"]
+    busy = " ".join(row["name"] for row in rows if row["calls"] > 1000)
+    assert re.search(r"PrimaryLogPG::(do_op|do_request|execute_ctx)|OSD::dequeue_op", busy), busy
+    assert "BlueStore::" in busy or "rocksdb::" in busy, busy
