@@ -1,4 +1,5 @@
 /* load: from paths to profiles. See profile.h. */
+#include "analyzer/profile/build_tools.h"
 #include "analyzer/profile/merge.h"
 #include "analyzer/recording/gather.h"
 #include "analyzer/recording/repeats.h"
@@ -55,6 +56,8 @@ static int read_batch(struct batch *batch, char *const *names, size_t name_count
     };
     int status = gather_read(&batch->found, err);
     batch->unread_count = batch->found.warning_count;
+    if (status == 0 && !options->filter.program)
+        build_tools_leave_out(&batch->found);
     if (status == 0 && !batch->found.snapshots.count && !options->lenient)
         return error_set(err, -ENODATA, "the run left no recording");
     return status;

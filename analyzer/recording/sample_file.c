@@ -94,29 +94,32 @@ int sample_file_add(const char *path, struct snapshot *samples, struct error *er
     return status;
 }
 
-static bool is_kept(const struct sample_set *set, const struct sample_process *process,
-                    const struct target_filter *filter)
-{
-    return (!filter->no_children || process->pid == set->processes[0].pid) &&
-           (!filter->program ||
-            strcmp(text_basename(filter->program), text_basename(process->program)) == 0);
-}
-
-bool sample_file_narrow(struct snapshot *samples, const struct target_filter *filter)
+bool sample_file_keep(struct snapshot *samples, const bool *is_kept)
 {
     struct sample_set *set = samples->sampled;
     size_t kept = 0;
     for (const struct sample_count *count = set->counts; count < set->counts + set->count_count;
          count++)
-        if (is_kept(set, &set->processes[set->threads[count->key.thread].process], filter))
+        if (is_kept[set->threads[count->key.thread].process])
             set->counts[kept++] = *count;
     set->count_count = kept;
-    if (!set->process_count || is_kept(set, root_of(set), filter))
+    if (!set->process_count || is_kept[root_of(set) - set->processes])
         return true;
     for (size_t i = 0; i < set->process_count; i++)
-        if (is_kept(set, &set->processes[i], filter)) {
+        if (is_kept[i]) {
             name_process(samples, &set->processes[i]);
             return true;
         }
     return false;
+}
+
+bool sample_file_narrow(struct snapshot *samples, const struct target_filter *filter)
+{
+    const struct sample_set *set = samples->sampled;
+    AUTO_FREE bool *is_kept = memory_calloc(set->process_count, sizeof *is_kept);
+    for (size_t i = 0; i < set->process_count; i++)
+        is_kept[i] = (!filter->no_children || set->processes[i].pid == set->processes[0].pid) &&
+                     (!filter->program || !strcmp(text_basename(filter->program),
+                                                  text_basename(set->processes[i].program)));
+    return sample_file_keep(samples, is_kept);
 }

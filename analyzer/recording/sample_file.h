@@ -30,6 +30,10 @@ int sample_file_write(const char *path, struct snapshot *samples, struct error *
  * if a process still writes that. */
 int sample_file_add(const char *path, struct snapshot *samples, struct error *err);
 
+/* Keeps only the samples of the processes for which `is_kept`, which is by process. Returns whether
+ * there is any such process. */
+bool sample_file_keep(struct snapshot *samples, const bool *is_kept);
+
 /* Takes the samples of the processes that the filter leaves out from a snapshot that was just read.
  * Returns whether the filter keeps any process. */
 bool sample_file_narrow(struct snapshot *samples, const struct target_filter *filter);
