@@ -27,6 +27,21 @@ char *caveat_sentence(const char *name, const struct profile_function *function,
     return memory_asprintf("%s [%s]: %s", brief, caveat_name(caveat), function->caveats[caveat]);
 }
 
+char *caveat_polls_sentence(const struct profile_function *function, const struct profile_row *row)
+{
+    if (function->shows_polls)
+        return memory_strdup(
+            "it is async, and its polls cannot be joined, so each poll is shown as "
+            "a call");
+    if (!function->is_async || !row->polls)
+        return NULL;
+    return memory_asprintf(
+        "it is async: a call lasts from its first poll to its end, and %s of its "
+        "time lay between its %s poll%s; other events are those of the polls",
+        number_duration((double)row->wait_ns).text, number_count(row->polls).text,
+        number_plural(row->polls));
+}
+
 struct number caveat_measured_time(const struct profile_function *function)
 {
     return bound_marked(bound_of_measured_time(function),

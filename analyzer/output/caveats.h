@@ -12,6 +12,10 @@ void caveats_set_json(json_t *object, const struct profile_function *function);
 char *caveat_sentence(const char *name, const struct profile_function *function,
                       enum profile_caveat caveat);
 
+/* What a row of an async function shows, as a sentence with no stop; NULL for any other function.
+ * The caller frees it. */
+char *caveat_polls_sentence(const struct profile_function *function, const struct profile_row *row);
+
 /* For how long a function was measured, with the mark of its bound. */
 struct number caveat_measured_time(const struct profile_function *function);
 

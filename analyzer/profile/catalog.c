@@ -197,6 +197,8 @@ struct profile_function *catalog_function(struct profile *profile, struct input 
         return input->functions[from->index];
     struct profile_function *function = find_function(profile, input, from);
     function->entry_only |= from->flags & HWP_FUNCTION_ENTRY_ONLY;
+    function->is_async |= (from->flags & HWP_FUNCTION_ASYNC) != 0;
+    function->shows_polls |= (from->flags & HWP_FUNCTION_POLLS) != 0;
     if (from->flags & HWP_FUNCTION_SPLIT)
         function->caveats[PROFILE_INLINED] = SOURCE_SPLIT_CAVEAT;
     if (!*function->reason)

@@ -76,7 +76,7 @@ static struct distribution distribute(const struct thread_merge *merge,
 
 static bool is_active(const struct snapshot_node *node)
 {
-    return node->calls || node->open || node->ended || node->total[0];
+    return node->calls || node->open || node->ended || node->total[0] || node->polls || node->wait;
 }
 
 /* A call that returns on another thread is closed there, and its cost is added only when its own
@@ -100,6 +100,9 @@ static void count_calls(const struct work *work)
         amount_add(&sums->row.measured, node->calls);
         amount_add(&sums->row.open, node->open);
         amount_add(&sums->row.unwound, node->unwound);
+        amount_add(&sums->row.polls, node->polls);
+        if (!(node->flags & HWP_NODE_RECURSIVE))
+            amount_add(&sums->row.wait_ns, input_ns(work->merge->input, node->wait));
         amount_add(&sums->ended, node->ended);
         sums->active |= is_active(node);
         sums->outer_nodes += is_active(node) && !(node->flags & HWP_NODE_RECURSIVE);
@@ -260,6 +263,10 @@ static void cost_node(const struct work *work, const struct input_event *event, 
         amount_add(&work->callees[node->parent], amount_sum(total, skipped_self));
     total = amount_sum(total, amount_round(skipped_total));
     self = MIN(amount_sum(self, skipped_self), total);
+    if (!e) { /* the waits between its polls lie outside its caller's polls */
+        amount_add(&total, input_ns(merge->input, node->wait));
+        amount_add(&self, input_ns(merge->input, MIN(node->self_wait, node->wait)));
+    }
 
     struct profile_metric *metric = &sums->row.metrics[event->profile];
     if (!(node->flags & HWP_NODE_RECURSIVE))
@@ -304,16 +311,17 @@ static void count_calls_below(const struct work *work)
     const struct snapshot_thread *from = work->merge->from;
     for (size_t i = from->node_count; i--;) {
         const struct snapshot_node *node = &from->nodes[i];
+        uint64_t entries = node->flags & SNAPSHOT_NODE_ASYNC ? node->polls : node->calls;
         if (node->caller != SNAPSHOT_NONE) {
-            amount_add(&work->sums[node->caller].folded_calls, node->calls);
+            amount_add(&work->sums[node->caller].folded_calls, entries);
             work->sums[node->caller].has_late_folded |= has_ended_late(node);
         }
         if (node->parent == SNAPSHOT_NONE)
             continue;
         struct calls_below *below = &work->below[node->parent];
         below->has_late |= has_ended_late(node);
-        amount_add(&below->direct, node->calls);
-        amount_add(&below->all, amount_sum(node->calls, work->below[i].all));
+        amount_add(&below->direct, entries);
+        amount_add(&below->all, amount_sum(entries, work->below[i].all));
     }
 }
 
@@ -390,7 +398,8 @@ static void mark_bounds(const struct work *work, const struct input_event *event
         const struct function_sums *sums = &work->sums[from->nodes[i].stats];
         struct profile_metric *metric = &sums->row.metrics[e];
         uint8_t gaps = gaps_of(work, &from->nodes[i], event);
-        bool upper = from->nodes[i].open_early >> event->file & 1;
+        bool upper = from->nodes[i].open_early >> event->file & 1 ||
+                     (!event->file && from->nodes[i].flags & SNAPSHOT_NODE_MAY_BE_GONE);
         bool self_upper = lacking > may_hide_in_callers(work, from->nodes[i].stats);
         bool is_late = has_ended_late(&from->nodes[i]);
         bool self_lower = work->below[i].has_late || sums->has_late_folded;

@@ -164,12 +164,27 @@ static void mark_other_instances(struct work *work, const struct selector *selec
     }
 }
 
+/* With #[inline(never)], the code that builds an async fn's future has a row of the same name. */
+static void mark_builders(struct work *work, const struct source_inlined *body)
+{
+    for (size_t f = 0; f < work->profile->function_count; f++) {
+        struct profile_function *function = work->profile->functions[f];
+        if (function->is_async || function->shows_polls || strcmp(function->name, body->name) != 0)
+            continue;
+        AUTO_FREE char *text = memory_asprintf(
+            "this row shows only the code that builds its future, since %s", body->reason);
+        function->caveats[PROFILE_INLINED] = keep(work, text);
+    }
+}
+
 static void list_inlined(struct work *work, const struct selector *selector)
 {
     AUTO_FREE struct source_inlined *found = NULL;
     size_t count = source_find_inlined(work->program, selector, &found);
     for (size_t i = 0; i < count; i++) {
         add_skip(work, found[i].name, found[i].symbol, found[i].reason, NULL);
+        if (found[i].is_async)
+            mark_builders(work, &found[i]);
         if (selector->kind == SELECTOR_EXACT)
             mark_other_instances(work, selector, &found[i]);
     }

@@ -15,6 +15,7 @@ struct records {
     uint64_t from_ns, to_ns;
     size_t next_input;
     uint64_t calls_done;
+    bool with_polls;
 
     const struct input *input;
     struct ring ring;
@@ -31,6 +32,11 @@ struct records *records_open(const struct profile *profile, uint64_t from_ns, ui
     records->to_ns = to_ns;
     records->ring.fd = -1;
     return records;
+}
+
+void records_include_polls(struct records *records)
+{
+    records->with_polls = true;
 }
 
 void records_close(struct records *records)
@@ -98,7 +104,8 @@ static bool translate(struct records *records, const struct ring_record *record,
     const struct input *input = records->input;
     const struct snapshot *snapshot = input->snapshot;
     if ((snapshot->state == PROCESS_LIVE && record->end_ticks > snapshot->to_ticks) ||
-        (snapshot->is_window && record->end_ticks <= snapshot->from_ticks))
+        (record->is_poll ? !records->with_polls
+                         : snapshot->is_window && record->end_ticks <= snapshot->from_ticks))
         return false;
     const struct placed_node *placed = find_node(records, record->node);
     call->start_ns = input_instant(input, amount_less(record->end_ticks, record->elapsed_ticks));
@@ -108,6 +115,10 @@ static bool translate(struct records *records, const struct ring_record *record,
     call->thread = placed->thread;
     call->node = placed->node;
     call->stack = NULL;
+    call->is_poll = record->is_poll;
+    if (call->is_poll)
+        return true;
+    call->wait_ns = placed->node->function->is_async ? input_ns(input, record->wait_ticks) : 0;
     call->unwound = record->unwound;
     call->preempted = record->preempted;
     if (input->event_count < records->profile->event_count)

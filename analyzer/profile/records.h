@@ -12,6 +12,10 @@ struct records;
  * it. */
 struct records *records_open(const struct profile *profile, uint64_t from_ns, uint64_t to_ns);
 
+/* Also gives the polls of async functions in which measured callees ended, after those callees.
+ * Such a call `is_poll`, and has only its thread, its node and the start of its instance. */
+void records_include_polls(struct records *records);
+
 /* Returns 1 with the next call, 0 at the end, or an error for a damaged ring. Calls that a live
  * process overwrites meanwhile, or makes on paths newer than the profile, are left out. */
 int records_next(struct records *records, struct profile_call *call, struct error *err);

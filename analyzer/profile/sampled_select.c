@@ -1,7 +1,7 @@
 #include "analyzer/profile/sampled_select.h"
 
 #include "analyzer/util/text.h"
-#include "common/select/name.h"
+#include "common/select/body_name.h"
 #include "common/select/selectors.h"
 #include "common/util/near_miss.h"
 #include "common/util/util.h"
@@ -20,6 +20,17 @@ static bool picks(const struct selectors *selectors, const struct sampled_functi
         return selectors_pick_text(selectors, function->name);
     return selectors_pick(selectors, function->symbol,
                           function->module ? function->module->path : NULL);
+}
+
+/* The code of an async function, a coroutine or an OpenMP region has another symbol. */
+static bool picks_owner(const struct selectors *selectors, const struct sampled_function *function)
+{
+    if (!body_kind_of(function->symbol))
+        return false;
+    AUTO_FREE struct name *name = memory_reallocarray(NULL, 1, sizeof *name);
+    struct body_owner room;
+    return body_parse_owner(name, function->symbol, &room) &&
+           selectors_pick_text(selectors, name->text);
 }
 
 static int refuse(struct sampled_function *const *functions, size_t count, const char *selectors,
@@ -45,7 +56,8 @@ int sampled_select(struct sampled_function *const *functions, size_t count, cons
     bool any = false;
     for (size_t i = 0; i < count; i++) {
         selected[i] = strcmp(functions[i]->name, selectors) == 0 ||
-                      (!complaints && parsed.count && picks(&parsed, functions[i]));
+                      (!complaints && parsed.count &&
+                       (picks(&parsed, functions[i]) || picks_owner(&parsed, functions[i])));
         any |= selected[i];
     }
     selectors_free(&parsed);

@@ -59,13 +59,14 @@ static void add_open_calls(const struct thread_merge *merge)
     AUTO_FREE uint64_t *starts = memory_calloc(from->node_count, sizeof *starts);
     for (size_t i = from->node_count; i--;)
         if (from->nodes[i].parent != SNAPSHOT_NONE)
-            amount_add(&calls_below[from->nodes[i].parent], calls_below[i] + from->nodes[i].calls);
+            amount_add(&calls_below[from->nodes[i].parent],
+                       calls_below[i] + MAX(from->nodes[i].calls, from->nodes[i].polls));
     for (size_t i = 0; i < from->node_count; i++) {
         const struct snapshot_node *node = &from->nodes[i];
         starts[i] = node->parent != SNAPSHOT_NONE
                         ? starts[node->parent]
                         : MAX(from->first_ticks, input->snapshot->from_ticks);
-        if (!node->open || !merge->nodes[i])
+        if (!node->open || !merge->nodes[i] || node->flags & SNAPSHOT_NODE_ASYNC)
             continue;
         uint64_t values[HWP_MAX_EVENTS] = {0};
         for (size_t e = 0; e < input->snapshot->header.event_count; e++)

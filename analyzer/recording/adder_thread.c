@@ -147,6 +147,9 @@ static uint32_t add_node(const struct addend *in, const struct snapshot_node *fr
     to->flags |= from->flags;
     amount_add(&to->calls, from->calls);
     amount_add(&to->ended, from->ended);
+    amount_add(&to->polls, from->polls);
+    amount_add(&to->wait, our_value(in, 0, from->wait));
+    amount_add(&to->self_wait, our_value(in, 0, from->self_wait));
     amount_add(&to->unwound, from->unwound);
     amount_add(&to->resumed, from->resumed);
     add_values(in, to->total, from->total);

@@ -12,6 +12,9 @@ static size_t find_bad_layout(const struct hwp_header *header)
 {
     for (unsigned type = 0; type < HWP_SECTION_KNOWN_COUNT; type++) {
         struct hwp_section given = header->sections[type], least = hwp_section_sizes(type);
+        bool is_async = type == HWP_SECTION_ASYNC_NODES || type == HWP_SECTION_WAITERS;
+        if (is_async && !given.fixed_bytes && !header->heads[type])
+            continue;
         if (given.fixed_bytes < least.fixed_bytes || given.event_bytes < least.event_bytes ||
             (given.fixed_bytes | given.event_bytes) % sizeof(uint64_t))
             return offsetof(struct hwp_header, sections) + type * sizeof given;

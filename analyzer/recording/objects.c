@@ -2,13 +2,21 @@
 #include "analyzer/recording/reader.h"
 
 static const char *const descriptions[HWP_SECTION_KNOWN_COUNT] = {
-    [HWP_SECTION_MODULES] = "a module",       [HWP_SECTION_FUNCTIONS] = "a function",
-    [HWP_SECTION_NOTES] = "a note",           [HWP_SECTION_THREADS] = "a thread",
-    [HWP_SECTION_CHUNKS] = "a ring chunk",    [HWP_SECTION_STACKS] = "a stack",
-    [HWP_SECTION_INTERVALS] = "an interval",  [HWP_SECTION_RANGES] = "a range of code",
-    [HWP_SECTION_NODES] = "a call path",      [HWP_SECTION_FUNCTION_STATS] = "a function's totals",
-    [HWP_SECTION_HISTOGRAMS] = "a histogram", [HWP_SECTION_SLOW_CALLS] = "a slow call",
+    [HWP_SECTION_MODULES] = "a module",
+    [HWP_SECTION_FUNCTIONS] = "a function",
+    [HWP_SECTION_NOTES] = "a note",
+    [HWP_SECTION_THREADS] = "a thread",
+    [HWP_SECTION_CHUNKS] = "a ring chunk",
+    [HWP_SECTION_STACKS] = "a stack",
+    [HWP_SECTION_INTERVALS] = "an interval",
+    [HWP_SECTION_RANGES] = "a range of code",
+    [HWP_SECTION_NODES] = "a call path",
+    [HWP_SECTION_FUNCTION_STATS] = "a function's totals",
+    [HWP_SECTION_HISTOGRAMS] = "a histogram",
+    [HWP_SECTION_SLOW_CALLS] = "a slow call",
     [HWP_SECTION_ESTIMATES] = "an estimate",
+    [HWP_SECTION_ASYNC_NODES] = "an async call path",
+    [HWP_SECTION_WAITERS] = "a list of waiting calls",
 };
 
 const void *reader_take(struct reader *reader, enum hwp_section_type type, hwp_ref ref)

@@ -145,7 +145,8 @@ static void pack_node(struct packer *packer, void *element, size_t index)
     packer_optional_index(packer, &node->caller, packer->thread->stats_count);
     packer_figure(packer, &node->open);
     packer_figure(packer, &node->ended);
-    node->calls = amount_sum(node->open, node->ended);
+    if (!(node->flags & SNAPSHOT_NODE_ASYNC))
+        node->calls = amount_sum(node->open, node->ended);
     packer_figure(packer, &node->unwound);
     packer_figure(packer, &node->resumed);
     PACK_NUMBER(packer, node->open_missing);
@@ -155,6 +156,12 @@ static void pack_node(struct packer *packer, void *element, size_t index)
     node->ended_total = by_event(packer, node->ended_total);
     if (packer_number(packer, node->open_partial != NULL))
         node->open_partial = by_event(packer, node->open_partial);
+    if (!(node->flags & SNAPSHOT_NODE_ASYNC))
+        return;
+    packer_figure(packer, &node->calls);
+    packer_figure(packer, &node->polls);
+    packer_figure(packer, &node->wait);
+    packer_figure(packer, &node->self_wait);
 }
 
 static bool has_shallow_paths(const struct snapshot_thread *thread)

@@ -95,6 +95,10 @@ void reader_clock(struct reader *reader, const struct hwp_thread *file, struct t
 void reader_node(struct reader *reader, const struct thread_clock *clock,
                  const struct hwp_node *file, struct snapshot_node *node);
 
+/* read_async.c. Turns the polls in the nodes of async functions into instances. It comes after the
+ * threads and the span; `heads` are the header's, as of then. */
+void reader_async(struct reader *reader, const hwp_ref heads[HWP_SECTIONS]);
+
 /* read_stats.c */
 void reader_stats(struct reader *reader, const struct thread_clock *clock,
                   const struct hwp_function_stats *file, struct snapshot_stats *stats);

@@ -83,7 +83,7 @@ int ring_open(struct ring *ring, const struct snapshot *snapshot, struct error *
         return list_in_file(ring, snapshot, &header, err);
     if (!snapshot->is_compact && header.run_id == snapshot->header.run_id)
         return 0; /* another child has taken the name */
-    if (header.run_id != snapshot->save_id)
+    if (header.run_id != snapshot_run(snapshot))
         return error_set(err, -ESTALE, "'%s' was replaced while it was read; try again",
                          snapshot->path);
     for (size_t i = 0; i < snapshot->chunk_count; i++)
@@ -164,6 +164,8 @@ static bool take_full(struct record_body *in, const struct hwp_header *header, b
     record->elapsed_ticks = overhead_ticks + record->values[0];
     if (marked)
         is_whole &= record_take_number(in, &marks);
+    if (in->start < in->end && !record_take_number(in, &record->wait_ticks))
+        record->wait_ticks = 0;
     record->unwound = marks & 1;
     record->missing = (uint32_t)(marks >> 1);
     return is_whole;
@@ -176,6 +178,10 @@ static bool take_body(struct ring_cursor *cursor, unsigned kind, struct record_b
     record->missing = 0;
     record->unwound = false;
     record->preempted = kind == HWP_RECORD_PREEMPTED;
+    record->is_poll = kind == HWP_RECORD_POLL;
+    record->wait_ticks = record->elapsed_ticks = 0;
+    if (record->is_poll)
+        return record_take_number(&in, &record->end_ticks);
     if (kind == HWP_RECORD_CLOCK)
         cursor->ticks = take_fixed(&in, 8);
     else
@@ -194,7 +200,7 @@ int ring_next(struct ring_cursor *cursor, struct ring_record *record)
     while (cursor->position < cursor->end) {
         struct record_body in = {data + cursor->position, data + cursor->end};
         uint32_t word = (uint32_t)take_fixed(&in, 4), kind = word & HWP_RECORD_KIND_MASK;
-        bool is_known = kind <= HWP_RECORD_PREEMPTED;
+        bool is_known = kind <= HWP_RECORD_POLL;
         if (in.start > in.end ||
             !decoder_for(cursor->header->version)->find_record_body(cursor->header, kind, &in) ||
             (is_known && !take_body(cursor, kind, in, record)))

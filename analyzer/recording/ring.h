@@ -36,6 +36,8 @@ struct ring_record {
     uint64_t end_ticks, elapsed_ticks;
     uint32_t missing;
     bool unwound, preempted;
+    bool is_poll; /* a HWP_RECORD_POLL: it has only `node`, and its instance's start as its end */
+    uint64_t wait_ticks;
     uint64_t values[HWP_MAX_EVENTS];
 };
 

@@ -259,9 +259,11 @@ static bool read_all(struct reader *reader, bool with_ring)
     read_modules(reader, header_now(reader).modules);
     read_notes(reader, header_now(reader).notes);
     read_events(reader);
+    settle_span(snapshot);
+    const struct hwp_header latest = header_now(reader);
+    reader_async(reader, latest.heads);
     if (with_ring)
         count_overwritten(snapshot);
-    settle_span(snapshot);
     READER_KEEP(reader, snapshot->threads, snapshot->thread_count);
     READER_KEEP(reader, snapshot->functions, snapshot->function_count);
     READER_KEEP(reader, snapshot->modules, snapshot->module_count);

@@ -62,6 +62,14 @@ struct snapshot_stats {
     struct snapshot_stats_event *by_event;
 };
 
+/* Beside hwp_node_flags. */
+enum {
+    /* Its calls are instances, which may begin, wait and end at different nodes. `total` is that of
+     * its polls, and `ended_total` that of the instances that ended here. */
+    SNAPSHOT_NODE_ASYNC = 1 << 16,
+    SNAPSHOT_NODE_MAY_BE_GONE = 1 << 17, /* an open call may have been dropped unseen */
+};
+
 struct snapshot_node {
     hwp_ref ref;
     uint32_t flags;
@@ -75,6 +83,7 @@ struct snapshot_node {
     uint64_t resumed;              /* ended calls that went on unmeasured, as on another thread */
     uint64_t *total, *ended_total; /* by event: with and without the open call */
     uint64_t *open_partial; /* in a sum, else NULL; by event: the open calls that lack it in part */
+    uint64_t polls, wait, self_wait; /* with SNAPSHOT_NODE_ASYNC; see hwp_waits */
 };
 
 /* No code has this address. It stands for the rest of a stack that is HWP_STACK_CUT_SHORT. */

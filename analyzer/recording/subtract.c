@@ -1,5 +1,6 @@
 /* subtract: the difference of two snapshots of one process. See snapshot.h. */
 #include "analyzer/recording/snapshot.h"
+#include "analyzer/recording/snapshot_heap.h"
 #include "analyzer/util/amount.h"
 #include "common/util/util.h"
 
@@ -85,6 +86,9 @@ static void subtract_node(struct snapshot *window, struct snapshot_node *node,
 {
     take_away(&node->calls, before->calls);
     take_away(&node->ended, before->ended);
+    take_away(&node->polls, before->polls);
+    take_away(&node->wait, before->wait);
+    take_away(&node->self_wait, before->self_wait);
     take_away(&node->unwound, before->unwound);
     take_away(&node->resumed, before->resumed);
     node->open_early = before->open ? before->open_stale : 0;
@@ -197,6 +201,7 @@ struct snapshot *snapshot_subtract(struct snapshot *later, const struct snapshot
     take_away(&window->active_ticks, earlier->active_ticks);
     count_records(window, earlier);
     subtract_unattributed_calls(window, earlier);
+    snapshot_heap_subtract(window, earlier);
     window->samples = subtract_stacks(window, window->samples, window->sample_count,
                                       earlier->samples, earlier->sample_count);
     UNSHARE(window, window->threads, window->thread_count);

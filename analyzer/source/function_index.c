@@ -2,6 +2,7 @@
 #include "analyzer/source/function_index.h"
 
 #include "common/patch/image.h"
+#include "common/select/body_name.h"
 #include "common/select/syntax.h"
 #include "common/util/util.h"
 
@@ -54,6 +55,13 @@ static void add_name(struct function_index *index, struct source_function *funct
     }
     function->next_namesake = entry->first;
     entry->first = (uint32_t)(function - index->functions) + 1;
+}
+
+void source_function_parse(const struct source_function *function, struct name *name)
+{
+    /* A Rust closure's symbol needs no room. */
+    if (function->body != SOURCE_ASYNC_FN || !body_parse_owner(name, function->name, NULL))
+        name_parse(name, function->name);
 }
 
 void function_index_finish(struct function_index *index)

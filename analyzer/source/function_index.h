@@ -18,11 +18,15 @@ enum source_naming {
     SOURCE_BARE,   /* its name with no scope, which is all that LLVM's line tables give */
 };
 
+/* Which Rust closures are the bodies of futures. */
+enum source_body_kind { SOURCE_NOT_ASYNC, SOURCE_ASYNC_FN, SOURCE_ASYNC_BLOCK };
+
 struct source_function {
     const char *name;
     const char *file; /* "" when unknown */
     uint32_t line;
     uint8_t naming; /* enum source_naming */
+    uint8_t body;   /* enum source_body_kind */
     bool is_rust;
     bool is_external;  /* other units may call it by `name` */
     bool has_code;     /* an out-of-line copy or a clone is in the binary */
@@ -89,6 +93,10 @@ static inline bool source_function_is_inlined(const struct source_function *func
 {
     return function->inline_caller_count || (function->said_inlined && !function->is_cloned);
 }
+
+/* As name_parse on its `name`, except that the body of an async fn has the name of that function.
+ */
+void source_function_parse(const struct source_function *function, struct name *name);
 
 /* For those that fill in an index: sorts it, and makes its table of names. */
 void function_index_finish(struct function_index *index);

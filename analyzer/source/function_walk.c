@@ -4,6 +4,7 @@
 #include "analyzer/source/scopes.h"
 #include "analyzer/util/terminal.h"
 #include "analyzer/util/text.h"
+#include "common/select/body_name.h"
 #include "common/util/util.h"
 
 #include <inttypes.h>
@@ -88,6 +89,8 @@ static char *name_function(struct walk *walk, Dwarf_Die *origin, struct source_f
     function->is_external = die_flag(origin, DW_AT_external);
     if (symbol && symbol_is_rust(symbol)) {
         function->naming = SOURCE_RUST;
+        if (name && body_kind_of(symbol) == BODY_RUST_CLOSURE && !strncmp(name, "{async_", 7))
+            function->body = name[7] == 'f' ? SOURCE_ASYNC_FN : SOURCE_ASYNC_BLOCK;
         /* A function's closures differ only in their source location. */
         function->is_external = false;
         return memory_strdup(symbol);

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 /* Raise the number when an index comes to mean something else. */
-#define MAGIC "hwprof index 1"
+#define MAGIC "hwprof index 2"
 
 struct header {
     struct identity {

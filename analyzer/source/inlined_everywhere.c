@@ -2,10 +2,13 @@
 #include "analyzer/source/erased.h"
 #include "analyzer/source/name_list.h"
 #include "analyzer/source/source_module.h"
+#include "common/select/body_name.h"
 #include "common/select/match.h"
 #include "common/select/prefilter.h"
 #include "common/select/syntax.h"
 #include "common/util/util.h"
+
+enum { SIGNATURE_LINES_MAX = 64 };
 
 /* What one selector finds in one module. */
 struct search {
@@ -52,6 +55,11 @@ static bool selects(const struct selector *selector, const struct source_functio
                     struct name *name)
 {
     name_parse(name, function->name);
+    if (function->body == SOURCE_ASYNC_FN && match_name(selector, name)) {
+        source_function_parse(function, name);
+        return true;
+    }
+    source_function_parse(function, name);
     /* DWARF has no parameters in these names, and no scopes in a bare one. */
     if (function->naming == SOURCE_BARE && selector->kind == SELECTOR_EXACT)
         return matches_a_tail(selector, name);
@@ -90,10 +98,16 @@ static bool *find_unplaced(const struct source_module *module, struct name *name
 }
 
 /* Finishes `inline_callers`. The caller frees the text. */
-static char *describe(struct name_list *inline_callers, bool is_rust)
+static char *describe(struct name_list *inline_callers, const struct source_function *function)
 {
     AUTO_FREE char *names = name_list_finish(inline_callers);
-    const char *attribute = is_rust ? "#[inline(never)]" : "__attribute__((noinline))";
+    /* #[inline(never)] holds only for the code that builds the future. */
+    if (function->body && inline_callers->count)
+        return memory_asprintf(
+            "it is async, and its body is inlined everywhere, into %s; select %s, "
+            "or await it as a Pin<Box<dyn Future>>",
+            names, inline_callers->count == 1 ? "that" : "those");
+    const char *attribute = function->is_rust ? "#[inline(never)]" : "__attribute__((noinline))";
     if (!inline_callers->count)
         return memory_asprintf(
             "it is inlined everywhere, and no code of it is left; rebuild with the "
@@ -112,13 +126,34 @@ static void add_found(struct search *search, struct source_module *module,
                                    module->path,
                                    NULL,
                                    function->file,
-                                   function->line};
+                                   function->line,
+                                   function->body == SOURCE_ASYNC_FN};
     struct name_list inline_callers = {0};
     name_list_add_inline_callers(&inline_callers, module->index, function, name);
-    found.reason = source_module_keep(module, describe(&inline_callers, function->is_rust));
+    found.reason = source_module_keep(module, describe(&inline_callers, function));
     size_t count = search->count;
     ARRAY_PUSH(search->functions, count, function);
     ARRAY_PUSH(search->found, search->count, found);
+}
+
+/* Whether the Rust function, whose name is parsed, only builds a future whose body stands for it.
+ */
+static bool builds_future(const struct function_index *index,
+                          const struct source_function *function, struct name *name)
+{
+    if (function->naming != SOURCE_RUST || function->body)
+        return false;
+    AUTO_FREE char *own = memory_strdup(name->text);
+    bool builds = false;
+    for (size_t i = 0; i < index->function_count && !builds; i++) {
+        const struct source_function *body = &index->functions[i];
+        builds = (body->body == SOURCE_ASYNC_FN || (body->body && body->has_code)) &&
+                 body->line - function->line < SIGNATURE_LINES_MAX &&
+                 !strcmp(body->file, function->file) && body_parse_owner(name, body->name, NULL) &&
+                 !strcmp(name->text, own);
+    }
+    name_parse(name, function->name);
+    return builds;
 }
 
 static void run_search(struct search *search, struct source_module *module,
@@ -131,11 +166,11 @@ static void run_search(struct search *search, struct source_module *module,
         if (function->has_code || !source_function_is_inlined(function) ||
             (!with_system && is_of_system(function)) ||
             !memmem(function->name, strlen(function->name), key.text ?: "", key.length) ||
-            !selects(selector, function, name))
+            !selects(selector, function, name) || builds_future(index, function, name))
             continue;
         if (!module->has_symbol) {
             module->has_symbol = find_unplaced(module, name);
-            name_parse(name, function->name);
+            source_function_parse(function, name);
         }
         if (!module->has_symbol[i])
             add_found(search, module, function, name);
@@ -295,7 +330,7 @@ char *source_explain_miss(struct source_program *program, const char *text)
         }
     }
     selector_free(&selector);
-    return any ? describe(&inline_callers, any->is_rust) : merged ? memory_strdup(merged) : NULL;
+    return any ? describe(&inline_callers, any) : merged ? memory_strdup(merged) : NULL;
 }
 
 void inlined_everywhere_forget(struct source_module *module)

@@ -5,25 +5,32 @@
 
 enum { NAMES_SHOWN = 8, NAMES_MAX = 100, NAME_COLUMNS = 100 };
 
-void name_list_add(struct name_list *list, const char *symbol, struct name *scratch)
+static void add_parsed(struct name_list *list, const struct name *parsed)
 {
     if (list->count == NAMES_MAX) {
         list->is_partial = true;
         return;
     }
-    name_parse(scratch, symbol);
-    AUTO_FREE char *name = text_shorten(scratch->text, NAME_COLUMNS);
+    AUTO_FREE char *name = text_shorten(parsed->text, NAME_COLUMNS);
     for (size_t i = 0; i < list->count; i++)
         if (strcmp(list->names[i], name) == 0)
             return;
     ARRAY_PUSH(list->names, list->count, memory_strdup(name));
 }
 
+void name_list_add(struct name_list *list, const char *symbol, struct name *scratch)
+{
+    name_parse(scratch, symbol);
+    add_parsed(list, scratch);
+}
+
 void name_list_add_inline_callers(struct name_list *list, const struct function_index *index,
                                   const struct source_function *function, struct name *scratch)
 {
-    for (size_t i = 0; i < function->inline_caller_count && i < SOURCE_INLINE_CALLERS_MAX; i++)
-        name_list_add(list, index->functions[function->inline_callers[i]].name, scratch);
+    for (size_t i = 0; i < function->inline_caller_count && i < SOURCE_INLINE_CALLERS_MAX; i++) {
+        source_function_parse(&index->functions[function->inline_callers[i]], scratch);
+        add_parsed(list, scratch);
+    }
     list->is_partial |= function->inline_caller_count > SOURCE_INLINE_CALLERS_MAX;
 }
 

@@ -65,6 +65,8 @@ struct source_inlined {
     const char *reason; /* "it is inlined everywhere, into ..." */
     const char *file;   /* where it is defined; "" when unknown */
     uint32_t line;
+    /* The body of an async fn. The code that builds its future may still have a symbol. */
+    bool is_async;
 };
 
 enum { SOURCE_INLINED_MAX = 1000 };

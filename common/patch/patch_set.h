@@ -6,6 +6,7 @@
  * Each stub falls through to what follows. The image has a hole for each, which the host fills in.
  * A Go function has no stubs; its holes are the set's `go_points`. */
 #pragma once
+#include "common/patch/async_role.h"
 #include "common/patch/go_points.h"
 #include "common/patch/patch.h"
 
@@ -32,6 +33,7 @@ struct patch_function {
     uint32_t probe_stub, hook_stub, relocated;
     uint32_t overwritten;              /* how many of its first bytes may be relocated */
     uint32_t first_write, write_count; /* none when it is not patched */
+    struct async_role async;
     uint32_t reserved;
 };
 

@@ -22,6 +22,8 @@ struct builder {
 static uint32_t probe_stub_bytes(const struct build_request *request,
                                  const struct plan_function *function)
 {
+    if (async_is_watched(function->async))
+        return function->patch.verdict == PATCH_MEASURE ? request->probe_stub_bytes : 0;
     return function->selected && function->patch.verdict != PATCH_REFUSED
                ? request->probe_stub_bytes
                : 0;
@@ -79,6 +81,7 @@ static struct patch_function describe(const struct builder *builder,
         .symbol = symbol,
         .reason = add_text(builder, patch->reason),
         .hook = function->hook,
+        .async = function->async,
         .whole = whole ? (int32_t)(whole - plan->functions) : -1,
         .overwritten = MAX(patch->near.length, patch->far.length)};
 }

@@ -2,6 +2,7 @@
 
 #include "common/plan/allocators.h"
 #include "common/plan/go_candidates.h"
+#include "common/select/body_name.h"
 #include "common/select/syntax.h"
 #include "common/select/word_index.h"
 #include "common/util/push.h"
@@ -18,6 +19,7 @@ struct search {
     bool any_reaches; /* without it, only symbols of C++20 modules can match */
     size_t *adding;   /* the selectors that add the symbol at hand */
     struct word_index *hooks;
+    struct body_owner *owner; /* scratch */
 };
 
 /* What follows '@' is a file, or the C++20 module that a function is attached to. */
@@ -65,10 +67,13 @@ static int find_hook(const struct search *search, const struct candidate *candid
 static size_t possible_selectors(const struct search *search, const struct candidate *candidate,
                                  const size_t **found)
 {
-    return search->any_adds
-               ? prefilter_candidates(search->planner->prefilter, candidate->symbol.name,
-                                      &candidate->extent, found)
-               : 0;
+    const char *symbol = candidate->by_owner
+                             ? body_owner_symbol(candidate->symbol.name, search->owner)
+                             : candidate->symbol.name;
+    if (!search->any_adds || !symbol)
+        return 0;
+    struct name_extent extent = candidate->by_owner ? name_measure(symbol) : candidate->extent;
+    return prefilter_candidates(search->planner->prefilter, symbol, &extent, found);
 }
 
 static bool may_be_selected(const struct search *search, const struct candidate *candidate)
@@ -91,7 +96,7 @@ static int by_address_and_symbol(const void *left, const void *right)
     const struct candidate *a = left, *b = right;
     if (a->file_vaddr != b->file_vaddr)
         return a->file_vaddr < b->file_vaddr ? -1 : 1;
-    return strcmp(a->symbol.name, b->symbol.name);
+    return strcmp(a->symbol.name, b->symbol.name) ?: a->by_owner - b->by_owner;
 }
 
 static int prefilter_symbol(struct candidates *candidates, const struct search *search,
@@ -99,7 +104,12 @@ static int prefilter_symbol(struct candidates *candidates, const struct search *
 {
     struct candidate candidate = {symbol.file_vaddr, symbol, .extent = name_measure(symbol.name)};
     candidate.hook = find_hook(search, &candidate);
-    return candidate.hook >= 0 || may_be_selected(search, &candidate)
+    if ((candidate.hook >= 0 || may_be_selected(search, &candidate)) &&
+        TRY_PUSH(candidates->items, candidates->count, candidate) < 0)
+        return -ENOMEM;
+    candidate.hook = -1;
+    candidate.by_owner = true;
+    return search->any_adds && may_be_selected(search, &candidate)
                ? TRY_PUSH(candidates->items, candidates->count, candidate)
                : 0;
 }
@@ -154,7 +164,10 @@ static int compare_with_selectors(struct search *search, struct candidate *candi
 {
     const struct selectors *selectors = &search->planner->selectors;
     struct name *name = selectors->scratch;
-    name_parse(name, candidate->symbol.name);
+    if (!candidate->by_owner)
+        name_parse(name, candidate->symbol.name);
+    else if (!body_parse_owner(name, candidate->symbol.name, search->owner))
+        return 0;
     const size_t *found;
     for (size_t i = 0, count = possible_selectors(search, candidate, &found); i < count; i++) {
         const struct selector *selector = &selectors->items[found[i]];
@@ -207,13 +220,16 @@ int candidates_find(struct candidates *candidates, struct planner *planner,
                             memory,
                             .reaches = calloc(room, sizeof(bool)),
                             .adding = calloc(room, sizeof(size_t)),
-                            .hooks = word_index_new()};
-    int result = search.reaches && search.adding && search.hooks ? prepare(&search) : -ENOMEM;
+                            .hooks = word_index_new(),
+                            .owner = malloc(sizeof *search.owner)};
+    int result = search.reaches && search.adding && search.hooks && search.owner ? prepare(&search)
+                                                                                 : -ENOMEM;
     result = result ?: prefilter_symbols(candidates, &search, module, go);
     result = result ?: keep_matches(candidates, &search);
     if (!result && go->table.function_count && search.any_reaches)
         result = go_candidates_find(candidates, &planner->selectors, search.reaches, go, memory);
     word_index_free(search.hooks);
+    free(search.owner);
     free(search.adding);
     free(search.reaches);
     return result;

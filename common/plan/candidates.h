@@ -19,6 +19,7 @@ struct candidate {
     const struct selector *excluded_by;
     unsigned change; /* the latest among the selectors that add it */
     int hook;
+    bool by_owner;   /* a body, compared by the name of its owner; see bodies.h */
     bool unresolved; /* an IFUNC whose code was not found; `file_vaddr` is its resolver */
     bool is_go, is_go_wrapper;
 };

@@ -2,6 +2,7 @@
 
 #include "common/patch/image.h"
 #include "common/plan/allocators.h"
+#include "common/plan/bodies.h"
 #include "common/plan/choose.h"
 #include "common/plan/go_code.h"
 #include "common/plan/hazard.h"
@@ -133,12 +134,13 @@ static int find_functions(struct owned_plan *owned, struct planner *planner,
     struct candidates candidates = {0};
     int result = layout_read_segments(&plan->image, &owned->module.file);
     bool is_go = owned->go.table.function_count;
+    bool watches = bodies_watch_allocator(planner, &owned->module);
     if (!result && is_go)
         go_code_verify(&owned->go, &owned->module, &plan->image, request->is_program);
     result = result
                  ?: candidates_find(&candidates, planner, request, &owned->module, &owned->go,
                                     owned->names);
-    if (!result && (candidates.count || is_go)) {
+    if (!result && (candidates.count || is_go || watches)) {
         result = layout_read_functions(&plan->image, &owned->module);
         result =
             result
@@ -146,9 +148,12 @@ static int find_functions(struct owned_plan *owned, struct planner *planner,
     }
     if (!result && candidates.count) {
         result = ifunc_resolve(&candidates, request, &owned->module, &plan->image);
+        result = result ?: bodies_sift(&candidates, &owned->module, &plan->image, owned->names);
         result = result ?: choose_functions(plan, planner, &candidates, owned->names);
         result = result ?: parts_choose(plan, &candidates, &owned->module, owned->names);
     }
+    if (!result && (candidates.count || watches))
+        result = bodies_assign(plan, planner, &owned->module, owned->names);
     free(candidates.items);
     return result;
 }

@@ -7,6 +7,7 @@
  *     ifunc.h          the code that each IFUNC among them stands for
  *     choose.h         one function per address, less exclusions
  *     parts.h          the parts that gcc has split off those functions
+ *     bodies.h         the bodies of async functions, coroutines and OpenMP regions
  *     allocators.h     whether the heap hooks will see every allocation
  *     hazard.h, runtime.h, self_check.h: code that must not be patched, or only counted
  *     inline_calls.h   system call instructions that may install a seccomp filter
@@ -18,6 +19,7 @@
  * planner serves one thread at a time, which needs up to 1 MiB of stack for the demangler. */
 #pragma once
 #include "common/go/patch.h"
+#include "common/patch/async_role.h"
 #include "common/util/error.h"
 
 struct planner;
@@ -62,6 +64,7 @@ struct plan_function {
     bool split;
     uint64_t counted_as; /* for a part: the address of the function that it counts as, or 0 */
     bool is_go; /* then `go` is its patch, and `patch` has only its span, verdict and reason */
+    struct async_role async; /* a function that is only watched is not `selected` */
     struct patch patch;
     struct go_patch go;
 };

@@ -153,6 +153,9 @@ enum hwp_section_type {
     HWP_SECTION_HISTOGRAMS,
     HWP_SECTION_SLOW_CALLS,
     HWP_SECTION_ESTIMATES,
+    /* More lists that begin in the header. A recording may lack these two. */
+    HWP_SECTION_ASYNC_NODES,
+    HWP_SECTION_WAITERS,
     HWP_SECTION_KNOWN_COUNT,
 };
 
@@ -229,6 +232,8 @@ enum hwp_function_flags {
     /* The compiler split it, and callers that hold a copy of its first part call the rest. Calls
      * that end in that copy are not seen. */
     HWP_FUNCTION_SPLIT = 8,
+    HWP_FUNCTION_ASYNC = 64,  /* an async function or a coroutine; see hwp_async_node */
+    HWP_FUNCTION_POLLS = 128, /* one whose polls cannot be joined, so that each is a call */
 };
 
 /* A patched function. Where there are many, it is listed only from its first call on. A module
@@ -386,6 +391,46 @@ struct hwp_node {
     } by_event[];
 };
 
+/* The waits between the polls of async instances. */
+struct hwp_waits {
+    uint64_t generation; /* the rest is void when this is behind the control word's */
+    uint64_t begun;      /* instances that count as calls */
+    uint64_t wait;       /* ticks, of waits that have ended */
+    uint64_t self_wait;  /* of those in which no measured callee was waiting too */
+};
+
+/* Goes with each node of a HWP_FUNCTION_ASYNC. That node's `calls` are polls, and its totals are
+ * those of the polls. Its `unwound`, its function's histograms and slowest calls, and the ring's
+ * calls are of whole instances. A wait belongs to the node of the poll before it. */
+struct hwp_async_node {
+    hwp_ref next;
+    hwp_ref node;
+    struct hwp_waits own, foreign; /* written by the node's thread, and by all others */
+    /* The instances that ended here, and their values by event. Void with `own`. */
+    uint64_t ended;
+    uint64_t ended_total[];
+};
+
+enum hwp_waiter_flags {
+    HWP_WAITER_ON_CALLEE = 1,   /* a measured callee waits too */
+    HWP_WAITER_PARTIAL = 2,     /* some of its earlier polls were not seen */
+    HWP_WAITER_MAY_BE_GONE = 4, /* it can be dropped unseen */
+};
+
+enum { HWP_WAITERS = 127 };
+
+/* The instances that are between two polls. */
+struct hwp_waiters {
+    hwp_ref next;
+    uint32_t padding[3];
+    struct hwp_waiter {
+        hwp_ref node; /* or'ed with hwp_waiter_flags; 0 when unused */
+        /* When this is behind the control word's, it counts as one call that waits since then. */
+        uint32_t generation;
+        uint64_t since; /* ticks from the header's `window_ticks`, less pauses */
+    } items[HWP_WAITERS];
+};
+
 /* Values v below 64 have bucket v. Above, with s = floor(log2 v) - 5, it is 32 s + (v >> s).
  * Bucket b is element b % 32 of row b / 32, and the last bucket takes all that is larger. */
 struct hwp_histogram {
@@ -501,6 +546,9 @@ enum hwp_record_kind {
     HWP_RECORD_MARKED,    /* as FULL, then LEB128: missing << 1 | unwound */
     HWP_RECORD_CLOCK,     /* no call and no node: ticks:64, from which the next `end` counts */
     HWP_RECORD_PREEMPTED, /* as FULL, for a call with HWP_CALL_PREEMPTED */
+    /* No call. A poll has ended, and the records of its callees precede this. LEB128: the ticks at
+     * which its instance began. The instance's own record ends with the ticks that it waited. */
+    HWP_RECORD_POLL,
     HWP_RECORD_KIND_MASK = HWP_RECORD_KINDS - 1,
 };
 
@@ -523,6 +571,8 @@ static inline struct hwp_section hwp_section_sizes(enum hwp_section_type type)
         [HWP_SECTION_HISTOGRAMS] = {sizeof(struct hwp_histogram), 0},
         [HWP_SECTION_SLOW_CALLS] = {sizeof(struct hwp_slow_call), sizeof(uint64_t)},
         [HWP_SECTION_ESTIMATES] = {sizeof(struct hwp_estimate), sizeof(struct hwp_estimate_event)},
+        [HWP_SECTION_ASYNC_NODES] = {sizeof(struct hwp_async_node), sizeof(uint64_t)},
+        [HWP_SECTION_WAITERS] = {sizeof(struct hwp_waiters), 0},
     };
     return sizes[type];
 }

@@ -33,9 +33,10 @@ struct site {
     /* See preload/probe/polls.h. The last three are what the probe has learnt of a coroutine. */
     struct async_role async;
     bool has_fast_polls;
-    bool starts_suspended; /* its ramp runs none of its body */
-    bool ramp_is_apart;    /* its ramp runs some, and cannot be joined to the later polls */
-    bool frees_are_seen;   /* a watched function frees its frames */
+    bool starts_suspended;    /* its ramp runs none of its body */
+    bool ramp_is_apart;       /* its ramp runs some, and cannot be joined to the later polls */
+    bool frees_are_seen;      /* a watched function frees its frames */
+    struct region_twin *twin; /* of a region; see preload/probe/await_regions.h */
 };
 
 /* The site under which this site's calls are recorded. */

@@ -1,6 +1,7 @@
 #include "preload/collect/regions.h"
 
 #include "preload/os/memory.h"
+#include "preload/probe/await_regions.h"
 #include "preload/probe/call_tree.h"
 #include "preload/probe/fibers.h"
 #include "preload/probe/frames.h"
@@ -67,8 +68,9 @@ void regions_begin(const char *name)
     fibers_settle(thread, (uintptr_t)__builtin_frame_address(0));
     struct site *site = thread->is_calibration ? &regions_calibration_site
                                                : find_site(*name ? name : "(unnamed)", true);
-    if (site)
-        probe_begin_region(thread, site);
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+    if (site && !await_regions_begin(thread, site, sp))
+        probe_begin_region(thread, site, sp);
     else
         slow_path_end(thread);
     slow_path_extend(thread);
@@ -85,20 +87,22 @@ static struct frame *find_open(const struct thread *thread, const struct site *s
 
 void regions_end(const char *name)
 {
-    struct thread *thread = name && tls.thread ? probe_claim() : NULL;
+    struct thread *thread = name && (tls.thread || name_count) ? probe_claim() : NULL;
     if (!thread)
         return;
     slow_path_begin(thread, thread->meter.overheads->inner_ticks);
     fibers_settle(thread, (uintptr_t)__builtin_frame_address(0));
-    struct frame *frame =
-        find_open(thread, thread->is_calibration ? &regions_calibration_site
-                                                 : find_site(*name ? name : "(unnamed)", false));
+    struct site *site = thread->is_calibration ? &regions_calibration_site
+                                               : find_site(*name ? name : "(unnamed)", false);
+    struct frame *frame = find_open(thread, site);
     if (frame == thread->top) {
         frames_pop(thread, 0, NULL);
         frames_pop_overdue(thread);
     } else if (frame) {
         frame->flags |= FRAME_OVERDUE;
         frame[1].flags |= FRAME_ABOVE_OVERDUE;
+    } else if (site) {
+        await_regions_end(thread, site);
     }
     slow_path_end(thread);
     slow_path_extend(thread);

@@ -43,10 +43,18 @@ static const struct table_entry *add_node(struct thread *thread, struct table_ke
                                           struct function_state *function,
                                           const struct frame *caller, uint32_t flags)
 {
+    bool is_async = function->site->flags & HWP_FUNCTION_ASYNC;
+    size_t async_size = sizeof(struct hwp_async_node) + thread->events->count * sizeof(uint64_t);
     struct hwp_node *node = recording_alloc_lines(
-        thread->recording, sizeof *node + thread->events->count * sizeof node->by_event[0]);
+        thread->recording, call_tree_node_size(thread) + (is_async ? async_size : 0));
     if (!node)
         return NULL;
+    if (is_async) {
+        struct hwp_async_node *async = call_tree_async_node(thread, node);
+        async->node = recording_ref(thread->recording, node);
+        LIST_PUSH(&thread->recording->header->heads[HWP_SECTION_ASYNC_NODES], async,
+                  recording_ref(thread->recording, async));
+    }
     node->parent = flags & HWP_NODE_FOLDED ? 0 : caller->node_ref;
     node->function = function->stats.function;
     node->caller = caller->node ? caller->function->stats.function : 0;

@@ -50,6 +50,19 @@ void call_tree_forget_cached(struct thread *thread);
 /* Zeroes all of a thread's statistics, for the reset command. */
 void call_tree_clear(struct thread *thread);
 
+static inline size_t call_tree_node_size(const struct thread *thread)
+{
+    size_t size = sizeof(struct hwp_node) + thread->events->count * sizeof(struct hwp_node_event);
+    return (size + HWP_ALIGN - 1) / HWP_ALIGN * HWP_ALIGN;
+}
+
+/* Only for a node of a HWP_FUNCTION_ASYNC. */
+static inline struct hwp_async_node *call_tree_async_node(const struct thread *thread,
+                                                          struct hwp_node *node)
+{
+    return (struct hwp_async_node *)((char *)node + call_tree_node_size(thread));
+}
+
 static inline struct table_key call_tree_key(const struct thread *thread, const struct site *site,
                                              uintptr_t return_address)
 {

@@ -8,6 +8,7 @@
 #include "preload/probe/fibers.h"
 #include "preload/probe/fork_guard.h"
 #include "preload/probe/frames.h"
+#include "preload/probe/polls.h"
 #include "preload/probe/slow_path.h"
 #include "preload/probe/thunks.h"
 
@@ -52,6 +53,8 @@ struct entry {
     uintptr_t sp, return_address;
     uintptr_t thunk; /* 0 for a region, and for a tail call, which returns through its caller's */
     bool is_tail_call;
+    struct registers *registers; /* NULL for a region, and for a call that is under way */
+    uintptr_t region_sp;
 };
 
 static void count_only(struct thread *thread, struct site *site)
@@ -70,17 +73,24 @@ static void count_only(struct thread *thread, struct site *site)
         site_count_unattributed(thread->recording, site);
 }
 
+/* An instance needs all of its polls, so the budget skips none. */
+static bool is_budgeted(const struct thread *thread, const struct entry *entry)
+{
+    return thread->recording->settings.budget_ppm && !thread_is_paused(thread) &&
+           !thread->is_calibration && !async_is_polled(entry->site->async);
+}
+
 /* Under a budget, every call that is not skipped needs the slow path, so no path is cached. */
 static void cache_path(struct thread *thread, const struct entry *entry,
                        const struct table_entry *path)
 {
     bool paused = thread_is_paused(thread);
     if (!entry->thunk || path->node_flags & HWP_NODE_FOLDED ||
-        (thread->recording->settings.budget_ppm && !paused && !thread->is_calibration))
+        (is_budgeted(thread, entry) || (paused && async_is_polled(entry->site->async))))
         return;
     call_tree_cache(paused ? &thread->paused_paths : &thread->paths,
-                    call_tree_key(thread, entry->site, entry->return_address), path, entry->thunk,
-                    fibers_reach(thread, entry->sp));
+                    call_tree_key(thread, polls_cache_key(entry->site), entry->return_address),
+                    path, entry->thunk, fibers_reach(thread, entry->sp));
 }
 
 static void push(struct thread *thread, const struct entry *entry, const struct table_entry *path,
@@ -89,6 +99,7 @@ static void push(struct thread *thread, const struct entry *entry, const struct 
     struct frame *frame = frames_prepare(thread, path, entry->sp, entry->return_address);
     frame->flags = (entry->kind == ENTRY_REGION ? FRAME_REGION : 0) |
                    (entry->is_tail_call ? FRAME_TAIL : 0) |
+                   (entry->site->flags & HWP_FUNCTION_ASYNC ? FRAME_POLL : 0) |
                    (path->node_flags & HWP_NODE_FOLDED ? FRAME_FOLDED : 0);
     if (weight || tls.unwinding.exception) {
         frame->flags |= FRAME_SPECIAL;
@@ -110,23 +121,28 @@ static void push(struct thread *thread, const struct entry *entry, const struct 
 static bool begin(struct thread *thread, const struct entry *entry)
 {
     bool paused = thread_is_paused(thread);
-    bool is_budgeted = thread->recording->settings.budget_ppm && !paused && !thread->is_calibration;
+    bool has_budget = is_budgeted(thread, entry);
     struct function_state *function = call_tree_function(thread, entry->site);
-    uint32_t weight = function && is_budgeted ? budget_begin_call(thread, function) : 1;
+    uint32_t weight = function && has_budget ? budget_begin_call(thread, function) : 1;
     const struct table_entry *path = function && weight ? call_tree_find(thread, function) : NULL;
     if (!path || !frames_reserve(thread)) {
         if (weight && !paused)
             site_explain(thread->recording, entry->site,
                          "some calls lay too deep, or found no room, and were only counted");
-        if (function && weight && is_budgeted)
+        if (function && weight && has_budget)
             budget_end_call(thread, function);
         count_only(thread, entry->site);
         slow_path_end(thread);
         return false;
     }
-    cache_path(thread, entry, path);
+    const struct table_entry found = *path; /* joining a poll may move the table */
+    cache_path(thread, entry, &found);
+    if (async_is_polled(entry->site->async))
+        polls_join(thread, entry->site, entry->registers, &found);
+    else
+        thread->top[1].region_sp = entry->region_sp;
     slow_path_end(thread);
-    push(thread, entry, path, is_budgeted ? weight : 0);
+    push(thread, entry, &found, has_budget ? weight : 0);
     return true;
 }
 
@@ -177,9 +193,26 @@ static uintptr_t refuse(struct thread *thread, struct site *site, const char *re
     return 0;
 }
 
-/* The caller has called slow_path_begin. */
-static uintptr_t enter(struct thread *thread, const struct entry *entry, const char *refusal)
+/* Ends the poll of a coroutine that passes control to this one. Returns whether this is a poll. */
+static bool admit_coroutine(struct thread *thread, struct entry *entry, const char **refusal)
 {
+    fibers_settle(thread, entry->is_tail_call ? entry->sp - 1 : entry->sp);
+    if (async_is_body(entry->site->async))
+        coroutines_hand_over(thread, entry->registers);
+    *refusal = find_thunk(entry, entry->registers);
+    return coroutines_admit(thread, entry->site, entry->registers);
+}
+
+/* The caller has called slow_path_begin. */
+static uintptr_t enter(struct thread *thread, struct entry *entry, const char *refusal)
+{
+    bool is_coroutine =
+        async_is_polled(entry->site->async) && entry->site->async.kind != ASYNC_RUST_BODY;
+    if (!refusal && is_coroutine && !admit_coroutine(thread, entry, &refusal)) {
+        slow_path_end(thread);
+        thread_release(thread);
+        return 0;
+    }
     refusal = refusal ? refusal : find_caller(thread, entry);
     if (refusal)
         return refuse(thread, entry->site, refusal, true);
@@ -203,13 +236,16 @@ uintptr_t probe_enter_stale(struct site *site, struct registers *registers, stru
                             uint64_t now)
 {
     slow_path_begin_at(thread, now, thread->meter.overheads->outer_ticks);
-    struct entry entry = {.site = site, .kind = ENTRY_STALE};
+    struct entry entry = {.site = site, .kind = ENTRY_STALE, .registers = registers};
     const char *refusal = find_thunk(&entry, registers);
     return enter(thread, &entry, refusal);
 }
 
 uintptr_t probe_enter_unknown(struct site *site, struct registers *registers)
 {
+    uintptr_t thunk;
+    if (site->has_fast_polls && polls_enter_fast(site, registers, &thunk))
+        return thunk;
     if (site->entry_only)
         probe_end_tail_callers(registers);
     if (budget_skips(site))
@@ -222,7 +258,7 @@ uintptr_t probe_enter_unknown(struct site *site, struct registers *registers)
     }
     /* The time to find the thunk varies, so with perf events the slow path must begin before the
      * search. Without them it begins after, so that a call that is only counted reads no clock. */
-    struct entry entry = {.site = site, .kind = ENTRY_UNKNOWN};
+    struct entry entry = {.site = site, .kind = ENTRY_UNKNOWN, .registers = registers};
     bool has_begun = !site->entry_only && thread->events->perf;
     if (has_begun)
         slow_path_begin(thread, thread->meter.overheads->outer_ticks);
@@ -236,10 +272,12 @@ uintptr_t probe_enter_unknown(struct site *site, struct registers *registers)
 
 /* A longjmp may land inside a region, so a region takes the `sp` of the call around it and is
  * unwound only with that call. */
-void probe_begin_region(struct thread *thread, struct site *site)
+void probe_begin_region(struct thread *thread, struct site *site, uintptr_t region_sp)
 {
     frames_pop_overdue(thread);
-    begin(thread, &(struct entry){.site = site, .kind = ENTRY_REGION, .sp = thread->top->sp});
+    begin(thread,
+          &(struct entry){
+              .site = site, .kind = ENTRY_REGION, .sp = thread->top->sp, .region_sp = region_sp});
 }
 
 bool probe_begin_open_call(struct thread *thread, struct site *site, uintptr_t sp,

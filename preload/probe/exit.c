@@ -3,10 +3,12 @@
 
 #include "preload/os/own_stack.h"
 #include "preload/os/syscall.h"
+#include "preload/probe/await_regions.h"
 #include "preload/probe/fibers.h"
 #include "preload/probe/fork_guard.h"
 #include "preload/probe/frames.h"
 #include "preload/probe/late_returns.h"
+#include "preload/probe/polls.h"
 #include "preload/probe/slow_path.h"
 #include "preload/probe/thunks.h"
 #include "preload/unwind/walk.h"
@@ -22,6 +24,8 @@ static void end_calls(struct thread *thread, const struct registers *registers, 
                                  .frame = registers->frame,
                                  .base = registers->base};
     fibers_settle(thread, sp - 1);
+    if (thread->top->sp == sp && !call_flags)
+        await_regions_suspend(thread);
     bool has_ended_any = false;
     while (thread->top > thread->frames && thread->top->sp == sp) {
         const struct frame *frame = thread->top;
@@ -54,6 +58,10 @@ static void finish(struct thread *thread)
 
 uintptr_t probe_exit_slow(struct registers *registers, struct thread *thread, uint64_t now)
 {
+    /* No branch on the frame where polls have no fast path, since calibration measures this. */
+    if (thread->probe->has_fast_polls && thread->top->flags == FRAME_POLL &&
+        polls_exit_fast(registers, thread, now))
+        return 0;
     slow_path_begin_at(thread, now, thread->meter.overheads->inner_ticks);
     end_calls(thread, registers, 0);
     finish(thread);

@@ -4,6 +4,7 @@
 #include "preload/probe/budget.h"
 #include "preload/probe/call_tree.h"
 #include "preload/probe/late_returns.h"
+#include "preload/probe/polls.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -169,6 +170,10 @@ bool frames_withdraw(struct thread *thread)
 void frames_record(struct thread *thread, const struct frame *frame, struct call *call,
                    const struct walk_origin *origin)
 {
+    if (frame->flags & FRAME_POLL) {
+        polls_end(thread, frame, call, origin);
+        return;
+    }
     if (frame->flags & FRAME_DORMANT)
         return;
     if (origin && thread_stack_is_due(thread, call->value[0]))

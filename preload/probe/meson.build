@@ -3,6 +3,8 @@ core_sources += files(
   'fork_guard.c', 'frames.c', 'hook.c', 'late_returns.c', 'open_calls.c',
   'personality.c', 'dummy_function.c',
   'slow_path.c', 'table.c', 'thread.c', 'thunks.c', 'tls.c')
+core_sources += files('await_regions.c', 'coroutines.c', 'instance_totals.c',
+  'instances.c', 'poll_watch.c', 'polls.c')
 core_sources += files(
   'arch/offsets.c', 'arch' / cpu / 'entry_stub.c', 'arch' / cpu / 'stubs.S',
   'arch' / cpu / 'thunks.S')

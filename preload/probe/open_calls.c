@@ -59,7 +59,7 @@ static bool lift_top_call(struct thread *thread, struct moved_call *moved)
 static void reopen(struct thread *thread, const struct moved_call *call)
 {
     if (call->is_region)
-        probe_begin_region(thread, call->site);
+        probe_begin_region(thread, call->site, UINTPTR_MAX);
     else
         probe_begin_open_call(thread, call->site, call->sp, call->return_address);
     slow_path_begin(thread, 0);
@@ -73,7 +73,9 @@ static void open_new(struct thread *thread, struct agent_open_call *call)
     uintptr_t return_address = thunks_contain(plain) ? thunks_return_address(plain) : plain;
     uintptr_t thunk = module_is_trusted(return_address) ? thunks_find(return_address) : 0;
     uintptr_t wanted = thunk ? arch_address_like(found, thunk + THUNK_RETURN_OFFSET, call->sp) : 0;
-    if (!site->is_patched || site->entry_only || !wanted || (slot && *slot != found))
+    /* The address of a poll's instance is no longer at hand. Its next poll will find it. */
+    if (!site->is_patched || site->entry_only || site->hook || async_is_polled(site->async) ||
+        !wanted || (slot && *slot != found))
         return;
     call->is_done = true;
     if (probe_begin_open_call(thread, site, call->sp, return_address)) {
@@ -99,7 +101,7 @@ void open_calls_update(struct agent_open_call *calls, size_t count, uintptr_t sp
     size_t room = (size_t)(thread->top + 1 - first) * sizeof(struct moved_call), moved_count = 0;
     struct moved_call *moved = room ? memory_map(room) : NULL;
     while (moved && thread->top >= first) {
-        if (thread->top->function->site->is_patched)
+        if (thread->top->function->site->is_patched && !(thread->top->flags & FRAME_POLL))
             moved_count += lift_top_call(thread, &moved[moved_count]);
         else
             end_top_call(thread);

@@ -23,6 +23,8 @@
  * nodes, asks the kernel for CPU time and context switches, applies commands and takes stacks. It
  * reads the counters at both of its ends, and charges the difference to no call.
  *
+ * Async functions and coroutines have a frame for each poll, and polls.h joins those into calls.
+ *
  * Overhead. What the probe adds outside those two readings, and all that the fast path adds, is
  * measured once at start-up (session/calibrate.h) and subtracted from each call and its callers. So
  * code that runs before the first reading or after the last must execute the same instructions each
@@ -66,7 +68,7 @@ struct thread *probe_claim(void);
 bool probe_can_count(void);
 
 /* Pushes a frame for a region. The caller has called slow_path_begin; this calls slow_path_end. */
-void probe_begin_region(struct thread *thread, struct site *site);
+void probe_begin_region(struct thread *thread, struct site *site, uintptr_t region_sp);
 
 /* Likewise for a call that is under way. Returns whether it has got a frame. */
 bool probe_begin_open_call(struct thread *thread, struct site *site, uintptr_t sp,

@@ -33,6 +33,7 @@ struct poll {
     struct site *site;
     struct instance *instance; /* NULL while it has no record */
     uintptr_t address;         /* of the future or the coroutine's frame; 0 while unknown */
+    struct instance *regions;  /* those of its instance that span an await */
     uint32_t generation;
     uint32_t ring_fill; /* at its start, to tell whether callees have ended in it */
     uint16_t missing;   /* mask of events that an instance with no record lacks in part */
@@ -56,7 +57,10 @@ struct frame {
     uint32_t missing;               /* with FRAME_FILLED: mask of partly counted events */
     uint32_t weight;
     struct tls_unwinding unwinding; /* a pending exception, restored when the call ends */
-    struct poll poll;
+    union {
+        struct poll poll;
+        uintptr_t region_sp; /* with FRAME_REGION: the stack pointer where it began */
+    };
 } __attribute__((aligned(64)));
 
 /* The suspended calls, in a hash table by stack pointer; see fibers.h. */

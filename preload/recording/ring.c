@@ -9,7 +9,7 @@
 
 enum {
     HEAD_MAX = 4 + 2, /* the node and kind, and a length */
-    RECORD_MAX = HEAD_MAX + 4 + 10 * (HWP_MAX_EVENTS + 2),
+    RECORD_MAX = HEAD_MAX + 4 + 10 * (HWP_MAX_EVENTS + 3),
     CLOCK_BYTES = 12,
     CLOCK_TICKS = 1 << 29,
     RETRY_INTERVAL_MAX = 1024, /* chunks */
@@ -22,7 +22,7 @@ void ring_describe_records(const struct event_set *events, uint16_t record_bytes
     record_bytes[HWP_RECORD_COUNTED] = (uint16_t)(RING_COUNTED_BYTES + 4 * events->per_call_count);
     record_bytes[HWP_RECORD_CLOCK] = CLOCK_BYTES;
     record_bytes[HWP_RECORD_FULL] = record_bytes[HWP_RECORD_MARKED] =
-        record_bytes[HWP_RECORD_PREEMPTED] = HWP_RECORD_HAS_LENGTH;
+        record_bytes[HWP_RECORD_PREEMPTED] = record_bytes[HWP_RECORD_POLL] = HWP_RECORD_HAS_LENGTH;
 }
 
 void ring_start(struct recording *recording)
@@ -166,6 +166,8 @@ static const uint8_t *encode(const struct ring_writer *ring, const struct call *
         at = put_number(at, call->value[e]);
     if (kind == HWP_RECORD_MARKED)
         at = put_number(at, (uint64_t)call->missing << 1 | unwound);
+    if (call->wait_ticks)
+        at = put_number(at, call->wait_ticks);
 
     size_t body_bytes = (size_t)(at - body);
     uint8_t *record = body_bytes < 0x80 ? buffer + 1 : buffer;
@@ -190,6 +192,19 @@ static bool add_to_chunk(struct ring_writer *ring, const struct call *call)
     const uint8_t *record = encode(ring, call, buffer, &size);
     return (uint16_t)ring_fill(ring->chunk) + ring_on_cpu_size(ring) <= sizeof ring->chunk->data &&
            append(ring->chunk, record, size, RING_ONE_CALL);
+}
+
+void ring_add_poll(struct ring_writer *ring, const struct call *poll, uint64_t start_ticks)
+{
+    uint8_t record[HEAD_MAX + 10];
+    uint32_t head = poll->node_ref | HWP_RECORD_POLL;
+    memcpy(record, &head, sizeof head);
+    size_t size = (size_t)(put_number(record + sizeof head + 1, start_ticks) - record);
+    record[sizeof head] = (uint8_t)(size - sizeof head - 1);
+    if (!append(ring->chunk, record, size, 0)) {
+        next_chunk(ring, poll->end_ticks);
+        append(ring->chunk, record, size, 0);
+    }
 }
 
 void ring_add(struct ring_writer *ring, const struct call *call)

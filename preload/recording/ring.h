@@ -39,6 +39,9 @@ void ring_keep_time(struct ring_writer *ring, uint64_t now);
 
 void ring_add(struct ring_writer *ring, const struct call *call);
 
+/* Ties the records since the start of a poll to the instance that began at `start_ticks`. */
+void ring_add_poll(struct ring_writer *ring, const struct call *poll, uint64_t start_ticks);
+
 /* Another process may overwrite the chunk, so check each value that this returns before use. */
 static inline uint32_t ring_fill(const struct hwp_chunk *chunk)
 {

@@ -102,7 +102,6 @@ static void keep_if_slow(struct function_stats *stats, const struct call *call)
 
 static void add_event(struct function_stats *stats, const struct call *call, unsigned e)
 {
-    stats_add_to_node(call->node, e, call->value[e]);
     uint64_t fast_max = stats->events->per_call >> e & 1 ? UINT64_MAX : 0;
     bool is_in_histogram =
         !(call->missing >> e & 1) && (stats->by_event[e] || open_histogram(stats, e, NULL)) &&
@@ -111,17 +110,31 @@ static void add_event(struct function_stats *stats, const struct call *call, uns
         __atomic_fetch_add(&stats->stored->by_event[e].partial, 1, __ATOMIC_RELAXED);
 }
 
-void stats_add(struct function_stats *stats, const struct call *call)
+/* Returns whether it was stored as an on-CPU call. */
+static bool add_to_histograms(struct function_stats *stats, const struct call *call)
 {
     keep_if_slow(stats, call);
     bool on_cpu = call->on_cpu && histogram_add(stats->recording, &stats->on_cpu, call->value[0],
                                                 stats->slow_threshold);
     if (!stats->slow_threshold)
         stats->on_cpu.fast_count = 0;
+    FOR_EACH_BIT (e, on_cpu ? stats->events->per_call : stats->events->available)
+        add_event(stats, call, e);
+    return on_cpu;
+}
+
+void stats_add_to_histograms(struct function_stats *stats, const struct call *call)
+{
+    add_to_histograms(stats, call);
+}
+
+void stats_add(struct function_stats *stats, const struct call *call)
+{
+    bool on_cpu = add_to_histograms(stats, call);
     if (on_cpu)
         call->node->on_cpu_time += call->value[0];
     FOR_EACH_BIT (e, on_cpu ? stats->events->per_call : stats->events->available)
-        add_event(stats, call, e);
+        stats_add_to_node(call->node, e, call->value[e]);
 }
 
 static void add_wide(uint64_t sum[2], wide a, wide b)

@@ -53,6 +53,9 @@ bool stats_open(struct function_stats *stats, struct recording *recording,
 
 void stats_add(struct function_stats *stats, const struct call *call);
 
+/* The same but for the node's totals, which have the parts of the call already. */
+void stats_add_to_histograms(struct function_stats *stats, const struct call *call);
+
 /* Adds to a node's total. Atomic, since another thread may end one of the node's calls. */
 static inline void stats_add_to_node(struct hwp_node *node, unsigned e, uint64_t value)
 {

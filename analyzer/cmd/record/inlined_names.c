@@ -1,10 +1,11 @@
 #include "analyzer/cmd/record/inlined_names.h"
 
+#include "analyzer/source/binary.h"
 #include "analyzer/source/source.h"
 #include "analyzer/target/launch.h"
 #include "analyzer/target/libraries.h"
 #include "analyzer/util/memory.h"
-#include "common/plan/plan.h"
+#include "common/plan/planner.h"
 #include "common/select/selectors.h"
 #include "common/util/util.h"
 
@@ -46,25 +47,40 @@ static bool has_miss(struct planner *planner)
     return false;
 }
 
-static void plan_module(struct planner *planner, struct source_program *source, const char *path,
+/* Returns whether it selects an ordinary Rust function. */
+static bool plan_module(struct planner *planner, struct source_program *source, const char *path,
                         bool is_program)
 {
     const struct plan_request request = {.path = path, .is_program = is_program};
     struct plan *plan;
     struct error ignored;
     if (planner_plan(planner, &request, &plan, &ignored) < 0)
-        return;
+        return false;
     source_program_add(source, path, plan->build_id, UINT64_MAX);
+    bool is_rust = false;
+    for (size_t i = 0; i < plan->function_count; i++)
+        is_rust |= !plan->functions[i].async.kind && symbol_is_rust(plan->functions[i].symbol);
     plan_free(plan);
+    return is_rust;
 }
 
-static char *find_among_misses(struct planner *planner, struct source_program *source)
+/* The name of an async fn whose body is inlined may still match the code that builds its future. */
+static bool has_inlined_body(struct source_program *source, const struct selector *selector)
+{
+    AUTO_FREE struct source_inlined *found = NULL;
+    size_t count = source_find_inlined(source, selector, &found);
+    while (count && !found[count - 1].is_async)
+        count--;
+    return count;
+}
+
+static char *find_among_misses(struct planner *planner, struct source_program *source, bool is_rust)
 {
     for (size_t i = 0; i < planner_selector_count(planner); i++) {
         const char *name = planner_selector_text(planner, i);
         AUTO_FREE char *why =
             planner_selector_matched(planner, i) ? NULL : source_explain_miss(source, name);
-        if (why)
+        if (why || (is_rust && has_inlined_body(source, planner_selector(planner, i))))
             return memory_strdup(name);
     }
     return NULL;
@@ -93,12 +109,12 @@ char *inlined_names_find(const char *selectors, int pid, const char *program)
     char *found = NULL;
     if (planner) {
         struct source_program *source = source_program_open();
-        plan_module(planner, source, path, true);
+        bool is_rust = plan_module(planner, source, path, true);
         if (!pid && has_miss(planner))
             libraries = libraries_of_file(path);
         for (size_t i = 0; i < libraries.count && has_miss(planner); i++)
             plan_module(planner, source, libraries.paths[i], false);
-        found = find_among_misses(planner, source);
+        found = find_among_misses(planner, source, is_rust);
         source_program_close(source);
         planner_close(planner);
     }

@@ -1,5 +1,6 @@
 #include "analyzer/output/export/page_data.h"
 
+#include "analyzer/output/caveats.h"
 #include "analyzer/output/export/bars.h"
 #include "analyzer/output/export/flame.h"
 #include "analyzer/output/export/page_json.h"
@@ -287,9 +288,11 @@ static json_t *function_json(void *context, size_t index)
     json_t *metrics = json_array();
     for (size_t i = 0; i < page->event_count; i++)
         json_array_append_new(metrics, metric_json(function, &row->metrics[page->metrics[i]]));
-    return json_pack("{so* si so so so so so so so so so so so}", "measuredFor",
-                     measured_time_json(function), "callsBound", bound_of_calls(function),
-                     "caveats", caveats_json(function), "module",
+    AUTO_FREE char *polls = caveat_polls_sentence(function, row);
+    return json_pack("{so* so* si so so so so so so so so so so so}", "polls",
+                     polls ? page_text(polls) : NULL, "measuredFor", measured_time_json(function),
+                     "callsBound", bound_of_calls(function), "caveats", caveats_json(function),
+                     "module",
                      page_text(function->module ? text_basename(function->module->path) : "region"),
                      "reason", page_text(function->reason), "calls", page_number(row->calls),
                      "open", page_number(row->open), "unwound", page_number(row->unwound),

@@ -12,6 +12,7 @@ struct sheet {
     const struct report_view *view;
     struct ratio ratios[PROFILE_MAX_EVENTS];
     size_t ratio_count;
+    bool has_polls;
 };
 
 /* A spreadsheet takes a field that starts with one of =+-@ for a formula, quoted or not. Some split
@@ -57,6 +58,14 @@ static void put_mark_titles(const struct report_view *view)
             put_title(view->out, &view->profile->events[*e], keys[i]);
 }
 
+static bool has_async_function(const struct profile *profile)
+{
+    for (size_t f = 0; f < profile->function_count; f++)
+        if (profile->functions[f]->is_async || profile->functions[f]->shows_polls)
+            return true;
+    return false;
+}
+
 static void put_titles(const struct sheet *sheet)
 {
     static const char *const marks[] = {"zero_calls", "partial_calls", "margin"};
@@ -81,7 +90,8 @@ static void put_titles(const struct sheet *sheet)
         else
             put_title(view->out, &events[ratio->above], "per_1000_instructions");
     put_mark_titles(view);
-    fputs(",measured_for_ns,measured_for_bound\n", view->out);
+    fputs(",measured_for_ns,measured_for_bound", view->out);
+    fputs(sheet->has_polls ? ",polls,wait_ns\n" : "\n", view->out);
 }
 
 static void put_count(FILE *out, bool known, uint64_t count)
@@ -158,13 +168,19 @@ static void put_row(const struct sheet *sheet, const struct view_row *line)
     for (size_t i = 0; i < sheet->ratio_count; i++)
         put_real(out, ratio_value(&sheet->ratios[i], row), 4);
     put_marks(view, line);
-    fprintf(out, ",%" PRIu64 ",%s\n", line->function->measured_for.ns,
+    fprintf(out, ",%" PRIu64 ",%s", line->function->measured_for.ns,
             bound_name(bound_of_measured_time(line->function)));
+    if (sheet->has_polls) {
+        bool is_async = line->function->is_async;
+        put_count(out, is_async || line->function->shows_polls, is_async ? row->polls : row->calls);
+        put_count(out, is_async, row->wait_ns);
+    }
+    fputc('\n', out);
 }
 
 void csv_write(struct report_view *view)
 {
-    struct sheet sheet = {.view = view};
+    struct sheet sheet = {.view = view, .has_polls = has_async_function(view->profile)};
     sheet.ratio_count = ratios_find(view->profile, view->event_mask, sheet.ratios);
     put_titles(&sheet);
     size_t count;

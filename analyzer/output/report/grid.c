@@ -18,7 +18,7 @@ struct layout {
     bool hidden[GRID_MAX_COLUMNS];
     bool short_titles;
     size_t label_width;
-    bool has_approximate, has_unknown, has_open, has_noise, has_partial;
+    bool has_approximate, has_unknown, has_open, has_noise, has_partial, has_async, has_polls;
     bool has_bound[BOUND_NEITHER + 1];
     uint64_t open_age_ns;
 };
@@ -63,6 +63,8 @@ static struct grid_label label_of(const struct grid *grid, const struct report_v
     for (enum profile_caveat c = 0; c < PROFILE_CAVEAT_COUNT; c++)
         if (label.function->caveats[c])
             grid_mark(&label, " [%s]", caveat_name(c));
+    if (label.function->shows_polls)
+        grid_mark(&label, " [polls]");
     if (label.function->measured_for.is_partial)
         grid_mark(&label, " [for %s]", caveat_measured_time(label.function).text);
     if (label.open)
@@ -98,6 +100,8 @@ static void measure(const struct grid *grid, const struct report_view *view, str
         struct grid_label label = label_of(grid, view, row);
         layout->has_noise |= label.within_noise && !label.total_error && !label.self_error;
         layout->has_partial |= label.function && label.function->measured_for.is_partial;
+        layout->has_async |= label.function && label.function->is_async;
+        layout->has_polls |= label.function && label.function->shows_polls;
         layout->has_open |= label.open != 0;
         layout->open_age_ns = MAX(layout->open_age_ns, label.open ? label.open_age_ns : 0);
         if (layout->label_width < ROOMY_NAME * 2) {
@@ -221,6 +225,12 @@ static void write_key(const struct grid *grid, const struct report_view *view,
     if (layout->has_partial)
         remark(view, 0, STYLE_DIM, "[for] measured only that long, of the %s recorded",
                number_duration((double)view->profile->active_ns).text);
+    if (layout->has_async)
+        remark(view, 0, STYLE_DIM,
+               "An async call's time runs from its first poll to its end, so such calls overlap");
+    if (layout->has_polls)
+        remark(view, 0, STYLE_DIM,
+               "[polls] each poll is shown as a call, as they cannot be joined");
     if (layout->has_open)
         remark(view, 0, STYLE_DIM, "[open] totals include open calls, by readings up to %s old",
                number_duration((double)layout->open_age_ns).text);

@@ -153,6 +153,13 @@ static void set_row(const struct writer *writer, json_t *json,
     set(json, "open", count(row->open));
     set(json, "unwound", count(row->unwound));
     set(json, "measured", count(row->measured));
+    if (function->is_async) {
+        set(json, "polls", count(row->polls));
+        set(json, "wait_ns", count(row->wait_ns));
+    } else if (function->shows_polls) {
+        set(json, "polls", count(row->calls));
+        set(json, "shows_polls", json_true());
+    }
     if (row->open)
         set(json, "open_age_ns", count(row->open_age_ns));
     json_t *counters = json_object();

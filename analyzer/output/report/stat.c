@@ -236,9 +236,15 @@ static void describe_calls(const struct report_view *view, const struct view_row
                number_duration((double)view->profile->active_ns).text);
     if (row->open && line->thread)
         describe_open_calls(view, row, line->thread->process->state);
+    AUTO_FREE char *polls = caveat_polls_sentence(line->function, row);
+    if (polls)
+        remark(view, INDENT, line->function->shows_polls ? STYLE_CAUTION : "", "%s", polls);
     if (row->unwound)
-        remark(view, INDENT, "", "%s call%s unwound by an exception, a cancellation or a longjmp",
-               number_count(row->unwound).text, row->unwound == 1 ? " was" : "s were");
+        remark(view, INDENT, "", "%s call%s %s", number_count(row->unwound).text,
+               row->unwound == 1 ? " was" : "s were",
+               line->function->is_async
+                   ? "dropped unfinished, or unwound by a panic or an exception"
+                   : "unwound by an exception, a cancellation or a longjmp");
     if (row->skipped_calls)
         remark(
             view, INDENT, STYLE_CAUTION,

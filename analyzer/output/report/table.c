@@ -59,6 +59,8 @@ static void label(const void *context, size_t index, struct grid_label *label)
     label->within_noise = lead->within_noise;
     label->total_error = statistic_error(lead, STATISTIC_TOTAL);
     label->self_error = statistic_error(lead, STATISTIC_SELF);
+    if (line->row->polls)
+        grid_mark(label, " [%s polls]", number_count(line->row->polls).text);
     if (line->row->unwound)
         grid_mark(label, " [%s unwound]", number_count(line->row->unwound).text);
 }

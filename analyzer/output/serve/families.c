@@ -12,6 +12,7 @@ enum {
     MEASURED,
     OPEN,
     UNWOUND,
+    POLLS,
     TIME,
     SELF_TIME,
     CPU_TIME,
@@ -35,6 +36,7 @@ static const struct family families[] = {
     [OPEN] = {"hwprof_open_calls", FAMILY_GAUGE, "Calls that have not ended."},
     [UNWOUND] = {"hwprof_unwound_calls_total", FAMILY_COUNTER,
                  "Calls that ended by an exception, a cancellation or a longjmp."},
+    [POLLS] = {"hwprof_polls_total", FAMILY_COUNTER, "Polls of an async function or a coroutine."},
     [TIME] = {"hwprof_time_seconds_total", FAMILY_COUNTER,
               "Elapsed time, with callees and open calls so far."},
     [SELF_TIME] = {"hwprof_self_time_seconds_total", FAMILY_COUNTER,
@@ -192,6 +194,8 @@ void families_put_function(struct series **table, const char *labels, const stru
     put(subject, MEASURED, (double)(row->measured + row->skipped_calls));
     put(subject, OPEN, (double)row->open);
     put(subject, UNWOUND, (double)row->unwound);
+    if (function->is_async || function->shows_polls)
+        put(subject, POLLS, (double)(function->is_async ? row->polls : row->calls));
     put_caveats(subject, function);
     for (size_t e = 0; e < profile->event_count; e++)
         if (row->metrics[e].counted)

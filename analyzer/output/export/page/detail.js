@@ -23,6 +23,7 @@ function caveats(fn, event) {
   const figure = fn.figures[event];
   const { name, unit } = metrics[event];
   const notes = [...fn.caveats.map(([, text]) => asSentence(text)), asSentence(fn.reason)];
+  if (fn.polls) notes.push(asSentence(fn.polls));
   if (fn.measuredFor) notes.push(`It was measured for only ${formatMeasuredFor(fn.measuredFor)}.`);
   if (fn.open) notes.push(`${formatCount(fn.open, "call")} had not ended: totals are so far.`);
   if (fn.unwound) notes.push(`${formatCount(fn.unwound, "call")} ended without returning.`);

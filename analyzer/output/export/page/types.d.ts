@@ -105,6 +105,8 @@ interface FunctionData {
   measuredFor?: MeasuredFor;
   module: string;
   reason: string;
+  /** For an async function: what its figures show. */
+  polls?: string;
   calls: number;
   callsBound: Bound;
   caveats: [kind: string, text: string][];

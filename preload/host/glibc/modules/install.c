@@ -88,7 +88,7 @@ static bool add_stubs(struct installation *of, const struct patch_function *func
     if ((is_measured(of, function) && !(probe = probe_site(of, function))) ||
         (is_hooked(function) && !(hooked = sites_for_hook(of->module, function))))
         return false;
-    int skip_index = probe && !probe->entry_only ? probe->skip_index : -1;
+    int skip_index = probe && !probe->entry_only && !probe->hook ? probe->skip_index : -1;
     return fill_hole(of, function, function->probe_stub, function->hook_stub, probe, skip_index) &&
            fill_hole(of, function, function->hook_stub, function->relocated, hooked, -1);
 }
@@ -296,7 +296,7 @@ size_t install_list_changes(const struct installation *installation, struct mess
         const struct patch_function *function = &set->functions[i];
         const struct site *site =
             is_measured(installation, function) ? probe_site(installation, function) : NULL;
-        if (!site || site->is_patched)
+        if (!site || site->is_patched || site->hook)
             continue;
         struct agent_function added = {
             bias + function->file_vaddr, function->size,
@@ -305,7 +305,7 @@ size_t install_list_changes(const struct installation *installation, struct mess
         count++;
     }
     SITE_TABLE_FOR_EACH (site, &installation->module->sites)
-        if (site->is_patched && !site->planned_resume) {
+        if (site->is_patched && !site->planned_resume && !site->hook) {
             struct agent_function removed = {bias + site->file_vaddr, .size = site->size};
             message_put(list, &removed, sizeof removed);
             count++;

@@ -4,6 +4,7 @@
 #include "preload/host/glibc/hooks/hooks.h"
 #include "preload/host/glibc/process.h"
 #include "preload/os/memory.h"
+#include "preload/probe/polls.h"
 
 #include <string.h>
 
@@ -17,9 +18,41 @@ static struct site *add(struct module *module, struct site given)
     return site;
 }
 
+static struct site *find_hooked(struct module *module, const struct patch_function *function,
+                                const struct hook *hook)
+{
+    struct site *site = site_table_bucket(&module->sites, function->file_vaddr);
+    while (site && (site->hook != hook || site->file_vaddr != function->file_vaddr))
+        site = site->next_in_bucket;
+    return site
+               ?: add(module, (struct site){.stub = hook->stub ?: arch_hook,
+                                            .hook = hook,
+                                            .file_vaddr = function->file_vaddr});
+}
+
+/* A ramp whose body cannot be patched is an ordinary function. */
+static void take_async_role(struct site *site, struct async_role role)
+{
+    bool is_polled = role.kind == ASYNC_RAMP ? site->whole && async_is_body(site->whole->async)
+                                             : async_is_body(role);
+    if (!is_polled || site->entry_only) {
+        site->flags |= role.kind && role.kind != ASYNC_RAMP ? HWP_FUNCTION_POLLS : 0;
+        return;
+    }
+    struct probe *probe = &session_current()->probe;
+    site->async = role;
+    site->flags |= HWP_FUNCTION_ASYNC;
+    site->skip_index = -1;
+    probe->has_fast_polls = site->has_fast_polls = polls_can_be_fast(probe);
+    if (site->has_fast_polls)
+        site->stub = arch_enter;
+}
+
 struct site *sites_for_probe(struct module *module, const struct patch_set *set,
                              const struct patch_function *function)
 {
+    if (async_is_watched(function->async))
+        return find_hooked(module, function, poll_watch_hook(function->async));
     struct site *whole =
         function->whole < 0 ? NULL : sites_for_probe(module, set, &set->functions[function->whole]);
     bool counts_only = function->flags & PATCH_COUNT_ONLY;
@@ -47,19 +80,14 @@ struct site *sites_for_probe(struct module *module, const struct patch_set *set,
                           .size = function->size,
                           .flags = function->flags & PATCH_SPLIT ? HWP_FUNCTION_SPLIT : 0,
                           .whole = whole});
-    if (site)
+    if (site) {
         site_register(current_recording(), site);
+        take_async_role(site, function->async);
+    }
     return site;
 }
 
 struct site *sites_for_hook(struct module *module, const struct patch_function *function)
 {
-    const struct hook *hook = hooks_at((size_t)function->hook);
-    struct site *site = site_table_bucket(&module->sites, function->file_vaddr);
-    while (site && (site->hook != hook || site->file_vaddr != function->file_vaddr))
-        site = site->next_in_bucket;
-    return site
-               ?: add(module, (struct site){.stub = hook->stub ?: arch_hook,
-                                            .hook = hook,
-                                            .file_vaddr = function->file_vaddr});
+    return find_hooked(module, function, hooks_at((size_t)function->hook));
 }

@@ -1,0 +1,242 @@
+#include "common/plan/async_code.h"
+
+#include "common/patch/arch.h"
+#include "common/patch/image.h"
+#include "common/patch/transfer.h"
+#include "common/util/util.h"
+
+enum { STEPS_MAX = 256, SPILLS_MAX = 32, FRAME_HEADER_BYTES = 16 };
+
+/* In the place of an argument: what a ramp's first call has returned. */
+enum { NEW_FRAME = TRANSFER_RESULT_AREA + 1 };
+
+/* A value that is an argument plus an offset. */
+struct pointer {
+    bool is_known;
+    uint8_t argument;
+    int64_t offset;
+};
+
+struct tracker {
+    struct pointer registers[TRANSFER_REGISTERS + 1];
+    struct spill {
+        uint8_t base;
+        int64_t offset;
+        struct pointer value;
+    } spills[SPILLS_MAX];
+    size_t spill_count;
+    struct async_role field; /* the last small field that was loaded through an argument */
+    unsigned field_count;
+};
+
+static struct tracker start_tracking(void)
+{
+    struct tracker tracker = {0};
+    for (unsigned number = 0; number < TRANSFER_REGISTERS; number++)
+        tracker.registers[number] =
+            (struct pointer){arch_argument_in(number) >= 0, (uint8_t)arch_argument_in(number), 0};
+    return tracker;
+}
+
+static struct spill *find_spill(struct tracker *tracker, const struct transfer *transfer)
+{
+    for (size_t i = 0; i < tracker->spill_count; i++)
+        if (tracker->spills[i].base == transfer->base &&
+            tracker->spills[i].offset == transfer->offset)
+            return &tracker->spills[i];
+    return NULL;
+}
+
+static void note_store(struct tracker *tracker, const struct transfer *transfer)
+{
+    struct pointer value = tracker->registers[transfer->value];
+    value.is_known &= transfer->bytes == sizeof(uint64_t);
+    struct spill *spill = find_spill(tracker, transfer);
+    if (!spill && value.is_known && transfer->base != TRANSFER_NO_REGISTER &&
+        !tracker->registers[transfer->base].is_known && tracker->spill_count < SPILLS_MAX)
+        spill = &tracker->spills[tracker->spill_count++];
+    if (spill)
+        *spill = (struct spill){transfer->base, transfer->offset, value};
+}
+
+static void note_field(struct tracker *tracker, struct pointer place, uint8_t bytes)
+{
+    if (!place.is_known || place.argument >= TRANSFER_RESULT_AREA || place.offset < 0 ||
+        place.offset > INT32_MAX || bytes > sizeof(uint16_t))
+        return;
+    struct async_role field = {
+        .argument = place.argument, .state_bytes = bytes, .state_offset = (uint32_t)place.offset};
+    tracker->field_count += memcmp(&field, &tracker->field, sizeof field) != 0;
+    tracker->field = field;
+}
+
+static void track(struct tracker *tracker, const struct code_segment *code, uint64_t file_vaddr)
+{
+    struct transfer transfer = arch_decode_transfer(code, file_vaddr);
+    struct pointer place = tracker->registers[transfer.base], result = {0};
+    place.offset += transfer.offset;
+    if (transfer.kind == TRANSFER_ADD) {
+        result = place;
+    } else if (transfer.kind == TRANSFER_STORE) {
+        note_store(tracker, &transfer);
+    } else if (transfer.kind == TRANSFER_LOAD) {
+        const struct spill *spill = find_spill(tracker, &transfer);
+        if (spill && !place.is_known && transfer.bytes == sizeof(uint64_t))
+            result = spill->value;
+        note_field(tracker, place, transfer.bytes);
+    }
+    uint32_t writes = arch_decode_assignment(code, file_vaddr).writes;
+    for (unsigned number = 0; number < TRANSFER_REGISTERS; number++)
+        tracker->registers[number].is_known &= !(writes >> number & 1);
+    if (result.is_known && transfer.value != TRANSFER_NO_REGISTER)
+        tracker->registers[transfer.value] = result;
+}
+
+static bool is_stack_probe(const struct callee *callee, void *context)
+{
+    (void)context;
+    return strstr(callee->symbol, "probestack");
+}
+
+/* Follows the arguments up to the first branch after a small field is loaded. A large frame is
+ * probed first, by a loop or by a call that keeps the registers. */
+static void track_prologue(struct tracker *tracker, const struct callees *callees,
+                           struct code_span body)
+{
+    const struct code_segment *code = image_code(callees->image, body.file_vaddr);
+    struct instruction next;
+    uint64_t at = body.file_vaddr;
+    for (int step = 0;
+         code && step < STEPS_MAX && span_holds(body, at) && arch_decode(code, at, &next); step++) {
+        bool is_probe =
+            next.flow == FLOW_BRANCH
+                ? next.target < at
+                : next.flow == FLOW_CALL &&
+                      callees_any(callees, (struct code_span){at, next.size}, is_stack_probe, NULL);
+        bool goes_on = is_probe || (next.flow == FLOW_JUMP && next.direct);
+        if (next.flow == FLOW_NEXT)
+            track(tracker, code, at);
+        else if (tracker->field_count || !goes_on)
+            return;
+        at = next.flow == FLOW_JUMP ? next.target : instruction_end(&next);
+    }
+}
+
+/* Only a future's body panics with "`async fn` resumed after completion" or "after panicking". */
+static bool is_resumption_panic(const struct callee *callee, void *context)
+{
+    static const char message[] = "`async fn` resumed after ";
+    const struct code_segment *data = image_segment(context, callee->file_vaddr);
+    const uint8_t *text = data ? segment_bytes(data, callee->file_vaddr, strlen(message)) : NULL;
+    return strstr(callee->symbol, "panic_const_async_fn_resumed") ||
+           (text && !memcmp(text, message, strlen(message)));
+}
+
+struct async_role async_code_of_body(const struct callees *callees, enum body_kind kind,
+                                     struct code_span body)
+{
+    if (kind == BODY_RUST_CLOSURE &&
+        !callees_any(callees, body, is_resumption_panic, (void *)callees->image))
+        return (struct async_role){ASYNC_NONE};
+    struct tracker tracker = start_tracking();
+    track_prologue(&tracker, callees, body);
+    struct async_role role = tracker.field_count == 1 ? tracker.field : (struct async_role){0};
+    if (kind == BODY_RUST_CLOSURE) {
+        role.kind = role.state_bytes ? ASYNC_RUST_BODY : ASYNC_UNJOINED;
+        return role;
+    }
+    /* A coroutine needs no such field: clang leaves it out where there is one place to go on. */
+    bool is_gcc = kind == BODY_GCC_COROUTINE;
+    if (role.argument || role.state_offset < FRAME_HEADER_BYTES ||
+        role.state_bytes != (is_gcc ? 2 : 1))
+        role = (struct async_role){0};
+    role.kind = is_gcc ? ASYNC_GCC_BODY : ASYNC_CLANG_BODY;
+    /* Only code that is not optimised spills its argument at once. */
+    role.flags = role.state_bytes && tracker.spill_count ? ASYNC_STARTS_SUSPENDED : 0;
+    return role;
+}
+
+static bool names_any(const char *symbol, const char *const *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strstr(symbol, words[i]))
+            return true;
+    return false;
+}
+
+static bool is_copy(const char *symbol)
+{
+    static const char *const words[] = {"memcpy", "memmove", "memset"};
+    return names_any(symbol, words, COUNT_OF(words));
+}
+
+static bool is_other_than_copy(const struct callee *callee, void *context)
+{
+    (void)context;
+    return !is_copy(callee->symbol);
+}
+
+/* What a ramp does on its way to its first return. Handlers of exceptions come after that. */
+struct ramp_effects {
+    unsigned calls;
+    bool stores_frame, stores_frame_through_argument;
+};
+
+static void note_escape(struct ramp_effects *seen, const struct tracker *tracker,
+                        struct transfer transfer)
+{
+    struct pointer value = tracker->registers[transfer.value];
+    struct pointer place = tracker->registers[transfer.base];
+    if (transfer.kind != TRANSFER_STORE || !value.is_known || value.argument != NEW_FRAME ||
+        (place.is_known && place.argument >= TRANSFER_RESULT_AREA))
+        return;
+    if (place.is_known && place.argument == 0)
+        seen->stores_frame_through_argument = true;
+    else
+        seen->stores_frame = true;
+}
+
+/* A ramp that starts suspended allocates the frame, copies the parameters into it and returns it.
+ * One that runs the body calls something else, or gives the frame to what it awaits. */
+struct async_role async_code_of_ramp(const struct callees *callees, struct code_span ramp)
+{
+    struct tracker tracker = start_tracking();
+    struct ramp_effects seen = {0};
+    const struct code_segment *code = image_code(callees->image, ramp.file_vaddr);
+    struct instruction next = {0};
+    struct effects effects;
+    for (uint64_t at = ramp.file_vaddr; code && span_holds(ramp, at) && next.flow != FLOW_STOP &&
+                                        arch_decode_effects(code, at, &next, &effects);
+         at = instruction_end(&next)) {
+        if (effects.access.base != BASE_STACK)
+            note_escape(&seen, &tracker, arch_decode_transfer(code, at));
+        track(&tracker, code, at);
+        if (next.flow != FLOW_CALL)
+            continue;
+        tracker.registers[TRANSFER_RESULT_REGISTER] = (struct pointer){!seen.calls, NEW_FRAME, 0};
+        seen.calls +=
+            callees_any(callees, (struct code_span){at, next.size}, is_other_than_copy, NULL);
+    }
+    struct pointer result = tracker.registers[TRANSFER_RESULT_REGISTER];
+    bool returns_by_argument = result.is_known && result.argument == 0;
+    bool runs_body = seen.calls > 1 || seen.stores_frame ||
+                     (seen.stores_frame_through_argument && !returns_by_argument);
+    return (struct async_role){.kind = ASYNC_RAMP, .flags = runs_body ? 0 : ASYNC_STARTS_SUSPENDED};
+}
+
+static bool is_more_than_building(const struct callee *callee, void *context)
+{
+    (void)context;
+    static const char *const words[] = {
+        "__rust_alloc",       "__rust_no_alloc", "exchange_malloc", "box_new_uninit",
+        "handle_alloc_error", "5boxed",          "..boxed..",       "3pin",
+        "from_generator",     "drop_in_place",   "drop_glue",       "panic",
+        "_Unwind_Resume",     "probestack",      "__rdl_alloc"};
+    return callee->is_called && !is_copy(callee->symbol) && strcmp(callee->symbol, "malloc") != 0 &&
+           !names_any(callee->symbol, words, COUNT_OF(words));
+}
+
+bool async_code_only_builds(const struct callees *callees, struct code_span function)
+{
+    return !callees_any(callees, function, is_more_than_building, NULL);
+}
