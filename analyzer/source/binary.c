@@ -51,13 +51,19 @@ bool symbol_is_rust(const char *symbol)
             strspn(symbol + stem - HASH_LENGTH + 3, "0123456789abcdef") == 16);
 }
 
+/* The vDSO's prefix tells its functions from the C library's, which call them. */
+static size_t underscores(const struct symbol *symbol)
+{
+    return syntax_starts_with(symbol->name, "__vdso_") ? 0 : strspn(symbol->name, "_");
+}
+
 /* Among aliases the planner's choice for a pattern comes last, so that all views agree. */
 static int by_address(const void *left, const void *right)
 {
     const struct symbol *a = left, *b = right;
     return ORDER(a->file_vaddr, b->file_vaddr)
                ?: ORDER(b->binding == SYMBOL_LOCAL, a->binding == SYMBOL_LOCAL)
-               ?: ORDER(strspn(b->name, "_"), strspn(a->name, "_"))
+               ?: ORDER(underscores(b), underscores(a))
                ?: ORDER(b->binding, a->binding)
                ?: ORDER(strcspn(b->name, "@"), strcspn(a->name, "@"))
                ?: strcmp(b->name, a->name);

@@ -112,37 +112,36 @@ static bool is_fiber_start(struct code_file *file, const struct place *place, ui
            function.file_vaddr == file_vaddr;
 }
 
-static void describe(struct place *place, struct code_file *file, uint64_t file_vaddr,
-                     bool is_interrupted)
+/* Fills in the rest of the place, and returns its kind. */
+static enum place_kind describe(struct place *place, struct code_file *file, uint64_t file_vaddr,
+                                bool is_interrupted)
 {
     uint64_t within = file_vaddr - !is_interrupted;
     struct code_segment code = segment_at(file, within);
     if (!code.size)
-        return;
+        return PLACE_UNDESCRIBED;
     if (!file->frames)
         open_tables(file);
     if (!is_interrupted)
         find_call(place, &code, file_vaddr);
     if (arch_is_signal_return(&code, file_vaddr)) {
-        place->kind = PLACE_DESCRIBED;
         place->rule = cpu_signal_rule;
-    } else if (describe_go(place, file, file_vaddr, within)) {
-        return;
-    } else if (!is_interrupted && is_fiber_start(file, place, file_vaddr)) {
-        place->kind = PLACE_THREAD_START;
-    } else if (frame_table_find(file->frames, within, &place->rule, &place->function) &&
-               !place->rule.is_missing) {
-        bool has_caller = place->rule.registers[FRAME_IP].kind != REGISTER_UNDEFINED;
-        /* The probe's stub for system calls only hides its caller. */
-        place->kind = has_caller        ? PLACE_DESCRIBED
-                      : file->is_hwprof ? PLACE_UNDESCRIBED
-                                        : PLACE_THREAD_START;
-    } else if (is_thread_start(file, &code, place, file_vaddr)) {
-        place->kind = PLACE_THREAD_START;
-    } else if (!file->is_hwprof &&
-               cpu_rule_from_code(&code, file_vaddr, !is_interrupted, &place->rule)) {
-        place->kind = PLACE_INFERRED;
+        return PLACE_DESCRIBED;
     }
+    if (describe_go(place, file, file_vaddr, within))
+        return place->kind;
+    if (!is_interrupted && is_fiber_start(file, place, file_vaddr))
+        return PLACE_THREAD_START;
+    bool has_rule = frame_table_find(file->frames, within, &place->rule, &place->function) &&
+                    !place->rule.is_missing;
+    if (has_rule && place->rule.registers[FRAME_IP].kind != REGISTER_UNDEFINED)
+        return PLACE_DESCRIBED;
+    if (file->is_hwprof) /* it starts no thread; its stub for system calls only hides its caller */
+        return PLACE_UNDESCRIBED;
+    if (has_rule || is_thread_start(file, &code, place, file_vaddr))
+        return PLACE_THREAD_START;
+    return cpu_rule_from_code(&code, file_vaddr, !is_interrupted, &place->rule) ? PLACE_INFERRED
+                                                                                : PLACE_UNDESCRIBED;
 }
 
 struct place *places_find(struct code_file *file, uint64_t file_vaddr, bool is_interrupted)
@@ -155,7 +154,7 @@ struct place *places_find(struct code_file *file, uint64_t file_vaddr, bool is_i
     place = memory_calloc(1, sizeof *place);
     *place = (struct place){.key = key, .kind = PLACE_UNDESCRIBED, .location = SAMPLE_NONE};
     HASH_ADD(hh, file->places, key, sizeof key, place);
-    describe(place, file, file_vaddr, is_interrupted);
+    place->kind = describe(place, file, file_vaddr, is_interrupted);
     return place;
 }
 

@@ -150,11 +150,12 @@ static bool apply(struct stack_reader *reader, const struct unwind_rule *rule,
 static bool is_plausible(const struct frame *frame, const struct frame *caller)
 {
     struct place *place = caller->place;
-    if (!place || !caller->file->elf.elf || place->rule.is_signal_frame || caller->is_interrupted)
+    if (!caller->file || !place || !caller->file->elf.elf || place->rule.is_signal_frame ||
+        caller->is_interrupted)
         return true;
     if (place->kind == PLACE_THREAD_START && place->is_go)
         return frame->place && frame->place->is_go;
-    if (!frame->place || frame->file->is_hwprof || !frame->file->elf.elf)
+    if (!frame->file || !frame->place || frame->file->is_hwprof || !frame->file->elf.elf)
         return place->call != CALL_NONE || !frame->file;
     return place_may_call(caller->file, place, frame->file, frame->place);
 }
@@ -264,7 +265,8 @@ static bool passes_trial(struct stack_reader *reader, const struct frame *frame,
         struct frame *caller = &frames[(i + 1) % 2];
         enum step_result result = step_without_search(reader, callee, caller);
         if (result != STEP_DONE)
-            return result == STEP_AT_START && callee->place->kind == PLACE_THREAD_START;
+            return result == STEP_AT_START && callee->place &&
+                   callee->place->kind == PLACE_THREAD_START;
         if (!is_plausible(callee, caller) || caller->values[FRAME_SP] < callee->values[FRAME_SP])
             return false;
         if (frame->place && caller->place && caller->file == frame->file &&

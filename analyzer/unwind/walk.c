@@ -49,7 +49,7 @@ static uint32_t location_of(struct walk *walk, const struct frame *frame)
                     (place && !place->is_go && place->call == CALL_NONE &&
                      (place->rule.is_signal_frame || place->kind == PLACE_THREAD_START));
     uint64_t within = frame->file_vaddr - !is_exact;
-    if (!place)
+    if (!frame->file || !place)
         return sample_set_location(walk->set, address_space_generated_module(walk->space), within);
     if (place->location == SAMPLE_NONE)
         place->location = sample_set_location(walk->set, frame->file->module, within);
@@ -109,7 +109,8 @@ static void walk_frames(void *context)
     struct walk *walk = context;
     struct frame frames[2];
     step_begin(&walk->reader, walk->space, walk->sample, &frames[0]);
-    if (!push_frame(walk, &frames[0], NULL))
+    /* During exec the registers are still those of the old program. */
+    if (!frames[0].is_mapped || !push_frame(walk, &frames[0], NULL))
         return;
     for (unsigned i = 0; i < STEPS_MAX; i++) {
         struct frame *frame = &frames[i % 2], *caller = &frames[(i + 1) % 2];

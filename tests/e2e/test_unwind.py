@@ -5,7 +5,6 @@ import random
 import re
 import shutil
 import subprocess
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -30,6 +29,13 @@ STACKS = {
 OWN = {name for stack in STACKS.values() for name in stack.split(";")} | {CUT}
 
 
+def read_stacks(path, *options):
+    """The weight of each stack, outermost frame first."""
+    folded = support.hwprof("export", "--format=folded", *options, path, check=True)
+    lines = (line.rsplit(" ", 1) for line in folded.stdout.splitlines())
+    return {tuple(stack.split(";")): int(weight) for stack, weight in lines}
+
+
 class Sampled:
     """A command's recording, in a folder that an ordinary user can write."""
 
@@ -39,10 +45,7 @@ class Sampled:
         self.done = support.run(record, cwd=self.path.parent, check=True)
 
     def stacks(self, *options):
-        """The weight of each stack, outermost frame first."""
-        folded = support.hwprof("export", "--format=folded", *options, self.path, check=True)
-        lines = (line.rsplit(" ", 1) for line in folded.stdout.splitlines())
-        return Counter({tuple(stack.split(";")): int(weight) for stack, weight in lines})
+        return read_stacks(self.path, *options)
 
     def functions(self):
         return {row["name"]: row for row in support.report(self.path)["samples"]["functions"]}
@@ -71,7 +74,6 @@ def assert_stack(stacks, expected, least=0.9):
 def test_stacks_pass_through_each_kind_of_frame(method):
     prefix = support.confine("perf-denied") if method == "ptrace" else []
     program = support.build(FRAMES, "-fomit-frame-pointer")
-    # The thread must outlive its deep samples, whose outer frames are read from its memory.
     stacks = Sampled(program, *STACKS, options=["--sample", "4000"], prefix=prefix).stacks()
     for kind, expected in STACKS.items():
         assert_stack(stacks, expected, least=0.7 if kind == "deep" else 0.9)
@@ -237,3 +239,39 @@ def test_go_stacks_pass_through_the_probe():
     assert_stack(stacks, "main.main;main.request;main.short;main.leaf")
     assert share(stacks, "[hwprof]", lambda stack: CUT not in stack) > 0.9
     assert not any("[generated code]" in stack for stack in stacks)
+
+
+def build_plugins(folder):
+    for name in "first", "second":
+        plugin = support.build("unwind/plugin.c", "-shared", "-fPIC", f"-DNAME=in_{name}")
+        shutil.copy(plugin, folder / f"{name}.so")
+
+
+@pytest.mark.parametrize("method", ["perf", "ptrace"])
+def test_a_library_that_takes_the_place_of_another_has_its_own_names(method, tmp_path):
+    prefix = support.confine("perf-denied") if method == "ptrace" else []
+    build_plugins(tmp_path)
+    host = support.build("unwind/plugin_host.c")
+    run = Sampled(host, tmp_path / "first.so", tmp_path / "second.so", prefix=prefix)
+    stacks = run.stacks()
+    for name in "in_first", "in_second":
+        assert_stack(stacks, f"main;run;{name}")
+        assert 0.25 < share(stacks, "run", lambda stack, name=name: name in stack) < 0.75
+
+
+def test_a_library_that_was_deleted_before_is_unwound_from_memory():
+    folder = support.scratch_directory()
+    build_plugins(folder)
+    user, library = support.unprivileged(), folder / "first.so"
+    hwprof = shutil.copy(support.HWPROF, folder)
+    host = [*user, support.build("unwind/plugin_host.c"), "--forever", library]
+    with support.background(host) as process:
+        maps = Path(f"/proc/{process.pid}/maps")
+        support.wait_for(lambda: maps.read_text().count("first.so") >= 4)
+        library.unlink()
+        record = [hwprof, "record", "-p", process.pid, "-d", "300ms", "-o", folder / "run.hwp"]
+        support.run([*user, *record], cwd=folder, check=True)
+    stacks = read_stacks(folder / "run.hwp")
+    inner = {stack[stack.index("main") + 1] for stack in stacks if "main" in stack}
+    assert inner and all(re.fullmatch(r"run|first\.so\+0x\w+", name) for name in inner)
+    assert not any(CUT in stack for stack in stacks)

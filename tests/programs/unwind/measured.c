@@ -32,7 +32,7 @@ __attribute__((noipa)) static void request(void)
 
 int main(int argc, char **argv)
 {
-    clock_t end = clock() + (argc > 1 ? atol(argv[1]) : 300) * (CLOCKS_PER_SEC / 1000);
+    clock_t end = clock() + (argc > 1 ? strtol(argv[1], NULL, 10) : 300) * (CLOCKS_PER_SEC / 1000);
     while (clock() < end)
         for (int i = 0; i < 100; i++)
             request();

@@ -3,27 +3,29 @@
 
 static volatile unsigned long sink;
 
-#define SPIN                                                                                       \
-    for (std::clock_t end = std::clock() + CLOCKS_PER_SEC / 25; std::clock() < end;)               \
-        for (int i = 0; i < 20000; i++)                                                            \
-    sink = sink + step
+__attribute__((always_inline)) static inline void spin(long step)
+{
+    for (std::clock_t end = std::clock() + CLOCKS_PER_SEC / 25; std::clock() < end;)
+        for (int i = 0; i < 20000; i++)
+            sink = sink + step;
+}
 
 namespace store
 {
 __attribute__((always_inline)) static inline void local(int step)
 {
-    SPIN;
+    spin(step);
 }
 
 __attribute__((always_inline)) static inline void only_inlined(int step)
 {
-    SPIN;
+    spin(step);
 }
 
 template <typename T> struct Box {
     __attribute__((always_inline)) static void put(T step)
     {
-        SPIN;
+        spin(step);
     }
 };
 } // namespace store
