@@ -144,12 +144,20 @@ static void name_wait(const struct sampled_stack *stack, size_t depth, struct pa
         key->functions[0] = stack->frames[0]->function;
 }
 
+/* A callee that was measured only for a short while is mostly within its caller's self time. */
+static bool has_own_self_time(const struct sampled_frame *frame,
+                              const struct profile_function *caller)
+{
+    const struct profile_function *measured = frame->function->measured;
+    return measured && !frame->inlined_into &&
+           measured->measured_for.ns >= caller->measured_for.ns / 2;
+}
+
 static bool inside_of(const struct question *question, const struct sampled_stack *stack,
                       struct part_key *key)
 {
     size_t i = 0;
-    while (i < stack->depth &&
-           (!stack->frames[i]->function->measured || stack->frames[i]->inlined_into))
+    while (i < stack->depth && !has_own_self_time(stack->frames[i], question->measured))
         if (stack->frames[i++]->function->module->kind == SAMPLE_MODULE_HWPROF)
             return false;
     if (i == stack->depth || stack->frames[i]->function->measured != question->measured)

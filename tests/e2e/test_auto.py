@@ -36,13 +36,16 @@ def await_choice(target):
     support.wait_for(has_chosen, "the choice")
 
 
-def code_of(pid):
+def patched_places(pid):
+    """The blocks of 16 bytes in which the server's code differs from its file."""
     ranges = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
-    span = next(words[0] for words in ranges if "x" in words[1] and words[-1].endswith("/server"))
-    start, end = (int(address, 16) for address in span.split("-"))
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+    code = next(words for words in ranges if "x" in words[1] and words[-1].endswith("/server"))
+    start, end = (int(address, 16) for address in code[0].split("-"))
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory, open(code[-1], "rb") as file:
         memory.seek(start)
-        return memory.read(end - start)
+        file.seek(int(code[2], 16))
+        pairs = zip(memory.read(end - start), file.read())
+    return {offset // 16 for offset, (now, original) in enumerate(pairs) if now != original}
 
 
 @pytest.mark.parametrize("denies_perf", [False, True])
@@ -58,7 +61,7 @@ def test_a_command_gets_its_request_path_measured_after_its_start_up(tmp_path, d
     chosen = selectors_in(messages)
     assert {"handle", "parse", "execute"} <= set(chosen), messages
     assert not {"hash_byte", "dispatch"} & set(chosen), "too short, and a mere wrapper"
-    assert "Inside the self time of parse" in messages
+    assert "Inside the self time of execute" in messages
 
     assert [path.name for path in tmp_path.glob("*.hwp")] == ["run.hwp"]
     report = support.report(tmp_path / "run.hwp")
@@ -84,15 +87,15 @@ def test_a_running_process_is_left_as_it_was(tmp_path, measured, ending):
         support.wait_for(lambda: "/server" in maps.read_text(), "the server")
         if measured:
             support.wait_for(lambda: calls_so_far(server.pid, measured), "a request")
-        before = code_of(server.pid)
+        before = patched_places(server.pid)
         record = [support.HWPROF, "record", "--auto", "-p", server.pid]
         with support.background(record, cwd=tmp_path, stderr=subprocess.PIPE) as run:
             await_choice(server.pid)
-            assert code_of(server.pid) != before
+            assert patched_places(server.pid) != before
             run.send_signal(ending)
             messages = run.communicate(timeout=support.TIMEOUT_S)[1]
         assert ending == signal.SIGKILL or "execute" in selectors_in(messages)
-        assert code_of(server.pid) == before, messages
+        assert patched_places(server.pid) == before, messages
         (tmp_path / "stop").touch()
         assert int(server.communicate(timeout=support.TIMEOUT_S)[0]) > 100
 

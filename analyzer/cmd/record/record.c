@@ -45,6 +45,8 @@ static void choose_automatically(struct record_job *job)
     if (job->forbids_sampling || job->sampling.options.event)
         exit(cli_usage_error("--auto chooses by samples of time, so it does not go with %s",
                              job->forbids_sampling ? "--sample off" : "--sample-event"));
+    if (job->request.format == REPORT_AUTOMATIC)
+        job->request.format = REPORT_TABLE;
     job->settings.selectors = job->settings.selectors ?: "";
     job->sampling.options.hz = job->sampling.options.hz ?: SAMPLER_DEFAULT_HZ;
     job->sampling.automatic = automatic_open(&job->settings, &job->running.filter);

@@ -309,7 +309,8 @@ static void write_inside(struct report_view *view, const struct profile_function
         amount_add(&amounts[SAMPLED_CPU].samples, amounts[SAMPLED_OFF_CPU].samples);
     }
     if (inside.count)
-        heading(view, "Inside the self time of %s, by samples", view->names[function->index]);
+        heading(view, "Inside the self time of %s, by samples%s", view->names[function->index],
+                function->measured_for.is_partial ? " of the whole run" : "");
     write_parts(view, inside, view->function_count > 1 ? MOST_PARTS / 2 : MOST_PARTS, measure,
                 "function or wait", "");
 }
