@@ -18,7 +18,7 @@ import zlib
 
 from synthetic import TICKS, Header, Recording
 
-COMPACT, SAMPLED = 1 << 16, 1 << 18
+ATTACHED, COMPACT, SAMPLED = 4, 1 << 16, 1 << 18
 ON_CPU, WAITING, RUNNABLE = range(3)
 EXITED = 1
 MS = 1_000_000
@@ -61,7 +61,7 @@ def index_in(table, key):
 
 class Samples:
     def __init__(self, program="/usr/bin/app", *, pid=100, duration_ms=1000, lost=0, **settings):
-        """`settings` are hz, method, event, run_id and warnings."""
+        """`settings` are hz, method, event, run_id, attached and warnings."""
         self.program, self.pid, self.duration_ms, self.lost = program, pid, duration_ms, lost
         self.serial = next(_serials)
         self.settings = {"hz": 1000, "method": "perf", "event": "cpu-clock", "warnings": []}
@@ -128,7 +128,7 @@ class Samples:
         header.ticks_per_second, header.event_count = 10**9, 1
         header.start_unix_ns = 1_800_000_000 * 10**9 + self.serial * 10**10
         header.run_id, header.pid = self.settings["run_id"], self.pid
-        header.flags = COMPACT | SAMPLED
+        header.flags = COMPACT | SAMPLED | (ATTACHED if self.settings.get("attached") else 0)
         header.sections = Recording([]).header.sections
         header.events[0].name, header.events[0].flags = header.header_bytes + 24, TICKS
         duration = self.duration_ms * MS

@@ -54,7 +54,8 @@ int cmd_diff(int argc, char **argv)
             "confidence interval and a verdict. BASE and NEW are each a recording, a pid or a\n"
             "directory of runs, as 'hwprof record -r 10 -o DIR' makes. Each file of\n"
             "'hwprof save' is a run too. Functions are matched by name. A verdict needs three\n"
-            "runs a side, and ten are better.\n\n"
+            "runs a side, and ten are better. Runs that were only sampled have the events cpu,\n"
+            "cpu-self and off-cpu.\n\n"
             "  hwprof diff --fail-above time-ns=10% base/ new/",
     };
     struct diff_request request = {0};

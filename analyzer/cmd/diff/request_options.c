@@ -32,7 +32,7 @@ static void add_gate(struct diff_request *request, const char *item)
                        "instructions=2.5%%, not '%s'",
                        item));
     char *event = equals ? trimmed(item, (size_t)(equals - item)) : memory_strdup("time-ns");
-    ARRAY_PUSH(request->gates, request->gate_count, (struct gate){event, fraction});
+    ARRAY_PUSH(request->gates, request->gate_count, (struct gate){event, fraction, !equals});
 }
 
 static void add_event(struct diff_request *request, const char *item)
@@ -97,6 +97,8 @@ int request_parse(struct diff_request *request, const struct cli_command *comman
         {"event", 0, "EVENTS", "Compare only these events", .list = &typed.events},
         {"thread", 0, "THREADS", "Count only these threads, by name or number",
          .text = &request->threads},
+        {"samples", 0, NULL, "Compare the stack samples, also where functions were\nmeasured",
+         .flag = &request->samples},
         {"all", 'a', NULL, "Show every function, however many there are",
          .flag = &request->show_all},
         {"format", 0, "FORMAT", "text (the default) or json", .text = &typed.format},

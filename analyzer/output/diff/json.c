@@ -24,6 +24,12 @@ static void set_caveats(json_t *object, const struct compared_function *function
     json_decref(caveats);
 }
 
+static json_t *interval_json(const struct finding *finding)
+{
+    return json_pack("[o,o]", json_finite(100 * finding->interval.low),
+                     json_finite(100 * finding->interval.high));
+}
+
 static json_t *finding_json(const struct finding *finding)
 {
     static const char *const verdicts[] = {"too-few-runs", "not-comparable", "no-clear-change",
@@ -40,10 +46,13 @@ static json_t *finding_json(const struct finding *finding)
     set_bound(object, "base_bound", finding->bounds[BASE]);
     set_bound(object, "new_bound", finding->bounds[NEW]);
     if (change->testable) {
-        json_object_set_new(object, "interval_percent",
-                            json_pack("[o,o]", json_finite(100 * finding->interval.low),
-                                      json_finite(100 * finding->interval.high)));
+        json_object_set_new(object, "interval_percent", interval_json(finding));
         json_object_set_new(object, "p_value", json_finite(change->p_value));
+    }
+    if (change->has_least_interval) {
+        json_object_set_new(object, "sampling_interval_percent", interval_json(finding));
+        json_object_set_new(object, "exceeds_sampling_error",
+                            json_boolean(finding->exceeds_sampling_error));
     }
     return object;
 }
@@ -121,6 +130,8 @@ void comparison_print_json(const struct comparison *comparison)
         functions_json(comparison), "appeared", only_in_json(comparison, NEW), "vanished",
         only_in_json(comparison, BASE), "warnings", warnings, "took_turns", comparison->took_turns,
         "failed", comparison->failures > 0);
+    if (comparison->is_sampled)
+        json_object_set_new(document, "sampled", json_true());
     json_object_set_new(document, "unchecked", gaps_json(comparison));
     json_object_set_new(document, "uncalled", uncalled);
     if (comparison->inlining_unknown)

@@ -17,17 +17,29 @@ enum { MOST_FUNCTIONS = 20 };
 /* The most that are shown of the gaps that do not fail the gate. */
 enum { MOST_SPARED = 5 };
 
+/* A larger change is shown as a factor. */
+enum { MOST_PERCENT = 100000 };
+
 static struct number percent(double fraction)
 {
     struct number number = {0};
     double size = fabs(100 * fraction);
     if (isinf(fraction))
         snprintf(number.text, sizeof number.text, "from 0");
-    else if (size >= 1e5)
-        snprintf(number.text, sizeof number.text, "x%.2g", 1 + fraction);
+    else if (size >= MOST_PERCENT)
+        snprintf(number.text, sizeof number.text, "%.30s-fold",
+                 number_count((uint64_t)fmin(round(1 + fraction), 1e18)).text);
     else
         snprintf(number.text, sizeof number.text, "%+.*f%%", size < 99.95, 100 * fraction);
     return number;
+}
+
+/* An end that is a thousandfold rise says only that the runs set no limit. */
+static char *interval_text(struct confidence_interval interval)
+{
+    if (100 * interval.high >= MOST_PERCENT)
+        return memory_asprintf("%s or more", percent(interval.low).text);
+    return memory_asprintf("%s to %s", percent(interval.low).text, percent(interval.high).text);
 }
 
 static void print_name(const char *before, const char *name, size_t reserved_columns)
@@ -49,6 +61,8 @@ static void print_verdict(const struct finding *finding)
         word = worse ? "more" : "fewer";
     else if (finding->verdict == VERDICT_NO_CLEAR_CHANGE && finding->change.constant)
         word = "same";
+    else if (finding->exceeds_sampling_error)
+        word = finding->change.fraction > 0 ? "too few runs (higher)" : "too few runs (lower)";
     if (clear && terminal_has_color(stdout))
         printf("\033[1;%dm%s\033[0m", worse ? 31 : 32, word);
     else
@@ -63,9 +77,8 @@ static void print_finding(const struct finding *finding, int name_width)
     AUTO_FREE char *name = text_printable(event->name);
     bool has_change = !change->constant && finding->verdict != VERDICT_NOT_COMPARABLE;
     AUTO_FREE char *interval =
-        change->testable && has_change && change->base > 0
-            ? memory_asprintf("%s to %s", percent(finding->interval.low).text,
-                              percent(finding->interval.high).text)
+        (change->testable || change->has_least_interval) && has_change && change->base > 0
+            ? interval_text(finding->interval)
             : memory_strdup("");
     printf("  %-*s %8s %8s %7s  %-16s  ", name_width, name,
            bound_marked(finding->bounds[BASE], event_value_format(event, change->base)).text,
@@ -139,7 +152,8 @@ static void print_changes(const struct comparison *comparison)
         for (size_t j = 0; j < function->finding_count; j++)
             print_finding(&function->findings[j], name_width);
         print_caveats(function);
-        print_lengths(function);
+        if (!comparison->is_sampled)
+            print_lengths(function);
     }
     if (hidden)
         printf("and %s more with no clear change (--all shows them)\n", number_count(hidden).text);
@@ -268,6 +282,15 @@ static void print_outcome(const struct comparison *comparison)
     print_gates(comparison);
 }
 
+static void print_method_of_samples(const struct comparison *comparison)
+{
+    prose("Each figure is the total of a run, estimated from stack samples: with callees, or "
+          "without them where it says -self. The largest changes come first.");
+    if (!comparison_has_enough_runs(comparison))
+        prose("With so few runs, an interval covers only the sampling error, and not how runs "
+              "differ. (higher) and (lower) mark the changes beyond that error.");
+}
+
 void comparison_print_text(const struct comparison *comparison)
 {
     static const char *const metrics[] = {
@@ -284,10 +307,13 @@ void comparison_print_text(const struct comparison *comparison)
         printf("%s %s (%s run%s)\n", side == BASE ? "base:" : "new: ", label,
                number_count(runs).text, number_plural(runs));
     }
-    printf("Each event's figure is %s.\n", metrics[comparison->request->statistic]);
+    if (comparison->is_sampled)
+        print_method_of_samples(comparison);
+    else
+        printf("Each event's figure is %s.\n", metrics[comparison->request->statistic]);
     print_changes(comparison);
-    print_only_in(comparison, NEW);
-    print_only_in(comparison, BASE);
+    for (int side = NEW; side >= BASE && !comparison->is_sampled; side--)
+        print_only_in(comparison, side);
     print_uncalled(comparison);
     print_outcome(comparison);
 }

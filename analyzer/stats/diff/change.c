@@ -11,6 +11,9 @@
 /* With fewer runs, what is left after trimming says too little about the spread. */
 enum { LEAST_RUNS_TO_TRIM = 8 };
 
+/* Enough for Student's distribution to be the normal one. */
+enum { FREEDOM_OF_KNOWN_SPREAD = 1000 };
+
 struct middle {
     double mean, variance; /* the trimmed mean, and how uncertain it is */
     double freedom;
@@ -94,6 +97,23 @@ void change_allow_drift(struct change *change)
     double slack = CHANGE_DRIFT * fmax(change->base, 1);
     change->slack = change->logarithmic ? log1p(slack / change->base) : slack;
     change->p_value = p_value_of(change);
+}
+
+static double least_variance(const struct change *change, const struct run_series *series,
+                             double middle)
+{
+    double step = series->resolution / (change->logarithmic ? middle : 1);
+    return step * step / 4 / (double)series->count;
+}
+
+void change_assume_least_spread(struct change *change, const struct run_series *base,
+                                const struct run_series *now)
+{
+    change->error =
+        sqrt(least_variance(change, base, change->base) + least_variance(change, now, change->now));
+    change->freedom = FREEDOM_OF_KNOWN_SPREAD;
+    change->p_value = p_value_of(change);
+    change->has_least_interval = true;
 }
 
 struct confidence_interval change_interval(const struct change *change, double alpha)

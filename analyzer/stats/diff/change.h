@@ -26,6 +26,7 @@ struct change {
     double fraction;
     bool testable; /* both sides have CHANGE_LEAST_RUNS; otherwise the rest is meaningless */
     bool constant; /* every run of both sides has the same figure */
+    bool has_least_interval; /* see change_assume_least_spread */
     double p_value;
 
     bool logarithmic; /* private, as are the next */
@@ -42,6 +43,11 @@ struct change change_between(const struct run_series *base, const struct run_ser
 /* For sides that did not take turns. Each then shares the state that the machine was in, so its
  * runs count for half as many, and a change of CHANGE_DRIFT is no evidence. */
 void change_allow_drift(struct change *change);
+
+/* For a change that is not testable: gives it the error that the series' resolutions alone cause,
+ * so that it has an interval. It stays not testable. */
+void change_assume_least_spread(struct change *change, const struct run_series *base,
+                                const struct run_series *now);
 
 /* Holds the true fraction with a chance of 1 - `alpha`. It leaves out 0 when p_value < alpha. */
 struct confidence_interval change_interval(const struct change *change, double alpha);

@@ -4,6 +4,7 @@
 #include "analyzer/stats/diff/caveats.h"
 #include "analyzer/stats/diff/gate.h"
 #include "analyzer/stats/diff/lengths.h"
+#include "analyzer/stats/diff/sampled.h"
 #include "common/util/util.h"
 
 #include <errno.h>
@@ -14,9 +15,6 @@ enum { MOST_NOTES = 5 };
 
 const char *const side_names[SIDES] = {"base", "new"};
 const char *const statistic_names[] = {"auto", "mean", "self", "total", "median", "p99", NULL};
-
-#define WARN(comparison, ...)                                                                      \
-    ARRAY_PUSH((comparison)->warnings, (comparison)->warning_count, memory_asprintf(__VA_ARGS__))
 
 /* ---- What is compared ---- */
 
@@ -95,13 +93,14 @@ static void add_common_measures(struct comparison *comparison)
             if (!event->available)
                 continue;
             if (!other)
-                WARN(comparison, "%s is left out: only the %s runs counted it.", event->name,
-                     side_names[side]);
+                COMPARISON_WARN(comparison, "%s is left out: only the %s runs counted it.",
+                                event->name, side_names[side]);
             else if (same_modes(event, other))
                 add_measure(comparison, event);
             else if (side == BASE)
-                WARN(comparison, "%s is left out: it includes kernel mode on one side only.",
-                     event->name);
+                COMPARISON_WARN(comparison,
+                                "%s is left out: it includes kernel mode on one side only.",
+                                event->name);
         }
     }
     add_measure(comparison, NULL);
@@ -152,6 +151,7 @@ static struct compared_function compare_function(struct comparison *comparison,
         function.time_ns[side] = mean_of(match, side, &time);
         function.time_bound[side] = match_bound(match, side, &time, STATISTIC_TOTAL);
     }
+    function.weight = fmax(0, fmax(function.time_ns[BASE], function.time_ns[NEW]));
     lengths_compare(match, &function);
     caveats_compare(comparison, match, &function);
     for (size_t i = 0; i < comparison->measure_count; i++) {
@@ -187,6 +187,7 @@ static void judge_finding(struct finding *finding, double alpha)
         finding->is_scaled = finding->is_ambiguous = false;
     }
     finding->interval = change_interval(change, alpha);
+    finding->exceeds_sampling_error = change->has_least_interval && change->p_value < alpha;
     if (!change->testable)
         finding->verdict = VERDICT_TOO_FEW_RUNS;
     else if (change->p_value >= alpha)
@@ -217,7 +218,8 @@ static void judge(struct comparison *comparison)
     for (size_t i = 0; i < comparison->function_count; i++) {
         for (size_t j = 0; j < comparison->functions[i].finding_count; j++) {
             const struct finding *finding = &comparison->functions[i].findings[j];
-            tests[is_gated(finding)] += finding->change.testable && !finding->change.constant;
+            tests[is_gated(finding)] += finding->change.has_least_interval ||
+                                        (finding->change.testable && !finding->change.constant);
         }
     }
     for (size_t i = 0; i < comparison->function_count; i++) {
@@ -227,6 +229,7 @@ static void judge(struct comparison *comparison)
             judge_finding(finding,
                           comparison->request->significance / fmax(tests[is_gated(finding)], 1));
             doubt_finding(finding, function);
+            finding->fails &= function->present[BASE]; /* otherwise it is a gap */
             function->worse |= finding->verdict == VERDICT_WORSE;
             function->better |= finding->verdict == VERDICT_BETTER;
             function->fails |= finding->fails;
@@ -241,8 +244,7 @@ static int by_importance(const void *left, const void *right)
     int order = ORDER(4 * b->fails + 2 * b->worse + (b->better && !b->worse),
                       4 * a->fails + 2 * a->worse + (a->better && !a->worse));
     if (!order)
-        order = ORDER(fmax(0, fmax(b->time_ns[BASE], b->time_ns[NEW])),
-                      fmax(0, fmax(a->time_ns[BASE], a->time_ns[NEW])));
+        order = ORDER(b->weight, a->weight);
     return order ? order : strcmp(a->name, b->name);
 }
 
@@ -274,12 +276,13 @@ static void pass_on_notes(struct comparison *comparison, int side)
     const struct profile *run = comparison->sides[side].runs[0];
     size_t skipped = comparison->request->gate_count ? 0 : run->skipped_count;
     for (size_t i = 0; i < skipped && i < MOST_NOTES; i++)
-        WARN(comparison, "In the %s runs, %s was not measured: %s", side_names[side],
-             run->skipped[i].name, run->skipped[i].reason);
+        COMPARISON_WARN(comparison, "In the %s runs, %s was not measured: %s", side_names[side],
+                        run->skipped[i].name, run->skipped[i].reason);
     if (skipped > MOST_NOTES)
-        WARN(comparison, "Nor were %zu more, which 'hwprof report' lists.", skipped - MOST_NOTES);
+        COMPARISON_WARN(comparison, "Nor were %zu more, which 'hwprof report' lists.",
+                        skipped - MOST_NOTES);
     for (size_t i = 0; i < run->warning_count && i < MOST_NOTES; i++)
-        WARN(comparison, "In the %s runs: %s", side_names[side], run->warnings[i]);
+        COMPARISON_WARN(comparison, "In the %s runs: %s", side_names[side], run->warnings[i]);
 }
 
 bool comparison_has_enough_runs(const struct comparison *comparison)
@@ -304,25 +307,30 @@ static void check_runs(struct comparison *comparison)
 {
     const struct side *sides = comparison->sides;
     if (!comparison_has_enough_runs(comparison))
-        WARN(comparison,
-             "Too few runs to tell a change from noise%s: each side needs %d, and 10 are better. "
-             "Make them with 'hwprof record -r 10 -o DIR' or 'hwprof compare'; on a running "
-             "server, with 'hwprof reset' and 'hwprof save'.",
-             comparison->request->gate_count ? ", so --fail-above cannot see a rise" : "",
-             CHANGE_LEAST_RUNS);
+        COMPARISON_WARN(
+            comparison,
+            "Too few runs to tell a change from noise%s: each side needs %d, and 10 are better. "
+            "Make them with 'hwprof record -r 10 -o DIR' or 'hwprof compare'; on a running "
+            "server, with %s.",
+            comparison->request->gate_count ? ", so --fail-above cannot see a rise" : "",
+            CHANGE_LEAST_RUNS,
+            comparison->is_sampled ? "'hwprof record -p PID -d 10s -o DIR' for each run"
+                                   : "'hwprof reset' and 'hwprof save'");
     pass_on_notes(comparison, BASE);
     pass_on_notes(comparison, NEW);
     note_inlining_unknown(comparison);
     if (have_a_run_in_common(sides))
-        WARN(comparison, "Some runs are on both sides.");
-    else if (have_calls_in_common(sides))
-        WARN(comparison, "Some saves hold the same calls, so they vary too little for a verdict to "
-                         "be trusted. Give 'hwprof reset' before each window.");
+        COMPARISON_WARN(comparison, "Some runs are on both sides.");
+    else if (!comparison->is_sampled && have_calls_in_common(sides))
+        COMPARISON_WARN(comparison,
+                        "Some saves hold the same calls, so they vary too little for a verdict to "
+                        "be trusted. Give 'hwprof reset' before each window.");
     const char *base_host = sides[BASE].runs[0]->processes[0]->host;
     const char *new_host = sides[NEW].runs[0]->processes[0]->host;
     if (strcmp(base_host, new_host) != 0)
-        WARN(comparison, "The sides ran on different hosts (%s and %s), which may be the change.",
-             base_host, new_host);
+        COMPARISON_WARN(comparison,
+                        "The sides ran on different hosts (%s and %s), which may be the change.",
+                        base_host, new_host);
 }
 
 /* A gate with no function to check would always pass. */
@@ -334,6 +342,10 @@ static int check_gates(const struct comparison *comparison, struct error *err)
                 return 0;
     if (!comparison->request->gate_count)
         return 0;
+    if (comparison->is_sampled)
+        return error_set(
+            err, -ENODATA,
+            "--fail-above has nothing to check, as the runs have no samples of that event");
     const struct gap *gap = comparison->gaps; /* every function is one */
     return error_set(
         err, -ENODATA,
@@ -342,17 +354,12 @@ static int check_gates(const struct comparison *comparison, struct error *err)
         gap->name, gap->reason);
 }
 
-int comparison_make(struct comparison *comparison, const struct side sides[SIDES],
-                    const struct diff_request *request, struct error *err)
+static int compare_measured(struct comparison *comparison, struct error *err)
 {
-    comparison->request = request;
-    comparison->sides = sides;
-    comparison->took_turns =
-        began_before_end(&sides[BASE], &sides[NEW]) && began_before_end(&sides[NEW], &sides[BASE]);
-    check_runs(comparison);
+    const struct diff_request *request = comparison->request;
     struct match *matches;
     if (choose_measures(comparison, err) < 0 ||
-        matches_find(&matches, sides, request->functions, err) < 0)
+        matches_find(&matches, comparison->sides, request->functions, err) < 0)
         return err->code;
     for (const struct match *match = matches; match; match = match->hh.next)
         ARRAY_PUSH(comparison->functions, comparison->function_count,
@@ -362,6 +369,28 @@ int comparison_make(struct comparison *comparison, const struct side sides[SIDES
         gate_find_gaps(comparison, matches);
     matches_list_uncalled(comparison, matches);
     matches_free(matches);
+    return 0;
+}
+
+static int compare_sampled(struct comparison *comparison, struct error *err)
+{
+    if (sampled_compare(comparison, err) < 0)
+        return err->code;
+    judge(comparison);
+    return 0;
+}
+
+int comparison_make(struct comparison *comparison, const struct side sides[SIDES],
+                    const struct diff_request *request, struct error *err)
+{
+    comparison->request = request;
+    comparison->sides = sides;
+    comparison->took_turns =
+        began_before_end(&sides[BASE], &sides[NEW]) && began_before_end(&sides[NEW], &sides[BASE]);
+    comparison->is_sampled = sampled_is_wanted(sides, request);
+    check_runs(comparison);
+    if ((comparison->is_sampled ? compare_sampled : compare_measured)(comparison, err) < 0)
+        return err->code;
     ARRAY_SORT(comparison->functions, comparison->function_count, by_importance);
     return check_gates(comparison, err);
 }

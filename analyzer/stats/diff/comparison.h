@@ -10,6 +10,7 @@
  * - lengths.c discounts what follows from being measured for a longer or shorter time.
  * - caveats.c marks a function as not comparable when its inlining or shared code changed.
  * - gate.c lists what --fail-above was asked to check and could not.
+ * Where stack samples are compared, sampled.c finds the functions and their values instead.
  *
  * The significance level is divided among the tests (Bonferroni), so more functions do not bring
  * more false alarms. Gated events divide it among themselves alone, so an event that is only shown
@@ -57,7 +58,8 @@ struct finding {
     bool is_ambiguous;                   /* scaled and not, the sums change in opposite ways */
     struct confidence_interval interval; /* not with too few runs */
     enum verdict verdict;
-    bool fails; /* worse, and past the measure's limit */
+    bool exceeds_sampling_error; /* with too few runs: the interval of that error leaves out 0 */
+    bool fails;                  /* worse, and past the measure's limit */
 };
 
 struct compared_function {
@@ -71,6 +73,7 @@ struct compared_function {
     const char *incomparable; /* how its caveats changed, if the sides measured different calls */
     struct finding *findings; /* none unless it is present on both sides */
     size_t finding_count;
+    double weight;             /* orders the functions that have the same verdicts, largest first */
     bool worse, better, fails; /* in any finding */
 };
 
@@ -90,10 +93,14 @@ struct comparison {
     const char **uncalled; /* functions that were named, and that no run of either side called */
     size_t measure_count, function_count, warning_count, gap_count, uncalled_count;
     char *inlining_unknown; /* a sentence, or NULL */
+    bool is_sampled;        /* its figures are sums of stack samples */
     bool took_turns;        /* the sides' runs were made over the same span of time */
     size_t failures;        /* findings and gaps */
     struct arena arena;
 };
+
+#define COMPARISON_WARN(comparison, ...)                                                           \
+    ARRAY_PUSH((comparison)->warnings, (comparison)->warning_count, memory_asprintf(__VA_ARGS__))
 
 /* Fails when an event or function that the request names is not there to compare. `comparison`
  * starts as {0}, is to be freed either way, and points into `sides` and `request`. */

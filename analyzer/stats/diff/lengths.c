@@ -72,6 +72,15 @@ static bool find_change(const struct match *match, enum statistic statistic, dou
     return base.count && now.count;
 }
 
+void lengths_take_smaller(struct finding *finding, struct change scaled)
+{
+    double plain = finding->change.fraction;
+    finding->is_ambiguous = plain * scaled.fraction < 0;
+    finding->is_scaled = fabs(log1p(scaled.fraction)) < fabs(log1p(plain));
+    if (finding->is_scaled)
+        finding->change = scaled;
+}
+
 bool lengths_find_change(const struct match *match, const struct compared_function *function,
                          enum statistic statistic, struct finding *finding)
 {
@@ -82,10 +91,6 @@ bool lengths_find_change(const struct match *match, const struct compared_functi
         return true;
     struct finding scaled = {.measure = finding->measure};
     find_change(match, statistic, function->measured_ns[BASE], &scaled);
-    double plain = finding->change.fraction, by_time = scaled.change.fraction;
-    finding->is_ambiguous = plain * by_time < 0;
-    finding->is_scaled = fabs(log1p(by_time)) < fabs(log1p(plain));
-    if (finding->is_scaled)
-        finding->change = scaled.change;
+    lengths_take_smaller(finding, scaled.change);
     return true;
 }

@@ -15,3 +15,6 @@ void lengths_compare(const struct match *match, struct compared_function *functi
  * when a side has no figure. */
 bool lengths_find_change(const struct match *match, const struct compared_function *function,
                          enum statistic statistic, struct finding *finding);
+
+/* Replaces the finding's change by that of the sums scaled to one length, if that is smaller. */
+void lengths_take_smaller(struct finding *finding, struct change scaled);

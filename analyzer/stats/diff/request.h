@@ -21,12 +21,14 @@ extern const char *const statistic_names[]; /* ends with NULL */
 struct gate {
     char *event;
     double fraction;
+    bool names_no_event; /* so `event` is the default, which samples lack */
 };
 
 struct diff_request {
     enum statistic statistic;
     double significance;
     bool json, show_all;
+    bool samples;          /* compare the stack samples, also where functions were measured */
     const char *functions; /* selectors, or NULL for all */
     const char *threads;
     struct target_filter processes;
