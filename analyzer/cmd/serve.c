@@ -9,6 +9,7 @@ enum { MOST_SECONDS = 24 * 3600, MOST_SERIES = 1000000 };
 
 struct arguments {
     const char *listen, *max_seconds, *max_series;
+    bool samples;
     struct cli_list hosts;
     struct target_filter processes;
 };
@@ -24,6 +25,8 @@ static int parse_arguments(struct arguments *given, int argc, char **argv)
         {"max-seconds", 0, "N", "The longest window that a request may ask for (300)",
          .text = &given->max_seconds},
         {"max-series", 0, "N", "The most series in /metrics (10000)", .text = &given->max_series},
+        {"samples", 0, NULL, "Serve stack samples, also of a process that is\nmeasured",
+         .flag = &given->samples},
         CLI_TARGET_OPTIONS(given->processes),
         {0},
     };
@@ -31,7 +34,8 @@ static int parse_arguments(struct arguments *given, int argc, char **argv)
         .usage = "[OPTIONS] PID|PATH...",
         .about =
             "Serves recordings over HTTP until it is interrupted. Given a pid or a folder, it\n"
-            "follows processes as they come and go. It only reads, and has no authentication.\n\n"
+            "follows processes as they come and go. A process that is not measured is sampled,\n"
+            "only while a request lasts. There is no authentication.\n\n"
             "  /                                the HTML report\n"
             "  /debug/pprof/profile?seconds=N   the next N seconds, for pprof\n"
             "  /debug/pprof/allocs              allocations, for pprof\n"
@@ -79,7 +83,8 @@ static int serve(struct arguments *given, char *const *targets, size_t count)
         return cli_fail(&err);
     struct routes routes;
     routes_init(&routes, &watch, max_seconds, max_series);
-    int code = run_server(&routes, given, &err);
+    routes.prefers_samples = given->samples;
+    int code = routes_check_sampling(&routes, &err) ?: run_server(&routes, given, &err);
     routes_free(&routes);
     watch_close(&watch);
     return code < 0 ? cli_fail(&err) : 0;

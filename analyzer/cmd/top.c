@@ -13,7 +13,7 @@
 
 struct arguments {
     const char *interval, *count, *sort, *filter, *threads;
-    bool batch;
+    bool batch, samples;
     struct target_filter processes;
     struct display display;
 };
@@ -27,7 +27,8 @@ static int parse_arguments(struct arguments *given, int argc, char **argv)
         {"batch", 'b', NULL, "Print plain frames, as when the output is no terminal",
          .flag = &given->batch},
         {"sort", 's', "COLUMN",
-         "calls, time (the default), self, p50, p99, open,\nmean, max, name or an event",
+         "calls, time (the default), self, p50, p99, open,\nmean, max, name or an event; of "
+         "samples, self (the\ndefault), total, off-cpu or name",
          .text = &given->sort},
         {"reverse", 'r', NULL, "Smallest first", .flag = &display->reverse},
         {"function", 'f', "FILTER", "Only names that hold this text or match these\nselectors",
@@ -37,6 +38,8 @@ static int parse_arguments(struct arguments *given, int argc, char **argv)
         {"per-thread", 'H', NULL, "A row for each function and thread", .flag = &display->threads},
         {"per-call", 'a', NULL, "Events as averages of a call", .flag = &display->per_call},
         {"totals", 'c', NULL, "Totals since the start or the last reset", .flag = &display->totals},
+        {"samples", 0, NULL, "Stack samples, also of a process that is measured",
+         .flag = &given->samples},
         CLI_TARGET_OPTIONS(given->processes),
         {0},
     };
@@ -44,7 +47,8 @@ static int parse_arguments(struct arguments *given, int argc, char **argv)
         .usage = "[OPTIONS] PID|PATH...",
         .about = "Shows calls a second, time, percentiles and events of each function over the\n"
                  "last interval. Given a pid or a folder, it follows processes as they come and\n"
-                 "go. It only reads. Its keys:\n\n" SCREEN_KEYS,
+                 "go. A process that is not measured is sampled instead, for as long as top runs:\n"
+                 "any program, with no names given. Its keys:\n\n" SCREEN_KEYS,
         .options = options,
     };
     return cli_parse(&command, argc, argv);
@@ -100,7 +104,7 @@ static int run_top(struct interval *interval, struct arguments *given, uint64_t 
                    struct error *err)
 {
     if (interval_advance(interval, err) < 0 ||
-        sheet_choose_sort(interval->whole, &given->display, given->sort, err) < 0)
+        (given->sort && sheet_choose_sort(interval, &given->display, given->sort, err) < 0))
         return err->code;
     if (given->batch || !has_screen())
         return run_batch(interval, &given->display, refreshes, err);
@@ -109,7 +113,7 @@ static int run_top(struct interval *interval, struct arguments *given, uint64_t 
 
 int cmd_top(int argc, char **argv)
 {
-    struct arguments given = {.interval = "1s", .sort = "time", .filter = ""};
+    struct arguments given = {.interval = "1s", .filter = ""};
     int first = parse_arguments(&given, argc, argv);
     if (first == argc)
         return cli_usage_error("name a process, a recording or a folder to watch");
@@ -126,7 +130,11 @@ int cmd_top(int argc, char **argv)
     struct watch watch;
     if (watch_open(&watch, argv + first, (size_t)(argc - first), &given.processes, &err) < 0)
         return cli_fail(&err);
-    struct interval interval = {.watch = &watch, .threads = given.threads, .length_ns = length_ns};
+    struct interval interval = {.watch = &watch,
+                                .threads = given.threads,
+                                .length_ns = length_ns,
+                                .samples = given.samples,
+                                .wants_totals = given.display.totals};
     int code = run_top(&interval, &given, refreshes, &err);
     interval_free(&interval);
     watch_close(&watch);

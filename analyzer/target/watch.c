@@ -15,6 +15,21 @@ struct watched_trees {
     size_t count;
 };
 
+static int add_pid(struct watch *watch, int pid, struct error *err)
+{
+    struct process_tree tree;
+    int code = process_tree_open(&tree, pid, &watch->filter, err);
+    if (tree.start)
+        ARRAY_PUSH(watch->pids, watch->pid_count, pid);
+    if (code == 0) {
+        ARRAY_PUSH(watch->trees->items, watch->trees->count, tree);
+        return 0;
+    }
+    watch->has_unmeasured_pid = tree.start && code == -ENOENT;
+    process_tree_close(&tree);
+    return watch->has_unmeasured_pid ? 0 : code;
+}
+
 static int add_target(struct watch *watch, const char *target, struct error *err)
 {
     struct paths *paths = &watch->paths;
@@ -27,11 +42,8 @@ static int add_target(struct watch *watch, const char *target, struct error *err
         return 0;
     }
     int pid, is_pid = targets_parse_pid(target, &pid, err);
-    if (is_pid > 0) {
-        struct watched_trees *trees = watch->trees;
-        ARRAY_PUSH(trees->items, trees->count, (struct process_tree){0});
-        return process_tree_open(&trees->items[trees->count - 1], pid, &watch->filter, err);
-    }
+    if (is_pid > 0)
+        return add_pid(watch, pid, err);
     if (is_pid < 0)
         return is_pid;
     ARRAY_PUSH(paths->items, paths->count, memory_strdup(target));
@@ -53,7 +65,12 @@ int watch_open(struct watch *watch, char *const *targets, size_t count,
             return err->code;
         }
     }
-    return 0;
+    if (!watch->has_unmeasured_pid || watch->pid_count == count)
+        return 0;
+    watch_close(watch);
+    return error_set(err, -EINVAL,
+                     "a process that is not being recorded is sampled, and its samples cannot be "
+                     "shown together with recordings; name only running processes");
 }
 
 void watch_list(const struct watch *watch, struct paths *files)
@@ -115,6 +132,7 @@ struct profile **watch_load_each(const struct watch *watch, size_t *count)
 void watch_close(struct watch *watch)
 {
     paths_free(&watch->paths);
+    free(watch->pids);
     for (size_t i = 0; i < watch->trees->count; i++)
         process_tree_close(&watch->trees->items[i]);
     free(watch->trees->items);

@@ -10,10 +10,14 @@ struct watch {
     struct paths paths; /* files and folders */
     bool has_folder;    /* so more processes may come */
     struct target_filter filter;
-    struct watched_trees *trees; /* the pids; private */
+    int *pids; /* those among the targets that were running, which live_samples.h can sample */
+    size_t pid_count;
+    bool has_unmeasured_pid;     /* so only sampling shows all that was asked for */
+    struct watched_trees *trees; /* the pids that have recordings; private */
 };
 
-/* Each pid and file has to be readable now. A folder may still be empty. */
+/* Each file has to be readable now, and each pid to run or to have a readable recording. A folder
+ * may still be empty. A pid that has no recording cannot be mixed with files and folders. */
 int watch_open(struct watch *watch, char *const *targets, size_t count,
                const struct target_filter *filter, struct error *err);
 

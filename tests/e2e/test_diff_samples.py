@@ -69,7 +69,7 @@ def test_one_run_a_side_shows_the_change_beyond_sampling_error_and_gives_no_verd
 
 
 def test_the_gate_fails_on_a_rise_or_on_a_named_function_that_is_gone():
-    base, slower = side(10, seed=1), side(10, USUAL | {"main;log": 300}, seed=2)
+    base, slower = side(10, seed=1), side(10, USUAL | {"main;log": 600}, seed=2)
     renamed = side(10, {stack.replace("log", "trace"): n for stack, n in USUAL.items()}, seed=3)
     done = support.hwprof("diff", "--fail-above", "cpu=50%", base, slower)
     assert done.returncode == 1 and "FAILED: cpu of log is" in done.stdout

@@ -37,6 +37,7 @@ struct track {
     struct numbered *stack_indexes, *frame_indexes, *function_indexes, *resource_indexes,
         *symbol_indexes;
     double end_ms;
+    uint64_t cpu_ns; /* that the last sample stands for */
 };
 
 /* Returns whether the key is new. */
@@ -202,8 +203,12 @@ static void add_sample(struct track *track, const struct stack_entry *entry, siz
     struct sampled_amount amount = entry->amounts[measure];
     bool is_time = track->writer->table->measures[measure].unit == PROFILE_UNIT_NS;
     double weight = (double)amount.value / (is_time ? NS_PER_MS : 1);
+    /* The profiler draws a thread, and picks the one to open, by its CPU time since each sample. */
     add_row(track->samples,
-            json_pack("{sI sf sf}", "stack", stack, "time", track->end_ms, "weight", weight));
+            json_pack("{sI sf sf sI}", "stack", stack, "time", track->end_ms, "weight", weight,
+                      "threadCPUDelta", (json_int_t)track->cpu_ns));
+    if (!entry->wait)
+        track->cpu_ns = is_time ? amount.value : amount.samples * NS_PER_MS;
     track->end_ms += is_time ? weight : (double)amount.samples;
 }
 
@@ -252,7 +257,7 @@ static json_t *make_track(struct writer *writer, const struct stack_entry *entri
             empty_table("name isJS relevantForJS resource fileName lineNumber columnNumber"),
         .resources = empty_table("lib name host type"),
         .symbols = empty_table("libIndex address name functionSize"),
-        .samples = empty_table("stack time weight"),
+        .samples = empty_table("stack time weight threadCPUDelta"),
     };
     for (size_t i = first; i < count; i++)
         if (entries[i].amounts[measure].value)
@@ -315,13 +320,13 @@ static void write_threads(FILE *out, struct writer *writer)
 static json_t *libraries_json(const struct stack_table *table)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < table->module_count; i++) {
-        const char *path = table->modules[i]->path, *name = text_basename(path);
+    for (size_t i = 0; i < table->names->module_count; i++) {
+        const char *path = table->names->modules[i]->path, *name = text_basename(path);
         json_array_append_new(list, json_pack("{ss so so so so ss so}", "arch", "", "name",
                                               json_bytes(name), "path", json_bytes(path),
                                               "debugName", json_bytes(name), "debugPath",
                                               json_bytes(path), "breakpadId", "", "codeId",
-                                              json_bytes(table->modules[i]->build_id)));
+                                              json_bytes(table->names->modules[i]->build_id)));
     }
     return list;
 }
@@ -351,14 +356,15 @@ static json_t *meta_json(const struct scope *scope)
         json_array_append_new(notes, note_json(scope->table->notes[i]));
     for (size_t i = 0; i < profile->warning_count; i++)
         json_array_append_new(notes, note_json(profile->warnings[i]));
-    return json_pack("{si si so ss si sf si si sb sb sb so s[] s[{ss so}]}", "version",
+    return json_pack("{si si so ss si sf si si sb sb sb so s[] s[{ss so}] s{ss ss ss}}", "version",
                      GECKO_VERSION, "preprocessedProfileVersion", PROCESSED_VERSION, "product",
                      json_bytes(scope_program(scope)), "importedFrom", "hwprof " HWPROF_VERSION,
                      "interval", 1, "startTime",
                      (double)(profile->start_unix_ns + profile->start_ns) / NS_PER_MS,
                      "processType", 0, "stackwalk", 1, "symbolicated", true, "usesOnlyOneStackType",
                      true, "sourceCodeIsNotOnSearchfox", true, "categories", list, "markerSchema",
-                     "extra", "label", "hwprof", "entries", notes);
+                     "extra", "label", "hwprof", "entries", notes, "sampleUnits", "time", "ms",
+                     "eventDelay", "ms", "threadCPUDelta", "ns");
 }
 
 int export_firefox(FILE *out, const struct profile *profile, const struct export_options *options,

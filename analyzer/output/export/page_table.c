@@ -4,6 +4,7 @@
 
 #include "analyzer/output/export/flame.h"
 #include "analyzer/output/export/page_json.h"
+#include "analyzer/profile/sampled_select.h"
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
 
@@ -12,6 +13,9 @@
 /* A line or a thread is listed if it has at least one in this many parts of its function's total.
  */
 enum { LISTED_PARTS = 100 };
+
+/* A selector takes a pass over all names, so it is sought for a function with this part of all. */
+enum { COSTLY_PARTS = 1000 };
 
 /* The stacks that have one function: all of them, those with one line of it, or one thread's. */
 struct tally {
@@ -38,6 +42,7 @@ struct writer {
     struct file_name *files;
     const struct tally **listed_lines, **listed_threads;
     size_t listed_line_count, listed_thread_count;
+    bool *is_costly; /* by function index */
     struct arena arena;
 };
 
@@ -91,12 +96,13 @@ static bool is_listed(const struct tally *part, const struct tally *whole)
 static void add_up_lines_and_threads(struct writer *writer)
 {
     const struct stack_table *table = writer->table;
-    AUTO_FREE struct tally **wholes = memory_calloc(table->function_count, sizeof(void *));
-    AUTO_FREE struct tally **lines = memory_calloc(table->frame_count, sizeof(void *));
-    for (size_t i = 0; i < table->function_count; i++)
-        wholes[i] = tally_of(writer, table->functions[i], NULL, NULL);
-    for (size_t i = 0; i < table->frame_count; i++)
-        lines[i] = tally_of(writer, table->frames[i]->function, NULL, table->frames[i]);
+    AUTO_FREE struct tally **wholes = memory_calloc(table->names->function_count, sizeof(void *));
+    AUTO_FREE struct tally **lines = memory_calloc(table->names->frame_count, sizeof(void *));
+    for (size_t i = 0; i < table->names->function_count; i++)
+        wholes[i] = tally_of(writer, table->names->functions[i], NULL, NULL);
+    for (size_t i = 0; i < table->names->frame_count; i++)
+        lines[i] =
+            tally_of(writer, table->names->frames[i]->function, NULL, table->names->frames[i]);
     for (size_t e = 0; e < table->entry_count; e++) {
         const struct stack_entry *entry = &table->entries[e];
         for (size_t i = 0; i < entry->depth; i++) {
@@ -106,6 +112,10 @@ static void add_up_lines_and_threads(struct writer *writer)
             count_in(tally_of(writer, function, entry->thread, NULL), entry, i == 0);
         }
     }
+    writer->is_costly = arena_alloc(&writer->arena, table->names->function_count, sizeof(bool));
+    for (size_t i = 0; i < table->names->function_count; i++)
+        for (size_t m = 0; m < table->measure_count; m++)
+            writer->is_costly[i] |= wholes[i]->total[m] > writer->flame.total[m] / COSTLY_PARTS;
     for (const struct tally *tally = writer->tallies; tally; tally = tally->hh.next) {
         if (!is_listed(tally, wholes[tally->key.function->index]))
             continue;
@@ -146,18 +156,27 @@ static json_t *thread_json(void *context, size_t index)
                      by_measure(writer, tally->total));
 }
 
+static json_t *selector_json(const struct writer *writer, const struct sampled_function *function)
+{
+    if (!function->measurable || !*function->symbol || !writer->is_costly[function->index])
+        return NULL;
+    AUTO_FREE char *selector = sampled_selector(writer->table->names, function);
+    return page_text(selector);
+}
+
 static json_t *function_json(void *context, size_t index)
 {
     const struct writer *writer = context;
-    const struct sampled_function *function = writer->table->functions[index];
+    const struct sampled_function *function = writer->table->names->functions[index];
     const struct sampled_module *module = function->module;
     const char *inlined = function->partly_inlined ? "partly inlined" : "";
-    return json_pack(
-        "{so so so ss sb sb sI}", "module", page_text(module ? text_basename(module->path) : ""),
-        "file", page_text(function->file), "line", page_number(function->start_line), "inlined",
-        function->inlined ? "inlined" : inlined, "kernel",
-        module && module->kind == SAMPLE_MODULE_KERNEL, "measurable", function->measurable,
-        "measured", function->measured ? (json_int_t)function->measured->index : -1);
+    return json_pack("{so* so so so ss sb sb sI}", "selector", selector_json(writer, function),
+                     "module", page_text(module ? text_basename(module->path) : ""), "file",
+                     page_text(function->file), "line", page_number(function->start_line),
+                     "inlined", function->inlined ? "inlined" : inlined, "kernel",
+                     module && module->kind == SAMPLE_MODULE_KERNEL, "measurable",
+                     function->measurable, "measured",
+                     function->measured ? (json_int_t)function->measured->index : -1);
 }
 
 static json_t *branch_json(void *context, size_t index)
@@ -198,7 +217,7 @@ void page_table_write(FILE *out, const struct stack_table *table)
     page_write_list(out, "measures", table->measure_count, measure_json, &writer);
     page_write_list(out, "notes", table->note_count, note_json, &writer);
     page_write_list(out, "labels", writer.flame.places.label_count, label_json, &writer);
-    page_write_list(out, "functions", table->function_count, function_json, &writer);
+    page_write_list(out, "functions", table->names->function_count, function_json, &writer);
     page_write_list(out, "branches", writer.flame.count, branch_json, &writer);
     page_write_list(out, "lines", writer.listed_line_count, line_json, &writer);
     page_write_list(out, "threads", writer.listed_thread_count, thread_json, &writer);

@@ -113,18 +113,20 @@ void places_open_table(struct places *places, const struct stack_table *table)
     struct places_store *store = memory_calloc(1, sizeof *store);
     *places = (struct places){.store = store};
     struct profile_module *modules =
-        arena_alloc(&store->arena, table->module_count, sizeof *modules);
-    for (size_t i = 0; i < table->module_count; i++) {
-        modules[i] = (struct profile_module){
-            .index = i, .path = table->modules[i]->path, .build_id = table->modules[i]->build_id};
+        arena_alloc(&store->arena, table->names->module_count, sizeof *modules);
+    for (size_t i = 0; i < table->names->module_count; i++) {
+        modules[i] = (struct profile_module){.index = i,
+                                             .path = table->names->modules[i]->path,
+                                             .build_id = table->names->modules[i]->build_id};
         ARRAY_PUSH(places->modules, places->module_count, &modules[i]);
     }
-    for (size_t i = 0; i < table->function_count; i++)
-        add_label(places, table->functions[i]->name, NULL)->sampled = table->functions[i];
+    for (size_t i = 0; i < table->names->function_count; i++)
+        add_label(places, table->names->functions[i]->name, NULL)->sampled =
+            table->names->functions[i];
 
-    AUTO_FREE struct place **made = memory_calloc(table->frame_count, sizeof(void *));
-    for (size_t i = 0; i < table->frame_count; i++) {
-        const struct sampled_frame *frame = table->frames[i];
+    AUTO_FREE struct place **made = memory_calloc(table->names->frame_count, sizeof(void *));
+    for (size_t i = 0; i < table->names->frame_count; i++) {
+        const struct sampled_frame *frame = table->names->frames[i];
         const struct sampled_function *function = frame->function;
         struct profile_module *module = function->module ? &modules[function->module->index] : NULL;
         if (module && frame->file_vaddr >= module->end)
@@ -136,9 +138,9 @@ void places_open_table(struct places *places, const struct stack_table *table)
         made[i] = add_place(places, places->labels[function->index],
                             (struct profile_frame){module, frame->file_vaddr}, &source);
     }
-    for (size_t i = 0; i < table->frame_count; i++)
-        if (table->frames[i]->inlined_into)
-            made[i]->inlined_into = made[table->frames[i]->inlined_into->index];
+    for (size_t i = 0; i < table->names->frame_count; i++)
+        if (table->names->frames[i]->inlined_into)
+            made[i]->inlined_into = made[table->names->frames[i]->inlined_into->index];
 }
 
 const struct place *places_wait(struct places *places, const char *wait)

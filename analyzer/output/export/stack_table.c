@@ -7,6 +7,20 @@
 
 #include <string.h>
 
+static const struct stack_measure measures_of_samples[] = {
+    {"cpu", "time on the CPU", PROFILE_UNIT_NS, false},
+    {"off-cpu", "time off the CPU, without threads that wait for work", PROFILE_UNIT_NS, true},
+    {"off-cpu-with-idle", "all time off the CPU", PROFILE_UNIT_NS, true},
+};
+
+bool stack_table_is_of_samples(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(measures_of_samples); i++)
+        if (strcasecmp(measures_of_samples[i].name, name) == 0)
+            return true;
+    return false;
+}
+
 static void note_samples(struct stack_table *table, const struct samples *samples)
 {
     uint64_t taken = samples->whole[samples_lead(samples)].samples;
@@ -29,26 +43,19 @@ static void note_samples(struct stack_table *table, const struct samples *sample
 
 void stack_table_of_samples(struct stack_table *table, const struct samples *samples)
 {
-    const struct stack_measure cpu = {"cpu", "time on the CPU", PROFILE_UNIT_NS, false};
+    const struct stack_measure cpu = measures_of_samples[0];
     const struct stack_measure events = {samples->event, samples->event, PROFILE_UNIT_COUNT, false};
     enum sampled_measure on_cpu = samples_lead(samples);
     *table = (struct stack_table){
         .name = "samples",
-        .measures = {samples->counts_events ? events : cpu,
-                     {"off-cpu", "time off the CPU, without threads that wait for work",
-                      PROFILE_UNIT_NS, true},
-                     {"off-cpu-with-idle", "all time off the CPU", PROFILE_UNIT_NS, true}},
-        .measure_count = 3,
+        .measures = {samples->counts_events ? events : cpu, measures_of_samples[1],
+                     measures_of_samples[2]},
+        .measure_count = COUNT_OF(measures_of_samples),
         .period_type = samples->counts_events ? events : cpu,
         .period = samples->counts_events || !samples->hz ? 1 : NS_PER_SECOND / samples->hz,
         .has_sample_counts = true,
         .duration_ns = samples->duration_ns,
-        .modules = samples->modules,
-        .functions = samples->functions,
-        .frames = samples->frames,
-        .module_count = samples->module_count,
-        .function_count = samples->function_count,
-        .frame_count = samples->frame_count,
+        .names = samples,
         .entries = memory_calloc(samples->stack_count, sizeof *table->entries),
         .entry_count = samples->stack_count,
     };
@@ -76,8 +83,9 @@ int stack_table_find_measure(const struct stack_table *table, const char *name)
 
 int stack_table_select(struct stack_table *table, const char *selectors, struct error *err)
 {
-    AUTO_FREE bool *selected = memory_calloc(table->function_count, sizeof *selected);
-    int status = sampled_select(table->functions, table->function_count, selectors, selected, err);
+    AUTO_FREE bool *selected = memory_calloc(table->names->function_count, sizeof *selected);
+    int status = sampled_select(table->names->functions, table->names->function_count, selectors,
+                                selected, err);
     size_t kept = 0;
     for (size_t i = 0; i < table->entry_count; i++) {
         const struct stack_entry *entry = &table->entries[i];

@@ -34,11 +34,7 @@ struct stack_table {
     bool has_sample_counts; /* pprof gets a first sample type, "samples", as Go's CPU profile has */
     uint64_t duration_ns;
 
-    /* In each of these, element i has `index` i. */
-    struct sampled_module *const *modules;
-    struct sampled_function *const *functions;
-    struct sampled_frame *const *frames;
-    size_t module_count, function_count, frame_count;
+    const struct samples *names; /* only its `modules`, `functions` and `frames` */
 
     /* The table owns these arrays, and each note. */
     struct stack_entry *entries;
@@ -47,6 +43,9 @@ struct stack_table {
 };
 
 void stack_table_of_samples(struct stack_table *table, const struct samples *samples);
+
+/* Whether samples by time have a measure of that name. */
+bool stack_table_is_of_samples(const char *name);
 
 /* The index of the measure of that name, or -1. */
 int stack_table_find_measure(const struct stack_table *table, const char *name);

@@ -1,6 +1,7 @@
 #include "analyzer/output/serve/routes.h"
 
-#include "analyzer/output/export/export.h"
+#include "analyzer/output/export/scope.h"
+#include "analyzer/target/live_samples.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/memory.h"
 #include "common/util/util.h"
@@ -12,6 +13,9 @@
 
 #define HTML "text/html; charset=utf-8"
 #define BINARY "application/octet-stream"
+
+/* How often a request that samples looks whether the processes have ended. */
+#define LOOK_NS (NS_PER_SECOND / 4)
 
 /* One request. */
 struct exchange {
@@ -34,12 +38,13 @@ static const char index_page[] =
     "<meta name=\"color-scheme\" content=\"light dark\">\n<h1>hwprof</h1>\n<dl>\n"
     "<dt><a href=\"/debug/pprof/profile?seconds=5\">/debug/pprof/profile?seconds=N</a>\n"
     "<dd>Calls, time and counters of the next N seconds, for pprof. "
-    "With 0, all since the start or the last reset.\n"
+    "With 0, all since the start or the last reset. "
+    "Of a process that is not measured, or with samples=1, stack samples.\n"
     "<dt><a href=\"/debug/pprof/allocs\">/debug/pprof/allocs</a>\n"
     "<dd>Allocations, for pprof. Needs HWPROF_EVENTS=allocs,alloc-bytes. Takes seconds=N.\n"
     "<dt><a href=\"/metrics\">/metrics</a>\n"
     "<dd>Counters and latency histograms, for Prometheus.\n"
-    "<dt><a href=\"/\">/</a>\n<dd>The report. Takes seconds=N.\n</dl>\n</html>\n";
+    "<dt><a href=\"/\">/</a>\n<dd>The report. Takes seconds=N and samples=1.\n</dl>\n</html>\n";
 
 static enum http_status serve_index(const struct exchange *exchange)
 {
@@ -77,14 +82,20 @@ static int parse_seconds(const struct exchange *exchange, double *seconds)
     return 0;
 }
 
+static bool wait_for(const struct exchange *exchange, uint64_t duration_ns)
+{
+    if (http_wait(exchange->request, duration_ns))
+        return true;
+    error_set(exchange->err, -ECANCELED, "the connection was closed before the window ended");
+    return false;
+}
+
 /* Replaces *profile by what happens in the next `seconds`. */
 static enum http_status take_window(const struct exchange *exchange, double seconds,
                                     struct profile **profile)
 {
-    if (!http_wait(exchange->request, (uint64_t)(seconds * NS_PER_SECOND))) {
-        error_set(exchange->err, -ECANCELED, "the connection was closed before the window ended");
+    if (!wait_for(exchange, (uint64_t)(seconds * NS_PER_SECOND)))
         return HTTP_UNAVAILABLE;
-    }
     struct profile *earlier = *profile, *later;
     if (watch_load(exchange->routes->watch, (struct profile_options){.parts = RECORDING_ALL_PARTS},
                    &later, exchange->err) < 0)
@@ -101,42 +112,122 @@ static bool counts(const struct profile *profile, const char *name)
     return event >= 0 && profile->events[event].available;
 }
 
-static enum http_status check_events(const struct exchange *exchange, const struct page *page,
-                                     const struct profile *profile, const char *event)
+static enum http_status check_allocations(const struct exchange *exchange,
+                                          const struct profile *profile)
 {
-    if (page->allocations && !counts(profile, "allocs") && !counts(profile, "alloc-bytes")) {
-        error_set(exchange->err, -ENODATA,
-                  "no process counts its allocations; "
-                  "start it with HWPROF_EVENTS=allocs,alloc-bytes");
-        return HTTP_NOT_FOUND;
-    }
-    if (event && strcmp(event, "calls") != 0 &&
-        profile_require_event(profile, event, exchange->err) < 0)
+    if (counts(profile, "allocs") || counts(profile, "alloc-bytes"))
+        return HTTP_OK;
+    error_set(exchange->err, -ENODATA,
+              "no process counts its allocations; start it with HWPROF_EVENTS=allocs,alloc-bytes");
+    return HTTP_NOT_FOUND;
+}
+
+/* Sets *is_of_samples to whether the options ask for the samples that the profile holds. */
+static enum http_status check_options(const struct exchange *exchange,
+                                      const struct profile *profile,
+                                      const struct export_options *options, bool *is_of_samples)
+{
+    AUTO_SCOPE struct scope scope;
+    if (scope_open(&scope, profile, options, exchange->err) < 0)
         return HTTP_BAD_REQUEST;
+    *is_of_samples = profile->samples && scope.table == scope.tables;
     return HTTP_OK;
+}
+
+/* `seconds` is negative when the request does not say. A recording's samples have no windows. */
+static enum http_status load_recordings(const struct exchange *exchange, const struct page *page,
+                                        double seconds, struct export_options *options,
+                                        struct profile **profile)
+{
+    struct routes *routes = exchange->routes;
+    if (watch_load(routes->watch, (struct profile_options){.parts = RECORDING_ALL_PARTS}, profile,
+                   exchange->err) < 0)
+        return HTTP_INTERNAL_ERROR;
+    enum http_status status = page->allocations ? check_allocations(exchange, *profile) : HTTP_OK;
+    if (page->allocations && !options->event)
+        options->event = counts(*profile, "alloc-bytes") ? "alloc-bytes" : "allocs";
+    bool is_of_samples = false;
+    if (status == HTTP_OK)
+        status = check_options(exchange, *profile, options, &is_of_samples);
+    if (seconds < 0 && page->window_by_default &&
+        (watch_count_live(*profile) ||
+         (!routes->watch->has_folder && watch_may_grow(routes->watch))))
+        seconds = (double)MIN(ROUTES_DEFAULT_SECONDS, routes->max_seconds);
+    options->is_window = seconds > 0 && !is_of_samples;
+    return status == HTTP_OK && options->is_window ? take_window(exchange, seconds, profile)
+                                                   : status;
+}
+
+/* It ends early when the processes have. */
+static enum http_status sample_for(const struct exchange *exchange, uint64_t duration_ns,
+                                   struct profile **profile)
+{
+    struct live_samples *live;
+    if (live_samples_start(&live, exchange->routes->watch, exchange->err) < 0)
+        return HTTP_UNAVAILABLE;
+    uint64_t end_ns = clock_now_ns() + duration_ns;
+    for (uint64_t now_ns; (now_ns = clock_now_ns()) < end_ns && live_samples_run(live);) {
+        if (!wait_for(exchange, MIN(end_ns - now_ns, LOOK_NS))) {
+            live_samples_free(live);
+            return HTTP_UNAVAILABLE;
+        }
+    }
+    *profile = live_samples_finish(live);
+    return HTTP_OK;
+}
+
+static enum http_status sample_processes(const struct exchange *exchange, const struct page *page,
+                                         double seconds, struct export_options *options,
+                                         struct profile **profile)
+{
+    struct routes *routes = exchange->routes;
+    if (seconds == 0) {
+        error_set(exchange->err, -EINVAL,
+                  "the process is sampled only while a request lasts, so seconds must be above 0");
+        return HTTP_BAD_REQUEST;
+    }
+    if (options->event && !stack_table_is_of_samples(options->event)) {
+        error_set(exchange->err, -EINVAL,
+                  "samples have the events cpu, off-cpu and off-cpu-with-idle, not '%.100s'",
+                  options->event);
+        return HTTP_BAD_REQUEST;
+    }
+    if (seconds < 0)
+        seconds =
+            (double)MIN(page->window_by_default ? ROUTES_DEFAULT_SECONDS : ROUTES_PAGE_SECONDS,
+                        routes->max_seconds);
+    options->is_window = true;
+    enum http_status status = HTTP_UNAVAILABLE;
+    if (__atomic_add_fetch(&routes->samplings, 1, __ATOMIC_RELAXED) <= ROUTES_MAX_SAMPLINGS)
+        status = sample_for(exchange, (uint64_t)(seconds * NS_PER_SECOND), profile);
+    else
+        error_set(
+            exchange->err, -EBUSY,
+            "%d requests are sampling already, and more would slow the process; try again later",
+            ROUTES_MAX_SAMPLINGS);
+    __atomic_sub_fetch(&routes->samplings, 1, __ATOMIC_RELAXED);
+    return status;
+}
+
+static bool wants_samples(const struct exchange *exchange, const char *event)
+{
+    const char *asked = http_argument(exchange->request, "samples");
+    if (exchange->routes->watch->has_unmeasured_pid || (event && stack_table_is_of_samples(event)))
+        return true;
+    return asked ? strcmp(asked, "0") != 0 : exchange->routes->prefers_samples;
 }
 
 static enum http_status write_view(const struct exchange *exchange, const struct page *page,
                                    double seconds, struct profile **profile)
 {
     struct routes *routes = exchange->routes;
-    if (watch_load(routes->watch, (struct profile_options){.parts = RECORDING_ALL_PARTS}, profile,
-                   exchange->err) < 0)
-        return HTTP_INTERNAL_ERROR;
     struct export_options options = {.event = http_argument(exchange->request, "event")};
-    enum http_status status = check_events(exchange, page, *profile, options.event);
-    if (seconds < 0 && page->window_by_default &&
-        (watch_count_live(*profile) ||
-         (!routes->watch->has_folder && watch_may_grow(routes->watch))))
-        seconds = (double)MIN(ROUTES_DEFAULT_SECONDS, routes->max_seconds);
-    if (status == HTTP_OK && seconds > 0)
-        status = take_window(exchange, seconds, profile);
+    options.samples = !page->allocations && wants_samples(exchange, options.event);
+    enum http_status status = options.samples && routes->watch->pid_count
+                                  ? sample_processes(exchange, page, seconds, &options, profile)
+                                  : load_recordings(exchange, page, seconds, &options, profile);
     if (status != HTTP_OK)
         return status;
-
-    options.is_window = seconds > 0;
-    if (page->allocations && !options.event)
-        options.event = counts(*profile, "alloc-bytes") ? "alloc-bytes" : "allocs";
     pthread_mutex_lock(&routes->exporting);
     int code = page->write(exchange->reply->body, *profile, &options, exchange->err);
     pthread_mutex_unlock(&routes->exporting);
@@ -214,6 +305,16 @@ void routes_init(struct routes *routes, const struct watch *watch, uint64_t max_
                               .metrics = {.max_series = max_series},
                               .scraping = PTHREAD_MUTEX_INITIALIZER,
                               .exporting = PTHREAD_MUTEX_INITIALIZER};
+}
+
+int routes_check_sampling(const struct routes *routes, struct error *err)
+{
+    if (!routes->watch->has_unmeasured_pid && !routes->prefers_samples)
+        return 0;
+    struct live_samples *trial;
+    int code = live_samples_start(&trial, routes->watch, err);
+    live_samples_free(trial);
+    return code;
 }
 
 void routes_free(struct routes *routes)

@@ -6,7 +6,10 @@
  * profile to output/export (the page and pprof) or to metrics.c (Prometheus). For a window it loads
  * twice and subtracts.
  *
- * The server only reads recordings. It limits the number of profiles that are in memory at once,
+ * A request for the samples of running processes starts a sampler of its own, and ends it. So the
+ * processes pay nothing between requests.
+ *
+ * The server writes to no recording. It limits the number of profiles that are in memory at once,
  * and the number of series. A counter never falls between scrapes unless its process was reset. */
 #pragma once
 #include "analyzer/output/serve/http.h"
@@ -17,6 +20,8 @@
 
 enum {
     ROUTES_DEFAULT_SECONDS = 30, /* of a profile, as in Go */
+    ROUTES_PAGE_SECONDS = 5,     /* of the samples on a page, which a person waits for */
+    ROUTES_MAX_SAMPLINGS = 4,    /* requests that sample at once, as each slows the processes */
     ROUTES_DEFAULT_MAX_SECONDS = 300,
     ROUTES_MAX_PROFILES = 64, /* requests that hold a profile in memory at once */
 };
@@ -24,15 +29,19 @@ enum {
 struct routes {
     const struct watch *watch;
     uint64_t max_seconds;
+    bool prefers_samples; /* also where functions are measured */
     struct metrics metrics;
     /* Private from here. One scrape and one export run at a time, which bounds what they take of
      * the memory and the CPUs that the measured process needs. */
     pthread_mutex_t scraping, exporting;
-    unsigned profiles_held;
+    unsigned profiles_held, samplings;
 };
 
 void routes_init(struct routes *routes, const struct watch *watch, uint64_t max_seconds,
                  size_t max_series);
+
+/* Fails if requests would have to sample the processes, and could not. */
+int routes_check_sampling(const struct routes *routes, struct error *err);
 
 /* An http_service's `answer`, whose context is a struct routes. */
 enum http_status routes_answer(void *context, const struct http_request *request,

@@ -13,6 +13,8 @@ enum column_kind {
     COLUMN_PERCENTILE,
     COLUMN_OPEN,
     COLUMN_EVENT,
+    COLUMN_MARGIN, /* this and the next are of samples only */
+    COLUMN_OFF_CPU,
 };
 
 struct column {
@@ -25,8 +27,9 @@ struct column {
 /* How the figures of one table are scaled. */
 struct scale {
     const struct profile *profile;
-    double seconds; /* that rates are over, or 0 for totals */
-    bool per_call;  /* events are means of a call */
+    double seconds;  /* that rates are over, or 0 for totals */
+    bool is_sampled; /* the table is of profile->samples; see sampled.h */
+    bool per_call;   /* events are means of a call */
 };
 
 /* The fixed columns, then one for each other event that is available. Returns how many. Keys last

@@ -1,2 +1,3 @@
-analyzer_sources += files('caption.c', 'columns.c', 'interval.c', 'rows.c', 'screen.c', 'sheet.c')
+analyzer_sources += files('caption.c', 'columns.c', 'interval.c', 'rows.c', 'sampled.c',
+  'screen.c', 'sheet.c')
 analyzer_libraries += dependency('ncursesw')

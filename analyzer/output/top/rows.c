@@ -1,5 +1,6 @@
 #include "analyzer/output/top/rows.h"
 
+#include "analyzer/output/top/sampled.h"
 #include "analyzer/util/memory.h"
 #include "common/util/util.h"
 
@@ -31,24 +32,35 @@ struct rows rows_collect(const struct profile *profile, const char *filter, bool
     for (size_t i = 0; i < profile->function_count; i++) {
         const struct profile_function *function = profile->functions[i];
         if (selected[i] && !(threads && function->thread_row_count))
-            ARRAY_PUSH(rows.items, rows.count, (struct row){function, NULL, &function->row, 0});
+            ARRAY_PUSH(rows.items, rows.count,
+                       (struct row){.name = function->name,
+                                    .function = function,
+                                    .metrics = &function->row});
         for (size_t c = 0; threads && c < function->thread_row_count; c++) {
             const struct profile_thread_row *thread_row = &function->thread_rows[c];
             if (selected[i] || strcasestr(thread_row->thread->name, filter))
                 ARRAY_PUSH(rows.items, rows.count,
-                           (struct row){function, thread_row->thread, &thread_row->row, 0});
+                           (struct row){.name = function->name,
+                                        .thread_name = thread_row->thread->name,
+                                        .tid = thread_row->thread->tid,
+                                        .function = function,
+                                        .metrics = &thread_row->row});
         }
     }
     return rows;
 }
 
+struct number row_text(const struct row *row, const struct column *column,
+                       const struct scale *scale)
+{
+    return scale->is_sampled ? sampled_text(column, scale, row)
+                             : column_text(column, scale, row->function, row->metrics);
+}
+
 static int compare_names(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    int order = strcmp(a->function->name, b->function->name);
-    if (order || !a->thread || !b->thread)
-        return order;
-    return ORDER(a->thread->tid, b->thread->tid);
+    return strcmp(a->name, b->name) ?: ORDER(a->tid, b->tid);
 }
 
 static int compare_names_reversed(const void *a, const void *b)
@@ -59,7 +71,7 @@ static int compare_names_reversed(const void *a, const void *b)
 static int compare_keys(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    int order = ORDER(b->key, a->key);
+    int order = ORDER(b->key, a->key) ?: ORDER(b->total, a->total);
     return order ? order : compare_names(a, b);
 }
 
@@ -72,9 +84,9 @@ void rows_sort(struct rows *rows, const struct column *column, const struct scal
     }
     for (size_t i = 0; i < rows->count; i++) {
         struct row *row = &rows->items[i];
-        double value =
-            column_value(column, scale, row->function, row->metrics) * (reverse ? -1 : 1);
-        row->key = isnan(value) ? -INFINITY : value;
+        double value = scale->is_sampled ? sampled_value(column, scale, row)
+                                         : column_value(column, scale, row->function, row->metrics);
+        row->key = isnan(value) ? -INFINITY : value * (reverse ? -1 : 1);
     }
     ARRAY_SORT(rows->items, rows->count, compare_keys);
 }

@@ -52,9 +52,9 @@ static void draw_footer(const struct screen *screen, const struct sheet *sheet)
     if (sheet->line_count < sheet->row_count)
         snprintf(place, sizeof place, "%zu-%zu of %zu  ", sheet->first_row + 1,
                  sheet->first_row + sheet->line_count, sheet->row_count);
-    snprintf(footer, sizeof footer,
-             "%s%sq quit  ? help  </> sort  / filter  t threads  c totals  a per call",
-             screen->held ? "HELD  " : "", place);
+    snprintf(footer, sizeof footer, "%s%sq quit  ? help  </> sort  / filter  t threads  c totals%s",
+             screen->held ? "HELD  " : "", place,
+             interval_sampled(screen->interval) ? "" : "  a per call");
     put_line(LINES - 1, footer);
 }
 
@@ -87,6 +87,9 @@ static void draw(struct screen *screen)
                  "time%, self% and cpu% are shares of one thread's time, so they may pass 100.\n"
                  "> is a lower bound, < an upper bound, ? may be off either way,\n"
                  "~ is an estimate, and - was not counted.\n\n"
+                 "Of samples, self is time on the CPU in a function's own code, and total adds\n"
+                 "its callees. off-cpu is time blocked or waiting for a CPU, with callees, and\n"
+                 "without threads that wait for work. A dot means that no sample fell there.\n\n"
                  "Any key goes back.");
     else
         draw_table(screen);
@@ -154,6 +157,10 @@ static void obey(struct screen *screen, int key)
         sheet_move_sort(screen->interval, display, 1);
     if (key == ESCAPE)
         display->filter[0] = '\0';
+    struct interval *interval = screen->interval;
+    if (interval->live && interval->wants_totals != display->totals)
+        interval->due_ns = MIN(interval->due_ns, clock_now_ns() + FIRST_INTERVAL_NS);
+    interval->wants_totals = display->totals;
     screen->first_row = row_after(screen->first_row, key);
 }
 

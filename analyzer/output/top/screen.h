@@ -5,6 +5,9 @@
  * the lines above the table, and sheet.c lays all of it out as lines of printable text. screen.c
  * draws those lines and reads keys; in batch mode, the command prints the same lines.
  *
+ * A process that is not measured is sampled instead, and sampled.c gives the rows, values and
+ * captions of samples.
+ *
  * A key changes only the display settings, never the loaded profiles. Rates are over the measured
  * length of the window, not over the interval that was asked for. */
 #pragma once

@@ -1,12 +1,13 @@
 #include "analyzer/output/top/sheet.h"
 
 #include "analyzer/output/top/caption.h"
-#include "analyzer/output/top/rows.h"
+#include "analyzer/output/top/sampled.h"
 #include "analyzer/util/memory.h"
 #include "analyzer/util/number.h"
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
@@ -35,28 +36,39 @@ static size_t find_sorted(const struct layout *layout, const char *key)
 {
     if (strcmp(key, NAME_KEY) == 0)
         return layout->count;
-    size_t time = 0;
+    size_t usual = 0;
     for (size_t i = 0; i < layout->count; i++) {
         if (strcmp(key, layout->columns[i].key) == 0)
             return i;
-        if (layout->columns[i].kind == COLUMN_TIME)
-            time = i;
+        if (layout->columns[i].kind == (layout->scale.is_sampled ? COLUMN_SELF : COLUMN_TIME))
+            usual = i;
     }
-    return time;
+    return usual;
 }
 
 static void layout_init(struct layout *layout, const struct interval *interval,
                         const struct display *display)
 {
-    *layout = (struct layout){.scale = {interval->whole, 0, display->per_call},
+    const struct profile *sampled = interval_sampled(interval), *window = interval->window;
+    *layout = (struct layout){.scale = {.profile = sampled ?: interval->whole,
+                                        .is_sampled = sampled,
+                                        .per_call = display->per_call},
                               .threads = display->threads};
-    const struct profile *window = interval->window;
-    if (window && !display->totals && watch_count_live(interval->whole)) {
+    if (sampled && sampled == window) {
+        layout->scale.seconds = (double)MAX(window->samples->duration_ns, 1) / 1e9;
+    } else if (!sampled && window && !display->totals && watch_count_live(interval->whole)) {
         layout->scale.profile = window;
         layout->scale.seconds = (double)interval_measured_ns(interval) / 1e9;
     }
-    layout->count = columns_list(layout->scale.profile, layout->columns);
+    layout->count = sampled ? sampled_columns(layout->columns)
+                            : columns_list(layout->scale.profile, layout->columns);
     layout->sorted = find_sorted(layout, display->sort);
+}
+
+static char *title_of(const struct layout *layout, size_t column)
+{
+    return (layout->scale.is_sampled ? sampled_title : column_title)(&layout->columns[column],
+                                                                     &layout->scale);
 }
 
 static size_t printed_width(const char *name)
@@ -69,11 +81,10 @@ static void measure(struct layout *layout, const struct row *rows, size_t count)
 {
     for (size_t c = 0; c < layout->count; c++) {
         const struct column *column = &layout->columns[c];
-        AUTO_FREE char *title = column_title(column, &layout->scale);
+        AUTO_FREE char *title = title_of(layout, c);
         size_t width = MAX(text_width(title), column->kind == COLUMN_OPEN ? 0 : LEAST_WIDTH);
         for (size_t i = 0; i < count; i++) {
-            struct number number =
-                column_text(column, &layout->scale, rows[i].function, rows[i].metrics);
+            struct number number = row_text(&rows[i], column, &layout->scale);
             width = MAX(width, strlen(number.text));
         }
         layout->widths[c] = width;
@@ -81,8 +92,8 @@ static void measure(struct layout *layout, const struct row *rows, size_t count)
     layout->name_width = strlen(NAME_TITLE);
     layout->thread_width = strlen("thread");
     for (size_t i = 0; i < count; i++) {
-        size_t name = printed_width(rows[i].function->name);
-        size_t thread = rows[i].thread ? printed_width(rows[i].thread->name) : 0;
+        size_t name = printed_width(rows[i].name) + strlen(rows[i].mark ?: "");
+        size_t thread = printed_width(rows[i].thread_name ?: "");
         layout->name_width = MAX(layout->name_width, name);
         layout->thread_width = MAX(layout->thread_width, MIN(thread, THREAD_WIDTH));
     }
@@ -116,21 +127,19 @@ static char *format_line(struct sheet *sheet, const struct layout *layout, const
         if (!width)
             continue;
         if (row) {
-            fprintf(
-                out, "%*s ", width,
-                column_text(&layout->columns[c], &layout->scale, row->function, row->metrics).text);
+            fprintf(out, "%*s ", width, row_text(row, &layout->columns[c], &layout->scale).text);
             continue;
         }
-        AUTO_FREE char *title = column_title(&layout->columns[c], &layout->scale);
+        AUTO_FREE char *title = title_of(layout, c);
         fprintf(out, "%*s ", width, title);
         if (c == layout->sorted) {
             sheet->sorted_width = strlen(title);
             sheet->sorted_at = (size_t)ftell(out) - 1 - strlen(title);
         }
     }
-    if (layout->threads && row && row->thread) {
-        AUTO_FREE char *name = text_shorten(row->thread->name, layout->thread_width);
-        fprintf(out, "%*" PRIu32 " %s%*s ", TID_WIDTH, row->thread->tid, name,
+    if (layout->threads && row && row->thread_name) {
+        AUTO_FREE char *name = text_shorten(row->thread_name, layout->thread_width);
+        fprintf(out, "%*" PRIu32 " %s%*s ", TID_WIDTH, row->tid, name,
                 (int)(layout->thread_width - text_width(name)), "");
     } else if (layout->threads) {
         fprintf(out, "%*s %-*s ", TID_WIDTH, row ? "-" : "tid", (int)layout->thread_width,
@@ -140,11 +149,28 @@ static char *format_line(struct sheet *sheet, const struct layout *layout, const
         sheet->sorted_width = strlen(NAME_TITLE);
         sheet->sorted_at = (size_t)ftell(out) + 1;
     }
-    AUTO_FREE char *name = text_shorten(row ? row->function->name : NAME_TITLE, layout->name_width);
-    fprintf(out, " %s", name);
+    const char *mark = row && row->mark && layout->name_width > strlen(row->mark) ? row->mark : "";
+    AUTO_FREE char *name =
+        text_shorten(row ? row->name : NAME_TITLE, layout->name_width - strlen(mark));
+    fprintf(out, " %s%s", name, mark);
     if (fclose(out) != 0)
         memory_exhausted();
     return line;
+}
+
+static void write_captions(struct sheet *sheet, const struct interval *interval,
+                           const struct scale *scale, const char *filter, const struct rows *rows)
+{
+    if (scale->is_sampled) {
+        const struct profile *profile = scale->profile;
+        sheet->status = sampled_status(scale, interval->live && !interval->has_ended);
+        sheet->notes = sampled_notes(scale, interval->threads, filter, rows);
+        sheet->remark = text_printable(profile->warning_count ? profile->warnings[0] : "");
+        return;
+    }
+    sheet->status = caption_status(interval->whole, scale);
+    sheet->notes = caption_notes(interval->whole, scale, interval->threads, filter, rows);
+    sheet->remark = text_printable(interval->whole->inlining_unknown ?: "");
 }
 
 void sheet_make(struct sheet *sheet, const struct interval *interval, const struct display *display,
@@ -152,17 +178,17 @@ void sheet_make(struct sheet *sheet, const struct interval *interval, const stru
 {
     struct layout layout;
     layout_init(&layout, interval, display);
-    struct rows rows = rows_collect(layout.scale.profile, display->filter, display->threads);
+    struct rows rows =
+        layout.scale.is_sampled
+            ? sampled_rows(layout.scale.profile->samples, display->filter, display->threads)
+            : rows_collect(layout.scale.profile, display->filter, display->threads);
     rows_sort(&rows, layout.sorted < layout.count ? &layout.columns[layout.sorted] : NULL,
               &layout.scale, display->reverse);
 
     size_t shown = MIN(extent.most_rows, rows.count);
-    *sheet = (struct sheet){.status = caption_status(interval->whole, &layout.scale),
-                            .notes = caption_notes(interval->whole, &layout.scale,
-                                                   interval->threads, display->filter, &rows),
-                            .remark = text_printable(interval->whole->inlining_unknown ?: ""),
-                            .first_row = MIN(extent.first_row, rows.count - shown),
+    *sheet = (struct sheet){.first_row = MIN(extent.first_row, rows.count - shown),
                             .row_count = rows.count};
+    write_captions(sheet, interval, &layout.scale, display->filter, &rows);
     const struct row *first = shown ? &rows.items[sheet->first_row] : NULL;
     measure(&layout, first, shown);
     if (extent.width)
@@ -183,17 +209,22 @@ void sheet_move_sort(const struct interval *interval, struct display *display, i
              next < layout.count ? layout.columns[next].key : NAME_KEY);
 }
 
-int sheet_choose_sort(const struct profile *profile, struct display *display, const char *key,
+int sheet_choose_sort(const struct interval *interval, struct display *display, const char *key,
                       struct error *err)
 {
+    const struct profile *profile = interval->whole;
+    bool is_sampled = interval_sampled(interval);
     struct column columns[COLUMNS_MOST];
-    size_t count = columns_list(profile, columns);
+    size_t count = is_sampled ? sampled_columns(columns) : columns_list(profile, columns);
     const char *found = strcasecmp(key, NAME_TITLE) == 0 ? NAME_KEY : NULL;
     for (size_t i = 0; i <= count && !found; i++) {
         const char *candidate = i < count ? columns[i].key : NAME_KEY;
         if (strcasecmp(key, candidate) == 0)
             found = candidate;
     }
+    if (!found && is_sampled)
+        return error_set(err, -EINVAL,
+                         "for samples, --sort takes self, total, off-cpu or name, not '%s'", key);
     if (!found && profile->process_count) {
         int event = profile_require_event(profile, key, err);
         if (event < 0)

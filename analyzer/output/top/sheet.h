@@ -7,7 +7,7 @@ enum { SHEET_TEXT_BYTES = 256 };
 
 /* What the user chose. */
 struct display {
-    char sort[SHEET_TEXT_BYTES];   /* a column's key or "name"; by time when there is no such */
+    char sort[SHEET_TEXT_BYTES];   /* a column's key or "name"; else time, or self of samples */
     char filter[SHEET_TEXT_BYTES]; /* part of a function's or thread's name, or selectors */
     bool reverse;
     bool threads;  /* a row for each function and thread */
@@ -24,7 +24,7 @@ struct extent {
 struct sheet {
     char *status; /* who is watched, and over what time */
     char *notes;  /* the filter, events that are not counted, why there is no row; may be "" */
-    char *remark; /* where inlined copies cannot be told; may be "" */
+    char *remark; /* where inlined copies cannot be told, or the sampler's warning; may be "" */
     char *titles;
     size_t sorted_at, sorted_width; /* the place of the sorted column's title in `titles` */
     char **lines;
@@ -41,7 +41,7 @@ void sheet_make(struct sheet *sheet, const struct interval *interval, const stru
 void sheet_move_sort(const struct interval *interval, struct display *display, int step);
 
 /* Sorts by a column that the user named. While there is no process, any event's name will do. */
-int sheet_choose_sort(const struct profile *profile, struct display *display, const char *key,
+int sheet_choose_sort(const struct interval *interval, struct display *display, const char *key,
                       struct error *err);
 
 void sheet_free(struct sheet *sheet);

@@ -61,13 +61,12 @@ function sampledNeighbourParts(fn, { stacks, column, unit }) {
 }
 
 /**
- * A selector that names just this function, as one word for a shell.
+ * A selector for a function, as one word for a shell.
  * @param {SampledFn} fn
  */
 function selectorOf(fn) {
-  const name = fullName(fn.index).replace(/ #\d+$/, "");
-  const isPattern = /[*?[]/.test(name.replace("(*", "(")) && !name.endsWith(")");
-  return `'${(isPattern ? `"${name}"` : name).replace(/'/g, "'\\''")}'`;
+  const selector = fn.selector || fullName(fn.index).replace(/ #\d+$/, "");
+  return `'${selector.replace(/'/g, "'\\''")}'`;
 }
 
 /** @param {SampledFn} fn */

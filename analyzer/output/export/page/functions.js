@@ -107,7 +107,8 @@ function shareColumn({ stacks, column }, part) {
   const cell = (fn) => {
     const amount = amountOf(fn);
     if (!amount.value) return "";
-    const margin = `± ${((100 * marginOf(amount)) / whole).toFixed(1)}`;
+    const portion = amount.value / whole;
+    const margin = `± ${((100 * marginOf(amount) * Math.sqrt(1 - portion)) / whole).toFixed(1)}`;
     const share = formatShare(amount.value, whole);
     return element("span", {}, share, element("small", { className: "margin" }, margin));
   };

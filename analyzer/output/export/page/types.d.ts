@@ -135,6 +135,8 @@ interface SampledFunctionData {
   inlined: "" | "inlined" | "partly inlined";
   kernel: boolean;
   measurable: boolean;
+  /** One that names no other function. The cheapest functions have none. */
+  selector?: string;
   /** Its index among the measured functions, or -1. */
   measured: number;
 }
