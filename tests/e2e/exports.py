@@ -89,6 +89,16 @@ def sampled():
     return saved(samples)
 
 
+@functools.cache
+def measured_and_sampled():
+    """burn() is measured, and spends 200 ms on the CPU."""
+    directory = support.scratch_directory()
+    options = ["--no-report", "--sample", "999", "-f", "burn,nap", "-o", f"{directory}/"]
+    program = support.build("live/obedient.c")
+    support.hwprof("record", *options, "--", program, input="burn 200\nnap 50\n", check=True)
+    return support.Run(0, "", "", directory)
+
+
 def export(run, name, *options):
     """Exports to a new file, whose name decides the format."""
     path = support.scratch_directory() / name

@@ -3,6 +3,8 @@
 import json
 import random
 
+import pytest
+
 import exports
 import support
 from live_support import refusal
@@ -106,3 +108,12 @@ def test_what_cannot_be_compared_is_refused():
     assert "only cpu, cpu-self and off-cpu" in refusal("diff", "--event", "calls", base, base)
     assert "no calls" in refusal("diff", "--statistic", "p99", base, base)
     assert "did you mean 'parse'" in refusal("diff", "--function", "prase", base, base)
+
+
+def test_compare_samples_when_no_function_is_named():
+    program = support.build("live/obedient.c")
+    commands = [f"echo burn {ms} | {program}" for ms in (20, 160)]
+    done = support.hwprof("compare", "-r", "3", "-w", "0", "--format", "json", *commands, check=True)
+    (burn,) = (row for row in json.loads(done.stdout)["functions"] if row["name"] == "burn")
+    assert burn["events"]["cpu"]["runs"] == [3, 3]
+    assert burn["events"]["cpu"]["new"] == pytest.approx(160e6, rel=0.25)

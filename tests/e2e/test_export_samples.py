@@ -44,6 +44,15 @@ def test_an_event_that_is_no_clock_takes_the_place_of_cpu_time():
     assert folded(run, unit=1) == folded(run, "-e", "cache-misses", unit=1) == {"main;scan": 30000}
 
 
+def test_measured_functions_and_samples_of_one_recording_are_exported_apart():
+    run = exports.measured_and_sampled()
+    assert set(folded(run)) == {"burn", "nap"}
+    for options in ["--samples"], ["-e", "cpu"]:
+        assert any(";main;" in stack and ";burn" in stack for stack in folded(run, *options))
+    calls = json.loads(exports.exported(run, "a.json"))["traceEvents"]
+    assert [call["name"] for call in calls if call["ph"] == "X"] == ["burn", "nap"]
+
+
 def test_what_the_samples_lack_is_refused_by_name(tmp_path):
     def refused(run, *options):
         return refusal("export", "-o", tmp_path / "a.svg", *options, *run.recordings)

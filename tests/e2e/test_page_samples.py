@@ -61,6 +61,19 @@ def test_a_sampled_function_has_hot_lines_neighbours_and_the_way_to_measure_it(s
     assert part(sampled, "Calls") == ["walk ≈ 200 ms (100.0%)"]
 
 
+def test_samples_show_what_is_inside_a_measured_functions_self_time(page):
+    page.open(exports.export(exports.measured_and_sampled(), "a.html"), "#function=nap")
+    assert page.texts("#events .status") == ["Measured", "Sampled"]
+    assert page.texts(NAMES) == ["burn", "nap"]
+    assert "nanosleep]" in " ".join(part(page, "Inside its self time, off the CPU (sampled)"))
+    page.one(NAMES, "burn").click()
+    assert part(page, "Inside its self time, on the CPU (sampled)")
+    choose_event(page, "cpu")
+    assert page.text("#detail h2") == "burn" and "main" in page.texts(".frame")
+    page.one("#detail .link", "Show them: it was measured").click()
+    assert page.texts(NAMES) == ["burn", "nap"]
+
+
 def test_runtime_frames_that_lead_to_the_programs_own_are_hidden_at_first(page):
     samples = Samples()
     runtime = "_start;std::rt::lang_start;<F as core::future::Future>::poll;tokio::runtime::run"

@@ -1,6 +1,8 @@
 /* compare: runs two commands in turn, then diffs their recordings. */
 #include "analyzer/cmd/diff/diff.h"
+#include "analyzer/cmd/record/sampling.h"
 #include "analyzer/recording/find_recordings.h"
+#include "analyzer/target/destination.h"
 #include "analyzer/target/launch.h"
 #include "analyzer/util/terminal.h"
 #include "common/util/util.h"
@@ -18,6 +20,7 @@ struct contest {
     char *const *commands; /* by side */
     uint64_t runs, warmups;
     bool show_output;
+    bool measures, samples;
     const char *root; /* holds base/ and new/ */
 };
 
@@ -29,9 +32,23 @@ static bool needs_shell(const char *command)
     return assigns || strpbrk(command, "|&;<>()$`\\\n*?[#~!{}");
 }
 
+static int start_sampling(void *sampling, int pid, uint64_t run_id, struct error *err)
+{
+    return sampling_start(sampling, pid, run_id, err);
+}
+
+static void catch_up(void *sampling)
+{
+    sampling_catch_up(sampling);
+}
+
 /* Returns 0, or the status with which hwprof is to exit. */
 static int run_once(const struct contest *contest, int side, const char *folder)
 {
+    struct error err;
+    AUTO_FREE char *pattern = NULL;
+    if (destination_resolve(&pattern, folder, &err) < 0)
+        return cli_fail(&err);
     char *shell[] = {"/bin/sh", "-c", contest->commands[side], NULL};
     wordexp_t split = {0};
     bool direct = !needs_shell(shell[2]) && wordexp(shell[2], &split, WRDE_NOCMD) == 0;
@@ -40,6 +57,11 @@ static int run_once(const struct contest *contest, int side, const char *folder)
      * run. */
     const char *environment[] = {contest->show_output ? "HWPROF_QUIET=" : "HWPROF_QUIET=1",
                                  getenv("HWPROF_RING") ? NULL : "HWPROF_RING=0", NULL};
+    struct sampling sampling = {
+        .options = {.hz = contest->samples ? SAMPLER_DEFAULT_HZ : 0, .awaits_exec = true},
+        .pattern = pattern,
+        .program = words[0],
+        .is_alone = !contest->measures};
     const struct launch launch = {
         .argv = words,
         .selectors = contest->selectors,
@@ -47,11 +69,15 @@ static int run_once(const struct contest *contest, int side, const char *folder)
         .output = folder,
         .environment = environment,
         .discard_output = !contest->show_output,
+        .without_library = !contest->measures,
+        .before_exec = contest->samples ? start_sampling : NULL,
+        .at_end = catch_up,
+        .context = &sampling,
     };
     struct launch_result result;
-    struct error err;
     int status = 0;
-    if (launch_check_program(words[0], &err) < 0 || launch_run(&launch, &result, &err) < 0)
+    if ((contest->measures && launch_check_program(words[0], &err) < 0) ||
+        launch_run(&launch, &result, &err) < 0)
         status = cli_fail(&err);
     else if (result.interrupted)
         status = cli_error("interrupted before the runs were done");
@@ -59,6 +85,8 @@ static int run_once(const struct contest *contest, int side, const char *folder)
         status = cli_error("'%s' ended with status %d, so its runs cannot be compared; append "
                            "'|| true' if that is expected",
                            contest->commands[side], result.status);
+    if (!sampling_finish(&sampling, NULL))
+        status = EXIT_BAD_INPUT;
     if (direct)
         wordfree(&split);
     return status;
@@ -141,7 +169,8 @@ int cmd_compare(int argc, char **argv)
     struct contest contest = {0};
     const char *runs = "10", *warmups = "1";
     const struct cli_option options[] = {
-        {"funcs", 'f', "SELECTORS", "The functions to measure", .text = &contest.selectors},
+        {"funcs", 'f', "SELECTORS", "The functions to measure; without it, stacks are sampled",
+         .text = &contest.selectors},
         {"events", 'e', "EVENTS", "The events to count", .text = &contest.events},
         {"runs", 'r', "N", "Runs of each command (default 10)", .text = &runs},
         {"warmup", 'w', "N", "Runs of each that come first and do not count\n(default 1)",
@@ -153,7 +182,7 @@ int cmd_compare(int argc, char **argv)
         {0},
     };
     const struct cli_command command = {
-        .usage = "-f SELECTORS [OPTIONS] 'BASE COMMAND' 'NEW COMMAND'",
+        .usage = "[-f SELECTORS] [OPTIONS] 'BASE COMMAND' 'NEW COMMAND'",
         .about = "Runs two commands in turn, several times each, then shows what 'hwprof diff'\n"
                  "shows. Each command is one quoted argument, and may use the shell's syntax.\n\n"
                  "  hwprof compare -f 'parse,render' './old input.txt' './new input.txt'",
@@ -164,13 +193,16 @@ int cmd_compare(int argc, char **argv)
     contest.commands = argv + first;
     contest.runs = cli_number("--runs", runs, 1, MOST_RUNS);
     contest.warmups = cli_number("--warmup", warmups, 0, MOST_RUNS);
+    contest.measures = !is_blank(contest.selectors ? contest.selectors : getenv("HWPROF_FUNCS"));
+    contest.samples = !contest.measures || request.samples;
 
     int status;
     if (argc - first != SIDES || is_blank(argv[first]) || is_blank(argv[first + 1]))
         status = cli_usage_error("compare takes two commands, each in quotes, such as "
                                  "'./old input' './new input'");
-    else if (is_blank(contest.selectors ? contest.selectors : getenv("HWPROF_FUNCS")))
-        status = cli_usage_error("name the functions to measure with -f");
+    else if (!contest.measures && (contest.selectors || contest.events))
+        status = cli_usage_error("name the functions to measure with -f, or give neither -f nor -e "
+                                 "to compare stack samples");
     else
         status = run_in_scratch(&contest, &request);
     request_free(&request);
