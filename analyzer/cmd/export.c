@@ -49,7 +49,8 @@ static const char about[] =
     "\n"
     "Stack samples have the events cpu, off-cpu and off-cpu-with-idle. Where functions\n"
     "were measured too, the page has both, and the other formats have the measured\n"
-    "functions unless you give --samples or one of those events.\n"
+    "functions unless you give --samples or one of those events. The live heap has\n"
+    "inuse_space, inuse_objects, peak_space, alloc_space and alloc_objects.\n"
     "\n"
     "With no PATH it takes the newest run here. A name that ends in .gz is compressed.\n"
     "A trace holds at most 500,000 calls and the page's timeline 50,000: the longest\n"
@@ -142,7 +143,7 @@ static int run(const struct export_request *request, char *const *paths, size_t 
         return cli_fail(&err);
     int status = request->output ? write_file(request, profile, &err)
                                  : write_stream(stdout, request, profile, &err);
-    if (status == 0 && !profile->function_count && !profile->samples)
+    if (status == 0 && !profile->function_count && !profile->samples && !profile_has_heap(profile))
         cli_warn("no measured function was called, so the export is empty; `hwprof report` says "
                  "what was skipped");
     profile_free(profile);

@@ -38,6 +38,7 @@ static int parse_arguments(struct arguments *given, int argc, char **argv)
             "only while a request lasts. There is no authentication.\n\n"
             "  /                                the HTML report\n"
             "  /debug/pprof/profile?seconds=N   the next N seconds, for pprof\n"
+            "  /debug/pprof/heap                the heap in use, for pprof\n"
             "  /debug/pprof/allocs              allocations, for pprof\n"
             "  /metrics                         counters and latencies, for Prometheus",
         .options = options,

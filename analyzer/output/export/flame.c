@@ -120,11 +120,14 @@ void flame_build_table(struct flame *flame, const struct stack_table *table)
             branch = flame_child(flame, branch, flame->places.places[entry->frames[depth]->index]);
         if (entry->wait)
             branch = flame_child(flame, branch, places_wait(&flame->places, entry->wait));
-        if (!branch->samples)
-            branch->samples = arena_alloc(&flame->arena, flame->metric_count, sizeof(uint64_t));
+        if (!branch->basis)
+            branch->basis = arena_alloc(&flame->arena, flame->metric_count, sizeof(double));
         for (size_t metric = 0; metric < flame->metric_count; metric++) {
-            branch->self[metric] += entry->amounts[metric].value;
-            branch->samples[metric] += entry->amounts[metric].samples;
+            struct sampled_amount amount = entry->amounts[metric];
+            double value = (double)amount.value, samples = (double)amount.samples;
+            branch->self[metric] += amount.value;
+            branch->basis[metric] +=
+                table->adds_variances && amount.samples ? value * value / samples : samples;
         }
     }
     add_up(flame);

@@ -17,7 +17,9 @@ struct branch {
     uint32_t depth;
     uint32_t uncounted;     /* mask of the events that some of its calls have no figure for */
     uint64_t *self, *total; /* by metric */
-    uint64_t *samples; /* by metric, what `self` rests on, where a table's stack ends; or NULL */
+    /* By metric, where a table's stack ends: the samples that `self` rests on, or its variance if
+     * the table adds those. Otherwise NULL. */
+    double *basis;
 };
 
 struct flame {

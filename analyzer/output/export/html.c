@@ -14,9 +14,11 @@ static const char *copy_until(FILE *out, const char *template, const char *mark)
 int export_html(FILE *out, const struct profile *profile, const struct export_options *options,
                 struct error *err)
 {
+    struct export_options of_page = *options;
+    of_page.every_table = true;
     AUTO_SCOPE struct scope scope;
     struct calls calls;
-    if (scope_open(&scope, profile, options, err) < 0 ||
+    if (scope_open(&scope, profile, &of_page, err) < 0 ||
         calls_collect(&calls, &scope, EXPORT_HTML_CALLS, err) < 0)
         return err->code;
 

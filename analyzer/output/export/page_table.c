@@ -129,7 +129,7 @@ static void add_up_lines_and_threads(struct writer *writer)
 /* Zeros at the end are left out, as most branches have only those. */
 static json_t *by_measure(const struct writer *writer, const uint64_t *values)
 {
-    size_t count = values ? writer->table->measure_count : 0;
+    size_t count = writer->table->measure_count;
     while (count && !values[count - 1])
         count--;
     json_t *list = json_array();
@@ -179,13 +179,22 @@ static json_t *function_json(void *context, size_t index)
                      function->measured ? (json_int_t)function->measured->index : -1);
 }
 
+static json_t *basis_json(const struct writer *writer, const double *basis)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; basis && i < writer->table->measure_count; i++)
+        json_array_append_new(list, basis[i] < 0x1p53 ? page_number((uint64_t)basis[i])
+                                                      : json_real(basis[i]));
+    return list;
+}
+
 static json_t *branch_json(void *context, size_t index)
 {
     const struct writer *writer = context;
     const struct branch *branch = writer->flame.branches[index];
     return json_pack("[Iooo]", branch->parent ? (json_int_t)branch->parent->index : -1,
                      page_number(branch->place->label->index), by_measure(writer, branch->self),
-                     by_measure(writer, branch->samples));
+                     basis_json(writer, branch->basis));
 }
 
 static json_t *label_json(void *context, size_t index)
@@ -204,8 +213,8 @@ static json_t *measure_json(void *context, size_t index)
 {
     const struct writer *writer = context;
     const struct stack_measure *measure = &writer->table->measures[index];
-    return json_pack("{so so ss}", "name", page_text(measure->name), "title",
-                     page_text(measure->title), "unit", page_unit(measure->unit));
+    return json_pack("{si so so ss}", "bound", measure->bound, "name", page_text(measure->name),
+                     "title", page_text(measure->title), "unit", page_unit(measure->unit));
 }
 
 void page_table_write(FILE *out, const struct stack_table *table)
@@ -213,7 +222,8 @@ void page_table_write(FILE *out, const struct stack_table *table)
     struct writer writer = {.table = table};
     flame_build_table(&writer.flame, table);
     add_up_lines_and_threads(&writer);
-    fprintf(out, "{\"name\":\"%s\"", table->name);
+    fprintf(out, "{\"name\":\"%s\",\"addsVariances\":%s", table->name,
+            table->adds_variances ? "true" : "false");
     page_write_list(out, "measures", table->measure_count, measure_json, &writer);
     page_write_list(out, "notes", table->note_count, note_json, &writer);
     page_write_list(out, "labels", writer.flame.places.label_count, label_json, &writer);

@@ -103,8 +103,17 @@ static void write_table_types(struct writer *writer, const struct stack_table *t
 {
     if (table->has_sample_counts)
         write_sample_type(writer, "samples", PROFILE_UNIT_COUNT);
-    for (size_t i = 0; i < table->measure_count; i++)
-        write_sample_type(writer, table->measures[i].name, table->measures[i].unit);
+    bool has_asked = false;
+    for (size_t i = 0; i < table->pprof_type_count; i++) {
+        writer->metrics[writer->metric_count++] = table->pprof_types[i];
+        has_asked |= table->pprof_types[i] == writer->scope->metric;
+    }
+    if (!has_asked)
+        writer->metrics[writer->metric_count++] = writer->scope->metric;
+    for (size_t i = 0; i < writer->metric_count; i++) {
+        const struct stack_measure *measure = &table->measures[writer->metrics[i]];
+        write_sample_type(writer, measure->name, measure->unit);
+    }
 }
 
 static void write_header(struct writer *writer)
@@ -252,8 +261,11 @@ static void write_entry(struct writer *writer, const struct stack_entry *entry)
     int64_t values[STACK_TABLE_MOST_MEASURES + 1];
     if (table->has_sample_counts)
         values[sample.n_value++] = (int64_t)entry->amounts[0].samples;
-    for (size_t i = 0; i < table->measure_count; i++)
-        values[sample.n_value++] = (int64_t)entry->amounts[i].value;
+    for (size_t i = 0; i < writer->metric_count; i++) {
+        size_t measure = writer->metrics[i];
+        values[sample.n_value++] =
+            (int64_t)(entry->amounts[measure].value - entry->earlier[measure]);
+    }
     sample.value = values;
 
     AUTO_FREE uint64_t *ids = memory_calloc(entry->depth, sizeof *ids);

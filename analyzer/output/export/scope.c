@@ -34,11 +34,18 @@ struct profile_event scope_event(const struct scope *scope)
     return (struct profile_event){.name = measure->name, .unit = measure->unit};
 }
 
+/* The heap is left out where it is not needed, as its names may have to be looked up. */
 static void open_tables(struct scope *scope)
 {
     const struct profile *profile = scope->profile;
     if (profile->samples)
         stack_table_of_samples(&scope->tables[scope->table_count++], profile->samples);
+    const char *event = scope->options->event;
+    bool wants_heap = scope->options->every_table || (event && stack_table_is_of_heap(event)) ||
+                      (!profile->function_count && !profile->samples);
+    if (wants_heap && profile_has_heap(profile))
+        stack_table_of_heap(&scope->tables[scope->table_count++], profile_heap(profile),
+                            profile->end_ns - profile->start_ns);
 }
 
 static int refuse_measure(const struct scope *scope, const char *name, struct error *err)
@@ -62,6 +69,9 @@ static int choose_metric(struct scope *scope, struct error *err)
     if (scope->options->samples && !profile->samples)
         return error_set(err, -ENODATA,
                          "the recording has no stack samples; record without -f, or with --sample");
+    if (name && stack_table_is_of_heap(name) && !profile_has_heap(profile))
+        return error_set(err, -ENODATA,
+                         "no process samples its heap; record with --heap, or set HWPROF_HEAP=1");
     bool wants_table = scope->options->samples || (scope->table_count && !profile->function_count);
     if (!name) {
         scope->table = wants_table ? scope->tables : NULL;

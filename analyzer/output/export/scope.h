@@ -17,7 +17,7 @@ struct scope {
     bool *has_function;      /* by function index: whether it has any such node */
     /* By function index. Viewers add up what has the same name, so namesakes get their address. */
     char **names;
-    struct stack_table tables[SCOPE_MOST_TABLES]; /* all that the profile has; samples first */
+    struct stack_table tables[SCOPE_MOST_TABLES]; /* samples first, if there are any */
     size_t table_count;
     const struct stack_table *table; /* the one that was asked for; NULL for measured functions */
 };

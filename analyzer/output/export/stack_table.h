@@ -4,8 +4,7 @@
  * are never added to each other, nor to the figures of measured functions. It points into the
  * profile, and must not outlive it. */
 #pragma once
-#include "analyzer/profile/profile.h"
-#include "analyzer/profile/samples.h"
+#include "analyzer/profile/heap.h"
 
 enum { STACK_TABLE_MOST_MEASURES = 5 };
 
@@ -14,6 +13,7 @@ struct stack_measure {
     const char *title; /* what it is, as in "time on the CPU" */
     enum profile_unit unit;
     bool is_off_cpu;
+    enum bound bound; /* of its sum, and so perhaps of any part */
 };
 
 struct stack_entry {
@@ -22,12 +22,18 @@ struct stack_entry {
     const struct sampled_thread *thread; /* NULL if the table does not tell threads apart */
     const char *wait;                    /* as in sampled_stack; NULL if it is no wait */
     struct sampled_amount amounts[STACK_TABLE_MOST_MEASURES];
+    /* In a window of the heap, what was in use at its start. pprof gets the growth, as from Go. */
+    uint64_t earlier[STACK_TABLE_MOST_MEASURES];
 };
 
 struct stack_table {
     const char *name; /* "samples" or "heap" */
     struct stack_measure measures[STACK_TABLE_MOST_MEASURES];
     size_t measure_count;
+    /* The samples of an amount only express its margin, and do not add up; its variance does. */
+    bool adds_variances;
+    /* pprof's sample types, as measures. It gets any other only when that is asked for. */
+    size_t pprof_types[STACK_TABLE_MOST_MEASURES], pprof_type_count;
     /* For pprof: one sample is taken for each `period` of this. */
     struct stack_measure period_type;
     uint64_t period;
@@ -43,6 +49,11 @@ struct stack_table {
 };
 
 void stack_table_of_samples(struct stack_table *table, const struct samples *samples);
+
+void stack_table_of_heap(struct stack_table *table, const struct heap *heap, uint64_t duration_ns);
+
+/* Whether the heap has a measure of that name. */
+bool stack_table_is_of_heap(const char *name);
 
 /* Whether samples by time have a measure of that name. */
 bool stack_table_is_of_samples(const char *name);

@@ -72,14 +72,14 @@ static void write_frame(const struct graph *graph, const struct label *label, un
             percent(graph, value), ROW - 1);
     const struct scope *scope = graph->scope;
     AUTO_FREE char *name = marks_name(scope->profile, label->name, label->function, scope->metric);
-    enum bound bound = level ? BOUND_EXACT : graph->bound;
+    enum bound bound = level && !scope->table ? BOUND_EXACT : graph->bound;
     if (label->function)
         bound = marks_bound(scope->profile, label->function, scope->metric);
     else if (level && graph->lacks_stacks)
         bound = BOUND_LOWER;
     write_text(out, name);
     fprintf(out, " (%s%s, %.2f%%%s%s)</title><rect width=\"100%%\" height=\"100%%\" fill=\"",
-            scope->table ? "~" : marks_symbol(bound),
+            scope->table && !bound ? "~" : marks_symbol(bound),
             event_value_format(graph->event, (double)value).text, percent(graph, value),
             label->sampled && label->sampled->inlined ? ", inlined" : "",
             uncounted ? ", without its own share, which was not counted" : "");
@@ -163,6 +163,8 @@ static void write_graph(FILE *out, const struct flame *flame, const struct scope
         if (scope->has_node[i] && (is_top || metric == profile->event_count))
             graph.bound |= marks_bound(profile, node->function, metric);
     }
+    if (scope->table)
+        graph.bound = scope->table->measures[metric].bound;
     graph.lacks_stacks = flame->without_stack[metric];
     graph.height = TOP + BOTTOM + (count ? shown[count - 1]->depth + 2 : 1) * ROW;
 

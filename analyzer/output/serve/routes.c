@@ -30,7 +30,7 @@ struct page {
     int (*write)(FILE *out, const struct profile *profile, const struct export_options *options,
                  struct error *err);
     bool window_by_default;
-    bool allocations;
+    enum { COSTS, ALLOCATIONS, HEAP } subject;
 };
 
 static const char index_page[] =
@@ -41,7 +41,10 @@ static const char index_page[] =
     "With 0, all since the start or the last reset. "
     "Of a process that is not measured, or with samples=1, stack samples.\n"
     "<dt><a href=\"/debug/pprof/allocs\">/debug/pprof/allocs</a>\n"
-    "<dd>Allocations, for pprof. Needs HWPROF_EVENTS=allocs,alloc-bytes. Takes seconds=N.\n"
+    "<dd>Allocations, for pprof. Needs HWPROF_HEAP=1 or HWPROF_EVENTS=allocs,alloc-bytes. Takes "
+    "seconds=N.\n"
+    "<dt><a href=\"/debug/pprof/heap\">/debug/pprof/heap</a>\n"
+    "<dd>The heap in use, for pprof. Needs HWPROF_HEAP=1. With seconds=N, its growth.\n"
     "<dt><a href=\"/metrics\">/metrics</a>\n"
     "<dd>Counters and latency histograms, for Prometheus.\n"
     "<dt><a href=\"/\">/</a>\n<dd>The report. Takes seconds=N and samples=1.\n</dl>\n</html>\n";
@@ -112,13 +115,26 @@ static bool counts(const struct profile *profile, const char *name)
     return event >= 0 && profile->events[event].available;
 }
 
-static enum http_status check_allocations(const struct exchange *exchange,
-                                          const struct profile *profile)
+/* Fills in the event that a profile of the heap or of allocations opens on. */
+static enum http_status choose_event(const struct exchange *exchange, const struct page *page,
+                                     const struct profile *profile, const char **event)
 {
-    if (counts(profile, "allocs") || counts(profile, "alloc-bytes"))
+    const char *usual = NULL;
+    if (page->subject == ALLOCATIONS &&
+        (counts(profile, "allocs") || counts(profile, "alloc-bytes")))
+        usual = counts(profile, "alloc-bytes") ? "alloc-bytes" : "allocs";
+    else if (profile_has_heap(profile))
+        usual = page->subject == HEAP ? "inuse_space" : "alloc_space";
+    if (usual) {
+        *event = *event ?: usual;
         return HTTP_OK;
-    error_set(exchange->err, -ENODATA,
-              "no process counts its allocations; start it with HWPROF_EVENTS=allocs,alloc-bytes");
+    }
+    error_set(exchange->err, -ENODATA, "%s",
+              page->subject == HEAP
+                  ? "no process samples its heap; start it with HWPROF_HEAP=1, or with "
+                    "'hwprof record --heap'"
+                  : "no process counts its allocations; start it with HWPROF_HEAP=1, or with "
+                    "HWPROF_EVENTS=allocs,alloc-bytes");
     return HTTP_NOT_FOUND;
 }
 
@@ -143,9 +159,8 @@ static enum http_status load_recordings(const struct exchange *exchange, const s
     if (watch_load(routes->watch, (struct profile_options){.parts = RECORDING_ALL_PARTS}, profile,
                    exchange->err) < 0)
         return HTTP_INTERNAL_ERROR;
-    enum http_status status = page->allocations ? check_allocations(exchange, *profile) : HTTP_OK;
-    if (page->allocations && !options->event)
-        options->event = counts(*profile, "alloc-bytes") ? "alloc-bytes" : "allocs";
+    enum http_status status =
+        page->subject == COSTS ? HTTP_OK : choose_event(exchange, page, *profile, &options->event);
     bool is_of_samples = false;
     if (status == HTTP_OK)
         status = check_options(exchange, *profile, options, &is_of_samples);
@@ -212,6 +227,8 @@ static enum http_status sample_processes(const struct exchange *exchange, const 
 static bool wants_samples(const struct exchange *exchange, const char *event)
 {
     const char *asked = http_argument(exchange->request, "samples");
+    if (event && stack_table_is_of_heap(event))
+        return false;
     if (exchange->routes->watch->has_unmeasured_pid || (event && stack_table_is_of_samples(event)))
         return true;
     return asked ? strcmp(asked, "0") != 0 : exchange->routes->prefers_samples;
@@ -222,7 +239,7 @@ static enum http_status write_view(const struct exchange *exchange, const struct
 {
     struct routes *routes = exchange->routes;
     struct export_options options = {.event = http_argument(exchange->request, "event")};
-    options.samples = !page->allocations && wants_samples(exchange, options.event);
+    options.samples = page->subject == COSTS && wants_samples(exchange, options.event);
     enum http_status status = options.samples && routes->watch->pid_count
                                   ? sample_processes(exchange, page, seconds, &options, profile)
                                   : load_recordings(exchange, page, seconds, &options, profile);
@@ -264,7 +281,12 @@ static enum http_status serve_profile(const struct exchange *exchange)
 
 static enum http_status serve_allocs(const struct exchange *exchange)
 {
-    return serve_page(exchange, &(struct page){.write = export_pprof, .allocations = true});
+    return serve_page(exchange, &(struct page){.write = export_pprof, .subject = ALLOCATIONS});
+}
+
+static enum http_status serve_heap(const struct exchange *exchange)
+{
+    return serve_page(exchange, &(struct page){.write = export_pprof, .subject = HEAP});
 }
 
 static const struct route {
@@ -278,6 +300,7 @@ static const struct route {
     {"/debug/pprof/", serve_index, HTML, NULL},
     {"/debug/pprof/profile", serve_profile, BINARY, "profile.pb.gz"},
     {"/debug/pprof/allocs", serve_allocs, BINARY, "allocs.pb.gz"},
+    {"/debug/pprof/heap", serve_heap, BINARY, "heap.pb.gz"},
 };
 
 enum http_status routes_answer(void *context, const struct http_request *request,
@@ -290,10 +313,11 @@ enum http_status routes_answer(void *context, const struct http_request *request
             return table[i].serve(&(struct exchange){context, request, reply, err});
         }
     }
-    error_set(err, -ENOENT,
-              "nothing is served at '%.100s'; "
-              "there are /, /metrics, /debug/pprof/profile and /debug/pprof/allocs",
-              request->path);
+    error_set(
+        err, -ENOENT,
+        "nothing is served at '%.100s'; "
+        "there are /, /metrics, /debug/pprof/profile, /debug/pprof/heap and /debug/pprof/allocs",
+        request->path);
     return HTTP_NOT_FOUND;
 }
 

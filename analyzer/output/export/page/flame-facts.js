@@ -9,7 +9,8 @@ function blockName({ frames }, nameOf) {
 
 /** Calls add up over all frames, and an event's total over those at the top. */
 function wholeBound() {
-  if (chosen.choice.stacks.table) return 0;
+  const { stacks, column } = chosen.choice;
+  if (stacks.table) return stacks.bound(column);
   return data.branches.reduce(
     (bound, [, label], branch) =>
       !isNative(label) && (chosen.metric === CALLS || measuredCaller(branch) < 0)
@@ -24,7 +25,7 @@ function wholeBound() {
  * @param {Frame} frame
  */
 function frameBound(frame) {
-  if (!frame.parent) return wholeBound();
+  if (!frame.parent || chosen.choice.stacks.table) return wholeBound();
   const ofTotal = boundOf(frame.label, chosen.metric, "total");
   if (!state.flame) return ofTotal;
   const ofRoot = boundOf(frame.path()[0].label, chosen.metric, "self");
@@ -40,9 +41,9 @@ function formatPart(tree, amount) {
 
 /** @param {FlameTree} tree @param {Frame} frame */
 function selfFact(tree, frame) {
-  const self = { value: frame.total, samples: frame.samples };
+  const self = { ...frame.amount };
   for (const child of tree.children(frame).filter(({ label }) => !isWait(label)))
-    addAmount(self, { value: -child.total, samples: -child.samples });
+    addAmount(self, child.amount, -1);
   const text = withBound(boundOf(frame.label, chosen.metric, "self"), formatPart(tree, self));
   return ["self", frame.uncounted ? "not counted" : text];
 }
@@ -66,7 +67,7 @@ function labelFacts(label) {
 /** @param {FlameTree} tree @param {Frame[]} frames one frame, or a run */
 function frameFacts(tree, frames) {
   const amount = noAmount();
-  for (const { total, samples } of frames) addAmount(amount, { value: total, samples });
+  for (const each of frames) addAmount(amount, each.amount);
   const bound = frames.reduce((all, each) => all | frameBound(each), 0);
   const facts = [[chosen.choice.name, withBound(bound, formatPart(tree, amount))]];
   const [frame] = frames;
@@ -107,7 +108,7 @@ function flameStatus(tree) {
   const { title, unit, stacks, column } = chosen.choice;
   const { total } = tree.root;
   const mark = stacks.table ? "≈ " : "";
-  const status = `${title} · ${mark}${withBound(wholeBound(), formatValue(total, unit))} in all`;
+  const status = `${title} · ${withBound(wholeBound(), mark + formatValue(total, unit))} in all`;
   if (!matches) return status;
   const matched = stacks
     .within(isMatch)

@@ -10,8 +10,7 @@ class Frame {
     /** @type {number} */
     this.depth = parent ? parent.depth + 1 : 0;
     this.start = 0;
-    this.total = 0;
-    this.samples = 0;
+    this.amount = noAmount();
     this.uncounted = false;
     /** @type {Share[]} the branches that are yet to be sorted into children */
     this.shares = [];
@@ -19,10 +18,8 @@ class Frame {
     this.sorted = null;
   }
 
-  /** @param {Amount} amount */
-  add({ value, samples }) {
-    this.total += value;
-    this.samples += samples;
+  get total() {
+    return this.amount.value;
   }
 
   /** From the root's child to this frame. */
@@ -70,7 +67,7 @@ class FlameTree {
     this.root.shares = bottomUp
       ? stacks.branches.map((_, branch) => ({ branch, ...stacks.self(branch, column) }))
       : this.sharesBelow(-1);
-    for (const share of this.root.shares) this.root.add(share);
+    for (const share of this.root.shares) addAmount(this.root.amount, share);
   }
 
   /** @param {number} parent @returns {Share[]} */
@@ -126,7 +123,7 @@ class FlameTree {
       const [parent, label, self] = this.stacks.branches[branch];
       const child = byLabel.get(label) || new Frame(frame, label);
       byLabel.set(label, child);
-      child.add(share);
+      addAmount(child.amount, share);
       child.uncounted = self[this.column] === null;
       if (!this.bottomUp) child.shares = this.sharesBelow(branch);
       else if (parent >= 0) child.shares.push({ ...share, branch: parent });

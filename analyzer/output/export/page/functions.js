@@ -91,8 +91,9 @@ function estimateColumn(name, { stacks, column, unit }, part) {
   const cell = (fn) => {
     const amount = amountOf(fn);
     const text = amount.value ? `≈ ${formatValue(amount.value, unit)}` : "0";
-    const title = `${formatEstimate(amount, unit)}, from ${formatCount(amount.samples, "sample")}`;
-    return meterCell(text, amount.value / (whole || 1), title);
+    const basis = amount.samples ? `, from ${formatCount(amount.samples, "sample")}` : "";
+    const title = formatEstimate(amount, unit) + basis;
+    return meterCell(withBound(stacks.bound(column), text), amount.value / (whole || 1), title);
   };
   const title = part === "total" ? "With all that it calls" : "In its own code";
   return { name, title, key: (fn) => amountOf(fn).value, cell };

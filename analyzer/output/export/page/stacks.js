@@ -2,7 +2,10 @@
 // heap. A "column" is a metric of the first, or a measure of another. No two trees are added up.
 "use strict";
 
-/** @typedef {{value: number, samples: number}} Amount `samples` is 0 where it was measured */
+/**
+ * An estimate's margin follows from its samples or, in the heap, from its variance.
+ * @typedef {{value: number, samples: number, variance: number}} Amount
+ */
 /** @typedef {SampledFunctionData & {index: number, stacks: Stacks}} SampledFn `index`: its label */
 
 /**
@@ -17,13 +20,14 @@
 
 /** @returns {Amount} */
 function noAmount() {
-  return { value: 0, samples: 0 };
+  return { value: 0, samples: 0, variance: 0 };
 }
 
 /** @param {Amount} sum @param {Amount} more */
-function addAmount(sum, more) {
-  sum.value += more.value;
-  sum.samples += more.samples;
+function addAmount(sum, more, times = 1) {
+  sum.value += times * more.value;
+  sum.samples += times * more.samples;
+  sum.variance += times * more.variance;
 }
 
 /** @param {Map<number, Amount>} sums @param {number} label @param {Amount} more */
@@ -38,8 +42,9 @@ function addByLabel(sums, label, more) {
  * Half of the 95% interval, as sampled_margin has it.
  * @param {Amount} amount
  */
-function marginOf({ value, samples }) {
-  return value * Math.min(1, 1.96 / Math.sqrt(samples));
+function marginOf({ value, samples, variance }) {
+  const error = samples ? value / Math.sqrt(samples) : Math.sqrt(Math.max(variance, 0));
+  return Math.min(value, 1.96 * error);
 }
 
 class Stacks {
@@ -67,8 +72,10 @@ class Stacks {
 
   /** @param {number} branch @param {number} column @returns {Amount} */
   self(branch, column) {
-    const [, , values, samples = []] = this.branches[branch];
-    return { value: values[column] || 0, samples: samples[column] || 0 };
+    const [, , values, basis = []] = this.branches[branch];
+    const amount = { ...noAmount(), value: values[column] || 0 };
+    amount[this.table?.addsVariances ? "variance" : "samples"] = basis[column] || 0;
+    return amount;
   }
 
   /**
@@ -83,6 +90,11 @@ class Stacks {
       if (parent >= 0) addAmount(totals[parent], totals[branch]);
     }
     return (this.knownTotals[column] = totals);
+  }
+
+  /** @param {number} column @returns {Bound} of every figure of a table's measure */
+  bound(column) {
+    return this.table?.measures[column].bound || 0;
   }
 
   /** @param {number} column */
@@ -169,7 +181,7 @@ class Stacks {
     /** @type {number[]} by branch, the place of its nearest frame that is not hidden */
     const nearestOwn = [];
     let hidesAny = false;
-    for (const [parent, label, values, samples = []] of this.branches) {
+    for (const [parent, label, values, basis = []] of this.branches) {
       const [own, direct] = parent < 0 ? [-1, -1] : [nearestOwn[parent], places[parent]];
       const above = isHidden[label] ? direct : own;
       hidesAny = hidesAny || above !== direct;
@@ -179,7 +191,7 @@ class Stacks {
       places.push(place);
       nearestOwn.push(isHidden[label] ? own : place);
       addColumns(merged[place][2], values);
-      addColumns(merged[place][3] || [], samples);
+      addColumns(merged[place][3] || [], basis);
     }
     return (this.knownWithoutRuntime = hidesAny ? new Stacks(merged, this.table) : this);
   }

@@ -121,10 +121,10 @@ interface FunctionData {
 }
 
 /**
- * A parent precedes its children, and is -1 at the top. In a table, `samples` are those that `self`
- * rests on, and both lists leave out the zeros at their end.
+ * A parent precedes its children, and is -1 at the top. In a table, `basis` has the samples that
+ * `self` rests on, or its variances, and both lists may leave out the zeros at their end.
  */
-type Branch = [parent: number, label: number, self: Value[], samples?: number[]];
+type Branch = [parent: number, label: number, self: Value[], basis?: number[]];
 
 type Label = [name: string, brief?: string];
 
@@ -144,7 +144,8 @@ interface SampledFunctionData {
 /** A stack table, as page_table.c writes it. Lists of numbers are by measure. */
 interface TableData {
   name: "samples" | "heap";
-  measures: { name: string; title: string; unit: Unit }[];
+  addsVariances: boolean;
+  measures: { name: string; title: string; unit: Unit; bound: Bound }[];
   notes: string[];
   /** The functions' come first, in their order; the rest are waits. */
   labels: Label[];
