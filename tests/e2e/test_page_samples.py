@@ -92,13 +92,14 @@ SHORTENED = {
     "<store::table::Table<K, V> as store::sink::Sink<u8>>::push": "Table::push",
     "store::parse::read_all::<std::io::Stdin, fn(u8) -> u8>::{{closure}}": "read_all::{{closure}}",
     "github.com/example/store/table.(*Table).push": "table.(*Table).push",
+    "example.com/store.(*WriteAheadLogSegment).rotate.func1": "rotate.func1",
     "store::Box<unsigned long, std::less<int> >::operator<<(int)": "Box::operator<<",
 }
 
 
 def test_a_narrow_frame_keeps_the_functions_own_name_and_is_found_by_it(page):
     samples = Samples()
-    thread = samples.thread().on_cpu("wide", 55)
+    thread = samples.thread().on_cpu("wide", 43)
     for name in SHORTENED:
         thread.on_cpu(name, 12)
     page.open(exports.export(exports.saved(samples), "a.html"))

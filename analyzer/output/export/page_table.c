@@ -5,6 +5,7 @@
 #include "analyzer/output/export/flame.h"
 #include "analyzer/output/export/page_json.h"
 #include "analyzer/profile/sampled_select.h"
+#include "analyzer/stats/breakdown.h"
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
 
@@ -173,10 +174,9 @@ static json_t *function_json(void *context, size_t index)
     return json_pack("{so* so so so ss sb sb sI}", "selector", selector_json(writer, function),
                      "module", page_text(module ? text_basename(module->path) : ""), "file",
                      page_text(function->file), "line", page_number(function->start_line),
-                     "inlined", function->inlined ? "inlined" : inlined, "kernel",
-                     module && module->kind == SAMPLE_MODULE_KERNEL, "measurable",
-                     function->measurable, "measured",
-                     function->measured ? (json_int_t)function->measured->index : -1);
+                     "inlined", function->inlined ? "inlined" : inlined, "runtime",
+                     module && breakdown_is_runtime(function), "measurable", function->measurable,
+                     "measured", function->measured ? (json_int_t)function->measured->index : -1);
 }
 
 static json_t *basis_json(const struct writer *writer, const double *basis)

@@ -10,7 +10,7 @@ const nameColumn = {
   name: "function",
   isText: true,
   key: ({ index }) => fullName(index).toLowerCase(),
-  cell: ({ index }) => nameCell(index, Math.min(TABLE_NAME_PIXELS, innerWidth / 3)),
+  cell: ({ index }) => nameCell(index, Math.min(TABLE_NAME_PIXELS, innerWidth / 4 - 16)),
 };
 
 /**

@@ -3,10 +3,10 @@
 
 const CHARACTER_PIXELS = 6.6;
 
-/** The starts of the names of what a language's runtime or standard library runs for a program. */
+/** The names of runtimes and async executors. Sampled functions are known by their module too. */
 const RUNTIME_NAMES = [
-  /^<?(&|mut |dyn )*(std|core|alloc|tokio|futures\w*|rayon\w*|__gnu_cxx)::/,
-  /^<&?(mut )?\w{1,3} as (std|core|alloc|futures\w*)::/,
+  /^<?(&|mut |dyn )*(std|core|alloc|tokio|mio|futures\w*|rayon\w*|__gnu_cxx)::/,
+  /^<&?(mut )?\w{1,3} as (std|core|alloc|tokio|futures\w*)::/,
   /^runtime\./,
   /^(_start|start_thread|_*(GI_+)?clone3?|execute_native_thread_routine)$/,
   /^(__libc_start_|__rust_)/,
@@ -24,6 +24,7 @@ function briefName(label) {
 
 /** @param {number} label */
 function isRuntime(label) {
+  if (sampledFunctions.get(label)?.runtime) return true;
   return !functions.has(label) && RUNTIME_NAMES.some((start) => start.test(fullName(label)));
 }
 
@@ -45,14 +46,16 @@ function splitOutsideBrackets(name, separator) {
 
 /**
  * The scopes and the own name of a C++ or Rust function, without type arguments and parameters.
- * Rust's <Type as Trait>::method is Type::method.
+ * Rust's <Type as Trait>::method is Type::method, or Trait::method if Type is a parameter.
  * @param {string} name
  * @returns {string[]}
  */
 function pathOf(name) {
   return splitOutsideBrackets(name, "::").flatMap((part, position) => {
-    if (position === 0 && /^<.*>$/.test(part))
-      return pathOf(splitOutsideBrackets(part.slice(1, -1), " as ")[0]);
+    if (position === 0 && /^<.*>$/.test(part)) {
+      const [type, trait] = splitOutsideBrackets(part.slice(1, -1), " as ");
+      return pathOf(trait && /^&?(mut )?[A-Z]\w?$/.test(type) ? trait : type);
+    }
     if (part.startsWith("<")) return [];
     return (/^(operator ?(\(\)|[^(]+)|[{([].*|[^<(]+)/.exec(part) || [part])[0];
   });
@@ -77,7 +80,9 @@ function shortNames(label) {
     forms = [0, own - 1, own].map((first) => path.slice(Math.max(first, 0)).join("::"));
   } else {
     const withoutImportPath = name.replace(/^[\w./-]*\//, "");
-    forms = [withoutImportPath, withoutImportPath.replace(/(\w)\(.*\)( const)?$/, "$1")];
+    const plain = withoutImportPath.replace(/(\w)\(.*\)( const)?$/, "$1");
+    const goName = /^\w+\.(?:\(.*\)\.)?([A-Za-z_].*)$/.exec(plain);
+    forms = [withoutImportPath, plain, goName && !plain.includes("+0x") ? goName[1] : ""];
   }
   forms = [briefName(label), ...forms].filter(Boolean);
   knownShortNames.set(label, forms);
@@ -116,7 +121,7 @@ function chooseColor(label) {
   const sampled = sampledFunctions.get(label);
   if (label < data.functions.length) return `hsl(${6 + (hash % 43)}, 88%, ${lightness - 2}%)`;
   if (isWait(label)) return "hsl(265, 45%, 80%)";
-  if (!sampled || sampled.kernel || isRuntime(label)) return `hsl(212, 24%, ${76 + (hash % 9)}%)`;
+  if (!sampled || isRuntime(label)) return `hsl(212, 24%, ${76 + (hash % 9)}%)`;
   return `hsl(${(sampled.inlined === "inlined" ? 170 : 85) + (hash % 35)}, 50%, ${lightness}%)`;
 }
 

@@ -39,7 +39,7 @@ function usualChoice() {
 
 /**
  * The function that the address names, or else the costliest. Of measured functions, that is the
- * costliest with a histogram to show, if any has one.
+ * costliest with a histogram to show, and of sampled ones the program's own, if there is such.
  * @param {Choice} choice
  */
 function selectedLabel({ stacks, column }) {
@@ -51,10 +51,11 @@ function selectedLabel({ stacks, column }) {
   }
   /** @param {number} label */
   const selfOf = (label) => stacks.amountsOf(label, column).self.value;
-  return (
-    stacks.functions.find(isNamed)?.index ??
-    stacks.functions.reduce((best, { index }) => (selfOf(index) > selfOf(best) ? index : best), -1)
-  );
+  const named = stacks.functions.find(isNamed);
+  if (named) return named.index;
+  const ranked = stacks.functions.map(({ index }) => index).filter(selfOf);
+  ranked.sort((a, b) => selfOf(b) - selfOf(a));
+  return ranked.find((label) => !isRuntime(label)) ?? ranked[0] ?? -1;
 }
 
 /** What follows from `state`. `metric` is for measured functions: time, while a table is shown. */

@@ -133,7 +133,8 @@ interface SampledFunctionData {
   file: string;
   line: number;
   inlined: "" | "inlined" | "partly inlined";
-  kernel: boolean;
+  /** It is of the kernel, of hwprof, or of a language's runtime or standard library. */
+  runtime: boolean;
   measurable: boolean;
   /** One that names no other function. The cheapest functions have none. */
   selector?: string;
