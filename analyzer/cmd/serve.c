@@ -2,6 +2,7 @@
 #include "analyzer/cmd/options.h"
 #include "analyzer/output/serve/address.h"
 #include "analyzer/output/serve/routes.h"
+#include "analyzer/sample/sampler.h"
 #include "analyzer/util/memory.h"
 #include "common/util/util.h"
 
@@ -85,6 +86,7 @@ static int serve(struct arguments *given, char *const *targets, size_t count)
     struct routes routes;
     routes_init(&routes, &watch, max_seconds, max_series);
     routes.prefers_samples = given->samples;
+    sampler_guard_suspension();
     int code = routes_check_sampling(&routes, &err) ?: run_server(&routes, given, &err);
     routes_free(&routes);
     watch_close(&watch);

@@ -1,6 +1,7 @@
 /* top: `hwprof top`. */
 #include "analyzer/cmd/options.h"
 #include "analyzer/output/top/screen.h"
+#include "analyzer/sample/sampler.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/terminal.h"
 #include "common/util/util.h"
@@ -77,6 +78,7 @@ static int run_batch(struct interval *interval, const struct display *display, u
                      struct error *err)
 {
     bool remarked = false;
+    sampler_guard_suspension();
     for (uint64_t refresh = 0; refresh < refreshes; refresh++) {
         if (!interval_is_last(interval)) {
             for (int ms; (ms = clock_ms_until(interval->due_ns)) > 0;)

@@ -1,5 +1,6 @@
 #include "analyzer/output/top/screen.h"
 
+#include "analyzer/sample/sampler.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/memory.h"
 #include "common/util/util.h"
@@ -191,6 +192,7 @@ int screen_run(struct interval *interval, struct display *display, uint64_t refr
         return error_set(err, -ENOTTY,
                          "the terminal type '%s' is unknown here; set TERM=xterm, or use --batch",
                          getenv("TERM"));
+    sampler_guard_suspension();
     cbreak();
     noecho();
     keypad(stdscr, true);
