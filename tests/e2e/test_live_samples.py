@@ -12,7 +12,7 @@ import exports
 import support
 from live_support import Host, host, refusal, server
 from test_export_pprof import top as pprof_top
-from test_top import table, top
+from test_top import table, terminal, top
 
 
 @contextmanager
@@ -107,3 +107,14 @@ def test_serve_gives_a_sampled_recording_whole():
         for query in "", "?seconds=200", "?event=off-cpu":
             assert b"next_token" in gzip.decompress(serving.get(f"/debug/pprof/profile{query}"))
         assert b"next_token" in serving.get("/")
+
+
+@pytest.mark.slow
+def test_keys_switch_samples_to_totals_and_to_threads(tmp_path):
+    with plain_host(tmp_path) as app, terminal(tmp_path, app.pid) as screen:
+        screen.expect("sampling at 999 Hz; last")
+        app.do("burn", 100)
+        screen.expect(lambda text: list(rows(text)) == ["burn"], "c", "/", *"burn", "Enter")
+        screen.expect(lambda text: "totals over" in text and " obedient " in text, "t")
+        screen.expect("status 0", "q")
+        app.end()

@@ -91,7 +91,7 @@ SHORTENED = {
     "core::ptr::drop_in_place<alloc::vec::Vec<store::table::Row>>": "drop_in_place",
     "<store::table::Table<K, V> as store::sink::Sink<u8>>::push": "Table::push",
     "store::parse::read_all::<std::io::Stdin, fn(u8) -> u8>::{{closure}}": "read_all::{{closure}}",
-    "github.com/example/store/table.(*Table).push": "table.(*Table).push",
+    "github.com/example/store/table.(*Table).push": "push",
     "example.com/store.(*WriteAheadLogSegment).rotate.func1": "rotate.func1",
     "store::Box<unsigned long, std::less<int> >::operator<<(int)": "Box::operator<<",
 }
