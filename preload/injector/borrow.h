@@ -3,14 +3,8 @@
 #pragma once
 #include "preload/injector/tracee.h"
 
-#include <signal.h>
-
-#define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
-
 /* The kernel answers a fault that is blocked by resetting the process's handler for it. */
-#define BORROW_SIGNAL_MASK                                                                         \
-    (~(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |        \
-       SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS)))
+#define BORROW_SIGNAL_MASK (~FAULT_SIGNALS)
 
 struct borrowed_call {
     uint64_t stub;

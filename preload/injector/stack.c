@@ -1,7 +1,6 @@
 #include "preload/injector/stack.h"
 
 #include "common/util/push.h"
-#include "preload/injector/borrow.h"
 
 #include <sys/param.h>
 
@@ -123,15 +122,16 @@ static bool ends_in_go(struct stack *stack, const struct stack_reader *reader,
         return false;
     const struct mapping *mapping = process_mapping_at(process, address);
     uint64_t caller = 0;
-    if (address == cpu_pc(&thread->registers) && (!mapping || !*mapping->path)) /* a trampoline */
+    bool is_innermost = address == cpu_pc(&thread->registers);
+    if (is_innermost && (!mapping || !*mapping->path)) /* a trampoline */
         process_read(process, cpu_sp(&thread->registers), &caller, sizeof caller);
     else if (!call_frames_go_function(reader->frames, address))
         return false;
     stack->is_whole = true;
-    stack->is_go_resuming =
-        !cpu_is_waiting(process, &thread->registers) &&
-        (tracee_signal_mask(thread) & SIGNAL_BIT(SIGSEGV) || is_preemption_of_go(reader, address) ||
-         is_preemption_of_go(reader, caller));
+    bool waits_in_c = !is_innermost && cpu_is_waiting(process, &thread->registers);
+    stack->is_go_resuming = (!waits_in_c && tracee_signal_mask(thread) & SIGNAL_BIT(SIGSEGV)) ||
+                            is_preemption_of_go(reader, address) ||
+                            is_preemption_of_go(reader, caller);
     return true;
 }
 

@@ -118,6 +118,23 @@ void tracee_reload(struct tracee *tracee)
         tracee_set_registers(tracee, &tracee->registers);
 }
 
+/* An interrupt's stop comes before any signal, also before that of an instruction which has just
+ * faulted. That signal must find the thread where it is, and not in a borrowed call. */
+static bool has_pending_fault(const struct tracee *tracee)
+{
+    enum { SIGNALS_MAX = 8 };
+    siginfo_t pending[SIGNALS_MAX];
+    struct __ptrace_peeksiginfo_args which = {.nr = SIGNALS_MAX};
+    long count = cpu_is_waiting(tracee->process, &tracee->registers)
+                     ? 0
+                     : ptrace(PTRACE_PEEKSIGINFO, tracee->tid, &which, pending);
+    for (long i = 0; i < count; i++)
+        if (pending[i].si_code > 0 && SIGNAL_BIT(pending[i].si_signo) & FAULT_SIGNALS &&
+            !(SIGNAL_BIT(pending[i].si_signo) & tracee_signal_mask(tracee)))
+            return true;
+    return false;
+}
+
 /* Any stop cancels an interrupt that is pending, so each other kind asks for a new one. */
 bool tracee_await_stop(struct tracee *tracee, uint64_t deadline_ns)
 {
@@ -126,7 +143,10 @@ bool tracee_await_stop(struct tracee *tracee, uint64_t deadline_ns)
             break;
         if (status >> 16 == PTRACE_EVENT_STOP) {
             tracee_reload(tracee);
-            break;
+            if (WSTOPSIG(status) != SIGTRAP || !has_pending_fault(tracee))
+                break;
+            tracee_resume(tracee, PTRACE_CONT, 0);
+            continue;
         }
         tracee_interrupt(tracee);
         tracee_resume(tracee, PTRACE_CONT, tracee_signal_of(status));
@@ -142,32 +162,33 @@ bool tracee_stop(struct tracee *tracee)
     return tracee->state == TRACEE_STOPPED;
 }
 
-/* A thread that sleeps stops at once, and is not missed. */
-static pid_t choose_thread(const struct process *process, bool *is_asleep)
+/* A thread that sleeps stops at once, and is not missed. Without one, each attempt has another. */
+static pid_t choose_thread(const struct process *process, size_t attempt, size_t *count)
 {
     enum { LOOKS_MAX = 16 };
-    size_t count;
-    AUTO_FREE pid_t *tids = proc_list(process->pid, &count);
+    AUTO_FREE pid_t *tids = proc_list(process->pid, count);
     pid_t chosen = 0;
-    for (size_t i = 0; i < count && (i < LOOKS_MAX || !chosen); i++) {
-        char state = proc_state(tids[i]);
-        if ((*is_asleep = state == 'S'))
-            return tids[i];
-        if (state == 'R' || (!chosen && state != 'Z' && state != 'X'))
-            chosen = tids[i];
+    bool is_running = false;
+    for (size_t i = 0; i < *count && (i < LOOKS_MAX || !chosen); i++) {
+        pid_t tid = tids[(attempt + i) % *count];
+        char state = proc_state(tid);
+        if (state == 'S')
+            return tid;
+        if ((state == 'R' && !is_running) || (!chosen && state != 'Z' && state != 'X'))
+            chosen = tid;
+        is_running |= state == 'R';
     }
     return chosen;
 }
 
-/* One that has woken meanwhile is passed over: a goroutine that runs may have no room on its stack
- * for the frame of a borrowed call, while one that waits in a system call has. */
+/* It looks for one that waits in a system call: a goroutine that runs may have no room on its stack
+ * for the frame of a borrowed call. */
 int tracee_stop_any(struct tracee *tracee, const struct process *process, struct error *err)
 {
     enum { PATIENCE_S = 10, PASSED_OVER_MAX = 32 };
     uint64_t deadline = now_ns() + PATIENCE_S * NS_PER_SECOND;
-    unsigned passed_over = 0;
-    bool was_asleep = false;
-    for (pid_t tid; (tid = choose_thread(process, &was_asleep)) && now_ns() < deadline;) {
+    size_t attempts = 0, count;
+    for (pid_t tid; (tid = choose_thread(process, attempts++, &count)) && now_ns() < deadline;) {
         int error = tracee_seize(tracee, process, tid, err);
         if (error && error != -ESRCH)
             return error;
@@ -176,8 +197,8 @@ int tracee_stop_any(struct tracee *tracee, const struct process *process, struct
             return error_set(err, -ETIMEDOUT,
                              "its thread %d does not stop: it is frozen, or waits for a device",
                              tid);
-        if (tracee->state == TRACEE_STOPPED && was_asleep &&
-            !cpu_is_waiting(process, &tracee->registers) && passed_over++ < PASSED_OVER_MAX)
+        if (tracee->state == TRACEE_STOPPED && attempts < MIN(count, PASSED_OVER_MAX) &&
+            !cpu_is_waiting(process, &tracee->registers))
             tracee_release(tracee);
         if (tracee->state == TRACEE_STOPPED && !process_has_executed(process))
             return 0;

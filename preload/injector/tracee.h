@@ -5,7 +5,13 @@
 #pragma once
 #include "preload/injector/arch/cpu.h"
 
+#include <signal.h>
 #include <sys/ptrace.h>
+
+#define SIGNAL_BIT(signal) (1ULL << ((signal)-1))
+#define FAULT_SIGNALS                                                                              \
+    (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) |          \
+     SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 enum tracee_state { TRACEE_GONE, TRACEE_RUNNING, TRACEE_STOPPED };
 

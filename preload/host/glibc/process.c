@@ -1,5 +1,6 @@
 #include "preload/host/glibc/process.h"
 
+#include "preload/go/go.h"
 #include "preload/host/glibc/ancestors.h"
 #include "preload/host/glibc/create_file.h"
 #include "preload/host/glibc/events/perf_layout.h"
@@ -11,6 +12,7 @@
 #include "preload/host/glibc/monitor/watch.h"
 #include "preload/host/glibc/run.h"
 #include "preload/host/glibc/side_stack.h"
+#include "preload/host/glibc/signals/bus_error.h"
 #include "preload/host/glibc/thread_end.h"
 #include "preload/host/glibc/threads.h"
 #include "preload/host/glibc/variant.h"
@@ -57,6 +59,7 @@ void process_start(void)
                                          .usual_unwinder = libgcc_unwinder};
     session_open(&ops)->probe.counters->perf.on_reopen = on_perf_reopen;
     thread_end_start();
+    go_signal_filter = bus_error_is_for_go;
 }
 
 static void add_to_lineage(void *unused)

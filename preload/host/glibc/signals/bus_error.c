@@ -116,3 +116,10 @@ bool bus_error_is_for_handler(unsigned wrapper, const siginfo_t *info, ucontext_
     take_default_action(info, context);
     return false;
 }
+
+bool bus_error_is_for_go(int signal, siginfo_t *info, ucontext_t *context)
+{
+    (void)context;
+    return signal != SIGBUS || !info || !is_fault(info) ||
+           !survive_fault_in_recording((uintptr_t)info->si_addr);
+}
