@@ -1,7 +1,10 @@
 """Builds Go programs with each Go that the tests have, and in each way that they can be linked."""
 
 import functools
+import os
+import platform
 
+import pytest
 import support
 
 GOS = {
@@ -13,6 +16,10 @@ GOS = {
 # conda-forge's Go names no C compiler. The last two keep any Go off the network.
 ENVIRONMENT = {"CC": "gcc", "CGO_ENABLED": "1", "GOTOOLCHAIN": "local", "GOPROXY": "off"}
 
+ONLY_WHERE_MEASURED = pytest.mark.skipif(
+    platform.machine() != "x86_64", reason=support.MACHINE_LACKS + "an x86-64 CPU"
+)
+
 
 @functools.cache
 def build(source, *flags, go="debian", **settings):
@@ -22,3 +29,10 @@ def build(source, *flags, go="debian", **settings):
     command = [GOS[go](), "build", "-o", output, *flags, source]
     support.run(command, env=ENVIRONMENT | settings, cwd=output.parent, check=True, timeout=600)
     return output
+
+
+def errors_after_a_round(host):
+    """Waits for a round of each worker of go_hosts/busy.go. Returns its errors and EINTRs."""
+    rounds = int(host.ask().split()[0])
+    support.wait_for(lambda: int(host.ask().split()[0]) > rounds + 1, "the workers")
+    return tuple(int(count) for count in host.ask().split()[1:])

@@ -4,7 +4,9 @@ import os
 import platform
 import re
 import sys
+from pathlib import Path
 
+import go_support
 import pytest
 import support
 
@@ -39,6 +41,12 @@ def check_case(source, settings):
 @pytest.mark.parametrize("source", cases())
 def test_case(source):
     check_case(source, {})
+
+
+@pytest.mark.parametrize("source", [case for case in cases() if case.values[0].suffix == ".go"])
+def test_case_with_the_current_go(source):
+    folder = Path(support.current_go()).parent
+    check_case(source, go_support.ENVIRONMENT | {"PATH": f"{folder}:/usr/bin:/bin"})
 
 
 @pytest.mark.slow

@@ -24,10 +24,9 @@ func steps() {
 //go:noinline
 func spawn(words []string, attributes *syscall.SysProcAttr) {
 	child := exec.Command(words[0], words[1:]...)
-	child.Stdout, child.Stderr, child.SysProcAttr = os.Stdout, os.Stderr, attributes
-	if err := child.Run(); err != nil {
-		fmt.Println("child:", err)
-	}
+	child.Stderr, child.SysProcAttr = os.Stderr, attributes
+	output, err := child.Output()
+	fmt.Println(string(output), err)
 }
 
 //go:noinline

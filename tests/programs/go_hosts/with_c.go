@@ -38,6 +38,7 @@ func descend(n int) int {
 }
 
 //export inGo
+//go:noinline
 func inGo(n C.int) C.int { return C.int(descend(int(n) % 10 * 100)) }
 
 //go:noinline

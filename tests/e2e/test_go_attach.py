@@ -1,0 +1,86 @@
+"""A busy Go program is attached to and detached from, and is none the worse.
+
+ATTACH_CYCLES=200 runs the long version.
+"""
+
+import os
+import random
+
+import go_support
+import pytest
+import support
+from attach_support import changed_files, line_host
+from go_support import errors_after_a_round
+
+pytestmark = [pytest.mark.slow, go_support.ONLY_WHERE_MEASURED]
+
+CYCLES = int(os.environ.get("ATTACH_CYCLES", 4))
+SELECTORS = ["main.spin", "main.countDown", "main.mix,main.tiny", "main.*", "sync.*", "syscall.*"]
+
+
+def busy(*flags, go="current"):
+    return go_support.build("go_hosts/busy.go", *flags, go=go)
+
+
+@pytest.mark.parametrize(
+    "go, flags",
+    [
+        ("current", []),
+        ("current", ["-buildmode=pie"]),
+        ("debian", ["-ldflags=-linkmode=external"]),
+        ("oldest", ["-ldflags=-s"]),
+    ],
+    ids=["static", "pie", "cgo", "stripped"],
+)
+def test_cycles_leave_preempted_goroutines_right_and_the_code_as_it_was(tmp_path, go, flags):
+    chance = random.Random(14)
+    with line_host([busy(*flags, go=go)], tmp_path) as host:
+        for cycle in range(CYCLES):
+            first, second = chance.sample(SELECTORS, 2)
+            host.attach(f"main.step,{first}", "--ring", "64K")
+            host.attach(second)
+            host.ask("steps")
+            host.detach(first)
+            host.detach()
+            assert errors_after_a_round(host) == (0, 0), f"after cycle {cycle}"
+            assert not changed_files(host.pid)
+            assert host.calls("main.step") == 1000
+            for recording in tmp_path.glob("*.hwp"):
+                recording.unlink()
+
+
+def test_calls_that_were_open_at_the_attach_do_not_end_those_that_came_later(tmp_path):
+    with line_host([busy(), "quiet"], tmp_path) as host:
+        host.ask("hold")
+        host.attach("main.held")
+        host.ask("hold")
+        host.ask("free")
+        host.ask("hold")
+        host.detach()
+        assert host.ask("free") == "0 0 0"
+        row = support.function(host.report(), "main.held")
+        assert (row["calls"], row["open"], row["unwound"]) == (100, 50, 0)
+
+
+def test_a_second_attach_knows_nothing_of_the_calls_that_the_first_left_open(tmp_path):
+    with line_host([busy(), "quiet"], tmp_path) as host:
+        host.attach("main.held")
+        host.ask("hold")
+        host.detach()
+        next(tmp_path.glob("*.hwp")).unlink()
+        host.attach("main.held")
+        host.ask("hold")
+        assert host.ask("free") == "0 0 0"
+        row = support.function(host.report(), "main.held")
+        assert (row["calls"], row["measured"], row["unwound"]) == (50, 50, 0)
+
+
+@pytest.mark.parametrize("flags", ["-buildmode=pie", "-ldflags=-linkmode=external"])
+def test_the_selection_of_a_preloaded_program_changes(tmp_path, flags):
+    with line_host([*support.preload("main.spin"), busy(flags, go="debian")], tmp_path) as host:
+        host.attach("main.*")
+        host.ask("steps")
+        host.detach("main.*")
+        host.ask("steps")
+        assert errors_after_a_round(host) == (0, 0)
+        assert host.calls("main.step") == 1000
