@@ -6,7 +6,7 @@
 
 int main(int argc, char **argv)
 {
-    bool is_forever = argc > 1 && !strcmp(argv[1], "--forever");
+    volatile bool is_forever = argc > 1 && !strcmp(argv[1], "--forever");
     for (int i = 1 + is_forever; i < argc; i++) {
         void *library = dlopen(argv[i], RTLD_NOW);
         if (!library)
