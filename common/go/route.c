@@ -118,7 +118,7 @@ static bool make_room(struct go_body *body)
             if (!is_cramped(body, i))
                 continue;
             if (!move_straight_neighbour(body, i)) {
-                if (room_of(body, i) >= CPU_SHORT_JUMP_SIZE && !body->steps[i].needs_long_door)
+                if (room_of(body, i) + 1 > CPU_SHORT_JUMP_SIZE && !body->steps[i].needs_long_door)
                     continue;
                 if (!absorb(body, i) && !absorb(body, obstacle_after(body, i)))
                     return false;
