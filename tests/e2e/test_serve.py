@@ -28,10 +28,11 @@ def check_with_promtool(text):
 
 
 def test_every_link_of_the_index_answers(tmp_path):
-    with host(tmp_path) as app, server(app.pid) as serving:
+    with host(tmp_path, HEAP="1") as app, server(app.pid) as serving:
         app.do("step", 3)
         links = re.findall(r'href="([^"?]+)', serving.get("/debug/pprof/").decode())
-        assert set(links) == {"/", "/metrics", "/debug/pprof/profile", "/debug/pprof/allocs"}
+        profiles = {f"/debug/pprof/{name}" for name in ("profile", "allocs", "heap")}
+        assert set(links) == {"/", "/metrics"} | profiles
         pages = {link: serving.get(link + "?seconds=0") for link in links}
         assert pages["/"].lower().startswith(b"<!doctype html>") and b"step" in pages["/"]
         assert b"step" in gzip.decompress(pages["/debug/pprof/profile"])

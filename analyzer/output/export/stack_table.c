@@ -46,7 +46,7 @@ static void note_samples(struct stack_table *table, const struct samples *sample
 {
     uint64_t taken = samples->whole[samples_lead(samples)].samples;
     ARRAY_PUSH(table->notes, table->note_count,
-               memory_asprintf("figures are estimates from stack samples: %s on the CPU, taken "
+               memory_asprintf("sampled figures are estimates from %s samples on the CPU, taken "
                                "at %u Hz by %s",
                                number_count(taken).text, samples->hz, samples->method));
     if (samples->lost)

@@ -171,7 +171,9 @@ class Stacks {
    */
   withoutRuntime() {
     if (this.knownWithoutRuntime) return this.knownWithoutRuntime;
-    const isHidden = data.labels.map((_, label) => isRuntime(label) || isWait(label));
+    if (!this.branches.some(([, label]) => runtimeLabels[label]))
+      return (this.knownWithoutRuntime = this);
+    const isHidden = runtimeLabels.map((isOfRuntime, label) => isOfRuntime || isWait(label));
     /** @type {Branch[]} */
     const merged = [];
     /** @type {Map<number, number>} */
@@ -240,6 +242,7 @@ function readTable(table) {
 
 const measuredStacks = new Stacks(data.branches, null);
 const tables = data.tables.map(readTable);
+const runtimeLabels = data.labels.map((_, label) => isRuntime(label));
 const showsMeasured = functions.size > 0 || !tables.length;
 
 /** @type {Choice[]} */
