@@ -3,7 +3,8 @@ analyzer_sources += files('control.c', 'diff/compare.c', 'diff/diff.c', 'diff/re
   'doctor/doctor.c', 'doctor/print.c', 'doctor/system_info.c', 'explain.c', 'export.c', 'heap.c',
   'list/list.c', 'list/print.c', 'options.c', 'record/attach.c',
   'record/automatic.c', 'record/daemons.c',
-  'record/guard.c', 'record/named_process.c', 'record/other_user.c', 'record/record.c',
+  'record/guard.c', 'record/heap_run.c',
+  'record/named_process.c', 'record/other_user.c', 'record/record.c',
   'record/report_file.c', 'record/run_settings.c', 'record/running.c',
   'record/inlined_names.c', 'record/sampling.c', 'report.c', 'save.c',
   'serve.c', 'top.c')

@@ -6,9 +6,16 @@
 #include "common/util/util.h"
 
 #include <math.h>
+#include <string.h>
 #include <sys/param.h>
 
-enum { BRIEF_SITES = 5, BRIEF_DEPTH = 6, MOST_FUNCTIONS = 10, FUNCTION_INDENT = 24 };
+enum {
+    BRIEF_SITES = 5,
+    BRIEF_DEPTH = 6,
+    BRIEF_LEAST_PERCENT = 1,
+    MOST_FUNCTIONS = 10,
+    FUNCTION_INDENT = 24
+};
 
 struct ranked {
     uint64_t bytes;
@@ -77,6 +84,17 @@ static double share_of(const struct heap *heap, enum heap_measure measure, uint6
     return 100 * (double)bytes / (double)MAX(heap->whole[measure].bytes, 1);
 }
 
+/* What calls `main` is the same in every program. */
+static size_t depth_to_main(const struct heap_site *site)
+{
+    for (size_t depth = site->depth; depth; depth--) {
+        const char *name = site->frames[depth - 1]->function->name;
+        if (strcmp(name, "main") == 0 || strcmp(name, "main.main") == 0)
+            return depth;
+    }
+    return site->depth;
+}
+
 static void print_site(FILE *out, const struct heap *heap, const struct heap_site *site,
                        const struct heap_request *request)
 {
@@ -87,8 +105,9 @@ static void print_site(FILE *out, const struct heap *heap, const struct heap_sit
     fprintf(out, "; %s%s %s\n", heap->is_estimate ? "~" : "",
             number_bytes((double)site->amounts[other].bytes).text,
             other == HEAP_LIVE ? "still in use" : "allocated in all");
-    size_t depth = request->depth ? MIN(request->depth, site->depth) : site->depth;
-    depth += depth + 1 == site->depth;
+    size_t whole = request->depth ? depth_to_main(site) : site->depth;
+    size_t depth = request->depth ? MIN(request->depth, whole) : whole;
+    depth += depth + 1 == whole;
     for (size_t i = 0; i < depth; i++) {
         const struct sampled_frame *frame = site->frames[i];
         const struct sampled_function *function = frame->function;
@@ -96,8 +115,8 @@ static void print_site(FILE *out, const struct heap *heap, const struct heap_sit
                                       frame->file, frame->line, .inlined = frame->inlined_into};
         stack_print_frame(out, &source, function->module->path, 10);
     }
-    if (depth < site->depth)
-        fprintf(out, "%10s(%zu more frames)\n", "", site->depth - depth);
+    if (depth < whole)
+        fprintf(out, "%10s(%zu more frames)\n", "", whole - depth);
 }
 
 /* One function's blocks may be spread over so many stacks that none of them stands out. */
@@ -124,12 +143,17 @@ static void print_functions(FILE *out, const struct heap *heap, enum heap_measur
 }
 
 static void print_sites(FILE *out, const struct heap *heap, const struct heap_request *request,
-                        bool with_functions)
+                        bool is_brief)
 {
     size_t count;
     AUTO_FREE size_t *order = heap_rank(heap, request->measure, false, &count);
     size_t shown = request->limit ? MIN(request->limit, count) : count;
-    if (with_functions && shown < count)
+    while (is_brief && shown > 1 &&
+           share_of(heap, request->measure,
+                    heap->sites[order[shown - 1]].amounts[request->measure].bytes) <
+               BRIEF_LEAST_PERCENT)
+        shown--;
+    if (!is_brief && shown < count)
         print_functions(out, heap, request->measure);
     if (count)
         fprintf(out, "\n%s, by the stack that allocated:\n", title_of(heap, request->measure));
@@ -158,15 +182,15 @@ static void print_notes(FILE *out, const struct heap *heap)
 void heap_print(FILE *out, const struct heap *heap, const struct heap_request *request)
 {
     print_totals(out, heap);
-    print_sites(out, heap, request, true);
+    print_sites(out, heap, request, false);
     print_notes(out, heap);
 }
 
 void heap_print_brief(FILE *out, const struct heap *heap)
 {
     print_totals(out, heap);
-    print_sites(out, heap, &(struct heap_request){HEAP_LIVE, BRIEF_SITES, BRIEF_DEPTH}, false);
+    print_sites(out, heap, &(struct heap_request){HEAP_LIVE, BRIEF_SITES, BRIEF_DEPTH}, true);
     if (heap->whole[HEAP_PEAK].bytes > heap->whole[HEAP_LIVE].bytes / 10 * 11)
-        print_sites(out, heap, &(struct heap_request){HEAP_PEAK, BRIEF_SITES, BRIEF_DEPTH}, false);
+        print_sites(out, heap, &(struct heap_request){HEAP_PEAK, BRIEF_SITES, BRIEF_DEPTH}, true);
     print_notes(out, heap);
 }

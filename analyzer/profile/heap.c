@@ -5,6 +5,7 @@
 #include "analyzer/profile/sampled_frames.h"
 #include "analyzer/util/number.h"
 #include "common/control/lineage.h"
+#include "common/go/pclntab.h"
 #include "common/util/util.h"
 
 #include <fnmatch.h>
@@ -24,6 +25,7 @@ struct heap_store {
 struct part {
     const struct input *input;
     const struct snapshot_heap *heap; /* NULL if it has none */
+    const struct part *twin;          /* see twin_of */
     bool adds_live, adds_inherited, has_peak;
     uint64_t peak_bytes;
 };
@@ -190,20 +192,37 @@ static bool is_running(const struct part *part)
     return state == PROCESS_LIVE || state == PROCESS_SAVED || state == PROCESS_DETACHED;
 }
 
-/* A program that uses cgo has two heaps, each in a snapshot of its own. */
-static bool are_of_one_process(const struct part *a, const struct part *b)
+/* A Go process has two heaps, Go's and its C code's, each in a snapshot of its own. */
+static const struct part *twin_of(const struct part *parts, size_t count, const struct part *part)
 {
-    const struct profile_process *x = a->input->process, *y = b->input->process;
-    return a == b || (a->heap && b->heap && (a->heap->flags ^ b->heap->flags) & HWP_HEAP_OF_GO &&
-                      x->pid == y->pid && x->run_id == y->run_id && x->state != PROCESS_EXECED &&
-                      y->state != PROCESS_EXECED);
+    const struct hwp_header *own = &part->input->snapshot->header;
+    for (const struct part *other = parts; other < parts + count; other++) {
+        const struct hwp_header *header = &other->input->snapshot->header;
+        if ((other->heap->flags ^ part->heap->flags) & HWP_HEAP_OF_GO && header->pid == own->pid &&
+            header->process_start == own->process_start && header->state != HWP_STATE_EXECED &&
+            own->state != HWP_STATE_EXECED)
+            return other;
+    }
+    return NULL;
+}
+
+static bool is_go_program(const char *path)
+{
+    struct elf_file file;
+    struct error ignored;
+    if (elf_file_open(&file, path, &ignored) < 0)
+        return false;
+    bool is_go = go_is_in_file(&file);
+    elf_file_close(&file);
+    return is_go;
 }
 
 static bool has_counted_ancestor(const struct part *parts, size_t count, const struct part *part)
 {
     const char *lineage = part->input->snapshot->lineage;
     for (const struct part *other = parts; other < parts + count; other++)
-        if (other != part && other->adds_live && !other->input->process->folded &&
+        if (other != part && other != part->twin && other->adds_live &&
+            !other->input->process->folded &&
             strcmp(other->input->process->program, part->input->process->program) == 0 &&
             lineage_has(lineage, lineage_last(other->input->snapshot->lineage)))
             return true;
@@ -219,6 +238,7 @@ static const struct part *choose_parts(struct heap *heap, struct part *parts, si
         heap->has_ended &= !is_running(part);
         heap->is_window |= part->input->snapshot->is_window;
         heap->is_estimate |= (part->heap->flags & HWP_HEAP_ESTIMATED) != 0;
+        part->twin = twin_of(parts, count, part);
         part->peak_bytes = snapshot_heap_peak_bytes(part->heap);
         if (!largest || part->peak_bytes > largest->peak_bytes)
             largest = part;
@@ -226,11 +246,11 @@ static const struct part *choose_parts(struct heap *heap, struct part *parts, si
     for (struct part *part = parts; part < end; part++) {
         part->adds_live =
             heap->has_ended ? part->input->process->state != PROCESS_EXECED : is_running(part);
-        part->has_peak = are_of_one_process(part, largest);
+        part->has_peak = part == largest || part->twin == largest;
     }
     for (struct part *part = parts; part < end; part++) {
         part->adds_inherited = !has_counted_ancestor(parts, count, part);
-        if (part == largest || !part->has_peak)
+        if (!part->twin || part->heap->flags & HWP_HEAP_OF_GO)
             heap->process_count += part->input->process->folded ?: 1;
     }
     return largest;
@@ -254,6 +274,15 @@ static void note_limits(struct heap_store *store, const struct part *part)
 {
     enum bound *bounds = store->heap.bounds;
     uint32_t flags = part->heap->flags;
+    if (part->twin && !(flags & HWP_HEAP_OF_GO) && part->heap->site_count <= 1)
+        return; /* it has no C code that allocates */
+    if (!part->twin && !(flags & HWP_HEAP_OF_GO) && is_go_program(part->input->process->program)) {
+        note(store,
+             "the Go heap of %s is missing: hwprof reads that from a running process, under "
+             "'hwprof record --heap' or by its pid",
+             part->input->process->program);
+        flags |= HWP_HEAP_MISSES_BLOCKS;
+    }
     if (flags & HWP_HEAP_NOT_COLLECTED) {
         note(store,
              "Go's collector has not yet reported on these blocks, so garbage counts as live");

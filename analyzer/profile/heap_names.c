@@ -86,7 +86,25 @@ void heap_names_keep(const struct snapshots *list)
     symbolizer_close(symbolizer);
 }
 
-static int store(const char *path, struct symbolizer *symbolizer, struct error *err)
+static void take_others(struct snapshots *list, const struct run_member *file,
+                        struct snapshots *others)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < others->count; i++) {
+        struct snapshot *other = others->items[i];
+        if (other->header.pid != file->header.pid || file->header.state == HWP_STATE_EXECED ||
+            other->header.process_start != file->header.process_start) {
+            others->items[kept++] = other;
+            continue;
+        }
+        other->lineage = arena_strdup(&other->arena, file->lineage);
+        ARRAY_PUSH(list->items, list->count, other);
+    }
+    others->count = kept;
+}
+
+static int store(const char *path, struct snapshots *others, struct symbolizer *symbolizer,
+                 struct error *err)
 {
     struct run_member old;
     if (!member_read(&old, path) || member_is_save(&old))
@@ -99,18 +117,22 @@ static int store(const char *path, struct symbolizer *symbolizer, struct error *
                                         old.program, old.lineage};
     struct snapshots list = {0};
     int status = snapshots_read(&list, path, RECORDING_ALL_PARTS, err);
-    if (status == 0 && list.items[0]->state != PROCESS_LIVE && keep_names(&list, symbolizer))
+    bool is_finished = status == 0 && list.items[0]->state != PROCESS_LIVE;
+    size_t own_count = list.count;
+    if (is_finished)
+        take_others(&list, &old, others);
+    if (is_finished && (keep_names(&list, symbolizer) || list.count > own_count))
         status = compact_replace(path, &label, &list, err);
     snapshots_free(&list);
     return status;
 }
 
-int heap_names_store(const struct paths *files, struct error *err)
+int heap_names_store(const struct paths *files, struct snapshots *others, struct error *err)
 {
     struct symbolizer *symbolizer = symbolizer_open();
     int status = 0;
     for (size_t i = 0; i < files->count && status == 0; i++)
-        status = store(files->items[i], symbolizer, err);
+        status = store(files->items[i], others, symbolizer, err);
     symbolizer_close(symbolizer);
     return status ? error_prefix(err, "the heap's names are not stored") : 0;
 }

@@ -18,5 +18,6 @@ uint32_t heap_names_location(struct sample_set *set, const struct snapshot *snap
 /* Has each snapshot hold the names of its heap. No other thread may use them meanwhile. */
 void heap_names_keep(const struct snapshots *list);
 
-/* Replaces each finished recording that has a heap by a compact one that holds its names too. */
-int heap_names_store(const struct paths *files, struct error *err);
+/* Replaces each finished recording that has a heap by a compact one that holds its names too. It
+ * moves each of `others` into the recording of the same process, where there is one. */
+int heap_names_store(const struct paths *files, struct snapshots *others, struct error *err);

@@ -216,6 +216,29 @@ struct profile *merge_snapshots(struct snapshot **snapshots, size_t count, const
     return merge_from(UINT64_MAX, snapshots, count, threads);
 }
 
+void merge_more(struct profile **profile, const struct snapshots *more)
+{
+    struct profile *old = *profile;
+    const struct profile_store *store = old->store;
+    AUTO_FREE struct snapshot **all = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < old->process_count; i++)
+        if (!store->inputs[i].snapshot->sampled)
+            ARRAY_PUSH(all, count, snapshot_hold(store->inputs[i].snapshot));
+    const struct snapshots lists[] = {
+        {store->for_notes, store->for_notes_count}, store->sampled, *more};
+    for (size_t l = 0; l < COUNT_OF(lists); l++)
+        for (size_t i = 0; i < lists[l].count; i++)
+            ARRAY_PUSH(all, count, snapshot_hold(lists[l].items[i]));
+    struct profile *merged = *profile = merge_snapshots(all, count, store->threads);
+    merged->store->load_time = store->load_time;
+    if (old->unread) {
+        notes_warn(merged, old->unread);
+        merged->unread = merged->warnings[merged->warning_count - 1];
+    }
+    profile_free(old);
+}
+
 struct profile *profile_of_samples(struct snapshot *samples, const char *threads)
 {
     return merge_snapshots(&samples, 1, threads);

@@ -10,6 +10,9 @@ struct profile *merge_snapshots(struct snapshot **snapshots, size_t count, const
 struct profile *merge_from(uint64_t origin_unix_ns, struct snapshot **snapshots, size_t count,
                            const char *threads);
 
+/* Replaces *profile, which must be no window, by one that has the snapshots of `more` too. */
+void merge_more(struct profile **profile, const struct snapshots *more);
+
 /* Whether `items`, as profile_options.threads, names it. A number below `thread_count` is an index.
  */
 bool merge_thread_is_wanted(const char *items, const struct profile_thread *thread,

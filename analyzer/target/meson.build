@@ -1,5 +1,6 @@
 analyzer_sources += files('destination.c', 'launch.c', 'libraries.c', 'library.c', 'program.c',
-  'commands.c', 'changer.c', 'child.c', 'injector.c', 'live_samples.c', 'log_writer.c', 'undo.c', 'watch.c')
+  'commands.c', 'changer.c', 'child.c', 'go_heap.c', 'go_heap_layout.c', 'go_heaps.c',
+  'injector.c', 'live_samples.c', 'log_writer.c', 'undo.c', 'watch.c')
 
 prefix = get_option('prefix')
 configure_file(output: 'install_paths.h', configuration: {

@@ -32,6 +32,10 @@ enum hwp_heap_flags {
     HWP_HEAP_NOT_COLLECTED = 128, /* no collection has been seen, so garbage counts as live */
 };
 
+/* A reader of the process's Go heap says that it is present. At its exit the process then says that
+ * it awaits the last reading, and waits a few seconds at most for the word to change. */
+enum hwp_heap_reader { HWP_HEAP_READER_NONE, HWP_HEAP_READER_PRESENT, HWP_HEAP_READER_AWAITED };
+
 struct hwp_heap {
     hwp_ref sites;      /* a list */
     hwp_ref incomplete; /* a string: why some blocks go unseen */
@@ -39,6 +43,7 @@ struct hwp_heap {
     uint32_t generation;  /* when behind the control word's, the peak is the present */
     uint64_t peak_serial; /* counts new peaks */
     uint64_t peak_ticks;
+    uint32_t reader, padding;
 };
 
 enum hwp_heap_site_flags {

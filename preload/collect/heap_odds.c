@@ -2,6 +2,7 @@
 
 #include "preload/os/memory.h"
 #include "preload/os/syscall.h"
+#include "preload/probe/thunks.h"
 
 #include <sys/param.h>
 
@@ -103,9 +104,11 @@ uint64_t heap_odds_draw(uint32_t stratum, uint64_t size)
 void heap_odds_learn_caller(uintptr_t return_address, uintptr_t sp, uintptr_t next_address)
 {
     uint32_t *known = &heap_odds->callers[hash((uint32_t)return_address)];
-    for (uint32_t offset = 0; !LOAD(*known) && is_in_page(sp, offset); offset += sizeof sp)
-        if (*(const uintptr_t *)(sp + offset) == next_address)
+    for (uint32_t offset = 0; !LOAD(*known) && is_in_page(sp, offset); offset += sizeof sp) {
+        uintptr_t word = *(const uintptr_t *)(sp + offset); /* a thunk, if the caller is measured */
+        if ((thunks_contain(word) ? thunks_return_address(word) : word) == next_address)
             STORE(*known, (uint32_t)return_address + offset);
+    }
 }
 
 void heap_odds_note_live(uint32_t stratum, uint64_t weight, int sign)

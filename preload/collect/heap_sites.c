@@ -5,10 +5,12 @@
 #include "preload/os/clock.h"
 #include "preload/os/list.h"
 #include "preload/os/memory.h"
+#include "preload/os/syscall.h"
 #include "preload/probe/fork_guard.h"
 
 #include <string.h>
 #include <sys/param.h>
+#include <time.h>
 
 enum {
     SITES_MAX = 1 << 17,
@@ -133,6 +135,16 @@ void heap_sites_mark_incomplete(uint32_t flags, const char *reason)
     if (heap.stored && !LOAD(heap.stored->incomplete))
         __atomic_store_n(&heap.stored->incomplete, recording_text(heap.recording, reason),
                          __ATOMIC_RELEASE);
+}
+
+void heap_sites_await_reader(void)
+{
+    enum { WAITS_MAX = 3000, WAIT_NS = 1000000 };
+    if (!heap.stored ||
+        !SWAP(heap.stored->reader, HWP_HEAP_READER_PRESENT, HWP_HEAP_READER_AWAITED))
+        return;
+    for (int i = 0; i < WAITS_MAX && LOAD(heap.stored->reader) == HWP_HEAP_READER_AWAITED; i++)
+        sys(ppoll, 0, 0, (long)&(struct timespec){.tv_nsec = WAIT_NS});
 }
 
 static uint32_t add_site(const struct site_stack *wanted, const uint64_t *addresses)

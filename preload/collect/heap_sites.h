@@ -24,6 +24,9 @@ void heap_sites_flag(uint32_t flags);
 /* The same, with the reason why blocks or frees go unseen. */
 void heap_sites_mark_incomplete(uint32_t flags, const char *reason);
 
+/* At the exit; see hwp_heap_reader. */
+void heap_sites_await_reader(void);
+
 /* The number of the site with this stack. Past the limits, it is one with fewer frames, or none. */
 uint32_t heap_sites_find(const uint64_t *addresses, size_t depth, bool is_cut);
 

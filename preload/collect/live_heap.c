@@ -61,6 +61,12 @@ void live_heap_adopt(struct recording *recording)
         heap_sites_mark_incomplete(misses, why_incomplete);
 }
 
+void live_heap_end(void)
+{
+    if (may_write())
+        heap_sites_await_reader();
+}
+
 bool live_heap_is_busy(void)
 {
     return OF_THIS_THREAD(allocator_call).is_writing;

@@ -23,6 +23,9 @@ void live_heap_start(struct recording *recording);
 /* For the child of a fork, as it opens its own session. */
 void live_heap_adopt(struct recording *recording);
 
+/* At the exit. It lets `hwprof record` read a Go program's own heap a last time. */
+void live_heap_end(void);
+
 /* Whether a signal has interrupted this thread while it was writing to the recording. */
 bool live_heap_is_busy(void);
 

@@ -42,14 +42,17 @@ static bool is_paused(const struct injector_result *result)
     return false;
 }
 
-static void announce_attach(const struct injector_result *result, int pid)
+static void announce_attach(const struct injector_result *result, int pid, bool with_heap)
 {
     AUTO_FREE char *label = named_process_label_all(result, pid);
     AUTO_FREE char *functions = named_process_functions(result);
     AUTO_FREE char *recording = named_process_recording(result);
     bool is_new = injector_count(result, INJECTOR_ATTACHED);
     if (functions)
-        say("%s: %s %s", label, is_new ? "measuring" : "added", functions);
+        say("%s: %s %s%s", label, is_new ? "measuring" : "added", functions,
+            is_new && with_heap ? " and the heap" : "");
+    else if (is_new && with_heap)
+        say("%s: sampling the heap", label);
     else
         say("%s: no function was added, as all that match are measured already", label);
     if (is_new && recording)
@@ -71,14 +74,14 @@ static int choose_pattern(char **pattern, int pid, const char *output, struct er
 
 static int attach(int pid, const struct run_settings *run, struct target_filter filter)
 {
-    if (run_settings_select_nothing(run))
+    if (run_settings_select_nothing(run) && !run_settings_wants_heap(run))
         return cli_usage_error(
             "name the functions to measure with -f; 'hwprof list %d' shows what there is", pid);
     if (!run_settings_are_valid(run))
         return EXIT_BAD_INPUT;
     struct error err;
     AUTO_FREE char *pattern = NULL;
-    struct injector_request request = {INJECTOR_ATTACH, pid, filter, run->selectors,
+    struct injector_request request = {INJECTOR_ATTACH, pid, filter, run->selectors ?: "",
                                        .environment = run->environment};
     const char *output = run->output ?: getenv("HWPROF_OUTPUT");
     if (choose_pattern(&pattern, pid, output, &err) < 0 ||
@@ -91,7 +94,7 @@ static int attach(int pid, const struct run_settings *run, struct target_filter 
     if (is_done && (!result.count || injector_count(&result, INJECTOR_CHANGED)))
         run_settings_warn_unused(run, true);
     if (is_done)
-        announce_attach(&result, pid);
+        announce_attach(&result, pid, run_settings_wants_heap(run));
     injector_free(&result);
     return is_done ? 0 : EXIT_BAD_INPUT;
 }

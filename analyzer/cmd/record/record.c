@@ -1,6 +1,7 @@
 /* record: `hwprof record`. */
 #include "analyzer/cmd/record/daemons.h"
 #include "analyzer/cmd/record/guard.h"
+#include "analyzer/cmd/record/heap_run.h"
 #include "analyzer/cmd/record/inlined_names.h"
 #include "analyzer/cmd/record/named_process.h"
 #include "analyzer/cmd/record/other_user.h"
@@ -247,6 +248,15 @@ static bool run_once(struct record_job *job, struct launch_result *result)
            !cli_fail(&err);
 }
 
+static void finish_heap(struct record_job *job, struct go_heaps *heaps, uint64_t run_id)
+{
+    struct paths recordings = {0};
+    if (run_id)
+        destination_collect(&recordings, job->pattern, &run_id, 1);
+    heap_run_end(heaps, &recordings, job->pattern, run_id, &job->windows);
+    paths_free(&recordings);
+}
+
 /* Returns the status of the first run that failed, or 0. */
 static int run_all(struct record_job *job)
 {
@@ -254,6 +264,9 @@ static int run_all(struct record_job *job)
     bool goes_on = true;
     for (uint64_t run = 0; goes_on && run < job->runs; run++) {
         struct launch_result result;
+        struct go_heaps *heaps = run_settings_wants_heap(&job->settings)
+                                     ? heap_run_begin(job->running.pid, job->running.filter)
+                                     : NULL;
         goes_on = run_once(job, &result);
         if (goes_on && result.run_id)
             ARRAY_PUSH(job->done.ids, job->done.count, result.run_id);
@@ -269,6 +282,8 @@ static int run_all(struct record_job *job)
             daemons_announce_unsampled(sole_sampler);
         if (!sampling_finish(&job->sampling, NULL))
             status = status ?: EXIT_BAD_INPUT;
+        if (heaps)
+            finish_heap(job, heaps, result.run_id);
     }
     list_recordings(job, &job->recordings);
     if (job->sampling.is_alone)

@@ -58,6 +58,11 @@ SITE void frees_held(size_t count)
         free(held[i]);
 }
 
+SITE void asks_for_much()
+{
+    used(make_block(100000));
+}
+
 /* One block in 1,000 of a busy allocation site is leaked. */
 static void leak()
 {
@@ -164,6 +169,10 @@ int main(int argc, char **argv)
         peak();
     } else if (!strcmp(mode, "forks")) {
         forks(argc > 2 ? (int)strtol(argv[2], nullptr, 10) : 1);
+    } else if (!strcmp(mode, "ranks")) {
+        asks_for_much();
+        for (int i = 0; i < 900; i++)
+            leaks_its_block();
     } else if (!strcmp(mode, "many")) {
         many();
     } else if (!strcmp(mode, "obey")) {

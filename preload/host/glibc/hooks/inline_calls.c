@@ -1,4 +1,5 @@
 #include "preload/host/glibc/hooks/inline_calls.h"
+#include "preload/collect/live_heap.h"
 
 #include "common/plan/plan.h"
 #include "preload/host/glibc/hooks/lifecycle.h"
@@ -77,6 +78,13 @@ static void follow_exec_of_go(struct inline_call *call)
     lifecycle_after_exec();
 }
 
+static void follow_exit_of_go(void)
+{
+    if (session_owns_recording(session_current()))
+        live_heap_end();
+    process_end(false);
+}
+
 static void follow_go(void *context)
 {
     struct inline_call *call = context;
@@ -84,7 +92,7 @@ static void follow_go(void *context)
     if (changes_sandbox(call))
         follow_sandbox(call);
     else if (call->number == SYS_exit_group)
-        process_end(false);
+        follow_exit_of_go();
     else if (call->number == SYS_execve || call->number == SYS_execveat)
         follow_exec_of_go(call);
     else if (call->number == SYS_clone)
