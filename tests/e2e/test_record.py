@@ -126,6 +126,11 @@ def test_a_static_or_musl_program_is_measured_also_through_a_script(tmp_path, ki
     assert "'step (thread 0)' (5 calls)" in done.stderr
 
 
+def test_a_stripped_static_program_returns_from_its_signal_handler(tmp_path):
+    program = support.build("attach/handles_signal.c", "-static", "-s")
+    assert record(tmp_path, "-f", "main", program).returncode == 7
+
+
 def test_a_static_program_is_not_run_without_the_injector(tmp_path):
     settings = {"HWPROF_LIBRARY": shutil.copy(support.LIBRARY, tmp_path)}
     done = record(tmp_path, "-f", "step", steps("-static"), 1, 0, env=settings)

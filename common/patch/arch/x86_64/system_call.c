@@ -5,10 +5,11 @@
 #include "common/patch/system_calls.h"
 
 #include <emmintrin.h>
+#include <string.h>
 
 enum { RED_ZONE = 128, BLOCK = 16, LEA_RSP_SIZE = 8, TEST_SIZE = 8 };
 
-uint64_t arch_find_system_call(const struct code_segment *code, uint64_t from)
+static uint64_t find_bytes(const struct code_segment *code, uint64_t from)
 {
     uint64_t at = from - code->file_vaddr;
     for (; at + BLOCK < code->size; at += BLOCK) {
@@ -22,6 +23,24 @@ uint64_t arch_find_system_call(const struct code_segment *code, uint64_t from)
         if (code->bytes[at] == 0x0f && code->bytes[at + 1] == 0x05)
             return code->file_vaddr + at;
     return segment_end(code);
+}
+
+/* The unwind table of glibc's return from a signal handler starts a byte before the code. In a
+ * stripped program, decoding from there gives other instructions, and a patch would split a real
+ * one. */
+static bool is_signal_return(const struct code_segment *code, uint64_t call)
+{
+    static const char setup[] = "\x48\xc7\xc0\x0f\0\0\0"; /* mov $SYS_rt_sigreturn, %rax */
+    size_t size = sizeof setup - 1, offset = call - code->file_vaddr;
+    return offset >= size && !memcmp(code->bytes + offset - size, setup, size);
+}
+
+uint64_t arch_find_system_call(const struct code_segment *code, uint64_t from)
+{
+    uint64_t call = find_bytes(code, from);
+    while (call < segment_end(code) && is_signal_return(code, call))
+        call = find_bytes(code, call + CPU_SYSTEM_CALL_SIZE);
+    return call;
 }
 
 /* lea distance(%rsp), %rsp */
