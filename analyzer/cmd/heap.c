@@ -11,7 +11,6 @@
 #include "common/util/util.h"
 
 #include <errno.h>
-#include <string.h>
 
 enum { TEXT_SITES = 10, TEXT_DEPTH = 12, GO_SECONDS = 5 };
 
@@ -31,15 +30,10 @@ static struct go_heaps *follow_go(const char *target, struct target_filter filte
                                   const char *duration)
 {
     uint64_t duration_ns = duration ? cli_duration_ns("-d", duration) : 0;
-    if (!*target || strlen(target) > 9 || target[strspn(target, "0123456789")])
-        return NULL;
-    int pid = (int)strtol(target, NULL, 10);
     struct go_heaps *heaps =
-        go_heaps_start(pid, &(struct go_heaps_options){filter, .warn = cli_warn});
-    if (!go_heaps_count(heaps)) {
-        go_heaps_stop(heaps);
+        go_heaps_of_target(target, &(struct go_heaps_options){filter, .warn = cli_warn});
+    if (!heaps)
         return NULL;
-    }
     if (!duration && go_heaps_were_off(heaps)) {
         duration_ns = GO_SECONDS * (uint64_t)NS_PER_SECOND;
         cli_warn("this Go program does not sample its heap, so hwprof has it do so for %s; -d sets "

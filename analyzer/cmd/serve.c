@@ -86,8 +86,17 @@ static int serve(struct arguments *given, char *const *targets, size_t count)
     struct routes routes;
     routes_init(&routes, &watch, max_seconds, max_series);
     routes.prefers_samples = given->samples;
+    const struct go_heaps_options of_go = {given->processes, .warn = cli_warn};
+    for (size_t i = 0; i < count; i++) {
+        struct go_heaps *heaps = go_heaps_of_target(targets[i], &of_go);
+        if (heaps)
+            ARRAY_PUSH(routes.go_heaps, routes.go_heaps_count, heaps);
+    }
     sampler_guard_suspension();
     int code = routes_check_sampling(&routes, &err) ?: run_server(&routes, given, &err);
+    for (size_t i = 0; i < routes.go_heaps_count; i++)
+        go_heaps_stop(routes.go_heaps[i]);
+    free(routes.go_heaps);
     routes_free(&routes);
     watch_close(&watch);
     return code < 0 ? cli_fail(&err) : 0;

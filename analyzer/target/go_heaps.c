@@ -22,6 +22,7 @@ enum {
     SHORTEST_REST_NS = 1000000,
     LONGEST_REST_NS = 10000000,
     READING_REST_NS = 20000000,
+    LEISURE = 20, /* how much longer it rests when no process waits for it */
     MOST_ENDED = 1024,
 };
 
@@ -221,6 +222,7 @@ static void *follow(void *context)
             reading_ns =
                 now_ns + MAX((clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * REST_RATIO,
                              READING_REST_NS);
+        rest_ns *= heaps->options.keeps_ended ? 1 : LEISURE;
         stops = heaps->stops;
         pthread_mutex_unlock(&heaps->lock);
         nanosleep(&(struct timespec){.tv_nsec = stops ? 0 : (long)rest_ns}, NULL);
@@ -244,14 +246,20 @@ struct go_heaps *go_heaps_start(int pid, const struct go_heaps_options *options)
     return heaps;
 }
 
-size_t go_heaps_count(struct go_heaps *heaps)
+struct go_heaps *go_heaps_of_target(const char *target, const struct go_heaps_options *options)
 {
+    enum { MOST_PID_DIGITS = 9 };
+    if (!*target || strlen(target) > MOST_PID_DIGITS || target[strspn(target, "0123456789")])
+        return NULL;
+    struct go_heaps *heaps = go_heaps_start((int)strtol(target, NULL, 10), options);
+    bool has_go = false;
     pthread_mutex_lock(&heaps->lock);
-    size_t count = heaps->ended.count;
     for (size_t i = 0; i < heaps->member_count; i++)
-        count += heaps->members[i].heap != NULL;
+        has_go |= heaps->members[i].heap != NULL;
     pthread_mutex_unlock(&heaps->lock);
-    return count;
+    if (!has_go)
+        go_heaps_stop(heaps);
+    return has_go ? heaps : NULL;
 }
 
 bool go_heaps_were_off(struct go_heaps *heaps)

@@ -21,8 +21,10 @@ struct go_heaps_options {
  * heap cannot be. */
 struct go_heaps *go_heaps_start(int pid, const struct go_heaps_options *options);
 
-/* How many Go processes are followed, and whether hwprof had to switch the profile of one on. */
-size_t go_heaps_count(struct go_heaps *heaps);
+/* The same for a command's operand. NULL unless that is a pid whose tree has a Go process. */
+struct go_heaps *go_heaps_of_target(const char *target, const struct go_heaps_options *options);
+
+/* Whether hwprof had to switch the profile of any process on. */
 bool go_heaps_were_off(struct go_heaps *heaps);
 
 /* Reads them now, and appends a snapshot for each. One that still runs gets `running`. */

@@ -203,6 +203,22 @@ def test_the_live_bytes_of_a_go_program_are_those_of_its_own_profile(tmp_path, g
     assert found["live_bytes"] == pytest.approx(own, rel=0.01) and "live_bound" not in found
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("language", ["c++", "go"])
+def test_pprof_opens_a_served_heap_on_the_space_in_use(tmp_path, language):
+    command, order, leader = [stripped_keeper("debian"), "obey"], "work", "main.inlinedMaker"
+    if language == "c++":
+        command = [*support.preload(None, {"HWPROF_HEAP": 1}), program(), "obey"]
+        order, leader = "hold", "holds_for_a_while"
+    with attach_support.line_host(command, tmp_path) as host:
+        with live_support.server(host.pid) as server:
+            host.ask(order)
+            for route, opens_on in ("heap", "inuse_space"), ("allocs", "alloc_space"):
+                pprof = ["go", "tool", "pprof", "-top", f"{server.url}/debug/pprof/{route}"]
+                top = support.run(pprof, env={"PPROF_TMPDIR": tmp_path}, check=True).stdout
+                assert f"Type: {opens_on}" in top and leader in top
+
+
 def test_a_go_programs_profile_is_switched_off_again_even_if_hwprof_is_killed(tmp_path):
     keeper = go_support.build("heap/keeper.go", CGO_ENABLED="0")
     symbols = support.run(["nm", keeper], check=True).stdout

@@ -44,7 +44,8 @@ static const char index_page[] =
     "<dd>Allocations, for pprof. Needs HWPROF_HEAP=1 or HWPROF_EVENTS=allocs,alloc-bytes. Takes "
     "seconds=N.\n"
     "<dt><a href=\"/debug/pprof/heap\">/debug/pprof/heap</a>\n"
-    "<dd>The heap in use, for pprof. Needs HWPROF_HEAP=1. With seconds=N, its growth.\n"
+    "<dd>The heap in use, for pprof. Needs HWPROF_HEAP=1, or a Go program. With seconds=N, its "
+    "growth.\n"
     "<dt><a href=\"/metrics\">/metrics</a>\n"
     "<dd>Counters and latency histograms, for Prometheus.\n"
     "<dt><a href=\"/\">/</a>\n<dd>The report. Takes seconds=N and samples=1.\n</dl>\n</html>\n";
@@ -93,15 +94,25 @@ static bool wait_for(const struct exchange *exchange, uint64_t duration_ns)
     return false;
 }
 
+/* A profile of costs has no use for the heaps of Go processes. */
+static int load(const struct exchange *exchange, const struct page *page, struct profile **profile)
+{
+    const struct routes *routes = exchange->routes;
+    int status = watch_load(routes->watch, (struct profile_options){.parts = RECORDING_ALL_PARTS},
+                            profile, exchange->err);
+    for (size_t i = 0; status == 0 && !page->window_by_default && i < routes->go_heaps_count; i++)
+        go_heaps_add_to(routes->go_heaps[i], profile);
+    return status;
+}
+
 /* Replaces *profile by what happens in the next `seconds`. */
-static enum http_status take_window(const struct exchange *exchange, double seconds,
-                                    struct profile **profile)
+static enum http_status take_window(const struct exchange *exchange, const struct page *page,
+                                    double seconds, struct profile **profile)
 {
     if (!wait_for(exchange, (uint64_t)(seconds * NS_PER_SECOND)))
         return HTTP_UNAVAILABLE;
     struct profile *earlier = *profile, *later;
-    if (watch_load(exchange->routes->watch, (struct profile_options){.parts = RECORDING_ALL_PARTS},
-                   &later, exchange->err) < 0)
+    if (load(exchange, page, &later) < 0)
         return HTTP_INTERNAL_ERROR;
     *profile = profile_window(earlier, later);
     profile_free(earlier);
@@ -156,8 +167,7 @@ static enum http_status load_recordings(const struct exchange *exchange, const s
                                         struct profile **profile)
 {
     struct routes *routes = exchange->routes;
-    if (watch_load(routes->watch, (struct profile_options){.parts = RECORDING_ALL_PARTS}, profile,
-                   exchange->err) < 0)
+    if (load(exchange, page, profile) < 0)
         return HTTP_INTERNAL_ERROR;
     enum http_status status =
         page->subject == COSTS ? HTTP_OK : choose_event(exchange, page, *profile, &options->event);
@@ -169,7 +179,7 @@ static enum http_status load_recordings(const struct exchange *exchange, const s
          (!routes->watch->has_folder && watch_may_grow(routes->watch))))
         seconds = (double)MIN(ROUTES_DEFAULT_SECONDS, routes->max_seconds);
     options->is_window = seconds > 0 && !is_of_samples;
-    return status == HTTP_OK && options->is_window ? take_window(exchange, seconds, profile)
+    return status == HTTP_OK && options->is_window ? take_window(exchange, page, seconds, profile)
                                                    : status;
 }
 

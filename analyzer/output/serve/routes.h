@@ -14,6 +14,7 @@
 #pragma once
 #include "analyzer/output/serve/http.h"
 #include "analyzer/output/serve/metrics.h"
+#include "analyzer/target/go_heaps.h"
 #include "analyzer/target/watch.h"
 
 #include <pthread.h>
@@ -29,7 +30,9 @@ enum {
 struct routes {
     const struct watch *watch;
     uint64_t max_seconds;
-    bool prefers_samples; /* also where functions are measured */
+    bool prefers_samples;       /* also where functions are measured */
+    struct go_heaps **go_heaps; /* of the pids that have Go processes */
+    size_t go_heaps_count;
     struct metrics metrics;
     /* Private from here. One scrape and one export run at a time, which bounds what they take of
      * the memory and the CPUs that the measured process needs. */
