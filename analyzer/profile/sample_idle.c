@@ -20,8 +20,9 @@ enum {
 enum wait_kind { IN_WORK, MAY_BE_IDLE, SLEEP, IDLE };
 
 static const char *const waits_for_work[] = {
-    "*poll*", "*select*", "accept*", "futex*",       "io_*getevents", "io_uring_enter",
-    "read",   "readv",    "recv*",   "mq_*receive*", "msgrcv",
+    "*poll*", "*select*", "accept*",      "futex*", "io_*getevents",   "io_uring_enter", "read",
+    "readv",  "recv*",    "mq_*receive*", "msgrcv", "restart_syscall", /* a wait with a timeout,
+                                                                          after a stop */
 };
 static const char *const waits_for_others[] = {"wait4", "waitid", "pause", "rt_sigsuspend",
                                                "rt_sigtimedwait"};

@@ -22,6 +22,8 @@ enum {
 
 static const double least_share = 0.02;
 static const double wrapper_share = 0.9; /* of a function's time, in one callee */
+static const double idle_share =
+    0.8; /* of a function's time, which makes it a thread's main loop */
 /* Without it, noise would sooner or later drop functions that fit the allowance. */
 static const double tolerance = 1.6;
 
@@ -183,6 +185,13 @@ static bool is_wrapper(const struct candidate *candidate)
            candidate->in_main_callee >= wrapper_share * candidate->in_all;
 }
 
+static bool is_mostly_idle(const struct sampled_function *function)
+{
+    double off_cpu = (double)function->total[SAMPLED_OFF_CPU].value;
+    return off_cpu - (double)function->total[SAMPLED_WAITING].value >
+           idle_share * (off_cpu + (double)function->total[SAMPLED_CPU].value);
+}
+
 static int by_share(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
@@ -213,7 +222,8 @@ static struct candidate *rank(struct auto_choice *choice, const struct samples *
         struct time before = is_round ? candidate.known->before : (struct time){0};
         candidate.share = share_of(time_since(candidate.time, before), whole);
         candidate.known->before = is_round ? candidate.time : candidate.known->before;
-        if (candidate.share >= least_share && !is_wrapper(&candidate))
+        if (candidate.share >= least_share && !is_wrapper(&candidate) &&
+            !is_mostly_idle(candidate.function))
             candidates[(*count)++] = candidate;
     }
     ARRAY_SORT(candidates, *count, by_share);

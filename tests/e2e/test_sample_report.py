@@ -96,6 +96,7 @@ def test_idle_threads_do_not_crowd_out_the_waits_in_work(recording):
     [
         (f"start;work;pthread_mutex_lock{LIBC};__lll_lock_wait{LIBC}", "futex", False),
         (f"start;work;fdatasync{LIBC}", "fdatasync", False),
+        (f"start;work;pthread_cond_timedwait{LIBC}", "restart_syscall", True),
         (f"start;work;pthread_join{LIBC}", "futex", True),
         (f"start;work;nanosleep{LIBC}", "clock_nanosleep", True),
     ],

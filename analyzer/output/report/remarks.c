@@ -12,7 +12,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MOST_LISTED = 10, MOST_OF_RUNTIME = 3, HANGING_INDENT = 2, NARROWEST_TEXT = 8 };
+enum {
+    MOST_LISTED = 10,
+    MOST_OF_RUNTIME = 3,
+    MOST_ADDED = 2,
+    HANGING_INDENT = 2,
+    NARROWEST_TEXT = 8
+};
 
 void remark(const struct report_view *view, size_t indent, const char *style, const char *format,
             ...)
@@ -144,7 +150,8 @@ static bool is_of_cxx_runtime(const struct profile_function *function)
 }
 
 /* The user named each of these, so all are listed. The exception is the C++ runtime, in which a
- * short name such as `put` also matches dozens of methods. */
+ * short name such as `put` also matches dozens of methods. Nor did the user name what `record
+ * --auto` added. */
 static void describe_uncalled(const struct report_view *view)
 {
     const struct profile *profile = view->profile;
@@ -154,12 +161,20 @@ static void describe_uncalled(const struct report_view *view)
     for (size_t i = 0; i < profile->uncalled_count; i++)
         of_runtime += is_of_cxx_runtime(profile->uncalled[i]);
     bool sums_up = of_runtime > MOST_OF_RUNTIME;
+    size_t added = 0;
     for (size_t i = 0; i < profile->uncalled_count; i++) {
+        if (profile->samples && profile->uncalled[i]->measured_for.is_partial &&
+            added++ >= MOST_ADDED)
+            continue;
         if (sums_up && is_of_cxx_runtime(profile->uncalled[i]))
             continue;
         AUTO_FREE char *sentence = caveat_uncalled_sentence(profile->uncalled[i]);
         remark(view, 0, STYLE_CAUTION, "%s", sentence);
     }
+    if (added > MOST_ADDED)
+        remark(view, 0, STYLE_CAUTION,
+               "%s more were not called while they were measured; --format json lists them",
+               number_count(added - MOST_ADDED).text);
     if (sums_up)
         remark(view, 0, STYLE_CAUTION,
                "Never called: %s functions of the C++ runtime; --format json lists them",

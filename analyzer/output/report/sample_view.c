@@ -191,6 +191,8 @@ const struct sampled_function **sample_view_unmeasured(struct report_view *view,
         struct error ignored;
         const char *name =
             i < skips ? profile->skipped[i].name : profile->uncalled[i - skips]->name;
+        if (i >= skips && !profile->uncalled[i - skips]->caveats[PROFILE_INLINED])
+            continue;
         if (sampled_select(samples->functions, most, name, matches, &ignored) == 0)
             for (size_t f = 0; f < most; f++)
                 is_missed[f] |= matches[f] && !samples->functions[f]->measured;
