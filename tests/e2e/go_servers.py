@@ -78,7 +78,7 @@ class Server:
 
     @contextmanager
     def profiling_itself(self):
-        """Go's own CPU profiler and tracer run for a second at a time, and give what they should."""
+        """Go's own CPU profiler and tracer run meanwhile, a second at a time, and must work."""
         ends = threading.Event()
 
         def go_on(path, check):

@@ -1,7 +1,6 @@
 """Builds Go programs with each Go that the tests have, and in each way that they can be linked."""
 
 import functools
-import os
 import platform
 
 import pytest
