@@ -14,6 +14,17 @@ static double now_ms(void)
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
+static double queued_ms(void)
+{
+    char line[96] = "", *at = line;
+    FILE *file = fopen("/proc/self/schedstat", "re");
+    if (!file || !fgets(line, sizeof line, file))
+        exit(1);
+    fclose(file);
+    strtod(at, &at);
+    return strtod(at, NULL) / 1e6;
+}
+
 /* One chain of dependent instructions, whose speed a neighbour on the core hardly changes. */
 __attribute__((noinline)) static uint64_t mix(uint64_t value)
 {
@@ -33,8 +44,9 @@ __attribute__((noinline)) static uint64_t descend(int depth, uint64_t value)
 int main(int argc, char **argv)
 {
     uint64_t value = 1;
-    double start_ms = now_ms();
+    double start_ms = now_ms(), queued_before_ms = queued_ms();
     for (long step = argc > 1 ? strtol(argv[1], NULL, 10) : 0; step > 0; step--)
         value = descend(DEPTH, value);
-    printf("ms %.3f\nvalue %lu\n", now_ms() - start_ms, value);
+    double ms = now_ms() - start_ms;
+    printf("ms %.3f\nqueued %.3f\nvalue %lu\n", ms, queued_ms() - queued_before_ms, value);
 }

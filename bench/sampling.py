@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from figures import Row, Series, interleave
+from figures import Row, Series, interleave, series_of, take_turns
 from harness import (
     BUILD,
     Broken,
@@ -42,15 +42,29 @@ def by_perf(file: Path) -> Command:
     return [need("perf"), "record", *options, "-o", file, "--"]
 
 
-def work_ms(sampler: Sampler | None, steps: int) -> float:
+def work_ms(sampler: Sampler | None, steps: int) -> tuple[float, float]:
+    """The elapsed time, and that less the time in the run queue."""
     with scratch() as directory:
         file = directory / "samples.hwp"
-        ms = printed(run([*(sampler(file) if sampler else ()), PROGRAM, steps]), "ms")[0]
+        output = run([*(sampler(file) if sampler else ()), PROGRAM, steps])
         if sampler in (by_hwprof, by_ptrace):
-            rows = report(file)["samples"]["functions"]
-            found = sum(row["cpu_ns"]["self"] for row in rows if row["name"] == "mix")
-            require("CPU time in mix, in ns", found, int(ms * 1e6 / 10), ms * 1e6)
-        return ms
+            samples = report(file)["samples"]
+            rows = [row for row in samples["functions"] if row["name"] == "mix"]
+            found, whole = sum(row["cpu_ns"]["self"] for row in rows), samples["cpu_ns"]
+            require("CPU time in mix, in ns", found, whole // 2, whole)
+    ms = printed(output, "ms")[0]
+    return ms, ms - printed(output, "queued")[0]
+
+
+def slowing(what: str, ms: dict[str, Series]) -> list[Row]:
+    added = {name: (series / ms["bare"] - 1) * 100 for name, series in ms.items()}
+    return [
+        Row(f"The program's {what}", ms["bare"], "ms"),
+        Row("Added by hwprof, with perf events", added["hwprof"], "%", 3, interval=True),
+        Row("Added by hwprof, with ptrace", added["ptrace"], "%", 3, interval=True),
+        Row("Added by perf record --call-graph dwarf", added["perf"], "%", interval=True),
+        Row("hwprof with perf events, less perf", added["hwprof"] - added["perf"], "%", 0, True),
+    ]
 
 
 def footprint(sampler: Sampler, steps: int) -> tuple[int, int]:
@@ -69,21 +83,19 @@ def sampling(options: Options) -> list[Row]:
     """Sampling stacks at 999 Hz"""
     steps = options.size(STEPS)
     samplers = {"bare": None, "hwprof": by_hwprof, "ptrace": by_ptrace, "perf": by_perf}
-    ms = interleave(
+    taken = take_turns(
         options.rounds(ROUNDS),
         {name: partial(work_ms, sampler, steps) for name, sampler in samplers.items()},
     )
-    added = {name: (series / ms["bare"] - 1) * 100 for name, series in ms.items()}
+    elapsed = {name: series_of(runs, lambda ms: ms[0]) for name, runs in taken.items()}
+    unqueued = {name: series_of(runs, lambda ms: ms[1]) for name, runs in taken.items()}
     _, short_memory = footprint(by_hwprof, 3 * steps)
     _, long_memory = footprint(by_hwprof, 30 * steps)
     size, _ = footprint(by_hwprof, 14 * steps)
     perf_size = interleave(1, {"": lambda: footprint(by_perf, 14 * steps)[0]})[""]
     return [
-        Row("The program alone", ms["bare"], "ms"),
-        Row("Slowed by hwprof, with perf events", added["hwprof"], "%", 3, interval=True),
-        Row("Slowed by hwprof, with ptrace", added["ptrace"], "%", 3, interval=True),
-        Row("Slowed by perf record --call-graph dwarf", added["perf"], "%", interval=True),
-        Row("hwprof with perf events, less perf", added["hwprof"] - added["perf"], "%", 0, True),
+        *slowing("elapsed time", elapsed),
+        *slowing("time outside the run queue", unqueued),
         Row("hwprof's file, for 14 times that run", Series((size / 1e3,)), "kB"),
         Row("perf's file", perf_size / 1e3, "kB"),
         Row("hwprof's file over perf's", Series((size,)) / perf_size, at_most=1 / 50),

@@ -1,9 +1,10 @@
 /* How a process tree is sampled.
  *
  * Stacks on the CPU come from perf events (perf_rings, perf_records) or, where those are denied,
- * from ptrace (tracer, stop, tracer_samples). Stacks off the CPU come from /proc (waits). perf also tells of each
- * start, exec and end; without it, /proc is searched (search). All of these feed one table (tasks),
- * in which each thread has a ledger that shares the kernel's own times out among its stacks.
+ * from ptrace (tracer, stop, tracer_samples). Stacks off the CPU come from /proc (waits). perf also
+ * tells of each start, exec and end; without it, /proc is searched (search). All of these feed one
+ * table (tasks), in which each thread has a ledger that shares the kernel's own times out among its
+ * stacks.
  *
  * The sampler's thread does all that in rounds a few milliseconds apart, under one lock. Only the
  * tracer has another thread, as a stopped thread must not wait for that lock. */

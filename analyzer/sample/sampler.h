@@ -36,8 +36,8 @@ void sampler_clear(struct sampler *sampler);
 /* While it is held, the sampler traces no thread, so that the injector can. Time still adds up. */
 void sampler_hold(struct sampler *sampler, bool is_held);
 
-/* Has Ctrl-Z wait until no sampler holds a thread stopped, which would stay so for as long as hwprof
- * does. Call it after whatever else handles SIGTSTP is set up: that handler still runs. */
+/* Has Ctrl-Z wait until no sampler holds a thread stopped, which would stay so for as long as
+ * hwprof does. Call it after whatever else handles SIGTSTP is set up: that handler still runs. */
 void sampler_guard_suspension(void);
 
 /* The oldest process of the tree that still runs, or 0 once all have ended. */

@@ -40,7 +40,8 @@ static void describe(struct process *process, const char *file, const char *name
 {
     program_free(&process->program);
     process->program = program_describe(process->pid, file, name);
-    process->is_helper |= is_helper_name(name) || is_helper_name(text_basename(process->program.file));
+    process->is_helper |=
+        is_helper_name(name) || is_helper_name(text_basename(process->program.file));
 }
 
 static bool passes_filter(const struct tasks *tasks, const struct process *process)
@@ -55,13 +56,15 @@ static void enter(struct tasks *tasks, struct process *process, const struct pro
     if (process->space)
         address_space_close(process->space);
     process->space = NULL;
-    process->is_wanted = process->program.path && !process->is_helper && passes_filter(tasks, process);
+    process->is_wanted =
+        process->program.path && !process->is_helper && passes_filter(tasks, process);
     tasks->has_changed = true;
     if (!process->is_wanted)
         return;
     process->entry = sample_set_process(
-        tasks->set, &(struct sample_process){(uint32_t)process->pid, (uint32_t)process->parent,
-                                             process->start, process->program.path, process->program.command});
+        tasks->set,
+        &(struct sample_process){(uint32_t)process->pid, (uint32_t)process->parent, process->start,
+                                 process->program.path, process->program.command});
     process->space = forked_from && forked_from->space
                          ? address_space_fork(forked_from->space, process->pid, process->entry)
                          : address_space_open(tasks->unwinder, process->pid, process->entry);
@@ -274,9 +277,10 @@ void tasks_update(struct tasks *tasks, struct thread *thread, const struct task_
 {
     struct process *process = thread->process;
     /* Of a process that may not be traced, or has ended, only the name tells of an exec. */
-    bool has_executed = stat->image ? stat->image != process->image
-                                    : !process->program.path && strcmp(stat->name, thread->name) != 0 &&
-                                          (stat->state != 'R' || stat->is_exiting);
+    bool has_executed = stat->image
+                            ? stat->image != process->image
+                            : !process->program.path && strcmp(stat->name, thread->name) != 0 &&
+                                  (stat->state != 'R' || stat->is_exiting);
     if (has_executed || stat->image || process->program.path)
         tasks_rename(tasks, thread, stat->name);
     if (has_executed && !thread->has_events) {
@@ -325,18 +329,16 @@ static void count_totals(struct tasks *tasks, struct process *process, struct pr
     count_unseen(tasks, process, "ended unseen", &process->children_counted_ns, totals.children_ns);
 }
 
-static void free_process(struct tasks *tasks, struct process *process)
+static void free_process(struct process *process)
 {
     if (process->space)
         address_space_close(process->space);
-    HASH_DEL(tasks->processes, process);
     program_free(&process->program);
     free(process);
 }
 
-static void free_thread(struct tasks *tasks, struct thread *thread)
+static void free_thread(struct thread *thread)
 {
-    HASH_DEL(tasks->threads, thread);
     ledger_free(&thread->ledger);
     free(thread);
 }
@@ -345,10 +347,14 @@ void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t end_n
 {
     struct process *process = thread->process;
     bool has_other_id = thread->id.tid != process->pid;
+    if (end_ns && thread->is_blocked)
+        ledger_note(&thread->ledger,
+                    &(struct sighting){thread->wait, 0, amount_less(end_ns, thread->looked_ns)});
     if (end_ns)
         tasks_note_blocked(thread, end_ns);
     settle(tasks, thread, true);
-    free_thread(tasks, thread);
+    HASH_DEL(tasks->threads, thread);
+    free_thread(thread);
     tasks->has_changed = true;
     struct task_stat heir;
     if (has_other_id && !tasks->hears_of_mappings && !tasks_thread(tasks, process->pid) &&
@@ -360,7 +366,8 @@ void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t end_n
     struct process *parent = tasks_process(tasks, process->parent);
     if (parent)
         parent->children_counted_ns += process->counted_ns + process->children_counted_ns;
-    free_process(tasks, process);
+    HASH_DEL(tasks->processes, process);
+    free_process(process);
 }
 
 /* The totals are read before the threads, so that they hold nothing that a thread has yet to
@@ -391,16 +398,23 @@ void tasks_warn(struct tasks *tasks, const struct process *process, const char *
 {
     if (!process->is_wanted)
         return;
-    AUTO_FREE char *sentence = memory_asprintf("%s %s", text_basename(process->program.path), predicate);
+    AUTO_FREE char *sentence =
+        memory_asprintf("%s %s", text_basename(process->program.path), predicate);
     sample_set_warn(tasks->set, sentence);
 }
 
 void tasks_free(struct tasks *tasks)
 {
-    struct thread *thread, *next_thread;
-    HASH_ITER(hh, tasks->threads, thread, next_thread)
-    free_thread(tasks, thread);
-    struct process *process, *next_process;
-    HASH_ITER(hh, tasks->processes, process, next_process)
-    free_process(tasks, process);
+    struct thread *thread = tasks->threads;
+    HASH_CLEAR(hh, tasks->threads);
+    for (struct thread *next; thread; thread = next) {
+        next = thread->hh.next;
+        free_thread(thread);
+    }
+    struct process *process = tasks->processes;
+    HASH_CLEAR(hh, tasks->processes);
+    for (struct process *next; process; process = next) {
+        next = process->hh.next;
+        free_process(process);
+    }
 }

@@ -11,7 +11,7 @@
 
 struct process {
     pid_t pid, parent;
-    uint64_t start, image;   /* as in task_stat */
+    uint64_t start, image;  /* as in task_stat */
     struct program program; /* all NULL while the root waits to execute its command */
     size_t thread_count;
     bool is_helper;              /* one of hwprof's own */
@@ -46,7 +46,7 @@ struct thread {
     enum { SWITCH_UNKNOWN, SWITCH_IN, SWITCH_PREEMPTED, SWITCH_BLOCKED } last_switch;
 
     /* For tracer_samples.c. */
-    unsigned refusals;       /* in a row */
+    unsigned refusals;        /* in a row */
     struct sighting last_run; /* it has no samples if there is none */
 
     /* For waits.c. */

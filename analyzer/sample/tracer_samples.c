@@ -55,11 +55,18 @@ static void take_sample(struct tasks *tasks, struct thread *thread,
         add_to_last_run(thread, traced->ran_ns);
         return;
     }
+    /* Likewise a thread is preempted in the call by which it wakes another. */
+    if (traced->was_queued_before && thread->last_run.samples) {
+        add_to_last_run(thread, excess_ns);
+        return;
+    }
     if (!is_of_present_program(tasks, thread, traced->stat.image) || !thread->process->is_wanted)
         return;
     add_to_last_run(thread, excess_ns / 2);
     uint64_t weight_ns =
-        MIN(MAX(traced->ran_ns, traced->unqueued_ns), tasks->period_ns) + excess_ns / 2 + 1;
+        MIN(traced->was_queued ? MAX(traced->ran_ns, traced->unqueued_ns) : traced->span_ns,
+            tasks->period_ns) +
+        excess_ns / 2 + 1;
     struct stack_sample sample = {traced->id.tid, .stack = traced->stack,
                                   .stack_size = traced->stack_size};
     stack_sample_from_ptrace(&sample, &traced->registers);

@@ -155,6 +155,11 @@ def test_program_and_no_children_narrow_the_tree(recorder):
     assert all_cpu(samples) < 30 * MS
 
 
+def test_a_program_that_never_ran_leaves_no_recording(tmp_path):
+    done = support.hwprof("record", "-o", tmp_path, "--program", "absent", "true")
+    assert "no process ran the program 'absent'" in done.stderr and not list(tmp_path.iterdir())
+
+
 def test_a_running_process_is_sampled_from_then_on(recorder):
     with running(habits(), "pool", 3, 10**6) as target:
         target.stdout.readline()

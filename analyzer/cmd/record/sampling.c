@@ -88,6 +88,7 @@ int sampling_start(struct sampling *sampling, int pid, uint64_t run_id, struct e
         cli_warn("inlined functions get no estimate: %s", err->text);
         return 0;
     }
+    sampler_guard_suspension();
     sampling->pid = pid;
     sampling->run_id = run_id;
     if (background_start(&sampling->saver, save_regularly, sampling, err) < 0) {
@@ -160,12 +161,14 @@ bool sampling_finish(struct sampling *sampling, const char *window)
     sampling->sampler = NULL;
     bool runs_on =
         !sampling->options.awaits_exec && procfs_start_time(sampling->pid, &(uint64_t){0});
-    /* A command that could not be executed leaves nothing. */
-    bool is_empty = !set.process_count && !sampling->options.filter.program;
+    /* A command that could not be executed, or a program that never ran, leaves nothing. */
+    bool is_empty = !set.process_count;
     struct snapshot *samples =
         snapshot_of(sampling, &set, runs_on ? PROCESS_DETACHED : PROCESS_EXITED);
-    if (!set.process_count && !is_empty)
+    if (is_empty && sampling->options.filter.program)
         cli_warn("no process ran the program '%s'", sampling->options.filter.program);
+    if (is_empty && sampling->path)
+        unlink(sampling->path);
     sample_set_free(&set);
     struct error err;
     bool is_stored = is_empty || store(sampling, samples, window, &err) == 0 || !cli_fail(&err);

@@ -41,7 +41,8 @@ static int tear_down(void **state)
 
 static void see(uint32_t node, enum sample_state state, uint64_t samples)
 {
-    ledger_note(&fixture.ledger, &(struct sighting){{0, node, -1, state, false}, samples, samples * MS});
+    ledger_note(&fixture.ledger,
+                &(struct sighting){{0, node, -1, state, false}, samples, samples * MS});
 }
 
 static void settle(uint64_t cpu_ms, uint64_t waiting_ms, uint64_t runnable_ms)
