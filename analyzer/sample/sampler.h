@@ -21,7 +21,7 @@ struct sampler_options {
 };
 
 /* Returns once the tree is being sampled. The error says what would permit it. */
-int sampler_start(struct sampler **sampler, int pid, const struct sampler_options *options,
+int sampler_start(struct sampler **result, int pid, const struct sampler_options *options,
                   struct error *err);
 
 /* The set as it is now, with every location named and `duration_ns` up to date. Samples queue up

@@ -16,6 +16,8 @@ enum {
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
     FIELD_FLAGS = 9,
+    FIELD_USER = 14,
+    FIELD_SYSTEM = 15,
     FIELD_CHILDREN_USER = 16,
     FIELD_CHILDREN_SYSTEM = 17,
     FIELD_START = 22,
@@ -51,6 +53,8 @@ bool task_read_stat(struct task_id id, struct task_stat *stat)
         .parent = (pid_t)proc_stat_number(line, FIELD_PARENT),
         .start = proc_stat_number(line, FIELD_START),
         .image = stack && code_end ? stack + code_end : 0,
+        .user_ticks = proc_stat_number(line, FIELD_USER),
+        .system_ticks = proc_stat_number(line, FIELD_SYSTEM),
         .children_cpu_ns = ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK)),
     };
     snprintf(stat->name, sizeof stat->name, "%.*s", (int)(state - name - 3), name + 1);

@@ -21,6 +21,7 @@ struct task_stat {
     pid_t parent;
     uint64_t start;
     uint64_t image; /* changes at exec; 0 during one, or if the process may not be traced */
+    uint64_t user_ticks, system_ticks;
     uint64_t children_cpu_ns; /* of the children that its process has reaped, and of theirs */
 };
 

@@ -46,6 +46,10 @@ struct thread {
     enum { SWITCH_UNKNOWN, SWITCH_IN, SWITCH_PREEMPTED, SWITCH_BLOCKED } last_switch;
 
     /* For tracer_samples.c. */
+    struct mode_tally {
+        uint64_t first_ticks, sampled_ns;
+    } in_user, in_calls, *last_run_mode;
+    double last_run_factor;
     unsigned refusals;        /* in a row */
     struct sighting last_run; /* it has no samples if there is none */
 

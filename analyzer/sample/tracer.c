@@ -22,7 +22,6 @@ enum {
     IDLE_CHECKS_A_TICK = 8,  /* threads that have not run lately take turns */
     BUSY_FOR_NS = 100000000, /* since it was last seen running */
     REFUSED_FOR_NS = 100000000,
-    WAKING_NS = 10000, /* from the timer to the tracer's first instruction */
     /* A thread that had to finish a transfer is left alone for this many times as long. */
     TRANSFER_REST_FACTOR = 4,
 };
@@ -43,7 +42,7 @@ struct attempt {
     struct stop stop;
     struct task_stat stat;
     struct task_times times;
-    uint64_t began_ns, tick_ns;
+    uint64_t began_ns;
 };
 
 struct tracer {
@@ -66,7 +65,6 @@ struct tracer {
     size_t candidate_count, next_idle;
     struct attempt attempts[MOST_STOPS];
     size_t attempt_count;
-    uint64_t tick_ns;
     volatile sig_atomic_t is_due, is_seizing;
 };
 
@@ -180,8 +178,6 @@ static void measure_stop(struct traced_sample *sample, const struct attempt *att
     sample->ran_ns = MIN(ran_ns, sample->span_ns);
     sample->unqueued_ns = amount_less(sample->span_ns, queued_ns);
     sample->was_queued = times->turns != attempt->times.turns;
-    sample->was_queued_before = amount_less(times->queue_ns, attempt->times.queue_ns) >
-                                now_ns - attempt->tick_ns + WAKING_NS;
     candidate->times = *times;
     candidate->sleeps = status.sleeps;
     candidate->checked_ns = candidate->released_ns = now_ns;
@@ -288,7 +284,7 @@ static void check(struct tracer *tracer, struct candidate *candidate)
     }
     candidate->busy_until_ns = now_ns + BUSY_FOR_NS;
     struct attempt attempt = {
-        {candidate->id, .earlier = candidate->wait}, stat, times, clock_now_ns(), tracer->tick_ns};
+        {candidate->id, .earlier = candidate->wait}, stat, times, clock_now_ns()};
     tracer->is_seizing = true;
     int code = stop_begin(&attempt.stop);
     tracer->is_seizing = false;
@@ -363,7 +359,6 @@ static void *trace(void *context)
         while (!tracer->is_due)
             collect(tracer, true);
         tracer->is_due = false;
-        tracer->tick_ns = clock_now_ns();
         if (!is_busy)
             busy_tracers++;
         bool is_held = tracer->is_held || is_suspending;

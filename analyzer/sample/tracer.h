@@ -15,10 +15,9 @@ struct traced_sample {
     uint64_t stopped_ns;
     uint64_t span_ns; /* from the thread's last check to this stop */
     uint64_t ran_ns,
-        unqueued_ns;        /* the most of that on a CPU, and the least not in the run queue */
-    bool was_queued;        /* it was waiting for a CPU, and not running on one */
-    bool was_queued_before; /* and had been before the tracer woke, so not because of that */
-    int32_t system_call;    /* that it was returning from, or -1 */
+        unqueued_ns;     /* the most of that on a CPU, and the least not in the run queue */
+    bool was_queued;     /* it was waiting for a CPU, and not running on one */
+    int32_t system_call; /* that it was returning from, or -1 */
     struct user_regs_struct registers;
     size_t stack_size;
     uint64_t stack[TRACER_STACK_BYTES / sizeof(uint64_t)];

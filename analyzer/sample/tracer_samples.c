@@ -21,18 +21,45 @@ static void take_refusal(struct tasks *tasks, struct thread *thread)
                                    "run hwprof with sudo to see them");
 }
 
-static void add_to_last_run(struct thread *thread, uint64_t weight_ns)
-{
-    if (thread->last_run.samples && weight_ns)
-        ledger_note(&thread->ledger, &(struct sighting){thread->last_run.key, 0, weight_ns});
-}
-
 static bool is_of_present_program(struct tasks *tasks, struct thread *thread, uint64_t image)
 {
     struct task_stat stat;
     if (image != thread->process->image && task_read_stat(thread->id, &stat))
         tasks_update(tasks, thread, &stat);
     return image == thread->process->image;
+}
+
+/* A stop is likelier to take hold at the end of a system call than the time there warrants: the
+ * thread may get there before the interrupt reaches its CPU, and it is often preempted there. The
+ * kernel's own division into user and system time tells by how much, and samples in user mode make
+ * up for it. */
+static void choose_mode(struct thread *thread, const struct traced_sample *traced)
+{
+    enum { LEAST_TICKS = 4, MOST_FACTOR = 16 };
+    struct mode_tally *user = &thread->in_user, *calls = &thread->in_calls;
+    if (!user->sampled_ns && !calls->sampled_ns) {
+        user->first_ticks = traced->stat.user_ticks;
+        calls->first_ticks = traced->stat.system_ticks;
+    }
+    thread->last_run_mode = traced->system_call < 0 ? user : calls;
+    thread->last_run_factor = 1;
+    uint64_t user_ticks = amount_less(traced->stat.user_ticks, user->first_ticks),
+             system_ticks = amount_less(traced->stat.system_ticks, calls->first_ticks);
+    if (traced->system_call >= 0 || user_ticks < LEAST_TICKS || !user->sampled_ns)
+        return;
+    double factor = (double)calls->sampled_ns / (double)user->sampled_ns * (double)user_ticks /
+                    (double)(system_ticks + 1);
+    thread->last_run_factor = MAX(1, MIN(factor, MOST_FACTOR));
+}
+
+static void add_to_last_run(struct thread *thread, uint64_t samples, uint64_t weight_ns)
+{
+    if (!thread->last_run.samples || !weight_ns)
+        return;
+    thread->last_run_mode->sampled_ns += weight_ns;
+    ledger_note(&thread->ledger,
+                &(struct sighting){thread->last_run.key, samples,
+                                   (uint64_t)((double)weight_ns * thread->last_run_factor)});
 }
 
 /* A sample that is on time stands for one period. On a busy machine the tracer is often late, and
@@ -44,7 +71,7 @@ static void take_sample(struct tasks *tasks, struct thread *thread,
     /* A thread that has just been woken has used no CPU time where it stands. */
     if (traced->was_queued && waits_has_blocked_in(thread, traced->system_call)) {
         thread->woken_ns += traced->span_ns - excess_ns;
-        add_to_last_run(thread, excess_ns);
+        add_to_last_run(thread, 0, excess_ns);
         return;
     }
     /* Reading its CPU time has a thread preempted if that is overdue. So a tracer that waited for
@@ -52,29 +79,22 @@ static void take_sample(struct tasks *tasks, struct thread *thread,
     if (traced->was_queued && thread->last_run.samples &&
         traced->span_ns > tasks->period_ns + tasks->period_ns / 8 &&
         (traced->system_call == SYS_clock_gettime || traced->system_call == SYS_getrusage)) {
-        add_to_last_run(thread, traced->ran_ns);
-        return;
-    }
-    /* Likewise a thread is preempted in the call by which it wakes another. */
-    if (traced->was_queued_before && thread->last_run.samples) {
-        add_to_last_run(thread, excess_ns);
+        add_to_last_run(thread, 0, traced->ran_ns);
         return;
     }
     if (!is_of_present_program(tasks, thread, traced->stat.image) || !thread->process->is_wanted)
         return;
-    add_to_last_run(thread, excess_ns / 2);
+    add_to_last_run(thread, 0, excess_ns / 2);
     uint64_t weight_ns =
-        MIN(traced->was_queued ? MAX(traced->ran_ns, traced->unqueued_ns) : traced->span_ns,
-            tasks->period_ns) +
-        excess_ns / 2 + 1;
+        MIN(MAX(traced->ran_ns, traced->unqueued_ns), tasks->period_ns) + excess_ns / 2 + 1;
     struct stack_sample sample = {traced->id.tid, .stack = traced->stack,
                                   .stack_size = traced->stack_size};
     stack_sample_from_ptrace(&sample, &traced->registers);
     thread->last_run = (struct sighting){{.system_call = -1}, .samples = 1};
     unwind_sample(thread->process->space, &sample, &thread->last_run.key);
+    choose_mode(thread, traced);
     /* One that has hardly run since the last stop is no new observation. */
-    ledger_note(&thread->ledger, &(struct sighting){thread->last_run.key,
-                                                    weight_ns > tasks->period_ns / 4, weight_ns});
+    add_to_last_run(thread, weight_ns > tasks->period_ns / 4, weight_ns);
 }
 
 static void take(void *tasks, const struct traced_sample *traced)

@@ -1,4 +1,4 @@
-"""`hwprof record` without -f: that the figures are right, and the program unharmed, by each method."""
+"""`hwprof record` without -f: right figures and an unharmed program, by each method."""
 
 import functools
 import json
