@@ -124,7 +124,7 @@ static void recover(struct stack_reader *reader, const struct unwind_rule *rules
     }
     if (rule->kind == REGISTER_LOAD && !read_word(reader, value, &value, &is_late))
         return;
-    caller->is_late |= is_late && name == FRAME_IP;
+    caller->is_late |= is_late && (name == FRAME_SP || name == FRAME_IP);
     set_value(caller, name, value + (uint64_t)rule->addend);
 }
 
@@ -295,7 +295,8 @@ static bool try_slot(struct stack_reader *reader, const struct frame *frame, uin
 }
 
 /* For a frame with no rule, and for one whose rule needs a register that is unknown, as the frame
- * pointer of a blocked thread is until some callee is found to have saved it. */
+ * pointer of a blocked thread is until some callee is found to have saved it. OpenSSL's SHA
+ * functions keep their frame's address below the stack pointer, which no copy has. */
 static bool by_search(struct stack_reader *reader, const struct frame *frame, struct frame *caller)
 {
     struct place *place = frame->place;
@@ -303,7 +304,9 @@ static bool by_search(struct stack_reader *reader, const struct frame *frame, st
         return false;
     const struct register_rule *rules = place ? place->rule.registers : NULL;
     bool is_described = place && place->kind == PLACE_DESCRIBED;
-    if (is_described && knows(frame, rules[FRAME_SP].from) &&
+    bool needs_red_zone = is_described && rules[FRAME_SP].kind == REGISTER_LOAD &&
+                          rules[FRAME_SP].from == FRAME_SP && rules[FRAME_SP].offset < 0;
+    if (is_described && !needs_red_zone && knows(frame, rules[FRAME_SP].from) &&
         (rules[FRAME_IP].from != FRAME_LINK || knows(frame, FRAME_LINK)))
         return false;
     bool has_frame_record =

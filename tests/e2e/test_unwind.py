@@ -138,11 +138,12 @@ def test_a_broken_unwind_table_costs_no_more_than_callers(seed, tmp_path):
     assert functions["in_plain"]["cpu_ns"]["self"] > 0 < functions["in_thread"]["cpu_ns"]["self"]
 
 
-def test_a_table_that_crashes_libunwind_costs_only_its_own_frame():
+def test_tables_that_crash_libunwind_or_need_the_red_zone_are_passed():
     if os.uname().machine != "x86_64":
         support.machine_lacks("an x86-64 CPU")
-    stacks = Sampled(support.build("unwind/bad_table.c")).stacks()
-    assert share(stacks, "spin", lambda stack: "divides" in stack) > 0.9
+    stacks = Sampled(support.build("unwind/odd_tables.c")).stacks()
+    assert_stack(stacks, "main;divides;spin")
+    assert_stack(stacks, "main;in_red_zone")
 
 
 def test_generated_code_is_named_from_the_map_that_is_written_last():
