@@ -6,6 +6,7 @@
 #include "common/elf/unwind_table.h"
 #include "common/patch/image.h"
 #include "common/unwind/rules.h"
+#include "common/unwind/signing.h"
 #include "common/util/util.h"
 
 #include <sys/param.h>
@@ -17,6 +18,7 @@ struct fde {
 
 struct frames {
     struct section section;
+    void *copy;       /* of its bytes, if they had to be changed */
     struct fde *fdes; /* by address */
     size_t count;
 };
@@ -26,7 +28,7 @@ struct frame_table {
     const char *path;
     bool is_of_probe;
     unw_addr_space_t space;
-    struct frames eh, debug; /* the bytes of `debug` are a copy */
+    struct frames eh, debug;
     bool has_sought_debug;
 };
 
@@ -41,6 +43,12 @@ static void index_frames(struct frames *frames, struct unwind_table table)
     struct bytes bytes = table.whole.rest;
     frames->section =
         (struct section){table.whole.end_file_vaddr - bytes.size, bytes.size, bytes.data};
+    if (CPU_SIGNS_RETURN_ADDRESSES && bytes.size) {
+        if (!frames->copy)
+            frames->copy = memcpy(memory_calloc(1, bytes.size), bytes.data, bytes.size);
+        signing_hide(frames->copy, bytes.size, frames->section.address);
+        frames->section.bytes = frames->copy;
+    }
     for (struct unwind_entry entry; unwind_table_next(&table, &entry);)
         if (entry.code.size && entry.code.size <= UINT32_MAX)
             ARRAY_PUSH(frames->fdes, frames->count,
@@ -75,10 +83,10 @@ static void read_debug_frames(struct frame_table *table)
     }
     /* Its addresses are absolute, so it may lie anywhere near the code. */
     const Elf64_Phdr *first = elf_file_segment(table->file, PT_LOAD);
-    if (section.size)
-        index_frames(&table->debug,
-                     unwind_table_of((struct bytes){copy_as_eh_frame(section), section.size},
-                                     first->p_vaddr + sizeof(Elf64_Ehdr)));
+    if (section.size) {
+        section.data = table->debug.copy = copy_as_eh_frame(section);
+        index_frames(&table->debug, unwind_table_of(section, first->p_vaddr + sizeof(Elf64_Ehdr)));
+    }
     elf_file_close(&debug.file);
 }
 
@@ -100,7 +108,8 @@ void frame_table_close(struct frame_table *table)
     unw_destroy_addr_space(table->space);
     free(table->eh.fdes);
     free(table->debug.fdes);
-    free((void *)table->debug.section.bytes);
+    free(table->eh.copy);
+    free(table->debug.copy);
     free(table);
 }
 

@@ -92,7 +92,8 @@ static struct unwind_cie read_cie(struct unwind_cursor table, size_t offset)
     cie.usable = record.rest.size && !bytes_take(&record.rest, 4);
     uint8_t version = take_byte(&record);
     const char *augmentation = bytes_take_string(&record.rest);
-    if (*augmentation != 'z')
+    cie.is_augmented = *augmentation == 'z';
+    if (!cie.is_augmented)
         return cie;
     /* Code and data alignment, the return address's column, and the length of what follows. */
     take_pointer(&record, POINTER_LEB128);
@@ -127,8 +128,10 @@ bool unwind_table_next(struct unwind_table *table, struct unwind_entry *entry)
         entry->offset = offset - sizeof(uint32_t);
         entry->code.file_vaddr = take_pointer(&record, cie->code_encoding);
         entry->code.size = take_pointer(&record, cie->code_encoding & ~POINTER_BASE);
-        bool augmented = bytes_take_leb128(&record.rest, false);
-        entry->lsda_file_vaddr = augmented ? take_pointer(&record, cie->lsda_encoding) : 0;
+        uint64_t size = cie->is_augmented ? bytes_take_leb128(&record.rest, false) : 0;
+        struct unwind_cursor augmentation = take_part(&record, size);
+        entry->lsda_file_vaddr = size ? take_pointer(&augmentation, cie->lsda_encoding) : 0;
+        entry->instructions = record.rest;
         if (cie->usable && entry->code.file_vaddr)
             return true;
     }

@@ -15,7 +15,7 @@ struct unwind_table {
     struct unwind_cie { /* the last CIE that was used */
         size_t offset;
         uint8_t code_encoding, lsda_encoding;
-        bool usable;
+        bool usable, is_augmented;
     } cie;
 };
 
@@ -23,6 +23,7 @@ struct unwind_entry {
     struct code_span code;
     uint64_t lsda_file_vaddr; /* its LSDA, or 0 */
     size_t offset;            /* of the FDE in the table */
+    struct bytes instructions;
 };
 
 struct unwind_table unwind_table_open(const struct elf_file *file);

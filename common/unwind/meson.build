@@ -1,2 +1,2 @@
-common_sources += files('machine.c', 'rules.c')
+common_sources += files('machine.c', 'rules.c', 'signing.c')
 common_libraries += dependency('libunwind-generic')

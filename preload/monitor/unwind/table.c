@@ -6,6 +6,7 @@
  *
  * libunwind trusts its input, so this runs in a child process of the monitor. */
 #include "common/unwind/rules.h"
+#include "common/unwind/signing.h"
 #include "preload/monitor/monitor.h"
 
 #include <search.h>
@@ -163,6 +164,9 @@ void serve_unwind(const struct connection *connection, struct message *request,
         return;
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     setrlimit(RLIMIT_CPU, &(struct rlimit){CPU_SECONDS_MAX, CPU_SECONDS_MAX});
+    if (CPU_SIGNS_RETURN_ADDRESSES)
+        signing_hide((void *)sections->frames.bytes, sections->frames.size,
+                     sections->frames.address);
     sections->space = machine_address_space();
     add_rule(&builder, (struct unwind_rule){0});
     if (sections->space)

@@ -1,4 +1,4 @@
-foreach name : ['ledger', 'ring', 'sample_set', 'sections', 'text']
+foreach name : ['ledger', 'ring', 'sample_set', 'sections', 'text', 'unwind']
   test('analyzer_' + name,
     executable('analyzer_' + name, name + '.c', dependencies: [analyzer_dep, cmocka]),
     suite: 'analyzer')

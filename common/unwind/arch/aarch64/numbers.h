@@ -11,3 +11,5 @@ enum {
     NUMBER_PROBE_LINK = UNW_AARCH64_X30,
     NUMBER_SCRATCH = UNW_AARCH64_X17, /* no function saves it, and a signal frame does */
 };
+
+enum { CPU_SIGNS_RETURN_ADDRESSES = 1 };

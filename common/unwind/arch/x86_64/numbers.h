@@ -11,3 +11,5 @@ enum {
     NUMBER_PROBE_LINK = UNW_X86_64_R12,
     NUMBER_SCRATCH = UNW_X86_64_R11, /* no function saves it, and a signal frame does */
 };
+
+enum { CPU_SIGNS_RETURN_ADDRESSES = 0 };
