@@ -14,6 +14,9 @@
  * further test would widen all intervals, and such a figure rests on few samples. */
 #define LEAST_SHARE 0.005
 
+/* With fewer in a run, a tenth of the program has a sampling error of over 10%. */
+enum { FEW_SAMPLES = 1000 };
+
 /* The row of all samples together. */
 #define WHOLE_NAME "[whole program]"
 
@@ -374,6 +377,12 @@ static void note_doubts(const struct comparer *comparer)
     if (comparer->left_out_stripped)
         COMPARISON_WARN(comparison, "Code without symbols is left out where the builds differ, as "
                                     "its addresses do; its callers' totals include it.");
+    uint64_t taken = comparer->whole->runs[BASE][0][ON_CPU].samples;
+    if (taken < FEW_SAMPLES)
+        COMPARISON_WARN(
+            comparison,
+            "A run has only about %s sample%s on the CPU. Longer runs would show smaller changes.",
+            number_count(taken).text, number_plural(taken));
     if (comparer->lengths_differ)
         COMPARISON_WARN(comparison,
                         "A base run was sampled for %s and a new one for %s. A figure is also "
