@@ -113,7 +113,8 @@ def test_what_cannot_be_compared_is_refused():
 def test_compare_samples_when_no_function_is_named():
     program = support.build("live/obedient.c")
     commands = [f"echo burn {ms} | {program}" for ms in (20, 160)]
-    done = support.hwprof("compare", "-r", "3", "-w", "0", "--format", "json", *commands, check=True)
+    options = ["-r", "3", "-w", "0", "--format", "json"]
+    done = support.hwprof("compare", *options, *commands, check=True)
     (burn,) = (row for row in json.loads(done.stdout)["functions"] if row["name"] == "burn")
     assert burn["events"]["cpu"]["runs"] == [3, 3]
     assert burn["events"]["cpu"]["new"] == pytest.approx(160e6, rel=0.25)

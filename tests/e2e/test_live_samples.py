@@ -51,7 +51,7 @@ def test_top_shows_the_totals_of_a_sampled_recording():
 
 @pytest.mark.parametrize("confinement", [[], "perf-denied"])
 def test_top_samples_a_process_that_is_not_measured(tmp_path, confinement):
-    """The shares of the frames add up to the CPU time that burn() was told to use."""
+    """The last frame has the CPU time that burn() was told to use."""
     prefix = support.confine(confinement) if confinement else []
     with plain_host(tmp_path) as app:
         command = [*prefix, support.HWPROF, "top", "-d", "200ms", app.pid]
@@ -71,7 +71,8 @@ def test_top_samples_a_process_that_is_not_measured(tmp_path, confinement):
 def test_a_measured_process_is_sampled_only_on_request(tmp_path):
     with host(tmp_path) as app, server(app.pid) as serving:
         assert "calls/s" in top("-n", "1", "-d", "10ms", app.pid)
-        assert "main" in rows(while_burning(app, top, "--samples", "-n", "1", "-d", "0.2s", app.pid))
+        frame = while_burning(app, top, "--samples", "-n", "1", "-d", "0.2s", app.pid)
+        assert "main" in rows(frame)
         for query, is_sampled in ("", False), ("&samples=1", True), ("&event=off-cpu", True):
             reply = while_burning(app, serving.get, f"/debug/pprof/profile?seconds=0.1{query}")
             assert (b"off-cpu" in gzip.decompress(reply)) == is_sampled
