@@ -313,8 +313,8 @@ static void walk_unit(struct walk *walk, struct unit *unit)
                            (at = dwarf_ranges(&unit->head, at, &base, &span.start, &span.end)) > 0;)
         if (address_is_linked(span.start) && span.start < span.end)
             ARRAY_PUSH(index->spans, index->span_count, span);
-    /* The assembler describes each symbol as a function, aliases too. */
-    if (walk->language != DW_LANG_Mips_Assembler)
+    /* The assembler describes each symbol as a function, aliases too. Go has go_inlining.h. */
+    if (walk->language != DW_LANG_Mips_Assembler && walk->language != DW_LANG_Go)
         walk_children(walk, &unit->root, NO_FUNCTION, false, 0);
     HASH_CLEAR(hh, walk->origins);
     arena_free(&walk->unit_scratch);

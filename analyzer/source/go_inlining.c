@@ -82,8 +82,15 @@ const struct go_inlined *go_inlining_next(struct source_module *module,
                                           const struct go_inlined *previous)
 {
     const struct go_inlined *function = previous ? previous->hh.next : all_functions(module);
+    /* There may be thousands of exact selectors, and their last word rules most names out. */
+    char key[GO_KEY_BYTES] = "";
+    if (selector->kind == SELECTOR_EXACT)
+        go_name_key(go_name_of_selector(selector), key);
+    const char *word = strrchr(key, '.') ? strrchr(key, '.') + 1 : key;
     for (; function; function = function->hh.next) {
-        enum match match = *function->name ? go_name_match(selector, function->name) : MATCH_NONE;
+        enum match match = *function->name && strstr(function->name, word)
+                               ? go_name_match(selector, function->name)
+                               : MATCH_NONE;
         if (match > MATCH_PATTERN || (match && !go_runtime_has_package_of(function->name)))
             break;
     }
@@ -93,8 +100,11 @@ const struct go_inlined *go_inlining_next(struct source_module *module,
 void go_inlining_add_callers(struct name_list *list, const struct go_inlined *function,
                              struct name *scratch)
 {
-    for (size_t i = 0; i < function->caller_count && i < SOURCE_INLINE_CALLERS_MAX; i++)
-        name_list_add(list, function->callers[i], scratch);
+    for (size_t i = 0; i < function->caller_count && i < SOURCE_INLINE_CALLERS_MAX; i++) {
+        char short_name[GO_KEY_BYTES];
+        go_name_key(function->callers[i], short_name);
+        name_list_add(list, short_name, scratch);
+    }
     list->is_partial |= function->caller_count > SOURCE_INLINE_CALLERS_MAX;
 }
 

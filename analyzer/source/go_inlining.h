@@ -25,6 +25,7 @@ const struct go_inlined *go_inlining_next(struct source_module *module,
                                           const struct selector *selector,
                                           const struct go_inlined *previous);
 
+/* By their last tails, which are selectors too. */
 void go_inlining_add_callers(struct name_list *list, const struct go_inlined *function,
                              struct name *scratch);
 

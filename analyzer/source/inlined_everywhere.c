@@ -1,5 +1,6 @@
 /* The functions that a selector would measure, had the compiler not inlined their calls. */
 #include "analyzer/source/erased.h"
+#include "analyzer/source/go_inlining.h"
 #include "analyzer/source/name_list.h"
 #include "analyzer/source/source_module.h"
 #include "common/select/body_name.h"
@@ -177,13 +178,65 @@ static void run_search(struct search *search, struct source_module *module,
     }
 }
 
+static bool is_reached(const struct source_program *program, size_t number,
+                       const struct selector *selector)
+{
+    const struct source_module *module = program->modules[number].module;
+    bool reaches =
+        selector->module ? match_module(selector->module, module->path) : !module->is_runtime;
+    return reaches && !program->modules[number].is_newer;
+}
+
 static bool is_searchable(struct source_program *program, size_t number,
                           const struct selector *selector)
 {
-    struct source_module *module = program->modules[number].module;
-    bool reaches =
-        selector->module ? match_module(selector->module, module->path) : !module->is_runtime;
-    return reaches && !program->modules[number].is_newer && source_module_index(module);
+    return is_reached(program, number, selector) &&
+           source_module_index(program->modules[number].module);
+}
+
+/* Each Go function of a module that the selector matches, and that has code of its own or not. */
+static const struct go_inlined *next_in_go(struct source_program *program, size_t number,
+                                           const struct selector *selector, bool has_code,
+                                           const struct go_inlined *function)
+{
+    if (!is_reached(program, number, selector))
+        return NULL;
+    do
+        function = go_inlining_next(program->modules[number].module, selector, function);
+    while (function && (function->file_vaddr != 0) != has_code);
+    return function;
+}
+
+/* Finishes `inline_callers`. The caller frees the text. */
+static char *describe_go(struct name_list *inline_callers)
+{
+    AUTO_FREE char *names = name_list_finish(inline_callers);
+    return memory_asprintf("it is inlined everywhere, into %s; select %s, or rebuild with the line "
+                           "//go:noinline above the function",
+                           names, inline_callers->count == 1 ? "that" : "those");
+}
+
+static struct source_inlined inlined_of_go(struct source_program *program, size_t number,
+                                           const struct go_inlined *function)
+{
+    struct name_list inline_callers = {0};
+    go_inlining_add_callers(&inline_callers, function, &program->name);
+    AUTO_FREE char *reason = describe_go(&inline_callers);
+    return (struct source_inlined){function->name, function->name,
+                                   program->modules[number].module->path,
+                                   arena_strdup(&program->arena, reason), .file = ""};
+}
+
+static struct source_partly_inlined partly_inlined_of_go(struct source_program *program,
+                                                         size_t number,
+                                                         const struct go_inlined *function)
+{
+    struct name_list inline_callers = {0};
+    go_inlining_add_callers(&inline_callers, function, &program->name);
+    AUTO_FREE char *names = name_list_finish(&inline_callers);
+    return (struct source_partly_inlined){function->name, function->name,
+                                          arena_strdup(&program->arena, names), number,
+                                          function->file_vaddr};
 }
 
 /* NULL when the selector is not sought in this module, or it has no DWARF. */
@@ -216,6 +269,10 @@ size_t source_find_inlined(struct source_program *program, const struct selector
         const struct search *search = search_module(program, m, selector, false);
         for (size_t i = 0; search && i < search->count && count < SOURCE_INLINED_MAX; i++)
             ARRAY_PUSH(*found, count, search->found[i]);
+        for (const struct go_inlined *function = NULL;
+             count < SOURCE_INLINED_MAX &&
+             (function = next_in_go(program, m, selector, false, function));)
+            ARRAY_PUSH(*found, count, inlined_of_go(program, m, function));
     }
     return count;
 }
@@ -236,6 +293,9 @@ size_t source_find_partly_inlined(struct source_program *program, const struct s
     struct word_span key = prefilter_key(selector);
     bool with_system = wants_system_headers(selector);
     for (size_t m = 0; m < program->module_count; m++) {
+        for (const struct go_inlined *function = NULL;
+             (function = next_in_go(program, m, selector, true, function));)
+            ARRAY_PUSH(*found, count, partly_inlined_of_go(program, m, function));
         if (!is_searchable(program, m, selector))
             continue;
         const struct source_module *module = program->modules[m].module;
@@ -328,9 +388,16 @@ char *source_explain_miss(struct source_program *program, const char *text)
             name_list_add_inline_callers(&inline_callers, program->modules[m].module->index, any,
                                          &program->name);
         }
+        for (const struct go_inlined *function = NULL;
+             (function = next_in_go(program, m, &selector, false, function));)
+            go_inlining_add_callers(&inline_callers, function, &program->name);
     }
     selector_free(&selector);
-    return any ? describe(&inline_callers, any) : merged ? memory_strdup(merged) : NULL;
+    if (any)
+        return describe(&inline_callers, any);
+    return inline_callers.count ? describe_go(&inline_callers)
+           : merged             ? memory_strdup(merged)
+                                : NULL;
 }
 
 void inlined_everywhere_forget(struct source_module *module)

@@ -11,6 +11,7 @@
  * - caveats.c describes one machine function from that index, from sharing.c (identical code) and
  *   from recursion.c.
  * - inlined_everywhere.c finds the functions whose calls may all have been inlined.
+ * - go_inlining.c does for Go what the index does for DWARF.
  * - lines.c maps addresses to source lines, for analyzer/symbolize.
  *
  * What is learnt of a file is kept until the process ends, so asking again is cheap. Any thread may

@@ -148,6 +148,13 @@ def test_patterns_leave_out_the_runtime_and_assembly(tmp_path):
     assert [skip["name"] for skip in report["skipped"]] == ["runtime.casgstatus"]
 
 
+def test_a_function_that_is_inlined_everywhere_is_said_to_be():
+    program = stripped(go_support.build("go/shapes.go"))
+    reason = why_skipped(program, "main.alwaysInlined")
+    assert "inlined everywhere, into 'main.work'" in reason and "//go:noinline" in reason
+    assert "main.alwaysInlined" in support.hwprof("list", program, "main.*", check=True).stdout
+
+
 @pytest.mark.parametrize(
     "old, new, reason",
     [
