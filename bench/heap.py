@@ -25,8 +25,8 @@ def heap(options: Options) -> list[Row]:
 
     def tracked() -> float:
         with scratch() as directory:
-            command = [need("heaptrack"), "-o", "out", CALLS, "allocate", calls // 10, 1, WARM_UP]
-            return ns(run(command, directory))
+            tracker = [need("heaptrack"), "-o", "out"]
+            return ns(run([*tracker, CALLS, "allocate", calls // 10, 1, WARM_UP], directory))
 
     runs = {"bare": bare("allocate", calls), "hwprof": sampled, "heaptrack": tracked}
     got = interleave(options.rounds(ROUNDS), runs)

@@ -93,6 +93,17 @@ static bool is_allocator(const char *name, bool is_go)
     return false;
 }
 
+/* Of C++ or Rust. Only the function that the program called, such as `insert`, tells anything. */
+static bool is_standard_library(const struct sampled_frame *frame)
+{
+    static const char *const folders[] = {"*/include/c++/*", "/rustc/*/library/*", "/rust/deps/*",
+                                          "/usr/src/rustc-*"};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (fnmatch(folders[i], frame->file, 0) == 0)
+            return true;
+    return false;
+}
+
 /* The caller frees the result. */
 static const struct sampled_frame **list_frames(struct builder *builder, const struct part *part,
                                                 struct sample_set *set,
@@ -110,6 +121,9 @@ static const struct sampled_frame **list_frames(struct builder *builder, const s
     size_t hidden = 0;
     while (hidden < *depth &&
            is_allocator(frames[hidden]->function->name, part->heap->flags & HWP_HEAP_OF_GO))
+        hidden++;
+    while (hidden + 1 < *depth && is_standard_library(frames[hidden]) &&
+           is_standard_library(frames[hidden + 1]))
         hidden++;
     if (hidden < *depth) {
         *depth -= hidden;
@@ -192,17 +206,19 @@ static bool is_running(const struct part *part)
     return state == PROCESS_LIVE || state == PROCESS_SAVED || state == PROCESS_DETACHED;
 }
 
+static bool is_same_process(const struct snapshot *a, const struct snapshot *b)
+{
+    return a->header.pid == b->header.pid && a->header.process_start == b->header.process_start &&
+           a->state != PROCESS_EXECED && b->state != PROCESS_EXECED;
+}
+
 /* A Go process has two heaps, Go's and its C code's, each in a snapshot of its own. */
 static const struct part *twin_of(const struct part *parts, size_t count, const struct part *part)
 {
-    const struct hwp_header *own = &part->input->snapshot->header;
-    for (const struct part *other = parts; other < parts + count; other++) {
-        const struct hwp_header *header = &other->input->snapshot->header;
-        if ((other->heap->flags ^ part->heap->flags) & HWP_HEAP_OF_GO && header->pid == own->pid &&
-            header->process_start == own->process_start && header->state != HWP_STATE_EXECED &&
-            own->state != HWP_STATE_EXECED)
+    for (const struct part *other = parts; other < parts + count; other++)
+        if ((other->heap->flags ^ part->heap->flags) & HWP_HEAP_OF_GO &&
+            is_same_process(part->input->snapshot, other->input->snapshot))
             return other;
-    }
     return NULL;
 }
 
@@ -386,6 +402,16 @@ bool profile_has_heap(const struct profile *profile)
 {
     for (size_t i = 0; i < profile->process_count; i++)
         if (profile->store->inputs[i].snapshot->heap)
+            return true;
+    return false;
+}
+
+bool profile_is_second_heap(const struct profile *profile, size_t process)
+{
+    const struct snapshot *own = profile->store->inputs[process].snapshot;
+    bool is_of_go = own->heap && own->heap->flags & HWP_HEAP_OF_GO;
+    for (size_t i = 0; is_of_go && i < profile->process_count; i++)
+        if (i != process && is_same_process(own, profile->store->inputs[i].snapshot))
             return true;
     return false;
 }

@@ -53,6 +53,9 @@ struct heap {
 /* Whether any process has sampled its heap. It is quick. */
 bool profile_has_heap(const struct profile *profile);
 
+/* Whether that entry of `processes` only holds the Go heap of a process that has another entry. */
+bool profile_is_second_heap(const struct profile *profile, size_t process);
+
 /* NULL if none has. The first call looks up the names that the recordings do not hold. */
 const struct heap *profile_heap(const struct profile *profile);
 

@@ -1,4 +1,5 @@
 /* query: finds the events and functions that a user names. See profile.h. */
+#include "analyzer/profile/heap.h"
 #include "analyzer/profile/store.h"
 #include "analyzer/util/number.h"
 #include "analyzer/util/text.h"
@@ -182,7 +183,8 @@ uint64_t profile_count_processes(const struct profile *profile)
 {
     uint64_t count = 0;
     for (size_t p = 0; p < profile->process_count; p++)
-        count += profile->processes[p]->folded ?: 1;
+        if (!profile_is_second_heap(profile, p))
+            count += profile->processes[p]->folded ?: 1;
     return count;
 }
 

@@ -13,7 +13,7 @@ struct frame_builder {
 
 /* The innermost frame at a location. One that has no names is named by its address. */
 const struct sampled_frame *frame_builder_at(struct frame_builder *builder,
-                                             const struct sample_set *set, uint32_t location);
+                                             const struct sample_set *set, uint32_t index);
 
 /* Makes *frame, unless that is set, as a frame in no module such as "[unknown]". Returns it. */
 const struct sampled_frame *frame_builder_placeholder(struct frame_builder *builder,

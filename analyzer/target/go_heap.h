@@ -9,7 +9,7 @@
 struct go_heap;
 
 /* Returns -ENOENT for a process that runs no Go program, and -ESRCH for one that is gone. */
-int go_heap_open(struct go_heap **heap, int pid, struct error *err);
+int go_heap_open(struct go_heap **result, int pid, struct error *err);
 
 /* Switches the profile off again if it was off. That also happens if hwprof is killed. */
 void go_heap_close(struct go_heap *heap);

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import signal
 import struct
 import sys
 from pathlib import Path
@@ -198,7 +199,9 @@ def test_the_live_bytes_of_a_go_program_are_those_of_its_own_profile(tmp_path, g
     with_profile = support.PROGRAMS / "heap/own_profile.go"
     keeper = go_support.build("heap/keeper.go", with_profile, go=go, CGO_ENABLED="0")
     with attach_support.line_host([keeper, "obey"], tmp_path) as host:
-        own = int(host.ask("work"))
+        host.ask("work")
+        host.process.send_signal(signal.SIGUSR1)
+        own = int(host.process.stdout.readline())
         found = heap(host.pid)
     assert found["live_bytes"] == pytest.approx(own, rel=0.01) and "live_bound" not in found
 

@@ -66,6 +66,8 @@ static struct guard_news describe(const struct running *running,
     AUTO_FREE char *functions = named_process_functions(attach);
     if (running->sampling->automatic)
         memory_append(&functions, " and ", "the functions that samples point to");
+    if (!is_window && run_settings_wants_heap(running->settings))
+        memory_append(&functions, " and ", "the heap");
     AUTO_FREE char *recording = named_process_recording(attach);
     if (is_window)
         snprintf(news.text, sizeof news.text, "%s: taking a window%s%s%s", label,

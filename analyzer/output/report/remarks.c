@@ -240,7 +240,8 @@ static void describe_source(const struct report_view *view)
     bool attached = false;
     for (size_t p = 0; p < profile->process_count; p++) {
         const struct profile_process *process = profile->processes[p];
-        by_state[process->state] += process->folded ?: 1;
+        if (!profile_is_second_heap(profile, p))
+            by_state[process->state] += process->folded ?: 1;
         folded += process->folded;
         attached |= process->attached;
     }

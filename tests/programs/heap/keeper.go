@@ -12,7 +12,6 @@ import (
 var (
 	kept    [][]byte
 	garbage []byte
-	report  = func() string { return "ready" }
 )
 
 func inlinedMaker() []byte {
@@ -45,7 +44,7 @@ func main() {
 		return
 	}
 	fmt.Println("ready")
-	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println(report()) {
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println("ready") {
 		if lines.Text() == "work" {
 			work()
 		}

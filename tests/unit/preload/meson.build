@@ -5,7 +5,10 @@ foreach name, source : {'bpf': '../common/control/cbpf.c', 'histogram': 'recordi
 endforeach
 
 if get_option('library')
-  test('preload_patches',
-    executable('preload_patches', 'patches.c', link_with: core,
-      include_directories: includes, dependencies: cmocka), suite: 'preload')
+  foreach name : ['heap_blocks', 'patches']
+    test('preload_' + name,
+      executable('preload_' + name, name + '.c', link_with: core,
+        include_directories: includes, dependencies: [cmocka, dependency('threads')]),
+      suite: 'preload')
+  endforeach
 endif
