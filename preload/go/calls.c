@@ -153,7 +153,7 @@ static void begin_call(struct worker *worker, struct site *site, uint32_t depth)
     if (!call->flags && !is_budgeted)
         call_tree_cache(&thread->paths, (struct table_key){site, goroutine->top->node, 0}, path, 0,
                         0);
-    const struct go_overheads *overheads = worker->overheads;
+    const struct go_overheads *overheads = go_overheads_of(thread);
     FOR_EACH_BIT (e, thread->events->per_call | 1)
         call->start[e] = goroutine->value[e];
     if (is_paused) {
@@ -166,11 +166,6 @@ static void begin_call(struct worker *worker, struct site *site, uint32_t depth)
     }
     call->start_ticks = thread->meter.stored->raw[0];
     goroutine->top = call;
-}
-
-static const struct go_overheads *overheads_of(const struct thread *thread)
-{
-    return &go_state.overheads[thread->meter.perf.user_reads];
 }
 
 static struct goroutine *record_of(const struct worker *worker, bool may_add)
@@ -210,7 +205,7 @@ __attribute__((noinline)) static void enter_slowly(struct worker *worker, struct
         thread_release(thread);
         return;
     }
-    go_begin_work(worker, thread, goroutine, overheads_of(thread)->outer_ticks);
+    go_begin_work(worker, thread, goroutine, go_overheads_of(thread)->outer_ticks);
     uint32_t depth = go_depth_of(g, worker->sp);
     go_unwind(worker, depth - 1, true);
     begin_call(worker, site, depth);
@@ -240,7 +235,7 @@ __attribute__((noinline)) static void exit_slowly(struct worker *worker, const s
     struct thread *thread = goroutine && goroutine->top->depth >= depth ? go_claim() : NULL;
     if (!thread)
         return;
-    go_begin_work(worker, thread, goroutine, overheads_of(thread)->inner_ticks);
+    go_begin_work(worker, thread, goroutine, go_overheads_of(thread)->inner_ticks);
     end_call(worker, site, depth);
 }
 
@@ -298,7 +293,7 @@ static inline bool enter_fast(struct worker *worker, struct thread *thread, stru
         return false;
     struct go_call *call = nodes_prepare(goroutine, thread, path);
     call->depth = depth;
-    if (unlikely(!step(worker, thread, worker->overheads->outer_ticks, &call->start_ticks)))
+    if (unlikely(!step(worker, thread, worker->outer_ticks, &call->start_ticks)))
         return false;
     const struct hwp_thread *stored = thread->meter.stored;
     call->start[0] = goroutine->value[0];
@@ -345,7 +340,7 @@ static inline void go_exit(struct worker *worker, const struct site *site)
     }
     thread_claim(thread);
     uint64_t now;
-    if (unlikely(!step(worker, thread, worker->overheads->inner_ticks, &now))) {
+    if (unlikely(!step(worker, thread, worker->inner_ticks, &now))) {
         thread_release(thread);
         exit_slowly(worker, site);
         return;
@@ -374,6 +369,8 @@ void go_dispatch(struct worker *worker, uintptr_t target)
         go_enter(worker, go_target_object(target));
     } else if (go_target_tag(target) == GO_TARGET_EXIT) {
         go_exit(worker, go_target_object(target));
+    } else if (go_target_tag(target) == GO_TARGET_STEPPED_EXIT) {
+        exit_after_step(worker, go_target_object(target));
     } else {
         ((const struct go_hook *)go_target_object(target))->run(worker);
         return; /* Go does not preempt its runtime */

@@ -132,7 +132,11 @@ void figures_arrive(struct worker *worker, struct thread *thread, struct gorouti
     }
     follow(worker, goroutine);
     worker->thread = thread;
-    worker->overheads = &go_state.overheads[thread->meter.perf.user_reads];
+    worker->thread_pointer = thread_pointer();
+    worker->fast_thread = &tls.fast_thread;
+    worker->thread_slow_paths = &thread->slow_paths;
+    worker->inner_ticks = go_overheads_of(thread)->inner_ticks;
+    worker->outer_ticks = go_overheads_of(thread)->outer_ticks;
     worker->blocks = thread->blocks;
     worker->partial_readings = thread->partial_readings;
     FOR_EACH_BIT (e, thread->events->available)

@@ -14,6 +14,11 @@
 #include "preload/probe/thread.h"
 #include "preload/recording/call.h"
 
+static inline const struct go_overheads *go_overheads_of(const struct thread *thread)
+{
+    return &go_state.overheads[thread->meter.perf.user_reads];
+}
+
 static inline bool figures_is_on(const struct worker *worker, const struct thread *thread,
                                  uintptr_t g)
 {

@@ -60,6 +60,7 @@ const char *go_start(const struct go_layout *layout)
         .follows_scheduler = go_hooks_wanted() & HOOKS_OF_SCHEDULER,
         .tells_runnable = events->goroutine_states,
         .has_fast_path = !events->perf && !events->faults,
+        .has_assembly_path = !events->per_call,
         .layout = *layout};
     FOR_EACH_BIT (e, events->goroutine_states)
         go_state.state_events[events->list.specs[e].detail] = e;

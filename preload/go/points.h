@@ -6,7 +6,13 @@
 #include "preload/code/site.h"
 #include "preload/go/worker.h"
 
-enum go_target_tag { GO_TARGET_ENTRY, GO_TARGET_EXIT, GO_TARGET_HOOK, GO_TARGET_TAGS = 4 };
+enum go_target_tag {
+    GO_TARGET_ENTRY,
+    GO_TARGET_EXIT,
+    GO_TARGET_HOOK,
+    GO_TARGET_STEPPED_EXIT, /* the assembly has claimed the thread and taken the reading */
+    GO_TARGET_TAGS
+};
 
 struct go_hook {
     arch_stub *stub;
@@ -23,7 +29,8 @@ static inline void *go_target_object(uintptr_t target)
     return (void *)(target - target % GO_TARGET_TAGS);
 }
 
-/* Saves the registers in the worker, and calls go_dispatch on the worker's stack. */
+/* Takes the fast path if no event is read at each call. Otherwise it saves the registers in the
+ * worker, and calls go_dispatch on the worker's stack. */
 arch_stub arch_go_point;
 
 /* For calibration. Calls a function `count` times as the goroutine `g`. With a site it has an entry

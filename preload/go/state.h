@@ -12,13 +12,13 @@ struct go_overheads {
 };
 
 struct go_state {
-    uint32_t call_bytes;  /* of a go_call */
+    uint32_t call_bytes; /* of a go_call */
+    bool has_fast_path, has_assembly_path;
     uint32_t event_count; /* values in a goroutine and in a go_call */
     uint32_t lasting;     /* mask of events that stand still during an on-CPU call */
     uint32_t state_events[HWP_GOROUTINE_STATES]; /* the event of each state, or 0 */
     bool follows_scheduler;                      /* a hook sees each goroutine leave its thread */
-    bool tells_runnable; /* an event needs the time at which a goroutine is woken */
-    bool has_fast_path;
+    bool tells_runnable;              /* an event needs the time at which a goroutine is woken */
     struct go_overheads overheads[2]; /* by perf.user_reads */
     struct go_layout layout;
 };

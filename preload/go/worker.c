@@ -1,14 +1,10 @@
 #include "preload/go/worker.h"
 
+#include "preload/go/arch/x86_64/offsets.h"
 #include "preload/go/calls.h"
 #include "preload/go/points.h"
 #include "preload/os/list.h"
 #include "preload/os/memory.h"
-
-_Static_assert(WORKER_M == offsetof(struct worker, m), "M");
-_Static_assert(WORKER_NEXT == offsetof(struct worker, next), "NEXT");
-_Static_assert(WORKER_SP == offsetof(struct worker, sp), "SP");
-_Static_assert(WORKER_REGISTERS == offsetof(struct worker, registers), "REGISTERS");
 
 struct worker *go_workers[WORKER_BUCKETS];
 

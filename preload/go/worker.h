@@ -4,17 +4,6 @@
  * So it finds its worker by g.m. One thread uses an m at a time, but Go gives an m to other threads
  * after a cgo callback or a thread's end, so `thread` may change. Workers are never freed. */
 #pragma once
-
-/* For arch/x86_64/stubs.S. */
-#define WORKER_BUCKETS 1024
-#define WORKER_HASH 0x61c88647
-#define WORKER_HASH_SHIFT 24
-#define WORKER_M 0
-#define WORKER_NEXT 8
-#define WORKER_SP 16
-#define WORKER_REGISTERS 24
-
-#ifndef __ASSEMBLER__
 #include "preload/go/goroutine.h"
 
 enum { WORKER_STACK_BYTES = 64 << 10 };
@@ -43,15 +32,18 @@ struct worker {
     uintptr_t g; /* of `goroutine`, or 0 */
     struct goroutine *goroutine;
     struct thread *thread;
-    uint64_t slow_paths; /* the fast path may run while the thread's count is this */
-    const struct go_overheads *overheads;
+    uint64_t slow_paths;               /* the fast path may run while the thread's count is this */
+    const uint64_t *thread_slow_paths; /* that count, for the assembly */
+    uint64_t inner_ticks, outer_ticks; /* of go_overheads */
+    uintptr_t thread_pointer;          /* of `thread`, as is the next */
+    struct thread *const *fast_thread;
     struct window_clock clock;
-    bool has_read; /* between go_begin_work and go_end_work: the slow path has begun */
     bool owes_preemption, is_replaying; /* see signals.h */
-    uint64_t offset[HWP_MAX_EVENTS];    /* from the thread's values to the goroutine's */
-    uint64_t blocks;                    /* the thread's, as far as the goroutine has them */
-    uint32_t partial_readings;          /* likewise */
-    struct goroutine *left;             /* the last to leave, while `offset` is still its own */
+    bool has_read; /* between go_begin_work and go_end_work: the slow path has begun */
+    uint64_t offset[HWP_MAX_EVENTS]; /* from the thread's values to the goroutine's */
+    uint64_t blocks;                 /* the thread's, as far as the goroutine has them */
+    uint32_t partial_readings;       /* likewise */
+    struct goroutine *left;          /* the last to leave, while `offset` is still its own */
 };
 
 /* NULL if the m has not been in the probe. */
@@ -65,4 +57,3 @@ static inline bool worker_stack_has(const struct worker *worker, uintptr_t sp)
 {
     return (uintptr_t)worker - sp <= WORKER_STACK_BYTES;
 }
-#endif

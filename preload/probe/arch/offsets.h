@@ -60,6 +60,7 @@
 #define PATH_THUNK 40
 #define PATH_REACH 48
 #define PATH_NODE_REF 56
+#define PATH_NODE_FLAGS 60
 #define PATH_BYTES 64
 #define PATH_HASH 0x61c88647
 #define PATH_HASH_SHIFT 20
@@ -70,6 +71,7 @@
 #define NODE_CALLS 0
 #define NODE_START_TIME 8
 #define NODE_ON_CPU_TIME 16
+#define NODE_INNER_OPEN 48
 #define NODE_TOTAL 80
 #define NODE_START 88
 #define NODE_EVENT_BYTES 16

@@ -1,9 +1,52 @@
 #include "preload/go/points.h"
 
+#include "preload/go/arch/x86_64/offsets.h"
 #include "preload/go/go.h"
 #include "preload/go/hooks.h"
 
 #include <string.h>
+
+#define AT(name, type, member) _Static_assert((name) == offsetof(struct type, member), #name)
+
+_Static_assert(G_STACK_HI == GO_G_STACK_HI, "G_STACK_HI");
+_Static_assert(G_M == GO_G_M, "G_M");
+_Static_assert(TAG_EXIT == GO_TARGET_EXIT, "TAG_EXIT");
+_Static_assert(TAG_HOOK == GO_TARGET_HOOK, "TAG_HOOK");
+_Static_assert(TAG_STEPPED_EXIT == GO_TARGET_STEPPED_EXIT, "TAG_STEPPED_EXIT");
+_Static_assert(NODE_IS_RECURSIVE == HWP_NODE_RECURSIVE, "NODE_IS_RECURSIVE");
+AT(WORKER_M, worker, m);
+AT(WORKER_NEXT, worker, next);
+AT(WORKER_SP, worker, sp);
+AT(WORKER_REGISTERS, worker, registers);
+AT(WORKER_G, worker, g);
+AT(WORKER_GOROUTINE, worker, goroutine);
+AT(WORKER_THREAD, worker, thread);
+AT(WORKER_SLOW_PATHS, worker, slow_paths);
+AT(WORKER_THREAD_SLOW_PATHS, worker, thread_slow_paths);
+AT(WORKER_INNER_TICKS, worker, inner_ticks);
+AT(WORKER_OUTER_TICKS, worker, outer_ticks);
+AT(WORKER_THREAD_POINTER, worker, thread_pointer);
+AT(WORKER_FAST_THREAD, worker, fast_thread);
+AT(WORKER_CLOCK_ORIGIN, worker, clock.origin);
+AT(WORKER_OWES_PREEMPTION, worker, owes_preemption);
+AT(WORKER_OFFSET, worker, offset);
+AT(GOROUTINE_WORKER, goroutine, worker);
+AT(GOROUTINE_TOP, goroutine, top);
+AT(GOROUTINE_CALLS, goroutine, calls);
+AT(GOROUTINE_CALLS_BYTES, goroutine, calls_bytes);
+AT(GOROUTINE_POSITION, goroutine, position);
+AT(GOROUTINE_VALUE, goroutine, value);
+AT(CALL_NODE, go_call, node);
+AT(CALL_FUNCTION, go_call, function);
+AT(CALL_THREAD, go_call, thread);
+AT(CALL_START_TICKS, go_call, start_ticks);
+AT(CALL_DEPTH, go_call, depth);
+AT(CALL_NODE_REF, go_call, node_ref);
+AT(CALL_OUTERMOST, go_call, outermost);
+AT(CALL_FLAGS, go_call, flags);
+AT(CALL_START, go_call, start);
+AT(STATE_CALL_BYTES, go_state, call_bytes);
+AT(STATE_HAS_ASSEMBLY_PATH, go_state, has_assembly_path);
 
 arch_stub arch_go_signal;
 

@@ -4,10 +4,8 @@
  * if it is left zero. From arch_go_point to arch_go_point_end r12 and rbp never change, and
  * signals.c relies on that. To an unwinder, the stub returns to r12. */
 #include "preload/arch/x86_64/function.inc"
-#include "preload/go/worker.h"
+#include "preload/go/arch/x86_64/offsets.h"
 
-#define G_M 48
-#define SAVED(index) WORKER_REGISTERS + 8 * index
 #define SPARE_STACKS 16
 #define SPARE_STACK_SHIFT 14
 #define DWARF_RSP 7
@@ -19,22 +17,29 @@
     .cfi_escape 0x0f, 3, 0x70 + \register, \offset, 0x06
 .endm
 
-/* In the order of struct go_registers. */
-.macro EACH_ARGUMENT step
+/* Each register's place in struct go_registers. */
     .set index, 0
-    .irp register, rax, rbx, rcx, rdi, rsi, r8, r9, r10, r11, rdx
-    \step \register
+    .irp register, rax, rbx, rcx, rdi, rsi, r8, r9, r10, r11, rdx, rbp, r14, r12
+    .set .Lsaved_\register, WORKER_REGISTERS + 8 * index
     .set index, index + 1
+    .endr
+
+.macro SAVE registers:vararg
+    .irp register, \registers
+    mov %\register, .Lsaved_\register(%r13)
     .endr
 .endm
 
-.macro SAVE register
-    mov %\register, SAVED(index)(%r13)
+.macro RESTORE registers:vararg
+    .irp register, \registers
+    mov .Lsaved_\register(%r13), %\register
+    .endr
 .endm
 
-.macro RESTORE register
-    mov SAVED(index)(%r13), %\register
-.endm
+/* Those that the fast path uses. */
+#define SCRATCH rax, rcx, rdx, rsi, rdi, r8
+
+#include "preload/go/arch/x86_64/fast_path.inc"
 
     .text
 
@@ -60,17 +65,18 @@ FUNCTION arch_go_point
     cmpq $0, WORKER_SP(%r13)
     jne .Lno_worker /* a signal handler has interrupted the probe */
     mov %rsp, WORKER_SP(%r13)
+    SAVE SCRATCH
+    movq %xmm15, %r15
+    FAST_PATH .Lin_c
+.Lin_c:
+    SAVE rbx, r9, r10, r11, rbp, r14, r12
     mov %r13, %rsp
     CFA_AT DWARF_RSP, WORKER_SP
-    EACH_ARGUMENT SAVE
-    mov %rbp, SAVED(10)(%r13)
-    mov %r14, SAVED(11)(%r13)
-    mov %r12, SAVED(12)(%r13)
     mov %r13, %rdi
     movq %xmm15, %rsi
     xorps %xmm15, %xmm15
     call go_dispatch
-    EACH_ARGUMENT RESTORE
+    RESTORE SCRATCH, r9, r10, r11
     mov WORKER_SP(%r13), %rsp
     .cfi_def_cfa %rsp, 0
     movq $0, WORKER_SP(%r13)
@@ -157,6 +163,11 @@ FUNCTION arch_go_call_dummy
     .endr
     ret
 END arch_go_call_dummy
+
+    .section .rodata
+    .p2align 3
+zero:
+    .quad 0
 
     .section .data.rel.ro, "aw"
     .p2align 3

@@ -1,0 +1,50 @@
+/* offsets: structure offsets and constants for the assembly. points.c asserts each of them. */
+#pragma once
+
+#define WORKER_BUCKETS 1024
+#define WORKER_HASH 0x61c88647
+#define WORKER_HASH_SHIFT 24
+
+#define G_STACK_HI 8
+#define G_M 48
+#define TAG_EXIT 1
+#define TAG_HOOK 2
+#define TAG_STEPPED_EXIT 3
+#define NODE_IS_RECURSIVE 1
+
+#define WORKER_M 0
+#define WORKER_NEXT 8
+#define WORKER_SP 16
+#define WORKER_REGISTERS 24
+#define WORKER_G 128
+#define WORKER_GOROUTINE 136
+#define WORKER_THREAD 144
+#define WORKER_SLOW_PATHS 152
+#define WORKER_THREAD_SLOW_PATHS 160
+#define WORKER_INNER_TICKS 168
+#define WORKER_OUTER_TICKS 176
+#define WORKER_THREAD_POINTER 184
+#define WORKER_FAST_THREAD 192
+#define WORKER_CLOCK_ORIGIN 208
+#define WORKER_OWES_PREEMPTION 224
+#define WORKER_OFFSET 232
+
+#define GOROUTINE_WORKER 16
+#define GOROUTINE_TOP 24
+#define GOROUTINE_CALLS 32
+#define GOROUTINE_CALLS_BYTES 40
+#define GOROUTINE_POSITION 48
+#define GOROUTINE_VALUE 88
+
+#define CALL_NODE 0
+#define CALL_FUNCTION 8
+#define CALL_THREAD 16
+#define CALL_START_TICKS 24
+#define CALL_DEPTH 32
+#define CALL_NODE_REF 36
+#define CALL_OUTERMOST 40
+#define CALL_FLAGS 44
+#define CALL_START 56
+
+#define STATE_CALL_BYTES 0
+#define STATE_HAS_ASSEMBLY_PATH 5
