@@ -1,6 +1,7 @@
 /* merge: builds a profile from snapshots: its processes, then each thread in turn. */
 #include "analyzer/profile/merge.h"
 
+#include "analyzer/profile/goroutines.h"
 #include "analyzer/profile/heap.h"
 #include "analyzer/profile/sample_merge.h"
 #include "common/control/window.h"
@@ -102,12 +103,13 @@ bool merge_thread_is_wanted(const char *items, const struct profile_thread *thre
 static void add_thread(struct profile *profile, const struct first_call *first, size_t thread_count)
 {
     struct profile_store *store = profile->store;
+    bool is_goroutines = goroutines_is_sum(first->input->goroutines, first->thread);
     struct profile_thread *thread = arena_alloc(&store->arena, 1, sizeof *thread);
     *thread = (struct profile_thread){
         .index = profile->thread_count,
         .process = first->input->process,
         .tid = first->thread->tid,
-        .lives = first->thread->lives,
+        .lives = is_goroutines ? 1 : first->thread->lives,
         .name = first->thread->name,
         .ended = first->thread->ended,
     };
@@ -120,7 +122,9 @@ static void add_thread(struct profile *profile, const struct first_call *first, 
     struct thread_merge merge = {profile, first->input, first->thread, thread, nodes};
     costs_merge(&merge);
     single_calls_merge(&merge);
-    for (size_t i = 0; i < first->thread->node_count; i++)
+    if (is_goroutines)
+        goroutines_place(&merge);
+    for (size_t i = 0; !is_goroutines && i < first->thread->node_count; i++)
         if (nodes[i])
             ARRAY_PUSH(first->input->nodes, first->input->node_count,
                        (struct placed_node){first->thread->nodes[i].ref, thread, nodes[i]});
@@ -132,8 +136,10 @@ static void add_threads(struct profile *profile)
     size_t count = 0;
     for (size_t p = 0; p < profile->process_count; p++) {
         struct input *input = &profile->store->inputs[p];
-        for (size_t t = 0; t < input->snapshot->thread_count; t++) {
-            const struct snapshot_thread *thread = &input->snapshot->threads[t];
+        const struct goroutines *split = input->goroutines = goroutines_split(input->snapshot);
+        const struct snapshot_thread *threads = split ? split->threads : input->snapshot->threads;
+        for (size_t t = 0; t < (split ? split->thread_count : input->snapshot->thread_count); t++) {
+            const struct snapshot_thread *thread = &threads[t];
             ARRAY_PUSH(
                 order, count,
                 (struct first_call){input_instant(input, thread->first_ticks), input, thread});
@@ -251,6 +257,7 @@ void profile_free(struct profile *profile)
     for (size_t i = 0; i < profile->process_count; i++) {
         snapshot_release(profile->store->inputs[i].snapshot);
         free(profile->store->inputs[i].nodes);
+        goroutines_free(profile->store->inputs[i].goroutines);
     }
     for (size_t i = 0; i < profile->store->for_notes_count; i++)
         snapshot_release(profile->store->for_notes[i]);

@@ -1,4 +1,5 @@
-analyzer_sources += files('build_tools.c', 'catalog.c', 'costs.c', 'distribution.c', 'heap.c', 'heap_names.c',
+analyzer_sources += files('build_tools.c', 'catalog.c', 'costs.c', 'distribution.c',
+  'goroutines.c', 'heap.c', 'heap_names.c',
   'load.c', 'measured_time.c',
   'merge.c', 'notes.c', 'optimised.c', 'query.c', 'recorded_selectors.c', 'records.c', 'rows.c',
   'sample_idle.c', 'sample_merge.c', 'sample_sums.c', 'sampled_frames.c',

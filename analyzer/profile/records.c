@@ -115,6 +115,7 @@ static bool translate(struct records *records, const struct ring_record *record,
     call->thread = placed->thread;
     call->node = placed->node;
     call->stack = NULL;
+    call->goroutine = placed->node->function->is_go ? records->cursor.goroutine : 0;
     call->is_poll = record->is_poll;
     if (call->is_poll)
         return true;

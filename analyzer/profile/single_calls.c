@@ -66,7 +66,7 @@ static void add_open_calls(const struct thread_merge *merge)
         starts[i] = node->parent != SNAPSHOT_NONE
                         ? starts[node->parent]
                         : MAX(from->first_ticks, input->snapshot->from_ticks);
-        if (!node->open || !merge->nodes[i] || node->flags & SNAPSHOT_NODE_ASYNC)
+        if (!node->open || !merge->nodes[i] || node->flags & (SNAPSHOT_NODE_ASYNC | HWP_NODE_GO))
             continue;
         uint64_t values[HWP_MAX_EVENTS] = {0};
         for (size_t e = 0; e < input->snapshot->header.event_count; e++)

@@ -27,6 +27,7 @@ struct input {
     struct profile_function **functions; /* by snapshot_function.index, as they are needed */
     struct placed_node *nodes;           /* by ref, once the profile is built */
     size_t node_count;
+    struct goroutines *goroutines; /* NULL unless it has calls of Go functions */
 };
 
 /* When a profile's files began to be read. A window needs this because a folder may hold no running

@@ -265,8 +265,10 @@ void adder_add(struct adder *adder, const struct snapshot *from, enum addition a
         modules[i] = add_module(adder, from->modules[i]);
     for (size_t i = 0; i < from->function_count; i++)
         functions[i] = add_function(adder, from->functions[i]);
-    for (size_t i = 0; i < from->thread_count; i++)
-        adder_add_thread(adder, &from->threads[i]);
+    for (size_t i = 0; i < from->thread_count; i++) {
+        AUTO_FREE uint32_t *nodes = memory_calloc(from->threads[i].node_count, sizeof *nodes);
+        adder_add_thread(adder, &from->threads[i], nodes);
+    }
     snapshot_heap_add(adder);
     if (!adder_adds_figures(adder))
         return;

@@ -35,9 +35,12 @@ void adder_add(struct adder *adder, const struct snapshot *from, enum addition a
 
 struct snapshot *adder_finish(struct adder *adder);
 
+/* Adds one thread of adder->from. `nodes` gets the index in the sum's thread of each of its nodes.
+ */
+void adder_add_thread(struct adder *adder, const struct snapshot_thread *from, uint32_t *nodes);
+
 /* ---- Between the two files ---- */
 
-void adder_add_thread(struct adder *adder, const struct snapshot_thread *from);
 void adder_finish_thread(struct adder *adder, struct snapshot_thread *thread);
 
 enum adder_kind {

@@ -239,10 +239,9 @@ static void add_lives(const struct addend *in)
             to->read_ticks = MAX(to->read_ticks, age);
 }
 
-void adder_add_thread(struct adder *adder, const struct snapshot_thread *from)
+void adder_add_thread(struct adder *adder, const struct snapshot_thread *from, uint32_t *nodes)
 {
     AUTO_FREE uint32_t *stats = memory_calloc(from->stats_count, sizeof *stats);
-    AUTO_FREE uint32_t *nodes = memory_calloc(from->node_count, sizeof *nodes);
     AUTO_FREE uint32_t *stacks = memory_calloc(from->stack_count, sizeof *stacks);
     uint32_t index = find_thread(adder, from);
     const struct addend in = {adder, from,   &adder->sum->threads[index],   index, stats,

@@ -124,6 +124,7 @@ bool ring_load(struct ring_cursor *cursor, int fd, const struct ring_chunk *chun
         return false;
     cursor->offset = chunk->offset;
     cursor->ticks = cursor->chunk.base_ticks;
+    cursor->goroutine = 0;
     if (sequence == chunk->sequence)
         cursor->end = chunk->bytes;
     return true;
@@ -182,6 +183,10 @@ static bool take_body(struct ring_cursor *cursor, unsigned kind, struct record_b
     record->wait_ticks = record->elapsed_ticks = 0;
     if (record->is_poll)
         return record_take_number(&in, &record->end_ticks);
+    if (kind == HWP_RECORD_GOROUTINE) {
+        cursor->goroutine = take_fixed(&in, 8);
+        return in.start <= in.end;
+    }
     if (kind == HWP_RECORD_CLOCK)
         cursor->ticks = take_fixed(&in, 8);
     else
@@ -200,14 +205,14 @@ int ring_next(struct ring_cursor *cursor, struct ring_record *record)
     while (cursor->position < cursor->end) {
         struct record_body in = {data + cursor->position, data + cursor->end};
         uint32_t word = (uint32_t)take_fixed(&in, 4), kind = word & HWP_RECORD_KIND_MASK;
-        bool is_known = kind <= HWP_RECORD_POLL;
+        bool is_known = kind <= HWP_RECORD_GOROUTINE;
         if (in.start > in.end ||
             !decoder_for(cursor->header->version)->find_record_body(cursor->header, kind, &in) ||
             (is_known && !take_body(cursor, kind, in, record)))
             return -1;
         cursor->position = (size_t)(in.end - data);
         record->node = word - kind;
-        if (is_known && kind != HWP_RECORD_CLOCK)
+        if (is_known && kind != HWP_RECORD_CLOCK && kind != HWP_RECORD_GOROUTINE)
             return 1;
     }
     return 0;

@@ -28,6 +28,7 @@ struct ring_cursor {
     uint64_t offset;
     size_t position, end;
     uint64_t ticks;
+    uint64_t goroutine; /* that made the latest call, if that was of a Go function */
 };
 
 /* A call, in the file's terms. */

@@ -10,9 +10,9 @@
  * stack.
  *
  * The set's origins cover all of a trampoline, its holes too, and the islands. Each moved
- * instruction has one origin in PATCH_STATE_RELOCATED, which precedes any point there. Only in that
- * state may a goroutine be preempted: it is shown to Go at the original address, and is led back as
- * it resumes. So is one that was preempted before the patch. Every loop passes such a place. */
+ * instruction has one origin in PATCH_STATE_RELOCATED, which precedes any point there. A goroutine
+ * that was preempted at an original address resumes at that origin; see preload/go/signals.h. Every
+ * loop passes such a place. */
 #pragma once
 #include <stdint.h>
 

@@ -549,6 +549,8 @@ enum hwp_record_kind {
     /* No call. A poll has ended, and the records of its callees precede this. LEB128: the ticks at
      * which its instance began. The instance's own record ends with the ticks that it waited. */
     HWP_RECORD_POLL,
+    /* No call and no node: id:64 of the goroutine that made the chunk's further calls of Go. */
+    HWP_RECORD_GOROUTINE,
     HWP_RECORD_KIND_MASK = HWP_RECORD_KINDS - 1,
 };
 

@@ -110,12 +110,6 @@ static void count_only(struct thread *thread, struct site *site, const char *rea
         site_count_unattributed(thread->recording, site);
 }
 
-/* The scheduler's g0 and the signal handler's g have the id 0. */
-static bool is_goroutine(uintptr_t g)
-{
-    return *(const uint64_t *)(g + go_state.layout.goid_offset) != 0;
-}
-
 /* Many goroutines of a thread may have a call open, so the budget takes each call to end at once.
  * Returns its weight, or 0 if it is only to be counted. */
 static uint32_t weigh(struct worker *worker, struct function_state *function)
@@ -192,7 +186,7 @@ __attribute__((noinline)) static void enter_slowly(struct worker *worker, struct
         return;
     }
     uintptr_t g = worker->registers.g;
-    const char *refusal = site->entry_only ?: is_goroutine(g) ? NULL : NO_GOROUTINE;
+    const char *refusal = site->entry_only ?: go_id_of(g) ? NULL : NO_GOROUTINE;
     struct goroutine *goroutine = refusal ? NULL : record_of(worker, true);
     if (!goroutine) {
         /* A reset that the thread has yet to apply would erase the count. */

@@ -131,6 +131,7 @@ void figures_arrive(struct worker *worker, struct thread *thread, struct gorouti
             add_time_away(thread->events, goroutine, position_at(clock, stored->raw[0]));
     }
     follow(worker, goroutine);
+    ring_name_goroutine(&thread->ring, go_id_of(goroutine->g));
     worker->thread = thread;
     worker->thread_pointer = thread_pointer();
     worker->fast_thread = &tls.fast_thread;

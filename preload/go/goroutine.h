@@ -101,6 +101,12 @@ static inline bool goroutine_has_calls(const struct goroutine *goroutine)
     return goroutine->top != goroutine->calls;
 }
 
+/* The scheduler's g0 and the signal handler's g have the id 0. */
+static inline uint64_t go_id_of(uintptr_t g)
+{
+    return *(const uint64_t *)(g + go_state.layout.goid_offset);
+}
+
 /* How far `sp` lies below the top of a g's stack. */
 static inline uint32_t go_depth_of(uintptr_t g, uintptr_t sp)
 {

@@ -93,6 +93,7 @@ static void end(struct worker *worker)
         unwind(worker, goroutine, 0);
     goroutine->top = goroutine->calls; /* even if this thread cannot record them */
     goroutine->task = 0;
+    goroutine->worker = NULL; /* the next goroutine of this g has another id */
     goroutine_trim(goroutine);
 }
 

@@ -11,6 +11,7 @@ enum {
     HEAD_MAX = 4 + 2, /* the node and kind, and a length */
     RECORD_MAX = HEAD_MAX + 4 + 10 * (HWP_MAX_EVENTS + 3),
     CLOCK_BYTES = 12,
+    GOROUTINE_BYTES = 12,
     CLOCK_TICKS = 1 << 29,
     RETRY_INTERVAL_MAX = 1024, /* chunks */
     TAKEN = 1,                 /* in a slot, beside its chunk's hwp_ref */
@@ -21,6 +22,7 @@ void ring_describe_records(const struct event_set *events, uint16_t record_bytes
     record_bytes[HWP_RECORD_ON_CPU] = RING_ON_CPU_BYTES;
     record_bytes[HWP_RECORD_COUNTED] = (uint16_t)(RING_COUNTED_BYTES + 4 * events->per_call_count);
     record_bytes[HWP_RECORD_CLOCK] = CLOCK_BYTES;
+    record_bytes[HWP_RECORD_GOROUTINE] = GOROUTINE_BYTES;
     record_bytes[HWP_RECORD_FULL] = record_bytes[HWP_RECORD_MARKED] =
         record_bytes[HWP_RECORD_PREEMPTED] = record_bytes[HWP_RECORD_POLL] = HWP_RECORD_HAS_LENGTH;
 }
@@ -101,6 +103,38 @@ void ring_close(struct ring_writer *ring)
                          recording_ref(ring->recording, chunk), __ATOMIC_RELEASE);
 }
 
+static bool append(struct hwp_chunk *chunk, const uint8_t *record, size_t size, uint32_t calls)
+{
+    uint32_t fill = ring_fill(chunk);
+    if ((uint16_t)fill + size > sizeof chunk->data)
+        return false;
+    memcpy(chunk->data + (uint16_t)fill, record, size);
+    __atomic_store_n(&chunk->fill, fill + calls + (uint32_t)size, __ATOMIC_RELEASE);
+    return true;
+}
+
+/* A chunk that has no room for this has none for a call either. */
+static void append_goroutine(struct ring_writer *ring)
+{
+    uint8_t record[GOROUTINE_BYTES] = {HWP_RECORD_GOROUTINE};
+    memcpy(record + 4, &ring->goroutine, sizeof ring->goroutine);
+    ring->goroutine_fill =
+        append(ring->chunk, record, sizeof record, 0) ? ring_fill(ring->chunk) : 0;
+}
+
+/* A record that nothing follows yet is reused, so goroutines that end no call take no room. */
+void ring_name_goroutine(struct ring_writer *ring, uint64_t id)
+{
+    uint32_t fill = ring->goroutine_fill;
+    if (id == ring->goroutine)
+        return;
+    ring->goroutine = id;
+    if (fill && fill == ring_fill(ring->chunk))
+        memcpy(ring->chunk->data + (uint16_t)fill - sizeof id, &id, sizeof id);
+    else
+        append_goroutine(ring);
+}
+
 static void next_chunk(struct ring_writer *ring, uint64_t now)
 {
     ring_close(ring);
@@ -120,16 +154,8 @@ static void next_chunk(struct ring_writer *ring, uint64_t now)
     uint64_t sequence = __atomic_add_fetch(&ring->recording->ring.sequence, 1, __ATOMIC_RELAXED);
     __atomic_store_n(&chunk->sequence, sequence, __ATOMIC_RELEASE);
     ring->chunk = chunk;
-}
-
-static bool append(struct hwp_chunk *chunk, const uint8_t *record, size_t size, uint32_t calls)
-{
-    uint32_t fill = ring_fill(chunk);
-    if ((uint16_t)fill + size > sizeof chunk->data)
-        return false;
-    memcpy(chunk->data + (uint16_t)fill, record, size);
-    __atomic_store_n(&chunk->fill, fill + calls + (uint32_t)size, __ATOMIC_RELEASE);
-    return true;
+    if (ring->goroutine)
+        append_goroutine(ring);
 }
 
 void ring_keep_time(struct ring_writer *ring, uint64_t now)

@@ -20,6 +20,8 @@ struct ring_writer {
     uint64_t clock_ticks; /* the last record ended no earlier */
     struct recording *recording;
     const struct event_set *events;
+    uint64_t goroutine;      /* that the latest HWP_RECORD_GOROUTINE names, or 0 */
+    uint32_t goroutine_fill; /* the chunk's `fill` after that record */
 };
 
 /* Fills in a header's `record_bytes`. */
@@ -36,6 +38,9 @@ void ring_close(struct ring_writer *ring);
 
 /* Lets records follow for the next 2^30 ticks. */
 void ring_keep_time(struct ring_writer *ring, uint64_t now);
+
+/* The calls of Go functions that follow are this goroutine's. */
+void ring_name_goroutine(struct ring_writer *ring, uint64_t id);
 
 void ring_add(struct ring_writer *ring, const struct call *call);
 

@@ -56,6 +56,7 @@ struct kept_call calls_view(const struct profile_call *call)
 {
     return (struct kept_call){.thread = call->thread,
                               .node = call->node,
+                              .goroutine = call->goroutine,
                               .start_ns = call->start_ns,
                               .end_ns = call->end_ns,
                               .counted = call->counted,
@@ -88,6 +89,8 @@ static int in_drawing_order(const void *left, const void *right)
     const struct kept_call *b = *(const struct kept_call *const *)right;
     if (a->thread != b->thread)
         return ORDER(a->thread->index, b->thread->index);
+    if (a->goroutine != b->goroutine)
+        return ORDER(a->goroutine, b->goroutine);
     if (a->start_ns != b->start_ns)
         return ORDER(a->start_ns, b->start_ns);
     if (a->end_ns != b->end_ns)
@@ -133,7 +136,7 @@ static void cut_crossing_calls(const struct calls *calls)
     size_t depth = 0;
     for (size_t i = 0; i < calls->count; i++) {
         struct kept_call *call = calls->items[i];
-        while (depth && (around[depth - 1]->thread != call->thread ||
+        while (depth && (!calls_share_track(around[depth - 1], call) ||
                          around[depth - 1]->end_ns <= call->start_ns))
             depth--;
         if (call->open)

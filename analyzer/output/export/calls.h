@@ -6,6 +6,7 @@
 struct kept_call {
     const struct profile_thread *thread;
     const struct profile_node *node;
+    uint64_t goroutine; /* as in profile_call */
     uint64_t start_ns, end_ns;
     uint32_t counted; /* mask */
     bool unwound, open;
@@ -13,8 +14,14 @@ struct kept_call {
     const uint64_t *values; /* by event */
 };
 
+/* A track is a thread, or one goroutine. */
+static inline bool calls_share_track(const struct kept_call *a, const struct kept_call *b)
+{
+    return a->thread == b->thread && a->goroutine == b->goroutine;
+}
+
 struct calls {
-    struct kept_call **items; /* by thread, then by start; a caller before its callee */
+    struct kept_call **items; /* by track, then by start; a caller before its callee */
     size_t count;
     uint64_t found;    /* in the range, kept or not */
     uint64_t least_ns; /* when some were left out, none of those was longer than this */

@@ -97,22 +97,26 @@ static uint64_t distinct_pid(const struct profile *profile, const struct profile
     return process->pid ?: PID_LIMIT + process->index;
 }
 
-static void begin_thread(struct writer *writer, const struct profile_thread *thread)
+/* A goroutine's track gets an id past every real thread's. */
+static void begin_track(struct writer *writer, const struct profile_thread *thread,
+                        uint64_t goroutine)
 {
     const struct profile_process *process = thread->process;
     uint64_t *pid = &writer->pids[process->index];
     bool is_first = *pid == 0;
     if (is_first)
         *pid = distinct_pid(writer->profile, process);
-    snprintf(writer->ids, sizeof writer->ids, ",\"pid\":%" PRIu64 ",\"tid\":%" PRIu32, *pid,
-             thread->tid);
+    snprintf(writer->ids, sizeof writer->ids, ",\"pid\":%" PRIu64 ",\"tid\":%" PRIu64, *pid,
+             goroutine ? PID_LIMIT + goroutine : thread->tid);
     if (is_first) {
         AUTO_FREE char *program = text_utf8(text_basename(process->program));
         AUTO_FREE char *name = profile_name_process(process);
         AUTO_FREE char *moved = text_utf8(name);
         write_name(writer, "\"process_name\"", *pid == process->pid ? program : moved);
     }
-    write_name(writer, "\"thread_name\"", thread->name);
+    AUTO_FREE char *of_goroutine =
+        goroutine ? memory_asprintf("goroutine %" PRIu64, goroutine) : NULL;
+    write_name(writer, "\"thread_name\"", of_goroutine ?: thread->name);
 }
 
 /* Perfetto shows and queries each member. The Firefox Profiler shows only "detail". */
@@ -160,8 +164,8 @@ static void write_calls(struct writer *writer, const struct calls *calls)
 {
     struct progress progress = {.label = "writing the trace"};
     for (size_t i = 0; i < calls->count && !ferror_unlocked(writer->out); i++) {
-        if (i == 0 || calls->items[i]->thread != calls->items[i - 1]->thread)
-            begin_thread(writer, calls->items[i]->thread);
+        if (i == 0 || !calls_share_track(calls->items[i], calls->items[i - 1]))
+            begin_track(writer, calls->items[i]->thread, calls->items[i]->goroutine);
         write_call(writer, calls->items[i]);
         if (i % PROGRESS_STEP == 0)
             progress_update(&progress, i, calls->count);
