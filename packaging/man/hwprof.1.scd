@@ -49,6 +49,12 @@ start later and those that have ended. *--no-children* and *--program* narrow it
 
 # EXAMPLES
 
+See where a program spends its time, on and off the CPU:
+
+```
+hwprof record -- ./app
+```
+
 Measure one function, and print the report:
 
 ```

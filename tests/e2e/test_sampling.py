@@ -237,6 +237,25 @@ def test_calls_and_samples_share_one_recording(recorder, flags):
     assert total(samples, "small") > 0
 
 
+def test_a_window_takes_samples_only_when_asked(recorder):
+    library = support.preload("long_wait", {"HWPROF_OUTPUT": f"{support.scratch_directory()}/"})
+    with running(*library, habits(), "pool", 0, 10**6) as target:
+        target.stdout.readline()
+        _, samples = recorder.run("-p", target.pid, "--sample", 999, "--", "sleep", 0.3)
+        assert total(samples, "long_wait", "off_cpu_ns") > 0
+        assert support.function(support.report(recorder.folder), "long_wait")["calls"] > 0
+        plain = recorder_for(recorder.method)
+        support.run(plain.command("-p", target.pid, "-d", "100ms"), check=True)
+        assert "samples" not in support.report(plain.folder)
+
+
+@pytest.mark.slow
+def test_ptrace_gives_system_calls_no_more_than_the_system_time():
+    truth, samples = recorder_for("ptrace").run(habits(), "chatter", 200000)
+    in_calls = total(samples, "read") + total(samples, "write")
+    assert 0 < in_calls / all_cpu(samples) < truth["system"] / truth["cpu"] + 0.15
+
+
 def test_a_function_that_is_inlined_everywhere_turns_sampling_on(tmp_path):
     for name in "inlined", "large":
         support.hwprof("record", "-o", tmp_path / name, "-f", name, shares(), 5, check=True)

@@ -15,6 +15,7 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/times.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -130,6 +131,28 @@ static void in_kernel(void)
     for (uint64_t end = (uint64_t)amount * 1000000; read_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (int i = 0; i < 100; i++)
             sink += (uint64_t)read(zero, zeros, sizeof zeros);
+}
+
+/* Two processes wake each other, and compute for a moment in between. */
+static void chatter(void)
+{
+    int ends[2];
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    pid_t child = fork();
+    char byte = 0;
+    for (long i = 0; i < amount; i++) {
+        if (write(ends[!child], &byte, 1) != 1 || read(ends[!child], &byte, 1) != 1)
+            err(1, "the socket failed");
+        for (int step = 0; step < 1500; step++)
+            sink = sink * 3 + 1;
+    }
+    if (!child)
+        _exit(0);
+    await_children();
+    struct tms used;
+    times(&used);
+    printf("system %ld\n",
+           (used.tms_stime + used.tms_cstime) * (1000000000 / sysconf(_SC_CLK_TCK)));
 }
 
 static void *burn_briefly(void *unused)
@@ -275,7 +298,8 @@ int main(int argc, char **argv)
                   {"upheaval", upheaval},
                   {"daemonize", daemonize},
                   {"late_execs", late_execs},
-                  {"expect_root", expect_root}};
+                  {"expect_root", expect_root},
+                  {"chatter", chatter}};
     for (size_t i = 0; argc > 2 && i < sizeof habits / sizeof *habits; i++) {
         if (strcmp(argv[1], habits[i].name) != 0)
             continue;
