@@ -19,7 +19,7 @@
 enum {
     QUEUE_LENGTH = 256,
     MOST_STOPS = 128,        /* under way at once */
-    IDLE_CHECKS_A_TICK = 8,  /* threads that have not run lately take turns */
+    IDLE_CHECKS_A_TICK = 4,  /* threads that have not run lately take turns */
     BUSY_FOR_NS = 100000000, /* since it was last seen running */
     REFUSED_FOR_NS = 100000000,
     /* A thread that had to finish a transfer is left alone for this many times as long. */
@@ -269,15 +269,17 @@ static void check(struct tracer *tracer, struct candidate *candidate)
         return;
     struct task_times times;
     struct task_stat stat;
-    /* One that has not run since its last stop is where it was, and would never get on. */
-    bool has_run = task_read_times(candidate->id, &times) && times.turns != candidate->times.turns;
+    /* One that has not run since its last check is where it was. Stopped again, it would never
+     * get on. */
+    bool has_run = task_read_times(candidate->id, &times) &&
+                   times.turns != candidate->times.turns && times.turns != candidate->seen_turns;
     candidate->checked_ns = now_ns;
     if (!has_run || !task_read_stat(candidate->id, &stat) || stat.is_exiting)
         return;
     if (stat.state != 'R') {
         if (registers_lose_first_argument)
             task_read_wait(candidate->id, &candidate->wait);
-        if (times.turns != candidate->seen_turns)
+        if (candidate->seen_turns)
             candidate->busy_until_ns = now_ns + BUSY_FOR_NS;
         candidate->seen_turns = times.turns;
         return;
