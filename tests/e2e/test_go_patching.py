@@ -148,6 +148,16 @@ def test_patterns_leave_out_the_runtime_and_assembly(tmp_path):
     assert [skip["name"] for skip in report["skipped"]] == ["runtime.casgstatus"]
 
 
+@pytest.mark.parametrize("go", GOS[:2])
+def test_naming_every_function_of_the_runtime_does_no_harm(tmp_path, go):
+    program = go_support.build("go/shapes.go", go=go)
+    symbols = re.findall(r" [tT] (runtime\.[\w.(*)]+)$", support.run(["nm", program]).stdout, re.M)
+    (tmp_path / "names").write_text("\n".join(["main.*", *symbols]))
+    report = record(tmp_path, f"@{tmp_path / 'names'}", program)
+    assert support.function(report, "main.table")["calls"] == 120000
+    assert support.function(report, "runtime.gopanic")["calls"] == 120
+
+
 def test_a_function_that_is_inlined_everywhere_is_said_to_be():
     program = stripped(go_support.build("go/shapes.go"))
     reason = why_skipped(program, "main.alwaysInlined")

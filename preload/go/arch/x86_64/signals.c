@@ -134,8 +134,10 @@ void go_handle_signal(int signal, siginfo_t *info, ucontext_t *context, go_signa
 
     struct place real = place_of(context), end = end_of_point(worker, context);
     const struct patch_origin *origin = find_origin(end.pc ?: real.pc);
-    if (end.pc && signal == SIGURG)
-        worker->owes_preemption = true;
+    /* A measured function of Go's handler must not send the signal again, or that never ends. */
+    bool owes_preemption = worker && (worker->owes_preemption || (end.pc && signal == SIGURG));
+    if (worker)
+        worker->owes_preemption = false;
     if (!origin || (end.pc && (signal == SIGURG || is_raised_by_instruction(signal, info)))) {
         handler(signal, info, context);
     } else if (end.pc) {
@@ -145,6 +147,8 @@ void go_handle_signal(int signal, siginfo_t *info, ucontext_t *context, go_signa
     } else {
         handle_in_trampoline(signal, info, context, handler, origin->original);
     }
+    if (owes_preemption)
+        worker->owes_preemption = true;
 }
 
 void go_replay_preemption(struct worker *worker)
