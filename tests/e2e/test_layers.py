@@ -61,6 +61,7 @@ FREESTANDING = {
     "common/control/ticks.h",
     "common/control/unwind_rule.h",
     "common/control/window.h",
+    "common/patch/async_role.h",
     "common/patch/go_points.h",
     "common/patch/patch.h",
     "common/util/util.h",

@@ -11,8 +11,8 @@
 enum { MOST_STACKS = 100 };
 
 static const char *const cause_names[CAUSE_KINDS] = {
-    "off-cpu",     "go-runnable",  "go-blocked",   "go-syscall",    "go-gc-assist",
-    "page-faults", "instructions", "cache-misses", "branch-misses", "on-cpu",
+    "off-cpu",      "go-runnable",  "go-blocked",    "go-syscall", "go-gc-assist", "page-faults",
+    "instructions", "cache-misses", "branch-misses", "on-cpu",     "awaiting",
 };
 
 static json_t *means_json(const struct profile *profile, const double *means)

@@ -66,6 +66,8 @@ static void print_off_cpu(const struct explanation *it, const char *part)
         prose("- Off the CPU: %s is spent waiting, as in a sleep, for a lock or for I/O. A slow "
               "call has %s.",
               part, switches);
+    if (it->tail->function->is_async && split->cpu >= 0 && switches)
+        prose("  That is inside a poll, so it holds up every other task of its thread.");
 }
 
 static void print_go_state(enum cause_kind kind, const char *part)
@@ -99,6 +101,10 @@ static void print_cause(const struct explanation *it, const struct cause *cause)
         print_off_cpu(it, part);
     } else if (cause_is_of_go(cause->kind)) {
         print_go_state(cause->kind, part);
+    } else if (cause->kind == CAUSE_AWAITING) {
+        prose("- Awaiting: %s lies between polls, while the call waits for what it awaits or for "
+              "its turn on the executor. A slow call waits %s against %s.",
+              part, DURATION(it->split.slow_wait_ns), DURATION(it->split.typical_wait_ns));
     } else if (cause->kind != CAUSE_UNCOUNTED) {
         AUTO_FREE char *counts = against(it, cause->event);
         prose("- %s: a slow call has %s. About %s comes from that.", titles[cause->kind], counts,
@@ -256,6 +262,9 @@ static void print_blind_spots(const struct explanation *it)
     }
     if (it->tail->function->is_go) {
         print_go_blind_spots(it);
+    } else if (causes[CAUSE_AWAITING].reported && !it->origin.callee.function) {
+        putchar('\n');
+        prose("To see what the calls await, also measure the async functions that they call.");
     } else if (causes[CAUSE_OFF_CPU].reported && !it->origin.callee.function) {
         putchar('\n');
         prose("The counters cannot tell what the calls wait for. To see that, also measure what "

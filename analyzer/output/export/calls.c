@@ -139,7 +139,7 @@ static void cut_crossing_calls(const struct calls *calls)
         while (depth && (!calls_share_track(around[depth - 1], call) ||
                          around[depth - 1]->end_ns <= call->start_ns))
             depth--;
-        if (call->open)
+        if (call->open || call->node->function->is_async)
             continue;
         call->cut = depth && call->end_ns > around[depth - 1]->end_ns;
         if (call->cut)

@@ -22,6 +22,7 @@ struct writer {
     uint64_t *pids;                         /* by process index */
     const char *separator;                  /* before the next event */
     char ids[64];                           /* the present thread's "pid" and "tid" members */
+    uint64_t async_calls;
     struct arena arena;
 };
 
@@ -151,8 +152,28 @@ static void write_arguments(const struct writer *writer, const struct kept_call 
     put(writer, "\"}}");
 }
 
+/* Calls of an async function overlap, so each is a pair of async events with an id of its own. */
+static void write_async_call(struct writer *writer, const struct kept_call *call)
+{
+    writer->async_calls++;
+    for (int is_end = 0; is_end <= 1; is_end++) {
+        begin_event(writer, is_end ? "e" : "b", writer->names[call->node->function->index]);
+        put_microseconds(writer, ",\"ts\":", is_end ? call->end_ns : call->start_ns);
+        put(writer, ",\"id\":");
+        put_number(writer, writer->async_calls, 1);
+        if (is_end)
+            put(writer, "}");
+        else
+            write_arguments(writer, call);
+    }
+}
+
 static void write_call(struct writer *writer, const struct kept_call *call)
 {
+    if (call->node->function->is_async) {
+        write_async_call(writer, call);
+        return;
+    }
     begin_event(writer, call->open ? "B" : "X", writer->names[call->node->function->index]);
     put_microseconds(writer, ",\"ts\":", call->start_ns);
     if (!call->open)

@@ -61,6 +61,7 @@ static void find_events(const struct profile *profile, struct split *split)
         [CAUSE_CACHE_MISSES] = FIND_EVENT("cache-misses*", "llc-*-misses*", "l1-dcache-*-misses*"),
         [CAUSE_BRANCH_MISSES] = FIND_EVENT("branch-misses*", "branch-load-misses*"),
         [CAUSE_UNCOUNTED] = -1,
+        [CAUSE_AWAITING] = PROFILE_TIME,
     };
     for (enum cause_kind kind = 0; kind < CAUSE_KINDS; kind++)
         split->causes[kind] = (struct cause){.kind = kind, .event = events[kind]};
@@ -76,6 +77,14 @@ static double group_mean(const struct group *group, size_t event)
         }
     }
     return count ? sum / count : NAN;
+}
+
+static double mean_wait_ns(const struct group *group)
+{
+    double sum = 0;
+    for (size_t i = 0; i < group->count; i++)
+        sum += (double)group->calls[i]->wait_ns;
+    return sum / (double)group->count;
 }
 
 /* ---- One slow call ---- */
@@ -166,6 +175,9 @@ static double split_go_states(const struct suspect *call, double gap_ns, double 
 static void split_call(const struct suspect *call, double gap_ns, double parts[CAUSE_KINDS])
 {
     gap_ns = split_go_states(call, gap_ns, parts);
+    parts[CAUSE_AWAITING] =
+        fmin(fmax((double)call->tail_call->wait_ns - call->split->typical_wait_ns, 0), gap_ns);
+    gap_ns -= parts[CAUSE_AWAITING];
     parts[CAUSE_OFF_CPU] = off_cpu_ns(call, gap_ns);
     double on_cpu = gap_ns - parts[CAUSE_OFF_CPU], usual = 0;
     struct price prices[CAUSE_KINDS] = {0};
@@ -205,6 +217,7 @@ static bool stands_out(const struct suspect *call, const struct cause *cause, do
     bool manyfold = own_ns >= 6 * typical_ns && own_ns >= 1000;
     switch (cause->kind) {
     case CAUSE_OFF_CPU:
+    case CAUSE_AWAITING:
     case CAUSE_GO_RUNNABLE:
     case CAUSE_GO_BLOCKED:
     case CAUSE_GO_SYSCALL:
@@ -240,6 +253,8 @@ struct split causes_split(const struct profile *profile, const struct tail *tail
         split.typical[i] = group_mean(&tail->typical, i);
         split.slow[i] = group_mean(&tail->slow, i);
     }
+    split.typical_wait_ns = mean_wait_ns(&tail->typical);
+    split.slow_wait_ns = mean_wait_ns(&tail->slow);
     split.gap_ns = fmax(split.slow[PROFILE_TIME] - split.typical[PROFILE_TIME], 0);
     find_events(profile, &split);
     /* Under single-stepping the tracer's noise hides the gap in time, but the counts can still be

@@ -18,6 +18,7 @@ enum cause_kind {
     CAUSE_CACHE_MISSES,
     CAUSE_BRANCH_MISSES,
     CAUSE_UNCOUNTED, /* on the CPU, if CPU time was counted */
+    CAUSE_AWAITING,  /* between the polls of an async function */
     CAUSE_KINDS,
 };
 
@@ -37,6 +38,7 @@ struct cause {
 struct split {
     /* Means by event; NaN where a group has no figure. */
     double typical[PROFILE_MAX_EVENTS], slow[PROFILE_MAX_EVENTS];
+    double typical_wait_ns, slow_wait_ns; /* between polls */
     double gap_ns;
     int cpu, switches, cycles;        /* events, or -1 */
     struct cause causes[CAUSE_KINDS]; /* by kind */

@@ -19,6 +19,17 @@ struct waiting {
     struct waiting *callees, *next;
 };
 
+/* The callees in the earlier polls of one call of an async function. Those polls may have run on
+ * any thread, so their records may come after the call's own. */
+struct earlier_polls {
+    UT_hash_handle hh;
+    struct instance_key {
+        uint64_t process, function, start_ns;
+    } key;
+    struct callee_cost *callees;
+    uint32_t callee_count;
+};
+
 struct collector {
     const struct profile *profile;
     int cpu, switches;   /* events, or -1 */
@@ -26,6 +37,7 @@ struct collector {
     struct tail **tails; /* by function index; NULL for the others */
     uint64_t *floors;    /* by function index: no call of lower rank is among the slowest */
     struct waiting *waiting;
+    struct earlier_polls *polls;
     struct arena arena;
     gsl_rng *random;
 };
@@ -67,7 +79,7 @@ static uint64_t lost_to_preemption(const struct collector *collector,
     if (!has(call, collector->cpu) || !(call->preempted || stayed))
         return 0;
     return call->values[PROFILE_TIME] -
-           MIN(call->values[PROFILE_TIME], call->values[collector->cpu]);
+           MIN(call->values[PROFILE_TIME], call->values[collector->cpu] + call->wait_ns);
 }
 
 /* Without CPU time, nothing says how long a preempted call would have taken. */
@@ -107,6 +119,61 @@ static void note_callee(struct collector *collector, const struct profile_call *
     callee->cost.time_ns += own_ns;
 }
 
+static void add_cost(struct callee_cost **costs, uint32_t *count, struct callee_cost more)
+{
+    for (uint32_t i = 0; i < *count; i++)
+        if ((*costs)[i].function == more.function) {
+            (*costs)[i].calls += more.calls;
+            (*costs)[i].time_ns += more.time_ns;
+            return;
+        }
+    ARRAY_PUSH(*costs, *count, more);
+}
+
+static void forget_callees(struct waiting *own)
+{
+    for (; own && own->callees; own->callees = own->callees->next)
+        own->callees->cost.calls = own->callees->cost.time_ns = 0;
+}
+
+static struct earlier_polls *find_polls(const struct collector *collector, struct instance_key key)
+{
+    struct earlier_polls *polls;
+    HASH_FIND(hh, collector->polls, &key, sizeof key, polls);
+    return polls;
+}
+
+static void take_poll(struct collector *collector, const struct profile_call *poll)
+{
+    size_t function = poll->node->function->index;
+    struct waiting *own =
+        collector->tails[function] ? waiting_at(collector, poll->thread, poll->node) : NULL;
+    if (!own || !own->callees)
+        return;
+    struct instance_key key = {poll->thread->process->index, function, poll->start_ns};
+    struct earlier_polls *polls = find_polls(collector, key);
+    if (!polls) {
+        polls = arena_alloc(&collector->arena, 1, sizeof *polls);
+        polls->key = key;
+        HASH_ADD(hh, collector->polls, key, sizeof key, polls);
+    }
+    for (const struct waiting *callee = own->callees; callee; callee = callee->next)
+        add_cost(&polls->callees, &polls->callee_count, callee->cost);
+    forget_callees(own);
+}
+
+static void add_earlier_polls(const struct collector *collector, const struct group *group)
+{
+    for (size_t i = 0; i < group->count; i++) {
+        struct tail_call *call = group->calls[i];
+        const struct earlier_polls *polls = find_polls(
+            collector, (struct instance_key){call->thread->process->index,
+                                             call->node->function->index, call->start_ns});
+        for (uint32_t c = 0; polls && c < polls->callee_count; c++)
+            add_cost(&call->callees, &call->callee_count, polls->callees[c]);
+    }
+}
+
 /* ---- Samples ---- */
 
 static struct tail_call *tail_call_new(const struct profile *profile)
@@ -130,6 +197,8 @@ static struct tail_call *tail_call_of(const struct collector *collector,
     tail_call->node = call->node;
     tail_call->thread = call->thread;
     tail_call->counted = call->counted;
+    tail_call->start_ns = call->start_ns;
+    tail_call->wait_ns = call->wait_ns;
     tail_call->preempted = call->preempted;
     memcpy(tail_call->values, call->values, profile->event_count * sizeof(uint64_t));
     tail_call->values[PROFILE_TIME] = own_ns;
@@ -226,8 +295,15 @@ static void take_call(struct collector *collector, const struct profile_call *ca
     note_preemption(tail, call, lost_ns);
     if (is_usable(collector, call))
         offer(collector, tail, call, own_ns, own ? own->callees : NULL);
-    for (; own && own->callees; own->callees = own->callees->next)
-        own->callees->cost.calls = own->callees->cost.time_ns = 0;
+    forget_callees(own);
+}
+
+/* Only a record has an async call's waits. Elsewhere they stand for all its time off the CPU. */
+static uint64_t assumed_wait_ns(const struct collector *collector, const struct tail *tail,
+                                const uint64_t *values)
+{
+    uint64_t cpu_ns = collector->cpu < 0 ? UINT64_MAX : values[collector->cpu];
+    return tail->function->is_async ? values[PROFILE_TIME] - MIN(values[PROFILE_TIME], cpu_ns) : 0;
 }
 
 static void fill_from_totals(const struct collector *collector, struct tail *tail)
@@ -240,7 +316,8 @@ static void fill_from_totals(const struct collector *collector, struct tail *tai
     tail->from_totals = true;
     tail->preempted_calls = tail->preempted_ns = 0;
     for (size_t i = 0; i < function->slowest_count; i++) {
-        const struct profile_call *call = &function->slowest[i];
+        struct profile_call slow = function->slowest[i], *call = &slow;
+        slow.wait_ns = assumed_wait_ns(collector, tail, slow.values);
         uint64_t lost_ns = lost_to_preemption(collector, call);
         note_preemption(tail, call, lost_ns);
         if (is_usable(collector, call))
@@ -253,6 +330,7 @@ static void fill_from_totals(const struct collector *collector, struct tail *tai
         medians->counted |= (uint32_t)(metric->counted && metric->ended.calls) << i;
         medians->values[i] = distribution_percentile(&metric->ended, 50);
     }
+    medians->wait_ns = assumed_wait_ns(collector, tail, medians->values);
     ARRAY_PUSH(tail->typical.calls, tail->typical.count, medians);
 }
 
@@ -264,6 +342,10 @@ static void finish(const struct collector *collector, struct tail *tail)
     size_t quarter = tail->typical.count / 4;
     group_keep(&tail->slow, 0, enough ? one_percent(tail->calls) : 0);
     group_keep(&tail->typical, quarter, enough ? tail->typical.count - 2 * quarter : 0);
+    if (collector->polls && !tail->from_totals) {
+        add_earlier_polls(collector, &tail->slow);
+        add_earlier_polls(collector, &tail->typical);
+    }
 }
 
 int tails_collect(const struct profile *profile, struct tail *tails, size_t count,
@@ -282,14 +364,18 @@ int tails_collect(const struct profile *profile, struct tail *tails, size_t coun
         collector.tails[tails[i].function->index] = &tails[i];
 
     struct records *records = records_open(profile, 0, UINT64_MAX);
+    records_include_polls(records);
     struct profile_call call;
     int status;
     while ((status = records_next(records, &call, err)) > 0)
-        take_call(&collector, &call);
+        (call.is_poll ? take_poll : take_call)(&collector, &call);
     records_close(records);
     for (size_t i = 0; i < count; i++)
         finish(&collector, &tails[i]);
 
+    for (const struct earlier_polls *polls = collector.polls; polls; polls = polls->hh.next)
+        free(polls->callees);
+    HASH_CLEAR(hh, collector.polls);
     HASH_CLEAR(hh, collector.waiting);
     arena_free(&collector.arena);
     gsl_rng_free(collector.random);

@@ -24,10 +24,11 @@ struct tail_call {
     const struct profile_thread *thread;
     struct callee_cost *callees;
     uint32_t callee_count;
-    uint32_t counted;  /* mask */
-    bool preempted;    /* as in profile_call */
-    uint64_t rank;     /* the own time, or a count that stands in for it */
-    uint64_t values[]; /* by event; values[PROFILE_TIME] is the own time */
+    uint32_t counted;           /* mask */
+    bool preempted;             /* as in profile_call */
+    uint64_t start_ns, wait_ns; /* likewise */
+    uint64_t rank;              /* the own time, or a count that stands in for it */
+    uint64_t values[];          /* by event; values[PROFILE_TIME] is the own time */
 };
 
 struct group {
