@@ -8,6 +8,25 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
+static void set_build_id(struct elf_file *file, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        snprintf(file->build_id + 2 * i, 3, "%02x", bytes[i]);
+}
+
+/* Before Go 1.24, its linker writes only a note of its own, which ends in a hash of the file. */
+static void read_go_build_id(struct elf_file *file)
+{
+    enum { NAME_BYTES = 4, HASH_BYTES = 20 };
+    struct bytes note = elf_file_section_named(file, ".note.go.buildid").bytes;
+    Elf64_Nhdr header;
+    if (!bytes_element(note, 0, &header, sizeof header) || header.n_descsz < HASH_BYTES)
+        return;
+    struct bytes hash =
+        bytes_slice(note, sizeof header + NAME_BYTES + header.n_descsz - HASH_BYTES, HASH_BYTES);
+    set_build_id(file, hash.data, hash.size);
+}
+
 static void read_build_id(struct elf_file *file, uint64_t offset, uint64_t size, uint64_t alignment)
 {
     if (*file->build_id || !bytes_slice(file->whole, offset, size).size)
@@ -20,8 +39,7 @@ static void read_build_id(struct elf_file *file, uint64_t offset, uint64_t size,
         if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof ELF_NOTE_GNU ||
             memcmp(bytes + name, ELF_NOTE_GNU, sizeof ELF_NOTE_GNU) || note.n_descsz > BUILD_ID_MAX)
             continue;
-        for (size_t i = 0; i < note.n_descsz; i++)
-            snprintf(file->build_id + 2 * i, 3, "%02x", bytes[id + i]);
+        set_build_id(file, bytes + id, note.n_descsz);
     }
 }
 
@@ -36,6 +54,8 @@ static void find_build_id(struct elf_file *file)
         if (segment->p_type == PT_NOTE)
             read_build_id(file, segment->p_offset, segment->p_filesz, segment->p_align);
     }
+    if (!*file->build_id)
+        read_go_build_id(file);
 }
 
 static int read_headers(struct elf_file *file, struct error *err)

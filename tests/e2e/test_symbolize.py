@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import exports
+import go_support
 import support
 
 INLINED = ";main;serve;relay;hand_on;store "
@@ -60,3 +61,13 @@ def test_a_program_that_has_moved_is_found_in_the_debug_path(tmp_path):
 def test_a_program_without_a_build_id_is_not_trusted():
     done = stack(record(support.build("export/shop.c", "-Wl,--build-id=none")))
     assert "relay" not in done.stdout and "no build id" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_go_program_is_known_by_its_own_build_id():
+    program = go_support.build("unwind/measured.go", "-ldflags=-s -w")
+    recording = support.scratch_directory() / "run.hwp"
+    record = ["record", "-o", recording, "-f", "main.short", "--", program]
+    support.hwprof(*record, env={"HWPROF_STACKS": "all"}, check=True)
+    folded = support.hwprof("export", "--format=folded", recording, check=True)
+    assert "main.main;main.request;main.short" in folded.stdout
