@@ -1,6 +1,8 @@
 /* catalog: gives one entry to each event, module and function, however many processes have it. */
 #include "analyzer/profile/store.h"
+#include "analyzer/source/binary.h"
 #include "analyzer/source/source.h"
+#include "common/select/name.h"
 #include "common/util/util.h"
 
 #include <inttypes.h>
@@ -170,9 +172,13 @@ static struct profile_function *find_function(struct profile *profile, const str
 {
     struct profile_store *store = profile->store;
     const struct profile_module *module = from->module ? input->modules[from->module->index] : NULL;
-    AUTO_FREE char *key = module ? memory_asprintf("%zx %" PRIx64 " %s", module->index,
-                                                   from->file_vaddr, from->symbol)
-                                 : memory_asprintf(" %s", from->name);
+    /* rustc copies a future's body into each codegen unit that boxes it. */
+    bool has_copies = from->flags & HWP_FUNCTION_ASYNC && symbol_is_rust(from->symbol);
+    size_t length = has_copies ? name_measure(from->symbol).stem : strlen(from->symbol);
+    AUTO_FREE char *key =
+        module ? memory_asprintf("%zx %" PRIx64 " %.*s", module->index,
+                                 has_copies ? 0 : from->file_vaddr, (int)length, from->symbol)
+               : memory_asprintf(" %s", from->name);
     void **slot = slot_for(store, &store->functions, key);
     if (*slot)
         return *slot;

@@ -4,6 +4,7 @@
 #include "analyzer/source/recursion.h"
 #include "analyzer/source/sharing.h"
 #include "analyzer/util/text.h"
+#include "common/select/body_name.h"
 #include "common/util/util.h"
 
 #include <inttypes.h>
@@ -82,11 +83,30 @@ static struct origins find_origins(const struct question *question, const struct
     return origins;
 }
 
+/* gcc inlines a coroutine's body into its ramp, which is measured with it, and into its destroy
+ * function, which runs none of it. The symbols of all three hold the ramp's. */
+static bool is_only_in_own_coroutine(const struct question *question,
+                                     const struct source_function *body)
+{
+    struct body_owner room;
+    const char *ramp = body_kind_of(question->symbol) == BODY_GCC_COROUTINE
+                           ? body_owner_symbol(question->symbol, &room)
+                           : NULL;
+    if (!ramp || body->inline_caller_count > SOURCE_INLINE_CALLERS_MAX)
+        return false;
+    for (size_t i = 0; i < body->inline_caller_count; i++)
+        if (!strstr(question->module->index->functions[body->inline_callers[i]].name, ramp))
+            return false;
+    return true;
+}
+
 static char *describe_copies(const struct question *question, const struct origins *origins)
 {
     struct name_list inline_callers = {0};
     bool inlined = false;
     for (size_t i = 0; i < origins->count; i++) {
+        if (is_only_in_own_coroutine(question, origins->functions[i]))
+            continue;
         inlined |= source_function_is_inlined(origins->functions[i]);
         name_list_add_inline_callers(&inline_callers, question->module->index,
                                      origins->functions[i], question->scratch);
