@@ -41,7 +41,7 @@ def test_an_unknown_section_is_refused_with_the_choices():
 @pytest.mark.whole_build
 @pytest.mark.parametrize(
     "names, count",
-    [([], 16), (["export", "verdicts", "causes", "stacks", "planning"], 5)],
+    [([], 17), (["export", "verdicts", "causes", "stacks", "planning"], 5)],
     ids=["usual", "on request"],
 )
 def test_every_section_gives_a_table(names, count):

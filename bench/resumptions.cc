@@ -1,0 +1,57 @@
+// resumptions WHAT COUNT: as polls.rs, for a C++ coroutine. Its frame's allocation is timed too.
+#include <chrono>
+#include <coroutine>
+#include <cstdio>
+#include <cstdlib>
+
+struct task {
+    struct promise_type {
+        task get_return_object()
+        {
+            return {std::coroutine_handle<promise_type>::from_promise(*this)};
+        }
+        std::suspend_always initial_suspend()
+        {
+            return {};
+        }
+        std::suspend_always final_suspend() noexcept
+        {
+            return {};
+        }
+        void return_void()
+        {
+        }
+        void unhandled_exception()
+        {
+        }
+    };
+    std::coroutine_handle<> handle;
+};
+
+__attribute__((noinline)) task tiny_future(long polls)
+{
+    while (--polls)
+        co_await std::suspend_always{};
+}
+
+__attribute__((noinline)) void tiny_call(volatile long *value)
+{
+    *value = *value + 1;
+}
+
+int main(int, char **arguments)
+{
+    long polls = strtol(arguments[1], nullptr, 10), count = strtol(arguments[2], nullptr, 10);
+    volatile long value = 0;
+    auto start = std::chrono::steady_clock::now();
+    for (long i = 0; !polls && i < count; i++)
+        tiny_call(&value);
+    for (long i = 0; polls && i < count / polls; i++) {
+        std::coroutine_handle<> handle = tiny_future(polls).handle;
+        while (!handle.done())
+            handle.resume();
+        handle.destroy();
+    }
+    std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+    printf("ns %f\n", time.count() / (double)count);
+}

@@ -1,0 +1,273 @@
+// C++20 coroutines of many shapes. The argument picks a scene.
+#include "hwprof.h"
+
+#include <coroutine>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <unistd.h>
+
+#define KEPT __attribute__((noinline))
+
+KEPT void allocate(int count)
+{
+    for (int i = 0; i < count; i++) {
+        void *volatile block = malloc(1);
+        free(block);
+    }
+}
+
+// A queue that allocates nothing, so that counts of allocations are exact.
+struct queue {
+    static constexpr unsigned SIZE = 4096;
+    std::coroutine_handle<> items[SIZE];
+    unsigned first = 0, end = 0;
+    std::mutex lock;
+
+    void push(std::coroutine_handle<> handle)
+    {
+        std::lock_guard<std::mutex> guard(lock);
+        items[end++ % SIZE] = handle;
+    }
+    std::coroutine_handle<> pop()
+    {
+        std::lock_guard<std::mutex> guard(lock);
+        return first == end ? nullptr : items[first++ % SIZE];
+    }
+    KEPT void run(unsigned pause_us = 0)
+    {
+        while (auto handle = pop()) {
+            if (pause_us)
+                usleep(pause_us);
+            handle.resume();
+        }
+    }
+};
+static queue ready;
+
+struct yield : std::suspend_always {
+    void await_suspend(std::coroutine_handle<> handle)
+    {
+        ready.push(handle);
+    }
+};
+
+// Starts suspended, and passes control on by symmetric transfer.
+struct task {
+    struct promise_type {
+        struct transfer : std::suspend_always {
+            std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> own) noexcept
+            {
+                return own.promise().next;
+            }
+        };
+        std::coroutine_handle<> next = std::noop_coroutine();
+        task get_return_object()
+        {
+            return {handle_type::from_promise(*this)};
+        }
+        std::suspend_always initial_suspend()
+        {
+            return {};
+        }
+        transfer final_suspend() noexcept
+        {
+            return {};
+        }
+        void return_void()
+        {
+        }
+        void unhandled_exception()
+        {
+            throw;
+        }
+    };
+    using handle_type = std::coroutine_handle<promise_type>;
+    handle_type handle;
+
+    bool await_ready()
+    {
+        return false;
+    }
+    std::coroutine_handle<> await_suspend(std::coroutine_handle<> caller)
+    {
+        handle.promise().next = caller;
+        return handle;
+    }
+    void await_resume()
+    {
+        handle.destroy();
+    }
+};
+
+// Starts at once, and frees itself.
+struct detached {
+    struct promise_type {
+        detached get_return_object()
+        {
+            return {};
+        }
+        std::suspend_never initial_suspend()
+        {
+            return {};
+        }
+        std::suspend_never final_suspend() noexcept
+        {
+            return {};
+        }
+        void return_void()
+        {
+        }
+        void unhandled_exception()
+        {
+        }
+    };
+};
+
+KEPT task lazy(std::string copied)
+{
+    allocate(1);
+    co_await yield{};
+    allocate(2 + (int)copied.size());
+}
+
+KEPT detached eager(bool suspends)
+{
+    allocate(1);
+    if (suspends)
+        co_await yield{};
+    allocate(2);
+}
+
+// Its frame is a mapping of its own, which is gone when its last resumption returns.
+KEPT detached huge()
+{
+    volatile char bytes[40 << 20];
+    bytes[0] = 1;
+    co_await yield{};
+    bytes[1] = bytes[0];
+}
+
+KEPT task throws()
+{
+    co_await yield{};
+    throw 1;
+}
+
+struct store {
+    template <class T> KEPT task method(T) const
+    {
+        co_await yield{};
+    }
+};
+
+KEPT void finish(task started, unsigned pause_us = 0)
+{
+    try {
+        started.handle.resume();
+        ready.run(pause_us);
+    } catch (int) {
+    }
+    started.handle.destroy();
+}
+
+static void shapes()
+{
+    for (int i = 0; i < 10; i++) {
+        finish(lazy(""));
+        finish(store().method(i));
+        finish(throws());
+        eager(i % 2);
+        huge();
+        ready.run();
+    }
+}
+
+KEPT task child()
+{
+    allocate(3);
+    co_await yield{};
+    allocate(4);
+}
+
+KEPT task parent()
+{
+    allocate(1);
+    for (int i = 0; i < 100; i++) {
+        co_await child();
+        allocate(10);
+    }
+}
+
+// 7 never start, 20 are destroyed unfinished, 5 finish, and 3 are suspended at the exit.
+static void unfinished()
+{
+    for (int i = 0; i < 35; i++) {
+        task one = lazy("");
+        if (i >= 7)
+            one.handle.resume();
+        auto resumed = ready.pop();
+        if (i >= 27 && i < 32)
+            resumed.resume();
+        if (i < 32)
+            one.handle.destroy();
+    }
+    usleep(30000);
+}
+
+static int finished;
+
+KEPT detached hops()
+{
+    for (int i = 0; i < 20; i++) {
+        allocate(1);
+        co_await yield{};
+    }
+    __atomic_fetch_add(&finished, 1, __ATOMIC_RELAXED);
+}
+
+// A coroutine is often resumed and freed on one thread before it has returned on another.
+static void threads()
+{
+    auto work = [] {
+        for (int i = 0; i < 2000; i++) {
+            hops();
+            ready.run();
+        }
+    };
+    std::thread second(work), third(work);
+    work();
+    second.join();
+    third.join();
+    printf("%d\n", finished);
+}
+
+KEPT detached with_region()
+{
+    HWPROF_SCOPE("waiting");
+    co_await yield{};
+}
+
+static void regions()
+{
+    for (int i = 0; i < 8; i++)
+        with_region();
+    ready.run(2000);
+}
+
+int main(int, char **arguments)
+{
+    std::string scene = arguments[1];
+    if (scene == "shapes")
+        shapes();
+    else if (scene == "transfer")
+        finish(parent(), 100);
+    else if (scene == "unfinished")
+        unfinished();
+    else if (scene == "threads")
+        threads();
+    else
+        regions();
+}
