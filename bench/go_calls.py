@@ -19,6 +19,8 @@ from harness import (
 )
 from per_call import CALLS_A_RUN, ROUNDS, Sample, ns
 
+BOTH_GOROUTINES = "main.switches,main.partner"
+
 
 def bare(program: Path, loop: str, turns: int) -> Sample:
     return lambda: ns(run([program, loop, turns]))
@@ -59,7 +61,7 @@ def go(options: Options) -> list[Row]:
             "floor": per_call.bare("floor", calls),
             "hwprof": measured(program, "plain", calls, THREE_COUNTERS),
             "bpftrace": lambda: bpftrace(program, calls // 500),
-            "open": measured(program, "switches", turns, THREE_COUNTERS, "main.switches,main.partner"),
+            "open": measured(program, "switches", turns, THREE_COUNTERS, BOTH_GOROUTINES),
         }
         hooked = {"switches": THREE_COUNTERS, "allocations": "allocs", "system-calls": "go-states"}
         for loop, events in hooked.items():

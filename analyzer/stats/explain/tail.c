@@ -1,6 +1,7 @@
 #include "analyzer/stats/explain/tail.h"
 
 #include "analyzer/profile/records.h"
+#include "analyzer/stats/explain/goroutine_callees.h"
 #include "analyzer/util/memory.h"
 #include "common/util/util.h"
 
@@ -119,7 +120,7 @@ static void note_callee(struct collector *collector, const struct profile_call *
     callee->cost.time_ns += own_ns;
 }
 
-static void add_cost(struct callee_cost **costs, uint32_t *count, struct callee_cost more)
+void tail_add_cost(struct callee_cost **costs, uint32_t *count, struct callee_cost more)
 {
     for (uint32_t i = 0; i < *count; i++)
         if ((*costs)[i].function == more.function) {
@@ -158,7 +159,7 @@ static void take_poll(struct collector *collector, const struct profile_call *po
         HASH_ADD(hh, collector->polls, key, sizeof key, polls);
     }
     for (const struct waiting *callee = own->callees; callee; callee = callee->next)
-        add_cost(&polls->callees, &polls->callee_count, callee->cost);
+        tail_add_cost(&polls->callees, &polls->callee_count, callee->cost);
     forget_callees(own);
 }
 
@@ -170,7 +171,7 @@ static void add_earlier_polls(const struct collector *collector, const struct gr
             collector, (struct instance_key){call->thread->process->index,
                                              call->node->function->index, call->start_ns});
         for (uint32_t c = 0; polls && c < polls->callee_count; c++)
-            add_cost(&call->callees, &call->callee_count, polls->callees[c]);
+            tail_add_cost(&call->callees, &call->callee_count, polls->callees[c]);
     }
 }
 
@@ -198,7 +199,9 @@ static struct tail_call *tail_call_of(const struct collector *collector,
     tail_call->thread = call->thread;
     tail_call->counted = call->counted;
     tail_call->start_ns = call->start_ns;
+    tail_call->end_ns = call->end_ns;
     tail_call->wait_ns = call->wait_ns;
+    tail_call->goroutine = call->goroutine;
     tail_call->preempted = call->preempted;
     memcpy(tail_call->values, call->values, profile->event_count * sizeof(uint64_t));
     tail_call->values[PROFILE_TIME] = own_ns;
@@ -286,7 +289,7 @@ static void take_call(struct collector *collector, const struct profile_call *ca
     const struct profile_node *node = call->node;
     uint64_t lost_ns = lost_to_preemption(collector, call);
     uint64_t own_ns = call->values[PROFILE_TIME] - lost_ns;
-    if (node->parent && collector->tails[node->parent->function->index])
+    if (node->parent && !node->function->is_go && collector->tails[node->parent->function->index])
         note_callee(collector, call, own_ns);
     struct tail *tail = collector->tails[node->function->index];
     if (!tail)
@@ -372,6 +375,8 @@ int tails_collect(const struct profile *profile, struct tail *tails, size_t coun
     records_close(records);
     for (size_t i = 0; i < count; i++)
         finish(&collector, &tails[i]);
+    if (!status)
+        status = goroutine_callees_find(profile, tails, count, err);
 
     for (const struct earlier_polls *polls = collector.polls; polls; polls = polls->hh.next)
         free(polls->callees);

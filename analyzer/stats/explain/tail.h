@@ -24,11 +24,11 @@ struct tail_call {
     const struct profile_thread *thread;
     struct callee_cost *callees;
     uint32_t callee_count;
-    uint32_t counted;           /* mask */
-    bool preempted;             /* as in profile_call */
-    uint64_t start_ns, wait_ns; /* likewise */
-    uint64_t rank;              /* the own time, or a count that stands in for it */
-    uint64_t values[];          /* by event; values[PROFILE_TIME] is the own time */
+    uint32_t counted;                              /* mask */
+    bool preempted;                                /* as in profile_call */
+    uint64_t start_ns, end_ns, wait_ns, goroutine; /* likewise */
+    uint64_t rank;     /* the own time, or a count that stands in for it */
+    uint64_t values[]; /* by event; values[PROFILE_TIME] is the own time */
 };
 
 struct group {
@@ -53,6 +53,9 @@ struct tail {
 int tails_collect(const struct profile *profile, struct tail *tails, size_t count,
                   struct error *err);
 void tail_free(struct tail *tail);
+
+/* Adds to the cost of that callee, or appends it. */
+void tail_add_cost(struct callee_cost **costs, uint32_t *count, struct callee_cost more);
 
 /* Whether a debugger or simulator stopped the program at every instruction. Times and switches are
  * then the tracer's, and calls are ranked by a hardware count. */
