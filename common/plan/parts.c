@@ -305,7 +305,8 @@ static void remove_unwanted(struct plan *plan)
 {
     size_t kept = 0;
     for (size_t i = 0; i < plan->function_count; i++)
-        if (plan->functions[i].selected || plan->functions[i].hook >= 0)
+        if (plan->functions[i].selected || plan->functions[i].hook >= 0 ||
+            async_is_watched(plan->functions[i].async))
             plan->functions[kept++] = plan->functions[i];
     plan->function_count = kept;
 }

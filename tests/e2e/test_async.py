@@ -120,7 +120,7 @@ def check_unfinished(row):
 @pytest.mark.slow
 @pytest.mark.parametrize("variant", ["optimised", "debug"])
 def test_a_dropped_future_is_unwound_and_a_pending_one_is_open(variant, tmp_path):
-    run = scene(futures(variant), "unfinished", "twice", tmp_path)
+    run = scene(futures(variant), "unfinished", "twice", tmp_path, HWPROF_EVENTS="cpu-time-ns")
     row = support.function(run.report(), "twice")
     assert row["unwound"] == 30
     check_unfinished(row)
@@ -144,8 +144,9 @@ class Commanded:
 @pytest.fixture
 def commanded(tmp_path, request):
     prefix = support.preload("twice", EVENTS) if getattr(request, "param", True) else []
+    command = [*prefix, futures("optimised"), "commanded"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with support.background([*prefix, futures("optimised"), "commanded"], cwd=tmp_path, **pipes) as process:
+    with support.background(command, cwd=tmp_path, **pipes) as process:
         yield Commanded(process)
 
 
@@ -214,7 +215,8 @@ def test_explain_finds_the_callee_that_slow_calls_await(tmp_path):
 
 @pytest.mark.slow
 def test_an_inlined_body_is_located_and_estimated(tmp_path):
-    done = support.hwprof("record", "-f", "inlined_body", "--", futures("optimised"), "inlined", cwd=tmp_path)
+    command = [futures("optimised"), "inlined"]
+    done = support.hwprof("record", "-f", "inlined_body", "--", *command, cwd=tmp_path)
     text = " ".join(done.stderr.split())
     assert "its body is inlined everywhere, into 'futures::has_inlined'" in text
     assert re.search(r"Estimates from samples.*~\d+ ms.*inlined_body", text), done.stderr
@@ -251,7 +253,7 @@ def test_a_poll_ends_where_it_passes_control_on(variant, funcs, tmp_path):
 
 @pytest.mark.parametrize("variant", CXX)
 def test_a_destroyed_coroutine_is_unwound_and_a_suspended_one_is_open(variant, tmp_path):
-    run = scene(coroutines(variant), "unfinished", "lazy", tmp_path)
+    run = scene(coroutines(variant), "unfinished", "lazy", tmp_path, HWPROF_EVENTS="cpu-time-ns")
     row = support.function(run.report(), "lazy")
     assert row["unwound"] == 20
     check_unfinished(row)
