@@ -9,6 +9,7 @@ from harness import (
     ROOT,
     THREE_COUNTERS,
     Broken,
+    Command,
     Options,
     need,
     report,
@@ -29,8 +30,8 @@ def bare(program: Path, loop: str, turns: int) -> Sample:
 def measured(program: Path, loop: str, turns: int, events: str, funcs: str = "main.tiny") -> Sample:
     def sample() -> float:
         with scratch() as directory:
-            record = [BUILD / "analyzer" / "hwprof", "record", "-o", directory, "-e", events]
-            output = run([*record, "-f", funcs, "--", program, loop, turns])
+            record: Command = [BUILD / "analyzer" / "hwprof", "record", "-o", directory]
+            output = run([*record, "-e", events, "-f", funcs, "--", program, loop, turns])
             least = turns + 1 if loop == "plain" else 1
             require("measured calls", total(report(directory), "measured"), least, least + 1)
         return ns(output)

@@ -14,7 +14,7 @@ enum { SAMPLES = 96, SAMPLES_MIN = 4, SERIES_NS = 500000, TIME_BATCH = 16, G_WOR
 struct calibration {
     struct thread *thread;
     struct site *site;
-    uintptr_t *g;
+    const uintptr_t *g;
     unsigned batch;
 };
 
@@ -77,7 +77,7 @@ static struct result measure(const struct calibration *calibration, struct site 
 }
 
 /* Calibrates one way of reading the counters. Returns whether they were read in user space. */
-static bool calibrate_one_way(struct site *site, uintptr_t *g, bool may_map)
+static bool calibrate_one_way(struct site *site, const uintptr_t *g, bool may_map)
 {
     static const uint64_t running = HWP_CONTROL_VALID;
     struct thread *thread = thread_open_for_calibration(probe_current, &running, may_map);
@@ -90,9 +90,9 @@ static bool calibrate_one_way(struct site *site, uintptr_t *g, bool may_map)
     tls_publish();
     struct result bare = measure(&calibration, NULL), probed = measure(&calibration, site);
     tls = own;
+    bool user_reads = thread->meter.perf.user_reads;
     meter_close(&thread->meter);
 
-    bool user_reads = thread->meter.perf.user_reads;
     struct go_overheads *overheads = &go_state.overheads[user_reads];
     overheads->inner_ticks = (uint64_t)probed.inside[0];
     overheads->outer_ticks = (uint64_t)MAX(probed.around[0] - bare.around[0] - probed.inside[0], 0);
