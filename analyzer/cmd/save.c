@@ -1,6 +1,8 @@
 /* save: `hwprof save`. */
 #include "analyzer/profile/save.h"
 #include "analyzer/cmd/options.h"
+#include "analyzer/profile/heap.h"
+#include "analyzer/target/go_heaps.h"
 #include "analyzer/util/memory.h"
 #include "analyzer/util/number.h"
 #include "analyzer/util/terminal.h"
@@ -66,8 +68,9 @@ static void announce(const char *path, const struct profile *profile)
     uint64_t calls = 0, processes = profile_count_processes(profile);
     for (size_t f = 0; f < profile->function_count; f++)
         calls += profile->functions[f]->row.calls;
-    printf("saved %s call%s of %s process%s to ", number_count(calls).text, number_plural(calls),
-           number_count(processes).text, processes == 1 ? "" : "es");
+    printf("saved %s call%s%s of %s process%s to ", number_count(calls).text, number_plural(calls),
+           profile_has_heap(profile) ? " and the heap" : "", number_count(processes).text,
+           processes == 1 ? "" : "es");
     text_print(stdout, path);
     putchar('\n');
 }
@@ -78,6 +81,12 @@ static int save(char *const *targets, size_t count, const char *output,
     struct profile *profile;
     if (check_output(output, err) < 0 || profile_load(&profile, targets, count, options, err) < 0)
         return err->code;
+    const struct go_heaps_options of_go = {options->filter, .warn = cli_warn};
+    for (size_t i = 0; i < count && profile_has_heap(profile); i++) {
+        struct go_heaps *heaps = go_heaps_of_target(targets[i], &of_go);
+        go_heaps_add_to(heaps, &profile);
+        go_heaps_stop(heaps);
+    }
     int status;
     if (profile->unread)
         status = error_set(err, -EIO, "nothing is saved, as %s", profile->unread);

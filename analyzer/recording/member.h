@@ -2,7 +2,7 @@
 #pragma once
 #include "common/control/lineage.h"
 #include "common/util/error.h"
-#include "hwprof/format_heap.h"
+#include "hwprof/format.h"
 
 #include <limits.h>
 #include <sys/stat.h>

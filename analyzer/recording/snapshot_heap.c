@@ -8,14 +8,15 @@
 
 enum { DEEPEST_SITE = 4096 };
 
-#define FOR_EACH(site, heap)                                                                       \
+/* It declares `site`. An empty list may be NULL, to which not even 0 may be added. */
+#define FOR_EACH(heap)                                                                             \
     for (struct snapshot_heap_site *site = (heap)->sites;                                          \
          (heap)->site_count && site < (heap)->sites + (heap)->site_count; site++)
 
 uint64_t snapshot_heap_live_bytes(const struct snapshot_heap *heap)
 {
     uint64_t bytes = 0;
-    FOR_EACH (site, heap)
+    FOR_EACH (heap)
         amount_add(&bytes, site->live.bytes);
     return bytes;
 }
@@ -23,14 +24,14 @@ uint64_t snapshot_heap_live_bytes(const struct snapshot_heap *heap)
 uint64_t snapshot_heap_peak_bytes(const struct snapshot_heap *heap)
 {
     uint64_t bytes = 0;
-    FOR_EACH (site, heap)
+    FOR_EACH (heap)
         amount_add(&bytes, site->peak.bytes);
     return bytes;
 }
 
 void snapshot_heap_peak_now(struct snapshot_heap *heap, uint64_t ticks)
 {
-    FOR_EACH (site, heap)
+    FOR_EACH (heap)
         site->peak = site->live;
     heap->peak_ticks = ticks;
 }
@@ -170,7 +171,7 @@ void snapshot_heap_subtract(struct snapshot *window, const struct snapshot *earl
     struct snapshot_heap *heap = window->heap = arena_alloc(&window->arena, 1, sizeof *heap);
     *heap = *later;
     heap->sites = arena_alloc(&window->arena, heap->site_count, sizeof *heap->sites);
-    FOR_EACH (site, heap) {
+    FOR_EACH (heap) {
         *site = later->sites[site - heap->sites];
         const struct snapshot_heap_site *old =
             before ? SNAPSHOT_FIND(before->sites, before->site_count, site->ref) : NULL;
@@ -188,7 +189,7 @@ void snapshot_heap_subtract(struct snapshot *window, const struct snapshot *earl
     heap->flags |= HWP_HEAP_PEAK_MISSED;
     snapshot_heap_peak_now(heap, window->to_ticks);
     if (snapshot_heap_live_bytes(before) > snapshot_heap_live_bytes(later)) {
-        FOR_EACH (site, heap)
+        FOR_EACH (heap)
             site->peak = site->earlier;
         heap->peak_ticks = window->from_ticks;
     }
@@ -239,10 +240,10 @@ void snapshot_heap_add(struct adder *adder)
         heap->incomplete = arena_strdup(&sum->arena, from->incomplete);
     if (is_largest) {
         heap->peak_ticks = from->peak_ticks;
-        FOR_EACH (site, heap)
+        FOR_EACH (heap)
             site->peak = (struct hwp_heap_amount){0};
     }
-    FOR_EACH (site, from) {
+    FOR_EACH (from) {
         struct snapshot_heap_site *to = site_in_sum(adder, site);
         if (!adds_figures)
             continue;

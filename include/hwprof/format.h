@@ -128,9 +128,10 @@ enum hwp_header_flags {
     HWP_HEADER_BEGAN_IN_WINDOW = 64,
     /* The process had ended when a reset reached it. Its figures are void, and its notes hold. */
     HWP_HEADER_DROPPED = 128,
-    HWP_HEADER_COMPACT = 1 << 16, /* a finished file of many processes; see hwp_compact */
-    HWP_HEADER_FOLDED = 1 << 17,  /* it holds sums of ended processes, in place of their files */
-    HWP_HEADER_SAMPLED = 1 << 18, /* compact: it holds the stack samples of its process's tree */
+    HWP_HEADER_COMPACT = 1 << 16,  /* a finished file of many processes; see hwp_compact */
+    HWP_HEADER_FOLDED = 1 << 17,   /* it holds sums of ended processes, in place of their files */
+    HWP_HEADER_SAMPLED = 1 << 18,  /* compact: it holds the stack samples of its process's tree */
+    HWP_HEADER_FINISHED = 1 << 19, /* compact: it stands for one process, as a live file does */
     /* 8 bits: how many folders lie between the run's folder and the file, as with "%e/%p.hwp". */
     HWP_HEADER_DEPTH_SHIFT = 24,
 };
@@ -144,7 +145,7 @@ enum hwp_section_type {
     HWP_SECTION_THREADS,
     HWP_SECTION_CHUNKS,
     HWP_SECTION_STACKS, /* each thread has a list of them too */
-    HWP_SECTION_GAUGES,
+    HWP_SECTION_UNUSED,
     HWP_SECTION_INTERVALS,
     HWP_SECTION_RANGES,
     /* Objects that are reached from a thread. */
@@ -156,7 +157,7 @@ enum hwp_section_type {
     /* More lists that begin in the header. A recording may lack these two. */
     HWP_SECTION_ASYNC_NODES,
     HWP_SECTION_WAITERS,
-    HWP_SECTION_KNOWN_COUNT,
+    HWP_SECTION_KNOWN_COUNT, /* format_heap.h has two more, which few recordings need */
 };
 
 /* An object is a fixed part, then an element for each event. Both sizes are multiples of 8. */
@@ -204,7 +205,7 @@ struct hwp_header {
     union {
         hwp_ref heads[HWP_SECTIONS];
         struct {
-            hwp_ref modules, functions, notes, threads, chunks, stacks, gauges, intervals, ranges;
+            hwp_ref modules, functions, notes, threads, chunks, stacks, unused, intervals, ranges;
         };
     };
     struct hwp_section sections[HWP_SECTIONS];
@@ -264,19 +265,6 @@ struct hwp_interval {
     hwp_ref function;
     uint64_t start_ticks;
     uint64_t end_ticks; /* 0 while it lasts */
-};
-
-enum hwp_gauge_flags { HWP_GAUGE_BYTES = 1 };
-
-/* A level that rises and falls, such as the bytes of heap in use. A reset leaves it as it is. */
-struct hwp_gauge {
-    hwp_ref next;
-    hwp_ref name;
-    hwp_ref stack; /* the hwp_stack whose part of the level this is, or 0 for the whole process */
-    uint32_t flags;
-    int64_t value;
-    int64_t peak; /* the value at `peak_ticks`, when the whole process's level was highest */
-    uint64_t peak_ticks;
 };
 
 enum hwp_note_kind {
@@ -490,10 +478,9 @@ struct hwp_function_stats {
 
 /* What a stack counts. A reader passes over a stack whose kind it does not know. */
 enum hwp_stack_kind {
-    HWP_STACK_CALLS,       /* measured calls of `node` */
-    HWP_STACK_ON_CPU,      /* samples of a running thread */
-    HWP_STACK_OFF_CPU,     /* samples of a waiting thread; `detail` is its system call, or -1 */
-    HWP_STACK_ALLOCATIONS, /* samples of allocations */
+    HWP_STACK_CALLS,   /* measured calls of `node` */
+    HWP_STACK_ON_CPU,  /* samples of a running thread */
+    HWP_STACK_OFF_CPU, /* samples of a waiting thread; `detail` is its system call, or -1 */
     HWP_STACK_KIND_COUNT,
 };
 
@@ -564,7 +551,6 @@ static inline struct hwp_section hwp_section_sizes(enum hwp_section_type type)
         [HWP_SECTION_THREADS] = {sizeof(struct hwp_thread), 0},
         [HWP_SECTION_CHUNKS] = {sizeof(struct hwp_chunk), 0},
         [HWP_SECTION_STACKS] = {sizeof(struct hwp_stack), sizeof(uint64_t)},
-        [HWP_SECTION_GAUGES] = {sizeof(struct hwp_gauge), 0},
         [HWP_SECTION_INTERVALS] = {sizeof(struct hwp_interval), 0},
         [HWP_SECTION_RANGES] = {sizeof(struct hwp_range), 0},
         [HWP_SECTION_NODES] = {sizeof(struct hwp_node), sizeof(struct hwp_node_event)},

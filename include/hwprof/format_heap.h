@@ -10,10 +10,6 @@ enum {
     HWP_HEAP_VARIANCE_UNIT = 64, /* square bytes */
 };
 
-/* In the header's flags: a compact recording that stands for one process, as an ordinary one does.
- */
-enum { HWP_HEADER_FINISHED = 1 << 19 };
-
 /* What some sampled blocks stand for. */
 struct hwp_heap_amount {
     uint64_t bytes, blocks;

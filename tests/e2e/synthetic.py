@@ -45,7 +45,7 @@ Header = layout(
     *(c_uint32, "program command host boot_id selectors flags ring_overflowed"),
     *(c_uint32, "monitor_state monitor_pid monitor_rounds monitor_bell lineage"),
     *(c_uint64, "command_ticks"),
-    *(c_uint32, "modules functions notes threads chunks stacks gauges intervals ranges"),
+    *(c_uint32, "modules functions notes threads chunks stacks unused intervals ranges"),
     *(c_uint32 * 39, "other_heads", Section * 48, "sections", c_uint16 * 16, "record_bytes"),
     *(Event * 16, "events"),
 )
@@ -80,7 +80,7 @@ SkipCounter = layout(c_uint64, "left calls")
 SKIP_SLOTS = 16
 
 # The directory, in order: a layout, or the sizes of an object that is not written here.
-SECTIONS = [Module, Function, Note, ThreadHead, (4096, 0), (48, 8), (40, 0), Interval, (24, 0)]
+SECTIONS = [Module, Function, Note, ThreadHead, (4096, 0), (48, 8), (0, 0), Interval, (24, 0)]
 SECTIONS += [Node, Stats, Histogram, (32, 8), Estimate]
 
 

@@ -113,7 +113,8 @@ SITE void frees_each_form()
     free(realloc(used(malloc(1000)), 200000));
     delete[] static_cast<char *>(used(new char[1000]));
     delete static_cast<wide *>(used(new wide));
-    operator delete(used(operator new(1000)), 1000);
+    std::allocator<char> sized;
+    sized.deallocate(static_cast<char *>(used(sized.allocate(1000))), 1000);
     sink = nullptr;
 }
 
