@@ -98,7 +98,8 @@ struct plan_options {
         hook_stub_bytes; /* of the entry stubs, which the host writes itself */
     uint32_t shadow_stack;
     uint32_t can_resolve_ifuncs;
-    uint32_t go_hooks, reserved; /* a mask of enum go_point_kind */
+    uint32_t go_hooks;       /* a mask of enum go_point_kind */
+    uint32_t has_coroutines; /* one is selected in an earlier module; see common/plan/bodies.h */
 };
 
 /* One group of a thread's perf events; see preload/counters/perf.h. */

@@ -111,6 +111,7 @@ void serve_plan(const struct connection *connection, struct message *request, st
         snprintf(passed_file, sizeof passed_file, "/proc/self/fd/%d", request->fd);
         module.open_path = access(passed_file, F_OK) ? NULL : passed_file;
         module.go_hooks = options->go_hooks;
+        selection.planner->has_coroutines = options->has_coroutines;
         module.shadow_stack = options->shadow_stack;
         module.resolve_ifunc = options->can_resolve_ifuncs ? resolve_ifunc : NULL;
         plan_module(connection, selection.planner, &module, options, reply);

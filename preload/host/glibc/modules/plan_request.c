@@ -13,6 +13,9 @@
 #include <fcntl.h>
 #include <string.h>
 
+/* Once a plan has a coroutine, the allocator is watched in the modules that are planned later. */
+static bool has_coroutines;
+
 struct asking {
     const struct loaded *loaded;
     struct module_plan *plan;
@@ -111,6 +114,9 @@ static void get_plan(struct module_plan *plan)
     set->go_points = get_array(reply, counts->go_points, sizeof *set->go_points);
     set->image = get_array(reply, counts->image_bytes, 1);
     set->texts = get_array(reply, counts->text_bytes, 1);
+    for (uint32_t i = 0; !reply->failed && i < counts->functions; i++)
+        has_coroutines |= set->functions[i].async.kind == ASYNC_GCC_BODY ||
+                          set->functions[i].async.kind == ASYNC_CLANG_BODY;
 }
 
 int plan_request(struct monitor_connection *connection, const struct loaded *loaded,
@@ -139,7 +145,8 @@ int plan_request(struct monitor_connection *connection, const struct loaded *loa
                                    stub_bytes(false),
                                    arch_has_shadow_stack(),
                                    .can_resolve_ifuncs = is_relocated,
-                                   .go_hooks = go_hooks_wanted()};
+                                   .go_hooks = go_hooks_wanted(),
+                                   .has_coroutines = has_coroutines};
     request->fd = (int)fd;
     selectors_put(request);
     selectors_put_module(request, path, loaded->is_program);
