@@ -81,7 +81,7 @@ SKIP_SLOTS = 16
 
 # The directory, in order: a layout, or the sizes of an object that is not written here.
 SECTIONS = [Module, Function, Note, ThreadHead, (4096, 0), (48, 8), (0, 0), Interval, (24, 0)]
-SECTIONS += [Node, Stats, Histogram, (32, 8), Estimate]
+SECTIONS += [Node, Stats, Histogram, (32, 8), Estimate, (80, 8), (2048, 0)]
 
 
 def sizes_of(kind):
