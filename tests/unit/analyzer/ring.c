@@ -78,7 +78,7 @@ static void put_full(struct sample *sample, struct ring_record *record, bool mar
     }
 }
 
-enum { FIXED_UNKNOWN = HWP_RECORD_PREEMPTED + 1, SIZED_UNKNOWN, FIXED_UNKNOWN_BYTES = 11 };
+enum { FIXED_UNKNOWN = HWP_RECORD_KINDS - 2, SIZED_UNKNOWN, FIXED_UNKNOWN_BYTES = 11 };
 
 static void put_noise(struct sample *sample, size_t bytes)
 {
@@ -107,7 +107,9 @@ static void end_body(struct sample *sample, size_t start)
 static void put_record(struct sample *sample)
 {
     bool is_first_format = sample->header.version == 1;
-    unsigned kind = pick(sample, (is_first_format ? HWP_RECORD_PREEMPTED : SIZED_UNKNOWN) + 1);
+    unsigned kind = pick(sample, HWP_RECORD_PREEMPTED + (is_first_format ? 1 : 3));
+    if (kind > HWP_RECORD_PREEMPTED)
+        kind += FIXED_UNKNOWN - (HWP_RECORD_PREEMPTED + 1);
     size_t body = sample->bytes + 4;
     if (kind >= FIXED_UNKNOWN) {
         put(sample, kind, 4);
