@@ -29,15 +29,16 @@ static bool read_tls_offset(const struct go_table *table, const struct code_imag
 {
     enum { STEPS_MAX = 4 };
     struct go_function function;
-    struct instruction steps[STEPS_MAX];
+    struct instruction previous, step;
     if (!go_function_named(table, "runtime.morestack", &function))
         return false;
     const struct code_segment *code = image_code(image, function.file_vaddr);
     uint64_t at = function.file_vaddr;
-    for (size_t i = 0; code && i < STEPS_MAX && arch_decode(code, at, &steps[i]); i++) {
-        if (arch_go_role(&steps[i]) == GO_ROLE_LOADS_G)
-            return arch_go_tls_offset(i ? &steps[i - 1] : NULL, &steps[i], offset);
-        at = instruction_end(&steps[i]);
+    for (size_t i = 0; code && i < STEPS_MAX && arch_decode(code, at, &step); i++) {
+        if (arch_go_role(&step) == GO_ROLE_LOADS_G)
+            return arch_go_tls_offset(i ? &previous : NULL, &step, offset);
+        at = instruction_end(&step);
+        previous = step;
     }
     return false;
 }

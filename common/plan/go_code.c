@@ -80,7 +80,7 @@ int go_code_add_bounds(const struct go_code *go, struct code_image *image, bool 
 {
     if (!is_stripped || !go->table.function_count)
         return 0;
-    AUTO_FREE struct code_span *spans = calloc(go->table.function_count, sizeof *spans);
+    struct code_span *spans = calloc(go->table.function_count, sizeof *spans);
     size_t count = 0;
     for (size_t i = 0; spans && i < go->table.function_count; i++) {
         struct go_function function;
@@ -88,7 +88,9 @@ int go_code_add_bounds(const struct go_code *go, struct code_image *image, bool 
             spans[count++] =
                 (struct code_span){function.file_vaddr, go_code_size(&go->table, &function)};
     }
-    return spans ? layout_add_functions(image, spans, count) : -ENOMEM;
+    int result = spans ? layout_add_functions(image, spans, count) : -ENOMEM;
+    free(spans);
+    return result;
 }
 
 enum go_standing go_code_standing(const struct go_code *go, const struct go_function *function)
@@ -178,6 +180,8 @@ static struct code_span free_part(const struct planning *planning,
                                   const struct go_function *function)
 {
     uint64_t start = function->file_vaddr, end = start + function->size;
+    if (!planning->taken)
+        return (struct code_span){start, function->size};
     size_t next =
         sorted_below(planning->taken, planning->taken_count, sizeof *planning->taken, start);
     if (next && span_holds(planning->taken[next - 1], start))
