@@ -63,7 +63,7 @@ static const char *next_tail(const char *name)
 static char take_character(const char **text)
 {
     bool is_dot = syntax_starts_with(*text, "%2e");
-    char character = is_dot ? '.' : **text;
+    char character = (char)(is_dot ? '.' : **text);
     *text += is_dot ? strlen("%2e") : 1;
     return character;
 }
@@ -108,6 +108,14 @@ static bool same_name(const char *wanted, const char *name)
         }
     }
     return !*wanted;
+}
+
+static bool is_a_tail(const char *wanted, const char *name)
+{
+    while (!same_name(wanted, name))
+        if (!(name = next_tail(name)))
+            return false;
+    return true;
 }
 
 /* Into the form that fnmatch takes. */
@@ -175,10 +183,9 @@ enum match go_name_match(const struct selector *selector, const char *name)
     if (selector->whole_path && syntax_starts_with(wanted, "::"))
         wanted += strlen("::");
     /* To the parser, "main.Sum[int]" is a glob. */
-    if (selector->kind == SELECTOR_EXACT || strchr(wanted, '['))
-        for (const char *tail = name; tail; tail = selector->whole_path ? NULL : next_tail(tail))
-            if (same_name(wanted, tail))
-                return MATCH_NAME;
+    if ((selector->kind == SELECTOR_EXACT || strchr(wanted, '[')) &&
+        (selector->whole_path ? same_name(wanted, name) : is_a_tail(wanted, name)))
+        return MATCH_NAME;
     return selector->kind == SELECTOR_GLOB && glob_fits(wanted, name) ? MATCH_PATTERN : MATCH_NONE;
 }
 
