@@ -26,6 +26,7 @@ struct member {
     size_t ancestor_count;
     enum role role;
     bool runs_program; /* it is cargo, with a command that runs what it builds */
+    bool is_built;     /* its program lies where cargo puts what it builds */
 };
 
 struct family {
@@ -70,6 +71,8 @@ static struct member *add_member(struct family *family, uint32_t pid, uint64_t r
     struct member member = {pid, run_id, text_basename(program), .command = command};
     member.role = role_of(member.name);
     member.runs_program = member.role == ROLE_CARGO && runs_program(command);
+    member.is_built =
+        member.role == ROLE_OTHER && !fnmatch("*/@(debug|release|deps)/*", program, FNM_EXTMATCH);
     ARRAY_PUSH(family->members, family->count, member);
     return &family->members[family->count - 1];
 }
@@ -116,6 +119,12 @@ static void add_all(struct family *family, const struct snapshots *list, bool wi
             add_sampled(family, list->items[i], with_ancestors);
         else
             add_measured(family, list->items[i]);
+    /* The sampler may see an exec before the arguments can be read. What ran then tells. */
+    bool has_run = false;
+    for (size_t i = 0; i < family->count; i++)
+        has_run |= family->members[i].is_built;
+    for (size_t i = 0; has_run && i < family->count; i++)
+        family->members[i].runs_program |= !strcmp(family->members[i].command, "cargo");
 }
 
 static void family_free(struct family *family)
