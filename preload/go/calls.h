@@ -2,7 +2,7 @@
  *
  * The fast path is that of preload/probe/fast_path.c, for a goroutine that is still on its worker.
  * With perf events there is none: each point then reads the counters at both of its ends, so that
- * one calibration makes their counts exact. */
+ * one calibration takes the probe out of their counts. */
 #pragma once
 #include "preload/go/worker.h"
 #include "preload/probe/thread.h"

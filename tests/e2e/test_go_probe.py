@@ -200,7 +200,7 @@ def test_memory_for_a_goroutine_is_small_beside_its_stack(tmp_path):
 
 
 @pytest.mark.slow
-def test_instructions_are_exact_on_the_simulated_pmu(tmp_path):
+def test_instructions_leave_out_the_probe_on_the_simulated_pmu(tmp_path):
     built = go_support.build("go/goroutines.go", "-ldflags=-linkmode=external")
     env = {"HWPROF_EVENTS": "instructions", "GODEBUG": "asyncpreemptoff=1"}
     funcs = "main.addOne,main.addThree"
@@ -210,4 +210,5 @@ def test_instructions_are_exact_on_the_simulated_pmu(tmp_path):
     one = function(report, "main.addOne")["counters"]["instructions"]
     assert one["min"] == one["max"] == 1  # the increment; a call ends before its ret
     three = function(report, "main.addThree")["counters"]["instructions"]
-    assert three["min"] == three["max"] < 25
+    # 14 of its own and its callees', perhaps a nop, and its patch's two jumps
+    assert 14 <= three["min"] == three["max"] <= 17

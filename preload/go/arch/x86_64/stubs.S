@@ -134,6 +134,8 @@ END arch_go_signal
 .endm
 
 FUNCTION dummy_with_points
+    jmp 2f /* as a patched function jumps to its trampoline */
+2:
     POINT 0
     POINT 1
     ret
