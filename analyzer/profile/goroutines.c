@@ -78,7 +78,7 @@ struct goroutines *goroutines_split(const struct snapshot *snapshot)
         goroutines->threads[t] = part_of(adder.sum, *thread, go_functions, false);
         goroutines->sum_nodes[t] = arena_alloc(arena, thread->node_count, sizeof(uint32_t));
         adder_add_thread(&adder, &go_part, goroutines->sum_nodes[t]);
-        for (size_t i = 0; i < thread->node_count; i++)
+        for (size_t i = 0; i < go_part.node_count; i++)
             adder.sum->threads[0].nodes[goroutines->sum_nodes[t][i]].open_early |=
                 go_part.nodes[i].open_early;
     }

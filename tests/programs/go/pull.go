@@ -1,3 +1,5 @@
+//go:build go1.23
+
 // iter.Pull switches between two goroutines without Go's scheduler.
 package main
 
