@@ -118,8 +118,7 @@ def test_a_trace_gives_each_goroutine_a_track(tmp_path):
 
 
 def test_native_stacks_follow_frame_pointers(tmp_path):
-    built = program("debian", "-ldflags=-B 0x1234")  # a build id, which Go adds from 1.24 on
-    record(tmp_path, "main.addOne", [built, "sums", "3"], env={"HWPROF_STACKS": "1"})
+    record(tmp_path, "main.addOne", [program(), "sums", "3"], env={"HWPROF_STACKS": "1"})
     text = support.hwprof("explain", "main.addOne", tmp_path, check=True).stdout
     assert re.search(r"main\.addThree.*main\.main.*runtime\.main", text, re.S)
 
