@@ -137,7 +137,7 @@ struct async_role async_code_of_body(const struct callees *callees, enum body_ki
 {
     if (kind == BODY_RUST_CLOSURE &&
         !callees_any(callees, body, is_resumption_panic, (void *)callees->image))
-        return (struct async_role){ASYNC_NONE};
+        return (struct async_role){0};
     struct tracker tracker = start_tracking();
     track_prologue(&tracker, callees, body);
     struct async_role role = tracker.field_count == 1 ? tracker.field : (struct async_role){0};
