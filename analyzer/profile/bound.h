@@ -23,7 +23,8 @@ static inline enum bound bound_of(bool lower, bool upper)
 /* Of a function's count of calls: in its row, on a thread or on a path. */
 static inline enum bound bound_of_calls(const struct profile_function *function)
 {
-    return bound_of(function->caveats[PROFILE_INLINED], function->caveats[PROFILE_SHARED]);
+    return bound_of(function->caveats[PROFILE_INLINED] || function->lacks_calls,
+                    function->caveats[PROFILE_SHARED]);
 }
 
 static inline enum bound bound_of_measured_time(const struct profile_function *function)

@@ -1,5 +1,5 @@
 /* catalog: gives one entry to each event, module and function, however many processes have it. */
-#include "analyzer/profile/store.h"
+#include "analyzer/profile/by_value.h"
 #include "analyzer/source/binary.h"
 #include "analyzer/source/source.h"
 #include "common/select/name.h"
@@ -179,7 +179,10 @@ static struct profile_function *find_function(struct profile *profile, const str
         module ? memory_asprintf("%zx %" PRIx64 " %.*s", module->index,
                                  has_copies ? 0 : from->file_vaddr, (int)length, from->symbol)
                : memory_asprintf(" %s", from->name);
-    void **slot = slot_for(store, &store->functions, key);
+    struct profile_argument by = {from->spec, by_value_of(store->split, from)};
+    AUTO_FREE char *value_key =
+        by.spec ? memory_asprintf("%s\n%d %s", key, by.value.kind, by.value.text) : NULL;
+    void **slot = slot_for(store, &store->functions, value_key ?: key);
     if (*slot)
         return *slot;
     struct profile_function *function = *slot = arena_alloc(&store->arena, 1, sizeof *function);
@@ -191,6 +194,7 @@ static struct profile_function *find_function(struct profile *profile, const str
         .file_vaddr = from->file_vaddr,
         .size = from->size,
         .reason = "",
+        .by = by,
     };
     ARRAY_PUSH(profile->functions, profile->function_count, function);
     return function;
@@ -216,7 +220,8 @@ void catalog_finish(struct profile *profile)
 {
     for (size_t p = 0; p < profile->process_count; p++)
         describe_untried_events(profile, &profile->store->inputs[p]);
-    optimised_mark(profile);
+    if (!profile->store->split) /* its rows get the marks of their functions */
+        optimised_mark(profile);
     HASH_CLEAR(hh, profile->store->modules);
     HASH_CLEAR(hh, profile->store->functions);
 }

@@ -151,7 +151,7 @@ static void add_other_runs(const struct profile *profile, struct coverage *cover
 static void add_function(struct coverage *table, const struct input *input,
                          const struct snapshot_function *function)
 {
-    if (!function->module)
+    if (!function->module || function->spec)
         return;
     AUTO_FREE char *key = key_of(input->modules[function->module->index], function->file_vaddr,
                                  function->symbol, function->name);

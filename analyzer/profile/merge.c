@@ -1,6 +1,7 @@
 /* merge: builds a profile from snapshots: its processes, then each thread in turn. */
 #include "analyzer/profile/merge.h"
 
+#include "analyzer/profile/by_value.h"
 #include "analyzer/profile/goroutines.h"
 #include "analyzer/profile/heap.h"
 #include "analyzer/profile/sample_merge.h"
@@ -119,7 +120,8 @@ static void add_thread(struct profile *profile, const struct first_call *first, 
     store->thread_matched = true;
     AUTO_FREE struct profile_node **nodes =
         memory_calloc(first->thread->node_count, sizeof(void *));
-    struct thread_merge merge = {profile, first->input, first->thread, thread, nodes};
+    struct snapshot_thread shown = by_value_filter(store, first->input, first->thread);
+    struct thread_merge merge = {profile, first->input, &shown, thread, nodes};
     costs_merge(&merge);
     single_calls_merge(&merge);
     if (is_goroutines)
@@ -181,13 +183,14 @@ static void add_snapshots(struct profile *profile, struct snapshot **snapshots, 
             add_process(profile, snapshot_hold(store->sampled.items[i]));
 }
 
-struct profile *merge_from(uint64_t origin_unix_ns, struct snapshot **snapshots, size_t count,
-                           const char *threads)
+static struct profile *build(uint64_t origin_unix_ns, struct snapshot **snapshots, size_t count,
+                             const char *threads, const struct split *split)
 {
     struct profile *profile = memory_calloc(1, sizeof *profile);
     struct profile_store *store = profile->store = memory_calloc(1, sizeof *store);
     store->inputs = arena_alloc(&store->arena, count, sizeof *store->inputs);
     store->threads = threads ? arena_strdup(&store->arena, threads) : NULL;
+    store->split = split;
     profile->start_unix_ns = origin_unix_ns;
     for (size_t i = 0; i < count; i++)
         if (!snapshots[i]->is_for_notes)
@@ -201,7 +204,7 @@ struct profile *merge_from(uint64_t origin_unix_ns, struct snapshot **snapshots,
     add_threads(profile);
     for (struct input *input = store->inputs; input < store->inputs + profile->process_count;
          input++) {
-        if (!threads)
+        if (!threads && !split)
             add_unattributed_calls(profile, input);
         ARRAY_SORT(input->nodes, input->node_count, snapshot_by_ref);
     }
@@ -215,6 +218,21 @@ struct profile *merge_from(uint64_t origin_unix_ns, struct snapshot **snapshots,
     sample_merge(profile);
     arena_free(&store->scratch);
     return profile;
+}
+
+struct profile *merge_from(uint64_t origin_unix_ns, struct snapshot **snapshots, size_t count,
+                           const char *threads)
+{
+    return build(origin_unix_ns, snapshots, count, threads, NULL);
+}
+
+struct profile *merge_split(const struct profile *whole, const struct split *split)
+{
+    AUTO_FREE struct snapshot **snapshots = memory_calloc(whole->process_count, sizeof(void *));
+    for (size_t i = 0; i < whole->process_count; i++)
+        snapshots[i] = snapshot_hold(whole->store->inputs[i].snapshot);
+    return build(whole->start_unix_ns, snapshots, whole->process_count, whole->store->threads,
+                 split);
 }
 
 struct profile *merge_snapshots(struct snapshot **snapshots, size_t count, const char *threads)

@@ -10,6 +10,9 @@ struct profile *merge_snapshots(struct snapshot **snapshots, size_t count, const
 struct profile *merge_from(uint64_t origin_unix_ns, struct snapshot **snapshots, size_t count,
                            const char *threads);
 
+/* Another profile of the same snapshots, with the rows that `split` asks for; see by_value.h. */
+struct profile *merge_split(const struct profile *whole, const struct split *split);
+
 /* Replaces *profile, which must be no window, by one that has the snapshots of `more` too. */
 void merge_more(struct profile **profile, const struct snapshots *more);
 

@@ -5,3 +5,4 @@ analyzer_sources += files('build_tools.c', 'catalog.c', 'costs.c', 'distribution
   'sample_idle.c', 'sample_merge.c', 'sample_sums.c', 'sampled_frames.c',
   'sampled_select.c', 'save.c',
   'single_calls.c', 'succession.c', 'tree.c', 'uncalled.c', 'window.c')
+analyzer_sources += files('by_value.c', 'call_details.c')

@@ -29,8 +29,9 @@
 #include "analyzer/recording/find_recordings.h"
 #include "analyzer/recording/parts.h"
 #include "analyzer/recording/process_state.h"
+#include "analyzer/recording/value.h"
 #include "common/util/error.h"
-#include "hwprof/format.h"
+#include "hwprof/format_calls.h"
 
 #include <stdbool.h>
 
@@ -151,14 +152,41 @@ struct profile_stack {
     size_t depth;
 };
 
+/* What --arg kept of a call. */
+struct profile_argument {
+    const char *spec; /* as typed, less its format unless that tells two apart: "arg1", "c->cmd" */
+    struct value value;
+};
+
+/* The calls that one slow call made by one path of measured functions. */
+struct profile_callee {
+    const char *name;
+    const struct profile_function *function; /* NULL if it has no row, as may be in a window */
+    uint32_t depth;                          /* 0 for a direct callee */
+    uint32_t counted;                        /* mask of the `values` that are whole */
+    uint64_t calls;
+    uint64_t *values; /* by event: of all those calls, with their own callees */
+};
+
+/* What is known of a slow call, and not of a record of the ring. */
+struct profile_call_details {
+    uint32_t pid, tid; /* also where its thread stands for many; 0 if unknown */
+    const struct profile_argument *arguments;
+    const struct profile_callee *callees; /* depth first; those of one caller by falling time */
+    size_t argument_count, callee_count;
+    bool lacks_calls; /* the callees' figures are lower bounds, and some callees may be missing */
+    bool lacks_paths; /* the paths with the least time are left out */
+};
+
 /* One ended call: a record of the ring, or one of a function's slowest. */
 struct profile_call {
-    const struct profile_thread *thread; /* has the tid, and its process the pid */
-    const struct profile_node *node;     /* the function and the path to it */
-    const struct profile_stack *stack;   /* only some of the slowest calls have one */
-    uint64_t start_ns, end_ns;           /* on the clock, so a callee lies within its caller */
-    uint64_t goroutine;                  /* Go's id, or 0; known only in a record */
-    uint32_t counted;                    /* mask of the `values` that are whole */
+    const struct profile_thread *thread;        /* has the tid, and its process the pid */
+    const struct profile_node *node;            /* the function and the path to it */
+    const struct profile_stack *stack;          /* only some of the slowest calls have one */
+    const struct profile_call_details *details; /* NULL unless it is one of the slowest */
+    uint64_t start_ns, end_ns; /* on the clock, so a callee lies within its caller */
+    uint64_t goroutine;        /* Go's id, or 0; known only in a record */
+    uint32_t counted;          /* mask of the `values` that are whole */
     bool unwound;
     bool is_poll;                        /* see records_include_polls */
     uint64_t wait_ns;                    /* between its polls; known only in a record */
@@ -201,6 +229,11 @@ struct profile_function {
     size_t thread_row_count;
     struct profile_call *slowest; /* slowest first, at most PROFILE_SLOWEST */
     size_t slowest_count;
+    size_t kept_count; /* `slowest` goes on to this many, at most HWP_KEPT_CALLS */
+    /* In a profile from profile_by: it stands for the calls in which that argument had that value.
+     * Otherwise the spec is NULL. */
+    struct profile_argument by;
+    bool lacks_calls; /* some calls with that value may be in another row, or in none */
 };
 
 /* One path of measured functions, over all threads and processes. Over a function's nodes, `calls`

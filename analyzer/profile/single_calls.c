@@ -1,5 +1,5 @@
 /* single_calls: merges a thread's native stacks, slowest calls and open calls. */
-#include "analyzer/profile/store.h"
+#include "analyzer/profile/call_details.h"
 #include "common/util/util.h"
 
 #include <sys/param.h>
@@ -139,9 +139,13 @@ void single_calls_finish(struct profile *profile)
         while (end < count && parts[end].node->function == function)
             end++;
         function->slowest_count = MIN(end - first, PROFILE_SLOWEST);
+        function->kept_count = MIN(end - first, HWP_KEPT_CALLS);
         function->slowest =
-            arena_alloc(&store->arena, function->slowest_count, sizeof *function->slowest);
-        for (size_t i = 0; i < function->slowest_count; i++)
-            fill_call(&function->slowest[i], &parts[first + i]);
+            arena_alloc(&store->arena, function->kept_count, sizeof *function->slowest);
+        for (size_t i = 0; i < function->kept_count; i++) {
+            const struct slow_part *part = &parts[first + i];
+            fill_call(&function->slowest[i], part);
+            function->slowest[i].details = call_details_of(profile, part->input, part->call);
+        }
     }
 }

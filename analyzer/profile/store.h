@@ -46,6 +46,7 @@ struct profile_store {
     struct heap *heap; /* NULL until profile_heap builds it */
     char *threads;     /* as in profile_options */
     bool thread_matched;
+    const struct split *split; /* while profile_by builds it; see by_value.h */
     struct load_time load_time;
     profile_progress *progress; /* as in profile_options */
     const char *shortfall;      /* see window.h */

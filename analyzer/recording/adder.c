@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MOST_WARNINGS = 100, MOST_INTERVALS = 32 };
+enum { MOST_WARNINGS = 100, MOST_INTERVALS = 32, MOST_VALUES = 1024 };
 
 /* No process has a module this high. */
 static const uint64_t SPARE_ADDRESSES = 1ULL << 62, SPARE_STEP = 1ULL << 40;
@@ -151,6 +151,23 @@ static void add_intervals(struct adder *adder, struct snapshot_function *to,
     to->intervals = link_spans(adder, spans, count);
 }
 
+/* Past MOST_VALUES, a new value joins the others of its argument. */
+static size_t find_value(struct adder *adder, const char *function_key, const char *spec,
+                         struct value *value)
+{
+    size_t count = adder->sum->function_count;
+    AUTO_FREE char *key =
+        memory_asprintf("%s\n%s\n%d %s", function_key, spec, value->kind, value->text);
+    bool has_room = adder->value_count < MOST_VALUES || value->kind == VALUE_OTHERS;
+    size_t index =
+        adder_index(adder, ADDER_FUNCTION, key, strlen(key), has_room ? count : SNAPSHOT_NONE);
+    adder->value_count += index == count;
+    if (index != SNAPSHOT_NONE)
+        return index;
+    *value = VALUE_OF_OTHERS;
+    return find_value(adder, function_key, spec, value);
+}
+
 static struct snapshot_function *add_function(struct adder *adder,
                                               const struct snapshot_function *from)
 {
@@ -160,7 +177,10 @@ static struct snapshot_function *add_function(struct adder *adder,
     AUTO_FREE char *key = module ? memory_asprintf("%zx %" PRIx64 " %s", module->index,
                                                    from->file_vaddr, from->symbol)
                                  : memory_asprintf(" %s", from->name);
-    size_t index = adder_index(adder, ADDER_FUNCTION, key, strlen(key), sum->function_count);
+    struct value value = from->value;
+    size_t index = from->spec
+                       ? find_value(adder, key, from->spec, &value)
+                       : adder_index(adder, ADDER_FUNCTION, key, strlen(key), sum->function_count);
     bool is_new = index == sum->function_count;
     if (is_new) {
         struct snapshot_function *function = arena_alloc(&sum->arena, 1, sizeof *function);
@@ -174,6 +194,9 @@ static struct snapshot_function *add_function(struct adder *adder,
             .size = from->size,
             .file_vaddr = from->file_vaddr,
             .ranges = copy_spans(adder, from->ranges),
+            .flags = from->flags & HWP_FUNCTION_VALUE,
+            .spec = from->spec ? own(adder, from->spec) : NULL,
+            .value = {value.kind, from->spec ? own(adder, value.text) : NULL},
         };
         ARRAY_PUSH(sum->functions, sum->function_count, function);
     }

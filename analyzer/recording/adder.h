@@ -18,7 +18,7 @@ struct adder {
     struct adder_entry *entries;
     struct arena scratch;
     hwp_ref last_ref;
-    size_t warning_count;
+    size_t warning_count, value_count;
     /* Of the snapshot that is being added: */
     const struct snapshot *from;
     enum addition addition;
@@ -53,6 +53,14 @@ enum adder_kind {
     ADDER_STACK,
     ADDER_HEAP_SITE,
 };
+
+/* What a figure of event `e` in the snapshot that is being added is in the sum. Each exec measures
+ * the clock's rate anew. The rates differ by far less than a bucket's width. */
+static inline uint64_t adder_value(const struct adder *adder, size_t e, uint64_t value)
+{
+    bool in_ticks = !e || adder->sum->header.events[e].flags & HWP_EVENT_TICKS;
+    return in_ticks ? amount_scaled(value, adder->to_our_ticks) : value;
+}
 
 /* What a return address of the snapshot that is being added is in the sum. */
 uint64_t adder_address(const struct adder *adder, uint64_t address, uint64_t ticks);

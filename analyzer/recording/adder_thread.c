@@ -1,5 +1,6 @@
 /* adder_thread: adds one thread to a sum's thread of the same name. See adder.h. */
 #include "analyzer/recording/adder.h"
+#include "analyzer/recording/slow_calls.h"
 #include "common/util/util.h"
 
 #include <string.h>
@@ -28,17 +29,10 @@ static void *for_events(const struct addend *in, size_t size)
     return arena_alloc(&in->adder->sum->arena, in->event_count, size);
 }
 
-/* Each exec measures the clock's rate anew. The rates differ by far less than a bucket's width. */
-static uint64_t our_value(const struct addend *in, size_t e, uint64_t value)
-{
-    bool in_ticks = !e || in->adder->sum->header.events[e].flags & HWP_EVENT_TICKS;
-    return in_ticks ? amount_scaled(value, in->adder->to_our_ticks) : value;
-}
-
 static void add_values(const struct addend *in, uint64_t *to, const uint64_t *from)
 {
     for (size_t e = 0; e < in->event_count; e++)
-        amount_add(&to[e], our_value(in, e, from[e]));
+        amount_add(&to[e], adder_value(in->adder, e, from[e]));
 }
 
 static void add_histogram(struct snapshot_histogram *to, const struct snapshot_histogram *from)
@@ -148,8 +142,8 @@ static uint32_t add_node(const struct addend *in, const struct snapshot_node *fr
     amount_add(&to->calls, from->calls);
     amount_add(&to->ended, from->ended);
     amount_add(&to->polls, from->polls);
-    amount_add(&to->wait, our_value(in, 0, from->wait));
-    amount_add(&to->self_wait, our_value(in, 0, from->self_wait));
+    amount_add(&to->wait, adder_value(in->adder, 0, from->wait));
+    amount_add(&to->self_wait, adder_value(in->adder, 0, from->self_wait));
     amount_add(&to->unwound, from->unwound);
     amount_add(&to->resumed, from->resumed);
     add_values(in, to->total, from->total);
@@ -200,6 +194,7 @@ static void add_slow_call(const struct addend *in, struct snapshot_call call)
     call.values = values;
     call.node = in->nodes[call.node];
     call.stack = mapped(in->stacks, call.stack);
+    slow_calls_add(in->adder, &call);
     ARRAY_PUSH(in->to->slowest, in->to->slowest_count, call);
 }
 
@@ -259,27 +254,10 @@ void adder_add_thread(struct adder *adder, const struct snapshot_thread *from, u
     add_lives(&in);
 }
 
-static int slowest_first(const void *left, const void *right)
-{
-    const struct snapshot_call *a = left, *b = right;
-    return ORDER(b->values[0], a->values[0]) ?: ORDER(a->end_ticks, b->end_ticks);
-}
-
-static void keep_slowest(struct snapshot_thread *thread)
-{
-    AUTO_FREE size_t *counts = memory_calloc(thread->stats_count, sizeof *counts);
-    ARRAY_SORT(thread->slowest, thread->slowest_count, slowest_first);
-    size_t kept = 0;
-    for (size_t i = 0; i < thread->slowest_count; i++)
-        if (counts[thread->nodes[thread->slowest[i].node].stats]++ < HWP_SLOWEST)
-            thread->slowest[kept++] = thread->slowest[i];
-    thread->slowest_count = kept;
-}
-
 void adder_finish_thread(struct adder *adder, struct snapshot_thread *thread)
 {
     thread->read_ticks = amount_less(adder->sum->to_ticks, thread->read_ticks);
-    keep_slowest(thread);
+    slow_calls_prune(thread);
     for (size_t i = 0; i < thread->stats_count; i++) {
         for (size_t e = 0; e < adder->sum->header.event_count; e++) {
             struct snapshot_histogram *histogram = &thread->stats[i].by_event[e].ended;

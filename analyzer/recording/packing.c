@@ -3,6 +3,7 @@
 #include "analyzer/recording/packing.h"
 
 #include "analyzer/recording/sample_packing.h"
+#include "analyzer/recording/slow_calls.h"
 #include "analyzer/recording/snapshot_heap.h"
 #include "analyzer/util/amount.h"
 #include "common/util/util.h"
@@ -70,6 +71,10 @@ static void pack_function(struct packer *packer, void *element, size_t index)
     packer_figure(packer, &function->unattributed_calls);
     pack_spans(packer, &function->intervals);
     pack_spans(packer, &function->ranges);
+    if (!(function->flags & HWP_FUNCTION_VALUE))
+        return;
+    packer_text(packer, &function->spec);
+    slow_calls_pack_value(packer, &function->value);
 }
 
 static void pack_note(struct packer *packer, void *element, size_t index)
@@ -212,6 +217,7 @@ static void pack_call(struct packer *packer, void *element, size_t index)
     PACK_NUMBER(packer, call->end_ticks);
     PACK_NUMBER(packer, call->elapsed_ticks);
     call->values = by_event(packer, call->values);
+    slow_calls_pack(packer, call);
 }
 
 static void pack_thread(struct packer *packer, void *element, size_t index)

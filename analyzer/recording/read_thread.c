@@ -1,5 +1,6 @@
 /* read_thread: the lists that hang from one thread, with their references turned into indexes. */
 #include "analyzer/recording/reader.h"
+#include "analyzer/recording/slow_calls.h"
 #include "analyzer/util/amount.h"
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
@@ -119,7 +120,9 @@ static void read_stacks(struct thread_reader *in, hwp_ref ref)
     READER_KEEP(reader, thread->stacks, thread->stack_count);
 }
 
-static void read_slow_call(struct thread_reader *in, const struct hwp_slow_call *file)
+/* `kept` is NULL for a call in the array `slowest`. */
+static void read_slow_call(struct thread_reader *in, const struct hwp_slow_call *file,
+                           const struct hwp_kept_call *kept)
 {
     struct snapshot_thread *thread = in->thread;
     struct snapshot_call call = {.end_ticks = PEEK(file->end_ticks)};
@@ -133,8 +136,15 @@ static void read_slow_call(struct thread_reader *in, const struct hwp_slow_call 
     call.missing = PEEK(file->missing);
     call.elapsed_ticks = PEEK(file->elapsed_ticks);
     call.values = reader_counts(in->reader, HWP_SECTION_SLOW_CALLS, file);
-    if (call.node != SNAPSHOT_NONE && PEEK(file->end_ticks) == call.end_ticks)
-        ARRAY_PUSH(thread->slowest, thread->slowest_count, call);
+    call.pid = in->reader->snapshot->header.pid;
+    call.tid = thread->lives == 1 ? thread->tid : 0;
+    hwp_ref details_ref = kept ? PEEK(kept->details) : 0;
+    AUTO_FREE struct hwp_call_details *details = slow_calls_copy_details(in->reader, details_ref);
+    if (call.node == SNAPSHOT_NONE || PEEK(file->end_ticks) != call.end_ticks)
+        return;
+    if (details)
+        slow_calls_read_details(in->reader, details_ref, details, &call);
+    ARRAY_PUSH(thread->slowest, thread->slowest_count, call);
 }
 
 static void read_slowest(struct thread_reader *in)
@@ -146,7 +156,12 @@ static void read_slowest(struct thread_reader *in)
         const char *calls = mapping_take(&in->reader->mapping, PEEK(stats->slowest),
                                          HWP_SLOWEST * size, "a list of slow calls");
         for (size_t i = 0; calls && i < HWP_SLOWEST; i++)
-            read_slow_call(in, (const void *)(calls + i * size));
+            read_slow_call(in, (const void *)(calls + i * size), NULL);
+        const struct hwp_kept_call *kept;
+        for (hwp_ref ref = in->reader->snapshot->header.version > 1 ? PEEK(stats->kept_calls) : 0;
+             (kept = mapping_take(&in->reader->mapping, ref, sizeof *kept + size, "a slow call"));
+             ref = kept->next)
+            read_slow_call(in, (const void *)(kept + 1), kept);
     }
     READER_KEEP(in->reader, thread->slowest, thread->slowest_count);
 }

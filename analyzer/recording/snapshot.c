@@ -75,6 +75,39 @@ struct snapshot_function *reader_known_function(struct reader *reader, hwp_ref r
     return recall(reader->functions, ref);
 }
 
+static struct snapshot_function *read_value(struct reader *reader, hwp_ref ref,
+                                            const struct hwp_function *file, hwp_ref whole_ref)
+{
+    struct snapshot *snapshot = reader->snapshot;
+    const struct hwp_function *listed = reader_look(reader, HWP_SECTION_FUNCTIONS, whole_ref);
+    const struct snapshot_function *whole = listed && !(PEEK(listed->flags) & HWP_FUNCTION_VALUE)
+                                                ? reader_function(reader, whole_ref)
+                                                : NULL;
+    if (!whole) {
+        mapping_fail(&reader->mapping, ref, "the value of an argument", "has no function");
+        return NULL;
+    }
+    struct snapshot_function *function =
+        remember(reader, &reader->functions, ref, sizeof *function);
+    *function = (struct snapshot_function){
+        .index = snapshot->function_count,
+        .ref = ref,
+        .module = whole->module,
+        .name = whole->name,
+        .symbol = whole->symbol,
+        .flags = HWP_FUNCTION_VALUE,
+        .reason = "",
+        .size = whole->size,
+        .skip_index = UINT32_MAX,
+        .file_vaddr = whole->file_vaddr,
+        .spec = text_at(reader, file->symbol),
+        .value = value_decode(&snapshot->arena,
+                              mapping_bytes(&reader->mapping, file->name, &reader->scratch)),
+    };
+    ARRAY_PUSH(snapshot->functions, snapshot->function_count, function);
+    return function;
+}
+
 struct snapshot_function *reader_function(struct reader *reader, hwp_ref ref)
 {
     struct snapshot *snapshot = reader->snapshot;
@@ -86,6 +119,8 @@ struct snapshot_function *reader_function(struct reader *reader, hwp_ref ref)
         mapping_fail(&reader->mapping, ref, "a function", "is missing");
         return NULL;
     }
+    if (PEEK(file->flags) & HWP_FUNCTION_VALUE)
+        return read_value(reader, ref, file, PEEK(file->whole));
     function = remember(reader, &reader->functions, ref, sizeof *function);
     *function = (struct snapshot_function){
         .index = snapshot->function_count,
@@ -93,7 +128,7 @@ struct snapshot_function *reader_function(struct reader *reader, hwp_ref ref)
         .module = module_at(reader, file->module),
         .name = text_at(reader, file->name),
         .symbol = text_at(reader, file->symbol),
-        .flags = PEEK(file->flags),
+        .flags = PEEK(file->flags) & ~(uint32_t)HWP_FUNCTION_VALUE,
         .reason = text_at(reader, PEEK(file->reason)),
         .size = file->size,
         .skip_index = file->index,
@@ -191,7 +226,8 @@ static void count_overwritten(struct snapshot *snapshot)
     uint64_t ended = 0;
     for (size_t t = 0; t < snapshot->thread_count; t++)
         for (size_t n = 0; n < snapshot->threads[t].node_count; n++)
-            amount_add(&ended, snapshot->threads[t].nodes[n].ended);
+            if (!snapshot_is_of_value(&snapshot->threads[t], &snapshot->threads[t].nodes[n]))
+                amount_add(&ended, snapshot->threads[t].nodes[n].ended);
     if (snapshot->header.ring_overflowed)
         snapshot->ring_overwritten = amount_less(ended, snapshot->ring_records);
 }

@@ -6,9 +6,10 @@
 #include "analyzer/recording/bin.h"
 #include "analyzer/recording/parts.h"
 #include "analyzer/recording/process_state.h"
+#include "analyzer/recording/value.h"
 #include "analyzer/util/memory.h"
 #include "common/util/error.h"
-#include "hwprof/format.h"
+#include "hwprof/format_calls.h"
 
 #include <stdbool.h>
 
@@ -34,6 +35,10 @@ struct snapshot_function {
     /* When it was patched; NULL for all along. One that still lasts ends at UINT64_MAX. */
     const struct snapshot_span *intervals;
     const struct snapshot_span *ranges; /* of its code, besides `size` bytes at `file_vaddr` */
+    /* With HWP_FUNCTION_VALUE; its name, symbol and address are then those of the whole function.
+     */
+    const char *spec;
+    struct value value;
 };
 
 struct snapshot_histogram {
@@ -104,11 +109,30 @@ struct snapshot_stack {
 
 #define SNAPSHOT_NONE UINT32_MAX
 
+struct snapshot_argument {
+    const char *spec;
+    struct value value;
+};
+
+/* See hwp_callee. */
+struct snapshot_callee {
+    const struct snapshot_function *function;
+    uint32_t parent; /* index of an earlier one, or SNAPSHOT_NONE */
+    uint32_t missing;
+    uint64_t calls;
+    uint64_t *values; /* by event */
+};
+
 struct snapshot_call {
     uint32_t node, stack; /* indexes; there may be no stack */
     uint32_t flags, missing;
     uint64_t end_ticks, elapsed_ticks;
     const uint64_t *values; /* by event */
+    uint32_t pid, tid;      /* which a sum's thread does not have; 0 if they are not known */
+    uint32_t details_flags;
+    struct snapshot_argument *arguments;
+    struct snapshot_callee *callees;
+    size_t argument_count, callee_count;
 };
 
 struct snapshot_thread {
@@ -237,6 +261,13 @@ uint32_t snapshot_generation(const struct snapshot *snapshot);
 /* Of the modules that have held a return address, the last that was loaded by `ticks`; or NULL. */
 const struct snapshot_module *snapshot_module_at(const struct snapshot *snapshot, uint64_t address,
                                                  uint64_t ticks);
+
+/* Whether its calls are counted in another node too; see HWP_FUNCTION_VALUE. */
+static inline bool snapshot_is_of_value(const struct snapshot_thread *thread,
+                                        const struct snapshot_node *node)
+{
+    return node->stats < thread->stats_count && thread->stats[node->stats].function->spec;
+}
 
 /* How many of a node's open calls lack event `e` in part. */
 static inline uint64_t snapshot_open_partial(const struct snapshot_node *node, size_t e)

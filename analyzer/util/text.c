@@ -72,6 +72,23 @@ char *text_utf8(const char *bytes)
     return convert(bytes, false);
 }
 
+char *text_spelled(const char *bytes, bool is_cut)
+{
+    enum { FIRST_LEAD = 0xc2 };
+    char *text = memory_calloc(strlen(bytes) + 1, LONGEST_ESCAPE), *end = text;
+    while (*bytes) {
+        struct character next = decode(bytes);
+        if (!next.code && is_cut && (unsigned char)*bytes >= FIRST_LEAD && strnlen(bytes, 4) < 4)
+            break;
+        if (next.code)
+            end = mempcpy(end, bytes, next.bytes);
+        else
+            end += sprintf(end, "\\x%02x", (unsigned char)*bytes);
+        bytes += next.bytes;
+    }
+    return text;
+}
+
 const char *text_utf8_in(struct arena *arena, const char *bytes)
 {
     const char *end = bytes;

@@ -8,7 +8,11 @@
 /* Valid UTF-8: U+FFFD stands for each byte that was not. Control characters stay. */
 char *text_utf8(const char *bytes);
 
-/* The same in an arena, or `bytes` itself when that is ASCII. Not to be freed. */
+/* The same, but such a byte is spelled out, as in \xff, so that different bytes stay different. If
+ * the text `is_cut`, a last character that the cut has broken is left out. */
+char *text_spelled(const char *bytes, bool is_cut);
+
+/* As text_utf8 in an arena, or `bytes` itself when that is ASCII. Not to be freed. */
 struct arena;
 const char *text_utf8_in(struct arena *arena, const char *bytes);
 

@@ -20,7 +20,7 @@ enum {
     HWP_VERSION = 2,
     HWP_MAX_EVENTS = 16,
     HWP_ALIGN = 16,   /* of every object but strings */
-    HWP_SLOWEST = 8,  /* calls kept for each function and thread */
+    HWP_SLOWEST = 8,  /* calls in a hwp_function_stats' `slowest` */
     HWP_ROWS = 48,    /* of a histogram */
     HWP_BUCKETS = 32, /* in a row */
     HWP_CHUNK_BYTES = 4096,
@@ -45,6 +45,7 @@ enum hwp_source {
     HWP_SOURCE_PERF,     /* a perf event */
     HWP_SOURCE_SOFTWARE_COUNTER, /* counted in user space; `detail` is a hwp_software_counter */
     HWP_SOURCE_GOROUTINE,        /* ticks in one state; `detail` is a hwp_goroutine_state */
+    HWP_SOURCE_WAIT,             /* ticks off the CPU, of one kind; see format_waits.h */
 };
 
 /* They add up to the elapsed time of a call of a Go function. */
@@ -235,6 +236,10 @@ enum hwp_function_flags {
     HWP_FUNCTION_SPLIT = 8,
     HWP_FUNCTION_ASYNC = 64,  /* an async function or a coroutine; see hwp_async_node */
     HWP_FUNCTION_POLLS = 128, /* one whose polls cannot be joined, so that each is a call */
+    /* No function, and not in the header's list. Its stats and its one node, which has no parent,
+     * count a second time those ended calls of `whole` in which an argument had one value. `symbol`
+     * is the argument's spec, and `name` the value; see format_calls.h. */
+    HWP_FUNCTION_VALUE = 256,
 };
 
 /* A patched function. Where there are many, it is listed only from its first call on. A module
@@ -245,7 +250,10 @@ struct hwp_function {
     hwp_ref name, symbol;
     hwp_ref reason; /* why all or some of its calls are not measured */
     uint32_t flags;
-    uint32_t index; /* into a thread's `skip_counters`, when below header.skip_slots */
+    union {
+        uint32_t index; /* into a thread's `skip_counters`, when below header.skip_slots */
+        hwp_ref whole;  /* with HWP_FUNCTION_VALUE */
+    };
     uint32_t size;
     uint64_t file_vaddr;
     uint64_t unattributed_calls; /* not measured and in no thread's figures; a reset zeroes it */
@@ -429,6 +437,7 @@ struct hwp_histogram {
 enum hwp_call_flags {
     HWP_CALL_UNWOUND = 1,
     HWP_CALL_PREEMPTED = 2, /* its thread was switched out, but never because it blocked */
+    HWP_CALL_DETAILED = 4,  /* of a slow call: it has no callees or arguments but its `details` */
 };
 
 struct hwp_slow_call {
@@ -462,11 +471,11 @@ struct hwp_skip_counter {
 struct hwp_function_stats {
     hwp_ref next;
     hwp_ref function;
-    hwp_ref slowest;     /* hwp_slow_call[HWP_SLOWEST], in no order */
+    hwp_ref slowest;     /* hwp_slow_call[HWP_SLOWEST], in no order; or 0, see `kept_calls` */
     hwp_ref estimate;    /* absent when every measured call is one that counts once */
     uint64_t unmeasured; /* entries that are in no node and no hwp_skip_counter */
     hwp_ref on_cpu;      /* hwp_histogram of the times of on-CPU calls */
-    uint32_t padding;
+    hwp_ref kept_calls;  /* a list of hwp_kept_call, in no order; see format_calls.h */
     struct hwp_stats_event {
         /* Ended calls that were counted in part. What was counted is in the totals; they are in
          * no histogram of this event. */
