@@ -19,6 +19,7 @@ static struct explanation explain(const struct profile *profile, const struct ta
     if (tail->slow.count) {
         explanation.split = causes_split(profile, tail);
         explanation.origin = origin_find(profile, tail, &explanation.split, symbolizer);
+        gap_tree_build(&explanation.tree, profile, tail, &explanation.split);
     }
     return explanation;
 }
@@ -36,6 +37,7 @@ static void print_all(const struct profile *profile, const struct tail *tails, s
             fputs(i ? "\n\n" : "", stdout);
             explanation_print(&explanation);
         }
+        gap_tree_free(&explanation.tree);
     }
     if (json) {
         json_print(
@@ -94,9 +96,9 @@ int cmd_explain(int argc, char **argv)
     const struct cli_command command = {
         .usage = "[OPTIONS] FUNCTION [PID|PATH...]",
         .about = "Compares a function's slowest 1% of calls with its typical ones, and splits the\n"
-                 "gap: time off the CPU, page faults, instructions, cache or branch misses, a\n"
-                 "measured callee, a caller. FUNCTION is a selector. With no PATH, it reads the\n"
-                 "newest run here.\n\n"
+                 "gap: by waits, page faults, instructions, cache or branch misses, and among\n"
+                 "the measured callees, down to the leaves. FUNCTION is a selector. With no PATH,\n"
+                 "it reads the newest run here. 'hwprof why' finds the callees by itself.\n\n"
                  "  hwprof explain Store::put hwprof.1234.hwp",
         .options = options,
     };

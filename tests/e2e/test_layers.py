@@ -39,10 +39,11 @@ LAYERS = {
         "target",
         "stats",
         "stats/diff, stats/explain",
+        "stats/why",
         "output",
         "output/diff, output/explain, output/export, output/report, output/top",
-        "output/serve",
-        "cmd + cmd/diff + cmd/doctor + cmd/list + cmd/record",
+        "output/serve, output/why",
+        "cmd + cmd/diff + cmd/doctor + cmd/list + cmd/record + cmd/why",
     ],
 }
 

@@ -1,5 +1,6 @@
 /* explanation: all that is known of why one function's slow calls are slow, and its two forms. */
 #pragma once
+#include "analyzer/stats/explain/gap_tree.h"
 #include "analyzer/stats/explain/origin.h"
 
 #include <jansson.h>
@@ -8,9 +9,10 @@ struct explanation {
     const struct profile *profile;
     struct symbolizer *symbolizer;
     const struct tail *tail;
-    /* These two are empty when the tail's groups are. */
+    /* These three are empty when the tail's groups are. */
     struct split split;
     struct origin origin;
+    struct gap_tree tree;
 };
 
 void explanation_print(const struct explanation *explanation);

@@ -1,6 +1,7 @@
 /* An explanation for programs. docs/explain.md lists the keys. */
 #include "analyzer/output/caveats.h"
 #include "analyzer/output/explain/explanation.h"
+#include "analyzer/output/explain/gap.h"
 #include "analyzer/output/stack_text.h"
 #include "analyzer/profile/bound.h"
 #include "analyzer/util/json_values.h"
@@ -9,11 +10,6 @@
 #include <math.h>
 
 enum { MOST_STACKS = 100 };
-
-static const char *const cause_names[CAUSE_KINDS] = {
-    "off-cpu",      "go-runnable",  "go-blocked",    "go-syscall", "go-gc-assist", "page-faults",
-    "instructions", "cache-misses", "branch-misses", "on-cpu",     "awaiting",
-};
 
 static json_t *means_json(const struct profile *profile, const double *means)
 {
@@ -33,10 +29,11 @@ static void add_causes(json_t *object, const struct split *split, bool is_go)
         bool unknown = ranked[i].kind == CAUSE_UNCOUNTED && split->cpu < 0;
         if (ranked[i].reported && !unknown)
             json_array_append_new(
-                causes, json_pack("{s:s, s:o, s:I}", "cause", cause_names[ranked[i].kind], "ns",
+                causes, json_pack("{s:s, s:o, s:I}", "cause", cause_name(ranked[i].kind), "ns",
                                   json_finite(ranked[i].ns), "calls", (json_int_t)ranked[i].calls));
-        if (i != CAUSE_UNCOUNTED && (is_go || !cause_is_of_go(i)) && split->causes[i].event < 0)
-            json_array_append_new(unseen, json_string(cause_names[i]));
+        if (i != CAUSE_UNCOUNTED && !cause_is_kind_of_wait(i) && (is_go || !cause_is_of_go(i)) &&
+            split->causes[i].event < 0)
+            json_array_append_new(unseen, json_string(cause_name(i)));
     }
     json_object_set_new(object, "causes", causes);
     json_object_set_new(object, "cannot_see", unseen);
@@ -141,5 +138,8 @@ json_t *explanation_json(const struct explanation *explanation)
     add_marks(object, explanation->profile, &tail->function->row);
     add_causes(object, split, tail->function->is_go);
     add_origin(object, &explanation->origin);
+    json_object_set_new(object, "breakdown", gap_breakdown_json(&explanation->tree));
+    json_object_set_new(object, "worst",
+                        gap_worst_json(explanation->profile, tail, &explanation->tree));
     return object;
 }

@@ -3,6 +3,7 @@
 #include "analyzer/output/caveats.h"
 #include "analyzer/output/event_value.h"
 #include "analyzer/output/explain/explanation.h"
+#include "analyzer/output/explain/gap.h"
 #include "analyzer/output/prose.h"
 #include "analyzer/output/stack_text.h"
 #include "analyzer/profile/bound.h"
@@ -41,11 +42,11 @@ static struct number mean_text(const struct explanation *it, size_t event, doubl
     return text;
 }
 
-/* "256 page-faults against 0" */
+/* "256 page-faults, and a typical call 0" */
 static char *against(const struct explanation *it, int event)
 {
     const struct profile_event *about = &it->profile->events[event];
-    return memory_asprintf("%s %s against %s",
+    return memory_asprintf("%s %s, and a typical call %s",
                            mean_text(it, (size_t)event, it->split.slow[event]).text, about->name,
                            mean_text(it, (size_t)event, it->split.typical[event]).text);
 }
@@ -55,7 +56,7 @@ static void print_off_cpu(const struct explanation *it, const char *part)
     const struct split *split = &it->split;
     AUTO_FREE char *switches = split->switches >= 0 ? against(it, split->switches) : NULL;
     if (split->cpu < 0)
-        prose("- Off the CPU: a slow call has %s, so up to %s is waiting. Add cpu-time-ns to "
+        prose("- Off the CPU: a slow call has %s. So up to %s is waiting. Add cpu-time-ns to "
               "HWPROF_EVENTS to see how much.",
               switches, part);
     else if (!switches)
@@ -91,19 +92,26 @@ static void print_go_state(enum cause_kind kind, const char *part)
 static void print_cause(const struct explanation *it, const struct cause *cause)
 {
     static const char *const titles[CAUSE_KINDS] = {
+        [CAUSE_LOCK_WAIT] = "Locks",
+        [CAUSE_DISK_WAIT] = "Disk",
+        [CAUSE_NET_WAIT] = "Network",
+        [CAUSE_SLEEP] = "Sleep",
+        [CAUSE_OTHER_WAIT] = "Other waits",
         [CAUSE_PAGE_FAULTS] = "Page faults",
         [CAUSE_INSTRUCTIONS] = "More instructions",
         [CAUSE_CACHE_MISSES] = "Cache misses",
         [CAUSE_BRANCH_MISSES] = "Branch misses",
     };
     AUTO_FREE char *part = part_of_gap(it, cause);
-    if (cause->kind == CAUSE_OFF_CPU) {
+    if (cause_is_kind_of_wait(cause->kind)) {
+        prose("- %s: %s is spent %s.", titles[cause->kind], part, gap_cause_phrase(cause->kind));
+    } else if (cause->kind == CAUSE_OFF_CPU) {
         print_off_cpu(it, part);
     } else if (cause_is_of_go(cause->kind)) {
         print_go_state(cause->kind, part);
     } else if (cause->kind == CAUSE_AWAITING) {
         prose("- Awaiting: %s lies between polls, while the call waits for what it awaits or for "
-              "its turn on the executor. A slow call waits %s against %s.",
+              "its turn on the executor. A slow call waits %s, and a typical call %s.",
               part, DURATION(it->split.slow_wait_ns), DURATION(it->split.typical_wait_ns));
     } else if (cause->kind != CAUSE_UNCOUNTED) {
         AUTO_FREE char *counts = against(it, cause->event);
@@ -124,22 +132,10 @@ static void print_cause(const struct explanation *it, const struct cause *cause)
 
 static void print_origin(const struct explanation *it)
 {
-    const struct slow_callee *callee = &it->origin.callee;
     const struct profile_function *caller = it->origin.caller.subject;
     const struct profile_thread *thread = it->origin.thread.subject;
     const struct native_caller *native = &it->origin.native;
     size_t calls = it->tail->slow.count;
-    if (callee->function) {
-        AUTO_FREE char *name = text_shorten(callee->function->name, NAME_COLUMNS);
-        double extra_ns = callee->slow_ns - callee->typical_ns;
-        prose("- One callee: %.0f%% of the gap is inside %s. A slow call spends %s there against "
-              "%s, and makes %s call%s of it against %s.",
-              fmin(100 * extra_ns / it->split.gap_ns, 100), name, DURATION(callee->slow_ns),
-              DURATION(callee->typical_ns),
-              number_short(round(100 * callee->slow_calls) / 100).text,
-              fabs(callee->slow_calls - 1) < 0.005 ? "" : "s",
-              number_short(round(100 * callee->typical_calls) / 100).text);
-    }
     if (caller) {
         AUTO_FREE char *name = text_shorten(caller->name, NAME_COLUMNS);
         prose("- One caller: %s of the %s slow calls come from %s, against %.0f%% of typical ones.",
@@ -177,7 +173,8 @@ static void print_answer(const struct explanation *it)
     const struct split *split = &it->split;
     const struct tail *tail = it->tail;
     double slow_ns = split->slow[PROFILE_TIME], typical_ns = split->typical[PROFILE_TIME];
-    prose("The slowest %s of %s calls%s took %s%s, and a typical call %s: a gap of %s.",
+    prose("The slowest %s of %s calls%s took %s%s, and a typical call %s. The difference, or gap, "
+          "is %s.",
           COUNT(tail->slow.count), COUNT(tail->calls), tail->from_totals ? "" : " (1%)",
           mean_text(it, PROFILE_TIME, round(slow_ns)).text,
           tail->slow.count > 1 ? " on average" : "",
@@ -188,8 +185,12 @@ static void print_answer(const struct explanation *it)
     for (int i = 0; i < CAUSE_KINDS; i++)
         if (ranked[i].reported)
             print_cause(it, &ranked[i]);
+    bool has_cause = split->reported_count || it->origin.any || gap_has_rare_callee(&it->tree);
+    gap_print_rare_callees(&it->tree);
+    if (has_cause && !split->stepped)
+        gap_print_places(&it->tree);
     print_origin(it);
-    if (!split->reported_count && !it->origin.any)
+    if (!has_cause)
         prose("No cause stands out: the slow calls differ from the rest in no way that the "
               "machine's ordinary noise would not explain.");
     print_other_events(it);
@@ -267,8 +268,8 @@ static void print_blind_spots(const struct explanation *it)
         prose("To see what the calls await, also measure the async functions that they call.");
     } else if (causes[CAUSE_OFF_CPU].reported && !it->origin.callee.function) {
         putchar('\n');
-        prose("The counters cannot tell what the calls wait for. To see that, also measure what "
-              "they may wait in, such as pthread_mutex_lock, nanosleep or fsync.");
+        prose("The counters cannot tell what the calls wait for. To see that, record with '-e "
+              "waits'. 'hwprof why' also finds the callee in which they wait.");
     }
 }
 
@@ -296,7 +297,8 @@ static void print_limits(const struct explanation *it)
     }
     if (tail->from_totals) {
         putchar('\n');
-        prose("The ring holds too few of these calls, so this sets the slowest few against the "
+        prose("The recording's ring of recent calls holds too few of these, so this sets the "
+              "slowest few against the "
               "medians, without callees. Raise %s or measure fewer functions.",
               profile_ring_setting(it->profile));
     } else if (it->profile->ring_overwritten && tail->calls + tail->preempted_calls < ended) {
@@ -385,6 +387,10 @@ void explanation_print(const struct explanation *explanation)
     putchar('\n');
     if (explanation->tail->slow.count) {
         print_answer(explanation);
+        if (!explanation->split.stepped) {
+            gap_print_table(&explanation->tree);
+            gap_print_worst(explanation->profile, explanation->tail, &explanation->tree);
+        }
         print_metrics(explanation);
         print_blind_spots(explanation);
         print_limits(explanation);

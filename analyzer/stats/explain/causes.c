@@ -21,6 +21,17 @@ static const struct price {
 /* Interrupts, and the caches that they leave cold, seldom cost one call more than this. */
 #define INTERRUPT_NS 100e3
 
+const char *cause_name(enum cause_kind kind)
+{
+    static const char *const names[CAUSE_KINDS] = {
+        "lock-wait",    "disk-wait",     "net-wait",    "sleep",
+        "other-wait",   "off-cpu",       "go-runnable", "go-blocked",
+        "go-syscall",   "go-gc-assist",  "page-faults", "instructions",
+        "cache-misses", "branch-misses", "on-cpu",      "awaiting",
+    };
+    return names[kind];
+}
+
 /* The first event that both groups have, with one of these names. */
 static int find_event(const struct profile *profile, const struct split *split,
                       const char *const *patterns)
@@ -51,6 +62,11 @@ static void find_events(const struct profile *profile, struct split *split)
     if (split->stepped)
         split->cpu = split->switches = -1;
     const int events[CAUSE_KINDS] = {
+        [CAUSE_LOCK_WAIT] = FIND_EVENT("lock-wait-ns"),
+        [CAUSE_DISK_WAIT] = FIND_EVENT("disk-wait-ns"),
+        [CAUSE_NET_WAIT] = FIND_EVENT("net-wait-ns"),
+        [CAUSE_SLEEP] = FIND_EVENT("sleep-ns"),
+        [CAUSE_OTHER_WAIT] = FIND_EVENT("other-wait-ns"),
         [CAUSE_OFF_CPU] = split->cpu >= 0 ? split->cpu : split->switches,
         [CAUSE_GO_RUNNABLE] = FIND_EVENT("go-runnable-ns"),
         [CAUSE_GO_BLOCKED] = FIND_EVENT("go-blocked-ns"),
@@ -161,24 +177,29 @@ static void price_counts(const struct suspect *call, struct price prices[CAUSE_K
     prices[CAUSE_BRANCH_MISSES] = times(branch_miss_cycles, branch * cycle_ns);
 }
 
-/* Returns the rest of the gap, in which the goroutine was running. */
-static double split_go_states(const struct suspect *call, double gap_ns, double parts[CAUSE_KINDS])
+/* For causes whose events are times. Returns the rest of the gap. */
+static double split_times(const struct suspect *call, enum cause_kind first, enum cause_kind last,
+                          double gap_ns, double parts[CAUSE_KINDS])
 {
     double sum = 0;
-    for (int kind = CAUSE_GO_RUNNABLE; kind <= CAUSE_GO_GC_ASSIST; kind++)
+    for (enum cause_kind kind = first; kind <= last; kind++)
         sum += parts[kind] = surplus(call, call->split->causes[kind].event, 1);
-    for (int kind = CAUSE_GO_RUNNABLE; sum > gap_ns && kind <= CAUSE_GO_GC_ASSIST; kind++)
+    for (enum cause_kind kind = first; sum > gap_ns && kind <= last; kind++)
         parts[kind] *= gap_ns / sum;
     return fmax(gap_ns - sum, 0);
 }
 
 static void split_call(const struct suspect *call, double gap_ns, double parts[CAUSE_KINDS])
 {
-    gap_ns = split_go_states(call, gap_ns, parts);
+    /* The waits say more than a goroutine's states about the same time. */
+    bool has_waits = has(call, call->split->causes[CAUSE_OTHER_WAIT].event);
+    gap_ns = split_times(call, CAUSE_LOCK_WAIT, CAUSE_OTHER_WAIT, gap_ns, parts);
+    gap_ns = split_times(call, has_waits ? CAUSE_GO_GC_ASSIST : CAUSE_GO_RUNNABLE,
+                         CAUSE_GO_GC_ASSIST, gap_ns, parts);
     parts[CAUSE_AWAITING] =
         fmin(fmax((double)call->tail_call->wait_ns - call->split->typical_wait_ns, 0), gap_ns);
     gap_ns -= parts[CAUSE_AWAITING];
-    parts[CAUSE_OFF_CPU] = off_cpu_ns(call, gap_ns);
+    parts[CAUSE_OFF_CPU] = has_waits ? 0 : off_cpu_ns(call, gap_ns);
     double on_cpu = gap_ns - parts[CAUSE_OFF_CPU], usual = 0;
     struct price prices[CAUSE_KINDS] = {0};
     price_counts(call, prices);
@@ -209,13 +230,18 @@ static bool stands_out(const struct suspect *call, const struct cause *cause, do
 {
     if (call->split->stepped)
         return cause->kind != CAUSE_UNCOUNTED && part_ns > 0.15 * gap_ns;
-    double typical_ns = call->split->typical[PROFILE_TIME];
+    double typical_ns = call->split->whole_typical_ns;
     double probe_ns = (double)call->profile->events[PROFILE_TIME].probe_noise;
     if (part_ns < 0.1 * typical_ns || part_ns < 0.15 * gap_ns || part_ns <= 2 * probe_ns)
         return false;
     double preemption_ns = preemption_cpu_ns(call), own_ns = part_ns - preemption_ns;
     bool manyfold = own_ns >= 6 * typical_ns && own_ns >= 1000;
     switch (cause->kind) {
+    case CAUSE_LOCK_WAIT:
+    case CAUSE_DISK_WAIT:
+    case CAUSE_NET_WAIT:
+    case CAUSE_SLEEP:
+    case CAUSE_OTHER_WAIT:
     case CAUSE_OFF_CPU:
     case CAUSE_AWAITING:
     case CAUSE_GO_RUNNABLE:
@@ -246,6 +272,36 @@ static bool is_reported(const struct cause *cause, const struct split *split, si
     return cause->calls >= (long_stall ? 1 : 2) && cause->ns >= 0.25 * split->gap_ns;
 }
 
+struct split causes_split_for_part(const struct split *whole)
+{
+    struct split split = {.gap_ns = whole->gap_ns,
+                          .whole_typical_ns = whole->whole_typical_ns,
+                          .cpu = whole->cpu,
+                          .switches = whole->switches,
+                          .cycles = whole->cycles,
+                          .stepped = whole->stepped};
+    for (enum cause_kind kind = 0; kind < CAUSE_KINDS; kind++)
+        split.causes[kind] = (struct cause){.kind = kind, .event = whole->causes[kind].event};
+    return split;
+}
+
+void causes_add_call(const struct profile *profile, struct split *split,
+                     const struct tail_call *slow, size_t slow_calls)
+{
+    const struct suspect call = {profile, split, slow};
+    double extra_ns = (double)slow->values[PROFILE_TIME] - split->typical[PROFILE_TIME];
+    double gap_ns = split->stepped ? split->gap_ns : fmax(extra_ns, 0);
+    double parts[CAUSE_KINDS] = {0};
+    split_call(&call, gap_ns, parts);
+    for (int kind = 0; kind < CAUSE_KINDS; kind++) {
+        struct cause *cause = &split->causes[kind];
+        bool is_clear = stands_out(&call, cause, parts[kind], gap_ns);
+        cause->ns += parts[kind] / (double)slow_calls;
+        cause->calls += is_clear;
+        cause->clear_ns += is_clear ? parts[kind] : 0;
+    }
+}
+
 struct split causes_split(const struct profile *profile, const struct tail *tail)
 {
     struct split split = {0};
@@ -256,24 +312,14 @@ struct split causes_split(const struct profile *profile, const struct tail *tail
     split.typical_wait_ns = mean_wait_ns(&tail->typical);
     split.slow_wait_ns = mean_wait_ns(&tail->slow);
     split.gap_ns = fmax(split.slow[PROFILE_TIME] - split.typical[PROFILE_TIME], 0);
+    split.whole_typical_ns = split.typical[PROFILE_TIME];
     find_events(profile, &split);
     /* Under single-stepping the tracer's noise hides the gap in time, but the counts can still be
      * ranked. */
     split.gap_ns = fmax(split.gap_ns, split.stepped);
 
-    for (size_t i = 0; i < tail->slow.count; i++) {
-        const struct suspect call = {profile, &split, tail->slow.calls[i]};
-        double extra_ns =
-            (double)call.tail_call->values[PROFILE_TIME] - split.typical[PROFILE_TIME];
-        double gap_ns = split.stepped ? split.gap_ns : fmax(extra_ns, 0);
-        double parts[CAUSE_KINDS];
-        split_call(&call, gap_ns, parts);
-        for (int kind = 0; kind < CAUSE_KINDS; kind++) {
-            struct cause *cause = &split.causes[kind];
-            cause->ns += parts[kind] / (double)tail->slow.count;
-            cause->calls += stands_out(&call, cause, parts[kind], gap_ns);
-        }
-    }
+    for (size_t i = 0; i < tail->slow.count; i++)
+        causes_add_call(profile, &split, tail->slow.calls[i], tail->slow.count);
     for (int kind = 0; kind < CAUSE_KINDS; kind++) {
         split.causes[kind].reported = is_reported(&split.causes[kind], &split, tail->slow.count);
         split.reported_count += split.causes[kind].reported;

@@ -110,9 +110,9 @@ static const char *caller_name(struct symbolizer *symbolizer, const struct profi
 /* Unless the slow calls block, the gap shows in CPU time too, and CPU time excludes preemption. */
 static bool gap_is_on_cpu(const struct split *split)
 {
-    double waiting_ns = split->causes[CAUSE_AWAITING].ns;
-    for (int kind = CAUSE_OFF_CPU; kind <= CAUSE_GO_SYSCALL; kind++)
-        waiting_ns += split->causes[kind].ns;
+    double waiting_ns = 0;
+    for (enum cause_kind kind = 0; kind < CAUSE_KINDS; kind++)
+        waiting_ns += cause_is_off_cpu(kind) ? split->causes[kind].ns : 0;
     return split->cpu >= 0 && waiting_ns < 0.15 * split->gap_ns;
 }
 

@@ -1,14 +1,14 @@
 #include "analyzer/stats/explain/tail.h"
 
 #include "analyzer/profile/records.h"
-#include "analyzer/stats/explain/goroutine_callees.h"
+#include "analyzer/stats/explain/tail_parts.h"
 #include "analyzer/util/memory.h"
 #include "common/util/util.h"
 
 #include <gsl/gsl_rng.h>
 #include <sys/param.h>
 
-enum { RESERVOIR = 8192, STEPPED_PROBE_NS = 200000 };
+enum { RESERVOIR = 8192, MOST_WIDE_CALLS = 4096, STEPPED_PROBE_NS = 200000 };
 
 /* One path on one thread. Its calls' costs are kept here until their caller's record, which comes
  * later in the ring. */
@@ -33,7 +33,7 @@ struct earlier_polls {
 
 struct collector {
     const struct profile *profile;
-    int cpu, switches;   /* events, or -1 */
+    struct tail_events events;
     int ranking;         /* the event that stands in for time, or -1 */
     struct tail **tails; /* by function index; NULL for the others */
     uint64_t *floors;    /* by function index: no call of lower rank is among the slowest */
@@ -72,21 +72,28 @@ static bool has(const struct profile_call *call, int event)
     return event >= 0 && call->counted >> event & 1;
 }
 
-/* Time off the CPU without any switch is what a hypervisor stole. */
-static uint64_t lost_to_preemption(const struct collector *collector,
-                                   const struct profile_call *call)
+struct tail_events tail_events_of(const struct profile *profile)
 {
-    bool stayed = has(call, collector->switches) && call->values[collector->switches] == 0;
-    if (!has(call, collector->cpu) || !(call->preempted || stayed))
-        return 0;
-    return call->values[PROFILE_TIME] -
-           MIN(call->values[PROFILE_TIME], call->values[collector->cpu] + call->wait_ns);
+    return (struct tail_events){tail_event_from(profile, HWP_SOURCE_CPU),
+                                tail_event_from(profile, HWP_SOURCE_SWITCHES),
+                                profile_find_event(profile, "run-queue-ns")};
 }
 
-/* Without CPU time, nothing says how long a preempted call would have taken. */
+/* Time off the CPU without any switch is what a hypervisor stole. */
+uint64_t tail_lost_ns(const struct tail_events *events, const struct profile_call *call)
+{
+    uint64_t time_ns = call->values[PROFILE_TIME];
+    bool stayed = has(call, events->switches) && call->values[events->switches] == 0;
+    if (has(call, events->cpu) && (call->preempted || stayed))
+        return time_ns - MIN(time_ns, call->values[events->cpu] + call->wait_ns);
+    return has(call, events->run_queue) ? MIN(time_ns, call->values[events->run_queue]) : 0;
+}
+
+/* Without those events, nothing says how long a preempted call would have taken. */
 static bool is_usable(const struct collector *collector, const struct profile_call *call)
 {
-    return has(call, PROFILE_TIME) && (!call->preempted || has(call, collector->cpu));
+    return has(call, PROFILE_TIME) && (!call->preempted || has(call, collector->events.cpu) ||
+                                       has(call, collector->events.run_queue));
 }
 
 /* ---- Callees ---- */
@@ -239,8 +246,10 @@ static void group_keep(struct group *group, size_t skip, size_t count)
     group->count = kept;
 }
 
-static size_t one_percent(uint64_t calls)
+static size_t most_slow_calls(const struct tail *tail, uint64_t calls)
 {
+    if (tail->is_wide)
+        return (size_t)MIN(calls / 10, MOST_WIDE_CALLS);
     return (size_t)(calls / 100 + (calls % 100 != 0));
 }
 
@@ -257,7 +266,7 @@ static void offer(struct collector *collector, struct tail *tail, const struct p
     if (rank_of(collector, call, own_ns) >= *least) {
         ARRAY_PUSH(tail->slow.calls, tail->slow.count,
                    tail_call_of(collector, call, own_ns, callees));
-        size_t most = one_percent(MIN(ended_calls(tail), profile->ring_records)) + 1;
+        size_t most = most_slow_calls(tail, MIN(ended_calls(tail), profile->ring_records)) + 1;
         if (tail->slow.count == 2 * most) {
             group_keep(&tail->slow, 0, most);
             *least = tail->slow.calls[most - 1]->rank + 1;
@@ -287,7 +296,7 @@ static void note_preemption(struct tail *tail, const struct profile_call *call, 
 static void take_call(struct collector *collector, const struct profile_call *call)
 {
     const struct profile_node *node = call->node;
-    uint64_t lost_ns = lost_to_preemption(collector, call);
+    uint64_t lost_ns = tail_lost_ns(&collector->events, call);
     uint64_t own_ns = call->values[PROFILE_TIME] - lost_ns;
     if (node->parent && !node->function->is_go && collector->tails[node->parent->function->index])
         note_callee(collector, call, own_ns);
@@ -295,8 +304,9 @@ static void take_call(struct collector *collector, const struct profile_call *ca
     if (!tail)
         return;
     struct waiting *own = node->first_child ? waiting_at(collector, call->thread, node) : NULL;
-    note_preemption(tail, call, lost_ns);
-    if (is_usable(collector, call))
+    if (call->start_ns >= tail->from_ns)
+        note_preemption(tail, call, lost_ns);
+    if (call->start_ns >= tail->from_ns && is_usable(collector, call))
         offer(collector, tail, call, own_ns, own ? own->callees : NULL);
     forget_callees(own);
 }
@@ -305,7 +315,7 @@ static void take_call(struct collector *collector, const struct profile_call *ca
 static uint64_t assumed_wait_ns(const struct collector *collector, const struct tail *tail,
                                 const uint64_t *values)
 {
-    uint64_t cpu_ns = collector->cpu < 0 ? UINT64_MAX : values[collector->cpu];
+    uint64_t cpu_ns = collector->events.cpu < 0 ? UINT64_MAX : values[collector->events.cpu];
     return tail->function->is_async ? values[PROFILE_TIME] - MIN(values[PROFILE_TIME], cpu_ns) : 0;
 }
 
@@ -321,7 +331,7 @@ static void fill_from_totals(const struct collector *collector, struct tail *tai
     for (size_t i = 0; i < function->slowest_count; i++) {
         struct profile_call slow = function->slowest[i], *call = &slow;
         slow.wait_ns = assumed_wait_ns(collector, tail, slow.values);
-        uint64_t lost_ns = lost_to_preemption(collector, call);
+        uint64_t lost_ns = tail_lost_ns(&collector->events, call);
         note_preemption(tail, call, lost_ns);
         if (is_usable(collector, call))
             ARRAY_PUSH(tail->slow.calls, tail->slow.count,
@@ -337,14 +347,30 @@ static void fill_from_totals(const struct collector *collector, struct tail *tai
     ARRAY_PUSH(tail->typical.calls, tail->typical.count, medians);
 }
 
+/* The many calls that interrupts have made a little slower would only water down the means. */
+static void keep_clearly_slow(struct tail *tail)
+{
+    uint64_t median = tail->typical.calls[tail->typical.count / 2]->rank;
+    size_t count = 0;
+    double excess = 0;
+    for (; count < tail->slow.count && tail->slow.calls[count]->rank > median + median / 2; count++)
+        excess += (double)(tail->slow.calls[count]->rank - median);
+    for (double spare = 0.02 * excess; count > TAIL_LEAST_CALLS; count--)
+        if ((spare -= (double)(tail->slow.calls[count - 1]->rank - median)) < 0)
+            break;
+    group_keep(&tail->slow, 0, count);
+}
+
 static void finish(const struct collector *collector, struct tail *tail)
 {
-    if (tail->calls < TAIL_LEAST_CALLS)
+    if (tail->calls < TAIL_LEAST_CALLS && !tail->is_wide)
         fill_from_totals(collector, tail);
     bool enough = tail->calls >= TAIL_LEAST_CALLS && tail->slow.count;
     size_t quarter = tail->typical.count / 4;
-    group_keep(&tail->slow, 0, enough ? one_percent(tail->calls) : 0);
+    group_keep(&tail->slow, 0, enough ? most_slow_calls(tail, tail->calls) : 0);
     group_keep(&tail->typical, quarter, enough ? tail->typical.count - 2 * quarter : 0);
+    if (enough && tail->is_wide)
+        keep_clearly_slow(tail);
     if (collector->polls && !tail->from_totals) {
         add_earlier_polls(collector, &tail->slow);
         add_earlier_polls(collector, &tail->typical);
@@ -356,8 +382,7 @@ int tails_collect(const struct profile *profile, struct tail *tails, size_t coun
 {
     struct collector collector = {
         .profile = profile,
-        .cpu = tail_event_from(profile, HWP_SOURCE_CPU),
-        .switches = tail_event_from(profile, HWP_SOURCE_SWITCHES),
+        .events = tail_events_of(profile),
         .ranking = ranking_event(profile),
         .tails = memory_calloc(profile->function_count, sizeof(struct tail *)),
         .floors = memory_calloc(profile->function_count, sizeof(uint64_t)),
@@ -376,7 +401,7 @@ int tails_collect(const struct profile *profile, struct tail *tails, size_t coun
     for (size_t i = 0; i < count; i++)
         finish(&collector, &tails[i]);
     if (!status)
-        status = goroutine_callees_find(profile, tails, count, err);
+        status = tail_parts_find(profile, tails, count, err);
 
     for (const struct earlier_polls *polls = collector.polls; polls; polls = polls->hh.next)
         free(polls->callees);
@@ -389,10 +414,24 @@ int tails_collect(const struct profile *profile, struct tail *tails, size_t coun
     return status;
 }
 
+const struct profile_call *tail_find_kept(const struct tail *tail, const struct tail_call *call)
+{
+    /* The ring keeps times less exactly. */
+    enum { TOLERANCE_NS = 1000 };
+    const struct profile_function *function = tail->function;
+    for (const struct profile_call *kept = function->slowest;
+         kept < function->slowest + function->kept_count; kept++)
+        if (kept->node == call->node && kept->thread == call->thread &&
+            MAX(kept->end_ns, call->end_ns) - MIN(kept->end_ns, call->end_ns) < TOLERANCE_NS)
+            return kept;
+    return NULL;
+}
+
 void tail_free(struct tail *tail)
 {
     group_keep(&tail->slow, 0, 0);
     group_keep(&tail->typical, 0, 0);
     free(tail->slow.calls);
     free(tail->typical.calls);
+    arena_free(&tail->arena);
 }
