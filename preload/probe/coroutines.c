@@ -15,8 +15,6 @@
 #include "preload/probe/thunks.h"
 #include "preload/unwind/walk.h"
 
-enum { GCC_DESTROYS = 1, GCC_INITIAL_SUSPENSION = 2 };
-
 static bool is_gcc(const struct site *body)
 {
     return body->async.kind == ASYNC_GCC_BODY;
@@ -25,11 +23,6 @@ static bool is_gcc(const struct site *body)
 static bool is_ramp(const struct frame *frame)
 {
     return frame->flags & FRAME_POLL && frame->poll.site->async.kind == ASYNC_RAMP;
-}
-
-static uintptr_t entry_of(const struct site *body)
-{
-    return body->module->load_bias + body->file_vaddr;
 }
 
 /* Freed memory may be unmapped. That is no risk where the watch is known to see the frames freed,
@@ -189,26 +182,28 @@ static bool is_called_by_ramp(const struct thread *thread, const struct site *si
            (!top->poll.address || top->poll.address == address);
 }
 
-bool coroutines_is_plain_poll(const struct thread *thread, const struct site *site,
-                              uintptr_t address)
+enum admission coroutines_admit_fast(struct thread *thread, struct site *site, uintptr_t address)
 {
-    return !destroys(site, address) && !is_called_by_ramp(thread, site, address) &&
-           !(is_gcc(site) && site->starts_suspended && site->async.state_bytes &&
-             !polls_state(site, address));
+    if (site->async.kind == ASYNC_RAMP)
+        return site->whole->starts_suspended ? ADMIT_UNMEASURED : ADMIT_AS_POLL;
+    if (destroys(site, address))
+        return instances_hold(thread->probe, address) ? ADMIT_SLOWLY : ADMIT_UNMEASURED;
+    if (is_called_by_ramp(thread, site, address))
+        return thread->top->poll.address ? ADMIT_UNMEASURED : ADMIT_SLOWLY;
+    bool only_suspends = is_gcc(site) && site->starts_suspended && site->async.state_bytes &&
+                         !polls_state(site, address);
+    return only_suspends ? ADMIT_UNMEASURED : ADMIT_AS_POLL;
 }
 
 bool coroutines_admit(struct thread *thread, struct site *site, const struct registers *registers)
 {
     uintptr_t address = arch_argument(registers, 0);
-    if (site->async.kind == ASYNC_RAMP)
-        return !site->whole->starts_suspended;
-    if (coroutines_is_plain_poll(thread, site, address))
-        return true;
-    if (destroys(site, address))
+    enum admission admission = coroutines_admit_fast(thread, site, address);
+    if (admission == ADMIT_SLOWLY && destroys(site, address))
         coroutines_finish(thread, address, false);
-    else if (is_called_by_ramp(thread, site, address) && !thread->top->poll.address)
+    else if (admission == ADMIT_SLOWLY)
         coroutines_place_frame(thread, address);
-    return false;
+    return admission == ADMIT_AS_POLL;
 }
 
 /* ---- A poll ends ---- */
@@ -263,12 +258,13 @@ static enum outcome read_outcome(struct thread *thread, const struct frame *fram
 {
     const struct site *body = frame->poll.instance->site;
     uintptr_t address = frame->poll.address;
-    uintptr_t word = can_read(thread, body, address) ? first_word(address) : 0;
-    if (word == entry_of(body))
+    if (!can_read(thread, body, address))
+        return ENDED;
+    if (coroutines_can_resume(body, address))
         return frame->poll.serial == 1 && has_only_made_frame(frame, body) ? NOT_STARTED
                                                                            : SUSPENDED;
     /* An allocator of its own may put a header before the frame. */
-    return word && is_ramp(frame) && !is_gcc(body) ? NOT_ITS_FRAME : ENDED;
+    return is_ramp(frame) && !is_gcc(body) && first_word(address) ? NOT_ITS_FRAME : ENDED;
 }
 
 void coroutines_end(struct thread *thread, const struct frame *frame, struct call *poll,

@@ -243,9 +243,6 @@ uintptr_t probe_enter_stale(struct site *site, struct registers *registers, stru
 
 uintptr_t probe_enter_unknown(struct site *site, struct registers *registers)
 {
-    uintptr_t thunk;
-    if (site->has_fast_polls && polls_enter_fast(site, registers, &thunk))
-        return thunk;
     if (site->entry_only)
         probe_end_tail_callers(registers);
     if (budget_skips(site))

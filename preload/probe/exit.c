@@ -8,7 +8,6 @@
 #include "preload/probe/fork_guard.h"
 #include "preload/probe/frames.h"
 #include "preload/probe/late_returns.h"
-#include "preload/probe/polls.h"
 #include "preload/probe/slow_path.h"
 #include "preload/probe/thunks.h"
 #include "preload/unwind/walk.h"
@@ -58,10 +57,6 @@ static void finish(struct thread *thread)
 
 uintptr_t probe_exit_slow(struct registers *registers, struct thread *thread, uint64_t now)
 {
-    /* No branch on the frame where polls have no fast path, since calibration measures this. */
-    if (thread->probe->has_fast_polls && thread->top->flags == FRAME_POLL &&
-        polls_exit_fast(registers, thread, now))
-        return 0;
     slow_path_begin_at(thread, now, thread->meter.overheads->inner_ticks);
     end_calls(thread, registers, 0);
     finish(thread);

@@ -1,6 +1,7 @@
 #include "preload/probe/fast_asm.h"
 
 #include "preload/probe/frames.h"
+#include "preload/probe/polls.h"
 #include "preload/probe/probe.h"
 #include "preload/probe/stubs.h"
 
@@ -79,9 +80,9 @@ uintptr_t fast_asm_enter_stale(struct site *site, struct registers *registers)
     return probe_enter_stale(site, registers, tls.thread, now);
 }
 
-uintptr_t fast_asm_exit_slow(struct registers *registers, uint64_t now)
+__attribute__((noinline)) static uintptr_t exit_call(struct registers *registers,
+                                                     struct thread *thread, uint64_t now)
 {
-    struct thread *thread = tls.thread;
     struct meter *meter = &thread->meter;
     uint32_t locks = 0;
     for (uint32_t i = 0, e = thread->events->first_per_call; i < thread->events->per_call_count;
@@ -102,4 +103,11 @@ uintptr_t fast_asm_exit_slow(struct registers *registers, uint64_t now)
     }
     fill_long_calls(thread, now);
     return probe_exit_slow(registers, thread, now);
+}
+
+uintptr_t fast_asm_exit_slow(struct registers *registers, uint64_t now)
+{
+    struct thread *thread = tls.thread;
+    return polls_top_is_fast(thread) ? polls_exit(registers, thread, now)
+                                     : exit_call(registers, thread, now);
 }

@@ -4,6 +4,7 @@
 #include "preload/probe/call_tree.h"
 #include "preload/probe/fork_guard.h"
 #include "preload/probe/frames.h"
+#include "preload/probe/polls.h"
 #include "preload/recording/stats.h"
 
 /* The clock before and after reading the other counters, which may take system calls of varying
@@ -109,7 +110,8 @@ uintptr_t probe_exit(struct registers *registers)
     struct stamps now = read_counters(meter);
     if (unlikely(!is_top_call(thread, registers) || frame->flags ||
                  !meter_has_stayed_on_cpu(meter, now.after)))
-        return probe_exit_slow(registers, thread, now.before);
+        return polls_top_is_fast(thread) ? polls_exit(registers, thread, now.before)
+                                         : probe_exit_slow(registers, thread, now.before);
     step(meter, now, meter->overheads->inner_ticks);
 
     uint64_t value[HWP_MAX_EVENTS], elapsed = now.after - frame->start_ticks;

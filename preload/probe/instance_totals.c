@@ -1,36 +1,19 @@
 #include "preload/probe/instance_totals.h"
 
-#include "common/control/window.h"
 #include "preload/probe/await_regions.h"
-#include "preload/probe/call_tree.h"
 
 #include <sys/param.h>
-
-static uint32_t generation_of(const struct thread *thread)
-{
-    return window_generation(thread->meter.stored->control);
-}
-
-/* The clock of waits: ticks since the last reset, less pauses. */
-static uint64_t active_ticks(const struct thread *thread)
-{
-    const struct hwp_header *header = thread->recording->header;
-    const struct hwp_thread *stored = thread->meter.stored;
-    uint64_t now =
-        stored->control & HWP_CONTROL_PAUSED ? header->pause_start_ticks : stored->raw[0];
-    return distance(header->window_ticks + header->paused_ticks, now);
-}
 
 /* For a node of this thread. */
 static struct hwp_async_node *own_totals(const struct thread *thread, struct hwp_node *node)
 {
     struct hwp_async_node *async = call_tree_async_node(thread, node);
-    if (likely(async->own.generation == generation_of(thread)))
+    if (likely(async->own.generation == thread_generation(thread)))
         return async;
     async->own.begun = async->own.wait = async->own.self_wait = async->ended = 0;
     FOR_EACH_BIT (e, thread->events->available)
         async->ended_total[e] = 0;
-    __atomic_store_n(&async->own.generation, generation_of(thread), __ATOMIC_RELEASE);
+    __atomic_store_n(&async->own.generation, thread_generation(thread), __ATOMIC_RELEASE);
     return async;
 }
 
@@ -46,9 +29,9 @@ static void add_wait(const struct thread *thread, const struct poll_place *place
     }
     struct hwp_waits *foreign = &call_tree_async_node(thread, place->node)->foreign;
     uint64_t generation = __atomic_load_n(&foreign->generation, __ATOMIC_RELAXED);
-    if (generation < generation_of(thread) &&
-        __atomic_compare_exchange_n(&foreign->generation, &generation, generation_of(thread), false,
-                                    __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+    if (generation < thread_generation(thread) &&
+        __atomic_compare_exchange_n(&foreign->generation, &generation, thread_generation(thread),
+                                    false, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         foreign->begun = foreign->wait = foreign->self_wait = 0;
     if (more->begun)
         __atomic_fetch_add(&foreign->begun, more->begun, __ATOMIC_RELAXED);
@@ -67,15 +50,15 @@ void instance_totals_open(const struct thread *thread, struct instance *instance
 {
     instance->site = site;
     instance->start_ticks = instance->last_ticks = start_ticks;
-    instance->generation = generation_of(thread);
+    instance->generation = thread_generation(thread);
 }
 
 /* After a reset, an instance counts as one call from then on. Returns whether there was one. */
 static bool follow_reset(const struct thread *thread, struct instance *instance)
 {
-    if (likely((int32_t)(generation_of(thread) - instance->generation) <= 0))
+    if (likely((int32_t)(thread_generation(thread) - instance->generation) <= 0))
         return false;
-    instance->generation = generation_of(thread);
+    instance->generation = thread_generation(thread);
     instance->start_ticks = thread->recording->header->window_ticks;
     instance->waits_since = instance->wait_ticks = instance->missing = 0;
     instance->was_switched = instance->has_blocked = false;
@@ -104,31 +87,16 @@ void instance_totals_add_poll(const struct thread *thread, struct instance *inst
     instance->last_ticks = poll->end_ticks;
 }
 
-void instance_totals_suspend(const struct thread *thread, struct instance *instance)
-{
-    struct hwp_waiter *waiter = instance->waiter;
-    instance->is_waiting = true;
-    waiter->since = instance->waits_since = active_ticks(thread);
-    waiter->generation = instance->generation;
-    uint32_t flags = (instance->awaits_callee ? HWP_WAITER_ON_CALLEE : 0) |
-                     (instance->missing ? HWP_WAITER_PARTIAL : 0) |
-                     (instance->site->async.kind == ASYNC_RUST_BODY ? HWP_WAITER_MAY_BE_GONE : 0);
-    __atomic_store_n(&waiter->node, instance->place.node_ref | flags, __ATOMIC_RELEASE);
-}
-
 void instance_totals_resume(const struct thread *thread, struct instance *instance, bool is_known)
 {
     struct hwp_waits more = {.begun = follow_reset(thread, instance)};
-    more.wait = is_known ? distance(instance->waits_since, active_ticks(thread)) : 0;
-    more.self_wait = instance->awaits_callee ? 0 : more.wait;
-    instance->value[0] += more.wait;
-    instance->wait_ticks += more.wait;
-    instance->missing |= !is_known;
+    if (!is_known) {
+        instance->missing |= 1;
+        instance->waits_since = instance_totals_clock(thread);
+    }
     if (unlikely(instance->last_ticks < instance->site->patch_ticks)) /* polls went unseen */
         instance->missing = thread->events->available;
-    instance->is_waiting = false;
-    __atomic_store_n(&instance->waiter->node, 0, __ATOMIC_RELAXED);
-    signal_fence();
+    instance_totals_end_wait(thread, instance, &more);
     add_wait(thread, &instance->place, &more);
 }
 

@@ -73,7 +73,7 @@ static struct instance *take_spare(struct thread *thread)
     return instance;
 }
 
-static struct instances *open_table(struct probe *probe)
+struct instances *instances_open(struct probe *probe)
 {
     struct instances *table = __atomic_load_n(&probe->instances, __ATOMIC_ACQUIRE);
     struct instances *fresh = table ? NULL : memory_map(sizeof *fresh);
@@ -108,7 +108,7 @@ static void add_records(struct thread *thread, struct instances *table)
 
 static void refill(struct thread *thread)
 {
-    struct instances *table = open_table(thread->probe);
+    struct instances *table = instances_open(thread->probe);
     if (!table)
         return;
     instances_lock(&table->spare);

@@ -45,6 +45,9 @@ struct instances {
     bool has_overflowed;
 };
 
+/* Makes the table, unless it exists. Returns NULL when out of memory. */
+struct instances *instances_open(struct probe *probe);
+
 /* Returns a zeroed record that is in no list, or NULL when there are too many or there is no room.
  * The table exists after the first success. */
 struct instance *instances_new(struct thread *thread);
@@ -87,6 +90,18 @@ static inline void instances_unlock(uintptr_t *list)
 {
     __atomic_store_n(list, __atomic_load_n(list, __ATOMIC_RELAXED) & ~(uintptr_t)1,
                      __ATOMIC_RELEASE);
+}
+
+/* Whether an instance starts at this address. It takes the lock of a list that is not empty. */
+static inline bool instances_hold(const struct probe *probe, uintptr_t address)
+{
+    uintptr_t *list = instances_list(probe, address);
+    if (!list || !__atomic_load_n(list, __ATOMIC_RELAXED))
+        return false;
+    instances_lock(list);
+    bool holds = instances_find(list, address, 1, NULL, false);
+    instances_unlock(list);
+    return holds;
 }
 
 /* For both, the caller holds the list's lock. */

@@ -4,7 +4,7 @@ core_sources += files(
   'personality.c', 'dummy_function.c',
   'slow_path.c', 'table.c', 'thread.c', 'thunks.c', 'tls.c')
 core_sources += files('await_regions.c', 'coroutines.c', 'instance_totals.c',
-  'instances.c', 'poll_watch.c', 'polls.c')
+  'instances.c', 'poll_fast_path.c', 'poll_watch.c', 'polls.c')
 core_sources += files(
   'arch/offsets.c', 'arch' / cpu / 'entry_stub.c', 'arch' / cpu / 'stubs.S',
   'arch' / cpu / 'thunks.S')

@@ -3,22 +3,10 @@
 
 #include "common/control/window.h"
 #include "preload/probe/await_regions.h"
-#include "preload/probe/call_tree.h"
-#include "preload/probe/fork_guard.h"
 #include "preload/probe/frames.h"
 #include "preload/probe/instance_totals.h"
 #include "preload/probe/slow_path.h"
 #include "preload/unwind/walk.h"
-
-#include <sys/param.h>
-
-enum { RUST_UNRESUMED, RUST_RETURNED, RUST_PANICKED, RUST_FIRST_SUSPENSION };
-enum { CALLERS_SEARCHED = 8 };
-
-static bool is_rust(const struct site *site)
-{
-    return site->async.kind == ASYNC_RUST_BODY;
-}
 
 static bool has_overflowed(const struct thread *thread)
 {
@@ -37,23 +25,6 @@ uint32_t polls_count_instance(struct thread *thread, struct frame *frame, bool h
                          ? "past a million unfinished calls, the polls of others are not joined"
                          : "some of its calls had begun before they were first seen");
     return has_run ? thread->events->available : 0;
-}
-
-void polls_tell_caller(const struct thread *thread)
-{
-    struct frame *caller = thread->top;
-    for (int i = 0; i < CALLERS_SEARCHED && caller > thread->frames; i++, caller--)
-        if (caller->flags & FRAME_POLL) {
-            caller->poll.awaits_callee = true;
-            return;
-        }
-}
-
-void polls_claim_callees(struct thread *thread, const struct frame *frame, const struct call *poll,
-                         uint64_t start_ticks)
-{
-    if (ring_fill(thread->ring.chunk) != frame->poll.ring_fill)
-        ring_add_poll(&thread->ring, poll, start_ticks);
 }
 
 void polls_end_alone(struct thread *thread, const struct frame *frame, struct call *poll,
@@ -116,6 +87,7 @@ static void join_future(struct thread *thread, struct frame *frame)
     if (instance && has_run && instance->is_waiting) {
         instance_totals_resume(thread, instance, true);
         instance->open_polls = 1;
+        poll->serial = ++instance->serial;
         poll->instance = instance;
         poll->regions = instance->regions;
         return;
@@ -134,7 +106,7 @@ static struct instance *record_future(struct thread *thread, const struct frame 
     instance->missing = frame->poll.missing;
     uintptr_t *list = instances_list(thread->probe, frame->poll.address);
     instances_lock(list);
-    instance->open_polls = 1;
+    instance->open_polls = instance->serial = 1;
     instances_insert(list, instance, frame->poll.address);
     instances_unlock(list);
     return instance;
@@ -181,7 +153,7 @@ void polls_join(struct thread *thread, struct site *site, const struct registers
                                                ? 0
                                                : arch_argument(registers, site->async.argument),
                                 .generation = window_generation(thread->meter.stored->control)};
-    if (is_rust(site))
+    if (polls_is_rust(site))
         join_future(thread, frame);
     else
         coroutines_join(thread, frame);
@@ -197,7 +169,7 @@ void polls_end(struct thread *thread, const struct frame *frame, struct call *po
                      frame->poll.generation != window_generation(thread->meter.stored->control);
     if ((frame->poll.is_uncounted || was_reset) && !(frame->flags & FRAME_DORMANT))
         instance_totals_count(thread, frame->node, 1);
-    if (is_rust(frame->poll.site))
+    if (polls_is_rust(frame->poll.site))
         end_future_poll(thread, frame, poll, origin);
     else
         coroutines_end(thread, frame, poll, origin);
@@ -210,119 +182,7 @@ void polls_drop(struct thread *thread, uintptr_t address, size_t size)
         uintptr_t *list = instances_list(thread->probe, granule << INSTANCES_GRANULE_BITS);
         for (struct instance *instance;
              (instance = instances_find(list, address, size, NULL, true)) &&
-             is_rust(instance->site);)
+             polls_is_rust(instance->site);)
             end_as_dropped(thread, instance, true);
     }
-}
-
-/* ---- The fast path ---- */
-
-/* The probe's own share of a counter is known only for the paths that calibration takes. */
-bool polls_can_be_fast(const struct probe *probe)
-{
-    const struct recording *recording = probe->recording;
-    return recording->events.per_call == recording->events.software_counters &&
-           !recording->settings.stacks_one_in;
-}
-
-/* Takes a reading, unless the slow path must. */
-static bool step_to_now(struct meter *meter, uint64_t overhead_ticks)
-{
-    uint64_t now = clock_now();
-    if (meter->events->per_call)
-        meter_read(meter);
-    if (unlikely(!meter_has_stayed_on_cpu(meter, now)))
-        return false;
-    meter_step(meter, now, overhead_ticks);
-    return true;
-}
-
-/* What changes when the probe does something that takes long: it takes room in the file or a chunk
- * of the ring, or asks the kernel. */
-static uint64_t rare_work(const struct thread *thread)
-{
-    return thread->recording->header->used + (uintptr_t)thread->ring.chunk + thread->checked_reads;
-}
-
-/* Returns false when the slow path is needed. What it has done by then is not done twice. */
-static bool try_enter(struct thread *thread, struct site *site, struct registers *registers,
-                      uintptr_t *thunk)
-{
-    struct meter *meter = &thread->meter;
-    if (!is_rust(site)) {
-        uintptr_t address = arch_argument(registers, 0);
-        if (site->async.kind == ASYNC_RAMP && site->whole->starts_suspended)
-            return true;
-        if (async_is_body(site->async) && coroutines_top_is_over(thread, registers, address)) {
-            if (!step_to_now(meter, meter->overheads->inner_ticks))
-                return false;
-            coroutines_hand_over(thread, registers);
-        }
-        if (!coroutines_is_plain_poll(thread, site, address))
-            return false;
-    }
-    const struct table_entry *path =
-        call_tree_find_cached(thread, &thread->paths, polls_cache_key(site), registers);
-    __builtin_prefetch(
-        instances_list(thread->probe, arch_argument(registers, site->async.argument)));
-    if (unlikely(!path) || !step_to_now(meter, meter->overheads->outer_ticks))
-        return false;
-    const struct table_entry found = *path;
-    uint64_t before = rare_work(thread);
-    polls_join(thread, site, registers, &found);
-    if (unlikely(rare_work(thread) != before))
-        slow_path_end(thread);
-    struct frame *frame =
-        frames_prepare(thread, &found, arch_call_sp(registers), registers->return_address);
-    frame->flags = FRAME_POLL;
-    frames_push(thread, frame, ENTRY_FAST);
-    frames_publish(thread, frame);
-    *thunk = found.thunk;
-    return true;
-}
-
-bool polls_enter_fast(struct site *site, struct registers *registers, uintptr_t *thunk)
-{
-    struct thread *thread = tls.fast_thread;
-    if (thread->state != fork_guard.fast_asm && thread->state != fork_guard.fast_c)
-        return false;
-    thread_claim(thread);
-    *thunk = 0;
-    bool is_entered = try_enter(thread, site, registers, thunk);
-    thread_release(thread);
-    return is_entered;
-}
-
-bool polls_exit_fast(const struct registers *registers, struct thread *thread, uint64_t now)
-{
-    struct meter *meter = &thread->meter;
-    const struct frame *frame = thread->top;
-    if (frame->sp != arch_call_sp(registers) ||
-        frame->return_address != registers->return_address || !meter_has_stayed_on_cpu(meter, now))
-        return false;
-    meter_step(meter, now, meter->overheads->inner_ticks);
-    const struct event_set *events = thread->events;
-    struct call poll;
-    poll.node = frame->node;
-    poll.node_ref = frame->node_ref;
-    poll.wait_ticks = 0;
-    poll.stack = poll.flags = poll.missing = 0;
-    poll.on_cpu = true;
-    poll.end_ticks = now;
-    poll.value[0] = distance(frame->start[0], meter->stored->value[0]);
-    poll.elapsed_ticks = MAX(distance(frame->start_ticks, now), poll.value[0]);
-    for (uint32_t e = 1; e < events->count; e++)
-        poll.value[e] = events->per_call >> e & 1
-                            ? distance(frame->start[e], meter->stored->value[e])
-                        : e == events->cpu ? poll.value[0]
-                                           : 0;
-    thread->top--;
-    frame->node->start_time = 0;
-    uint64_t before = rare_work(thread);
-    static const struct walk_origin unused; /* the fast path takes no stacks */
-    polls_end(thread, frame, &poll, &unused);
-    if (unlikely(rare_work(thread) != before))
-        slow_path_end(thread);
-    thread_release(thread);
-    return true;
 }

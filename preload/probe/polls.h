@@ -29,7 +29,18 @@
 
 struct walk_origin;
 
-/* ---- polls.c ---- */
+/* The states of a Rust future. */
+enum { RUST_UNRESUMED, RUST_RETURNED, RUST_PANICKED, RUST_FIRST_SUSPENSION };
+
+/* In the state of gcc's coroutine; see coroutines.c. */
+enum { GCC_DESTROYS = 1, GCC_INITIAL_SUSPENSION = 2 };
+
+static inline bool polls_is_rust(const struct site *site)
+{
+    return site->async.kind == ASYNC_RUST_BODY;
+}
+
+/* ---- poll_fast_path.c ---- */
 
 /* Whether polls can take their fast path under these settings. */
 bool polls_can_be_fast(const struct probe *probe);
@@ -41,12 +52,20 @@ static inline const struct site *polls_cache_key(const struct site *site)
     return async_is_polled(site->async) ? (const struct site *)&site->async : site;
 }
 
-/* The fast path, for a thread that is not claimed. Returns false to ask for the slow path, or else
- * gives what probe_enter returns. */
-bool polls_enter_fast(struct site *site, struct registers *registers, uintptr_t *thunk);
+/* As probe_enter, for arch_enter_poll. The thread is not claimed. */
+uintptr_t polls_enter(struct site *site, struct registers *registers);
 
-/* As probe_exit_slow. Returns false, having done nothing, when that is needed. */
-bool polls_exit_fast(const struct registers *registers, struct thread *thread, uint64_t now);
+/* Whether polls_exit can end the top frame. Where polls have no fast path, this does not branch on
+ * the frame, since calibration measures it. */
+static inline bool polls_top_is_fast(const struct thread *thread)
+{
+    return thread->probe->polls.are_fast && thread->top->flags == FRAME_POLL;
+}
+
+/* As probe_exit_slow. */
+uintptr_t polls_exit(struct registers *registers, struct thread *thread, uint64_t now);
+
+/* ---- polls.c ---- */
 
 /* Finds or begins the instance of a poll that is about to get the frame above the top one. */
 void polls_join(struct thread *thread, struct site *site, const struct registers *registers,
@@ -68,11 +87,24 @@ void polls_end_alone(struct thread *thread, const struct frame *frame, struct ca
                      const struct walk_origin *origin, bool is_done);
 
 /* Ties the callees that ended in a poll to its instance, which goes on. */
-void polls_claim_callees(struct thread *thread, const struct frame *frame, const struct call *poll,
-                         uint64_t start_ticks);
+static inline void polls_claim_callees(struct thread *thread, const struct frame *frame,
+                                       const struct call *poll, uint64_t start_ticks)
+{
+    if (ring_fill(thread->ring.chunk) != frame->poll.ring_fill)
+        ring_add_poll(&thread->ring, poll, start_ticks);
+}
 
 /* Tells the poll around it that an instance has suspended. */
-void polls_tell_caller(const struct thread *thread);
+static inline void polls_tell_caller(const struct thread *thread)
+{
+    enum { CALLERS_SEARCHED = 8 };
+    struct frame *caller = thread->top;
+    for (int i = 0; i < CALLERS_SEARCHED && caller > thread->frames; i++, caller--)
+        if (caller->flags & FRAME_POLL) {
+            caller->poll.awaits_callee = true;
+            return;
+        }
+}
 
 static inline unsigned polls_state(const struct site *body, uintptr_t address)
 {
@@ -99,9 +131,25 @@ void coroutines_hand_over(struct thread *thread, struct registers *registers);
  * ramp's poll, or is known to run none of the body. */
 bool coroutines_admit(struct thread *thread, struct site *site, const struct registers *registers);
 
-/* Whether coroutines_admit would do nothing but return true. */
-bool coroutines_is_plain_poll(const struct thread *thread, const struct site *site,
-                              uintptr_t address);
+/* What coroutines_admit would make of a call, if it takes no reading to tell. */
+enum admission { ADMIT_AS_POLL, ADMIT_UNMEASURED, ADMIT_SLOWLY };
+enum admission coroutines_admit_fast(struct thread *thread, struct site *site, uintptr_t address);
+
+/* Whether a call of the body goes on with the instance that waits in this frame, if one does. */
+static inline bool coroutines_is_under_way(const struct site *body, uintptr_t address)
+{
+    unsigned state = body->async.state_bytes ? polls_state(body, address) : 0;
+    return body->async.kind == ASYNC_GCC_BODY
+               ? state > GCC_INITIAL_SUSPENSION && !(state & GCC_DESTROYS)
+               : state || !body->starts_suspended;
+}
+
+/* Whether a frame that can be read has yet to reach its final suspension. */
+static inline bool coroutines_can_resume(const struct site *body, uintptr_t address)
+{
+    uintptr_t word = __atomic_load_n((const uintptr_t *)address, __ATOMIC_RELAXED);
+    return arch_plain_address(word) == body->module->load_bias + body->file_vaddr;
+}
 
 /* As polls_join and polls_end. */
 void coroutines_join(struct thread *thread, struct frame *frame);

@@ -19,6 +19,14 @@ struct probe_ops {
     const struct unwinder *(*usual_unwinder)(void);
 };
 
+/* What the fast path of polls adds to their time; see session/calibrate_polls.h. */
+struct poll_overheads {
+    uint64_t inner_ticks,
+        outer_ticks;            /* of each poll: between its two readings, and outside them */
+    uint64_t first_inner_ticks; /* in the place of inner_ticks, for an instance's first */
+    uint64_t lone_ticks, joined_ticks; /* of an instance itself, with one poll and with more */
+};
+
 struct probe {
     struct recording *recording;
     struct counters *counters;
@@ -30,7 +38,10 @@ struct probe {
     uint32_t thread_count, live_count;
     struct abandoned_call *abandoned; /* see late_returns.h */
     struct instances *instances;      /* see instances.h */
-    bool has_fast_polls;              /* some site has */
+    struct fast_polls {
+        bool are_fast;                      /* a site has arch_enter_poll for its stub */
+        struct poll_overheads overheads[2]; /* of C++, and of Rust */
+    } polls;
 };
 
 /* The current session's probe. In PHASE_FORKED it is still the parent's. */

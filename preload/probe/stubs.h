@@ -10,6 +10,9 @@
  * that returns a token, calls the function and then hooks_after. */
 arch_stub arch_enter, arch_hook;
 
+/* As arch_enter, but it asks polls_enter. */
+arch_stub arch_enter_poll;
+
 /* For a patched system call instruction. It keeps the flags too, calls hooks_system_call, and
  * passes the answer to the patch as arch_emit_system_call_resume (common/patch/arch.h) expects. */
 arch_stub arch_system_call;

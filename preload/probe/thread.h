@@ -113,6 +113,9 @@ struct thread {
         uintptr_t address;
         struct site *site;
     } ended_coroutine; /* the latest to end on this thread */
+    struct last_instance {
+        uint64_t end_ticks, overhead_ticks;
+    } last_instance; /* recording it took that long, which comes off the next interval */
     void *side_stack_end;
     bool is_calibration; /* it serves calibration, and is in no list */
 

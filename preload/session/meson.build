@@ -1,2 +1,2 @@
 core_sources += files(
-  'calibrate.c', 'session.c')
+  'calibrate.c', 'calibrate_polls.c', 'session.c')

@@ -69,8 +69,12 @@ void session_forked(void)
 static void inherit(struct session *child, const struct session *parent)
 {
     const struct probe *probe = &parent->probe;
-    child->probe = (struct probe){&child->recording, probe->counters, probe->ops, probe->stub,
-                                  .take_stack = probe->take_stack};
+    child->probe = (struct probe){&child->recording,
+                                  probe->counters,
+                                  probe->ops,
+                                  probe->stub,
+                                  .take_stack = probe->take_stack,
+                                  .polls = probe->polls};
     child->phase = parent->phase;
     child->why_only_counting = parent->why_only_counting;
     child->recording.settings = parent->recording.settings;

@@ -4,7 +4,9 @@
 #include "preload/host/glibc/hooks/hooks.h"
 #include "preload/host/glibc/process.h"
 #include "preload/os/memory.h"
+#include "preload/probe/fork_guard.h"
 #include "preload/probe/polls.h"
+#include "preload/session/calibrate_polls.h"
 
 #include <string.h>
 
@@ -43,9 +45,10 @@ static void take_async_role(struct site *site, struct async_role role)
     site->async = role;
     site->flags |= HWP_FUNCTION_ASYNC;
     site->skip_index = -1;
-    probe->has_fast_polls = site->has_fast_polls = polls_can_be_fast(probe);
-    if (site->has_fast_polls)
-        site->stub = arch_enter;
+    if (!probe->polls.are_fast && polls_can_be_fast(probe) && fork_guard_phase() == PHASE_MEASURING)
+        calibrate_polls(probe);
+    if (probe->polls.are_fast)
+        site->stub = arch_enter_poll;
 }
 
 struct site *sites_for_probe(struct module *module, const struct patch_set *set,

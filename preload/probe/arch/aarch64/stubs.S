@@ -57,14 +57,15 @@
     .text
 
 /* x17 is the site. */
-FUNCTION arch_enter
+.macro ENTER name, work
+FUNCTION \name
     .cfi_def_cfa_offset 16
     MOVE_SP -AT_X16
     SAVE
     mov x19, x17
     mov x0, x17
     mov x1, sp
-    bl probe_enter
+    bl \work
     ldr x16, [x19, #SITE_RESUME]
     mov x17, x0
     RESTORE
@@ -77,7 +78,11 @@ FUNCTION arch_enter
     br x30
     .cfi_restore_state
 1:  br x16
-END arch_enter
+END \name
+.endm
+
+ENTER arch_enter, probe_enter
+ENTER arch_enter_poll, polls_enter
 
 /* x30 points at the thunk's second instruction. */
 FUNCTION arch_exit

@@ -31,6 +31,7 @@ END \name
 .endm
 
 ENTER arch_enter, probe_enter
+ENTER arch_enter_poll, polls_enter
 ENTER arch_enter_stale, fast_asm_enter_stale
 
 /* The return address is back on the stack. The word below it becomes the second argument of `work`:
