@@ -523,7 +523,7 @@ struct hwp_chunk {
     uint64_t sequence;   /* 0 while it is emptied; a later chunk has a larger one */
     uint64_t base_ticks; /* no record of it ended earlier */
     uint32_t generation; /* void when behind the control word's */
-    uint32_t padding;
+    hwp_ref previous;    /* the writer's own; a reader ignores it */
     uint8_t data[HWP_CHUNK_BYTES - 32];
 };
 

@@ -14,4 +14,9 @@ struct call {
     uint32_t missing;                  /* mask of events that were counted in part */
     bool on_cpu;                       /* counted whole, with no context switch */
     uint64_t value[HWP_MAX_EVENTS];    /* less the probe's overhead */
+    /* For one of the slowest calls; NULL if they are not known. They take no bytes if empty. */
+    const struct hwp_call_details *details;
+    uint32_t details_bytes;
+    uint32_t wait_count;
+    const struct hwp_wait *waits; /* its longest waits, longest first */
 };

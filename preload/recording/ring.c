@@ -97,6 +97,7 @@ void ring_close(struct ring_writer *ring)
 {
     struct hwp_chunk *chunk = ring->chunk;
     ring->spare->fill = sizeof chunk->data;
+    ring->spare->sequence = 0;
     ring->chunk = ring->spare;
     if (chunk != ring->spare)
         __atomic_store_n(&ring->recording->ring.slots[ring->slot],
@@ -137,6 +138,9 @@ void ring_name_goroutine(struct ring_writer *ring, uint64_t id)
 
 static void next_chunk(struct ring_writer *ring, uint64_t now)
 {
+    hwp_ref previous = ring->chunk != ring->spare ? recording_ref(ring->recording, ring->chunk)
+                       : ring->spare->sequence    ? RING_LOST_CHUNK
+                                                  : 0;
     ring_close(ring);
     struct hwp_chunk *chunk = take_new(ring);
     if (!chunk) {
@@ -149,6 +153,7 @@ static void next_chunk(struct ring_writer *ring, uint64_t now)
     __atomic_store_n(&chunk->sequence, 0, __ATOMIC_RELAXED);
     __atomic_thread_fence(__ATOMIC_RELEASE);
     chunk->fill = 0;
+    chunk->previous = previous;
     chunk->base_ticks = ring->clock_ticks = now;
     chunk->generation = ring->generation;
     uint64_t sequence = __atomic_add_fetch(&ring->recording->ring.sequence, 1, __ATOMIC_RELAXED);

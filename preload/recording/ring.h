@@ -9,6 +9,9 @@ enum {
     RING_ON_CPU_TICKS = 1 << 24, /* what a HWP_RECORD_ON_CPU cannot hold */
     RING_COUNTED_BYTES = 16,     /* and 4 for each event */
     RING_ONE_CALL = 1 << 16,     /* in a chunk's `fill` */
+    /* A chunk's `previous` is the one that its thread filled before, unless that has a larger
+     * `sequence` by now. It is 0 for the thread's first, and this after the spare one. */
+    RING_LOST_CHUNK = 1,
 };
 
 /* One thread's. */

@@ -8,20 +8,10 @@
 
 typedef unsigned __int128 wide;
 
-static size_t slow_call_size(const struct event_set *events)
-{
-    return sizeof(struct hwp_slow_call) + events->count * sizeof(uint64_t);
-}
-
 static size_t estimate_size(const struct event_set *events)
 {
     const struct hwp_estimate *estimate = NULL;
     return sizeof *estimate + events->count * sizeof estimate->by_event[0];
-}
-
-static struct hwp_slow_call *slow_call(const struct function_stats *stats, unsigned index)
-{
-    return (struct hwp_slow_call *)((char *)stats->slowest + index * slow_call_size(stats->events));
 }
 
 /* With no `histogram`, it allocates one. */
@@ -60,46 +50,6 @@ bool stats_open(struct function_stats *stats, struct recording *recording,
     return true;
 }
 
-/* A free entry, or else the fastest of the slowest calls. */
-static struct hwp_slow_call *slow_call_to_replace(const struct function_stats *stats)
-{
-    struct hwp_slow_call *found = slow_call(stats, 0);
-    for (unsigned i = 1; i < HWP_SLOWEST && found->end_ticks; i++) {
-        struct hwp_slow_call *other = slow_call(stats, i);
-        if (!other->end_ticks || other->value[0] < found->value[0])
-            found = other;
-    }
-    return found;
-}
-
-static void keep_if_slow(struct function_stats *stats, const struct call *call)
-{
-    if ((stats->slow_threshold && call->value[0] <= stats->slow_threshold) || call->missing & 1)
-        return;
-    if (!stats->slowest) {
-        stats->slowest =
-            recording_alloc(stats->recording, HWP_SLOWEST * slow_call_size(stats->events));
-        recording_publish(stats->recording, &stats->stored->slowest, stats->slowest);
-    }
-    if (!stats->slowest) {
-        stats->slow_threshold = UINT64_MAX;
-        return;
-    }
-
-    struct hwp_slow_call *kept = slow_call_to_replace(stats);
-    __atomic_store_n(&kept->end_ticks, 0, __ATOMIC_RELAXED);
-    __atomic_thread_fence(__ATOMIC_RELEASE);
-    *kept = (struct hwp_slow_call){.elapsed_ticks = call->elapsed_ticks,
-                                   .node = call->node_ref,
-                                   .stack = call->stack,
-                                   .flags = call->flags,
-                                   .missing = call->missing};
-    memcpy(kept->value, call->value, stats->events->count * sizeof *call->value);
-    __atomic_store_n(&kept->end_ticks, call->end_ticks, __ATOMIC_RELEASE);
-    const struct hwp_slow_call *next = slow_call_to_replace(stats);
-    stats->slow_threshold = next->end_ticks ? MAX(next->value[0], 1) : 0;
-}
-
 static void add_event(struct function_stats *stats, const struct call *call, unsigned e)
 {
     uint64_t fast_max = stats->events->per_call >> e & 1 ? UINT64_MAX : 0;
@@ -113,10 +63,11 @@ static void add_event(struct function_stats *stats, const struct call *call, uns
 /* Returns whether it was stored as an on-CPU call. */
 static bool add_to_histograms(struct function_stats *stats, const struct call *call)
 {
-    keep_if_slow(stats, call);
+    if (slow_calls_take(&stats->slowest, call))
+        slow_calls_add(&stats->slowest, stats->recording, &stats->stored->kept_calls, call);
     bool on_cpu = call->on_cpu && histogram_add(stats->recording, &stats->on_cpu, call->value[0],
-                                                stats->slow_threshold);
-    if (!stats->slow_threshold)
+                                                stats->slowest.threshold);
+    if (!stats->slowest.threshold)
         stats->on_cpu.fast_count = 0;
     FOR_EACH_BIT (e, on_cpu ? stats->events->per_call : stats->events->available)
         add_event(stats, call, e);
@@ -164,11 +115,16 @@ void stats_add_sample(struct function_stats *stats, const struct call *call, uin
     estimate->samples++;
 }
 
+void stats_mark(struct function_stats *stats)
+{
+    slow_calls_mark(&stats->slowest);
+    stats->on_cpu.fast_count = 0;
+}
+
 void stats_clear(struct function_stats *stats)
 {
-    stats->stored->unmeasured = stats->slow_threshold = 0;
-    if (stats->slowest)
-        memset(stats->slowest, 0, HWP_SLOWEST * slow_call_size(stats->events));
+    stats->stored->unmeasured = 0;
+    slow_calls_clear(&stats->slowest);
     if (stats->estimate)
         memset(stats->estimate, 0, estimate_size(stats->events));
     histogram_clear(&stats->on_cpu);

@@ -7,6 +7,7 @@
 #include "preload/recording/call.h"
 #include "preload/recording/event_set.h"
 #include "preload/recording/histogram.h"
+#include "preload/recording/slow_calls.h"
 
 struct function_stats {
     struct histogram on_cpu; /* the times of calls with no context switch */
@@ -14,8 +15,7 @@ struct function_stats {
     struct recording *recording;
     struct hwp_function_stats *stored;
     hwp_ref ref, function;
-    uint64_t slow_threshold; /* what a call must exceed to be among the slowest; 0 while any is */
-    struct hwp_slow_call *slowest;
+    struct slow_calls slowest;
     struct hwp_estimate *estimate;
     struct histogram *by_event[HWP_MAX_EVENTS]; /* NULL until needed */
     struct histogram of_counters[];             /* those of the events that each call reads */
@@ -64,6 +64,9 @@ static inline void stats_add_to_node(struct hwp_node *node, unsigned e, uint64_t
 
 /* For a call that the budget measured with odds of 1 in `weight`, which is above 1. */
 void stats_add_sample(struct function_stats *stats, const struct call *call, uint32_t weight);
+
+/* A reader has begun a window; see slow_calls.h. */
+void stats_mark(struct function_stats *stats);
 
 /* For a reset. Each of a node's open calls remains as one call. */
 void stats_clear(struct function_stats *stats);
