@@ -62,6 +62,16 @@ static uint32_t add_text(const struct builder *builder, const char *text)
     return (uint32_t)at;
 }
 
+static uint32_t add_arguments(const struct builder *builder, const struct plan_function *function)
+{
+    struct arguments *const *all = builder->request->arguments;
+    const struct arguments *arguments = all ? all[function - builder->plan->functions] : NULL;
+    long at = arguments ? ftell(builder->texts) : 0;
+    if (at)
+        fwrite(arguments, sizeof *arguments, 1, builder->texts);
+    return (uint32_t)at;
+}
+
 static struct patch_function describe(const struct builder *builder,
                                       const struct plan_function *function)
 {
@@ -80,6 +90,7 @@ static struct patch_function describe(const struct builder *builder,
         .name = has_own_name ? add_text(builder, function->name) : symbol,
         .symbol = symbol,
         .reason = add_text(builder, patch->reason),
+        .arguments = add_arguments(builder, function),
         .hook = function->hook,
         .async = function->async,
         .whole = whole ? (int32_t)(whole - plan->functions) : -1,

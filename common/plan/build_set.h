@@ -1,12 +1,14 @@
 /* build_set: from a module's plan to its patch set. It touches no process. */
 #pragma once
+#include "common/patch/argument.h"
 #include "common/patch/patch_set.h"
 #include "common/plan/plan.h"
 
 struct build_request {
     uint64_t load_bias;
     uint32_t probe_stub_bytes, hook_stub_bytes;
-    const struct plan_hook *hooks; /* the same as in the plan_request */
+    const struct plan_hook *hooks;      /* the same as in the plan_request */
+    struct arguments *const *arguments; /* from arguments_plan; may be NULL */
 };
 
 /* The most room that the trampolines take. */

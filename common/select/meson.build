@@ -1,3 +1,4 @@
+common_sources += files('argument_spec.c')
 common_sources += files('body_name.c', 'expression.c', 'go_name.c', 'match.c', 'name.c', 'selector.c',
   'selector_file.c',
   'selector_file_open.c', 'selectors.c', 'prefilter.c', 'spelling.c', 'syntax.c', 'word_index.c')

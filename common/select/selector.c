@@ -1,5 +1,6 @@
 #include "common/select/selector.h"
 
+#include "common/select/argument_spec.h"
 #include "common/select/expression.h"
 #include "common/select/go_name.h"
 #include "common/select/spelling.h"
@@ -212,10 +213,24 @@ static int parse(struct selector *selector, struct error *err)
     return parse_name(selector, delimiters);
 }
 
+static int parse_with_argument(struct selector *selector, struct error *err)
+{
+    char *mark = strstr(selector->text, ARGUMENT_MARK), *last = strchr(selector->text, '\0') - 1;
+    if (!mark || *last != ']')
+        return parse(selector, err);
+    struct argument_spec spec;
+    if (!(selector->argument = copy_trimmed(mark + strlen(ARGUMENT_MARK), last)))
+        return -ENOMEM;
+    *mark = '\0';
+    int result = argument_spec_parse(&spec, selector->argument, err) ?: parse(selector, err);
+    *mark = *ARGUMENT_MARK;
+    return result;
+}
+
 int selector_parse(struct selector *selector, const char *text, struct error *err)
 {
     *selector = (struct selector){.text = strdup(text)};
-    int result = selector->text ? parse(selector, err) : -ENOMEM;
+    int result = selector->text ? parse_with_argument(selector, err) : -ENOMEM;
     if (result < 0)
         selector_free(selector);
     return result == -ENOMEM ? error_set(err, result, "out of memory") : result;
@@ -232,4 +247,5 @@ void selector_free(struct selector *selector)
     free(selector->parameters);
     free(selector->clone);
     free(selector->module);
+    free(selector->argument);
 }

@@ -21,6 +21,7 @@ struct selector {
     char *parameters; /* these three are NULL when not given */
     char *clone;
     char *module;
+    char *argument; /* the spec in a last " [arg SPEC]", or NULL; see argument_spec.h */
     regex_t *expression;
     /* Which change to a running process's selection brought it. An exclusion takes nothing away
      * that a later change has added. */

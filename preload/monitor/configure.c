@@ -2,6 +2,7 @@
 #include "common/config/events.h"
 #include "common/config/settings.h"
 #include "common/plan/planner.h"
+#include "common/select/argument_spec.h"
 #include "common/util/util.h"
 #include "preload/monitor/monitor.h"
 #include "preload/monitor/selection.h"
@@ -47,9 +48,9 @@ static void warn(void *context, const char *text)
 static void read_setting(struct configuration *configuration, const char *variable,
                          struct settings *settings)
 {
-    static const char *const others[] = {"HWPROF_FUNCS",   "HWPROF_EVENTS",     "HWPROF_OUTPUT",
-                                         "HWPROF_RUN",     "HWPROF_DEBUG_PATH", "HWPROF_LIBRARY",
-                                         "HWPROF_REPORTED"};
+    static const char *const others[] = {"HWPROF_FUNCS",    "HWPROF_EVENTS",     "HWPROF_OUTPUT",
+                                         "HWPROF_RUN",      "HWPROF_DEBUG_PATH", "HWPROF_LIBRARY",
+                                         "HWPROF_REPORTED", ARGUMENTS_VARIABLE};
     const char *value = strchr(variable, '=');
     if (strncmp(variable, "HWPROF_", strlen("HWPROF_")) || !value)
         return;
@@ -102,10 +103,13 @@ static char *debug_folders(const struct configuration *configuration)
 
 static void put_selectors(struct configuration *configuration, struct message *reply)
 {
-    struct selectors_source source = {value_of(configuration, "HWPROF_FUNCS"), .warn = warn,
-                                      .open_file = open_in_host, .context = configuration};
+    AUTO_FREE char *selectors =
+        argument_specs_join(value_of(configuration, "HWPROF_FUNCS"),
+                            value_of(configuration, ARGUMENTS_VARIABLE), warn, configuration);
+    struct selectors_source source = {selectors, .warn = warn, .open_file = open_in_host,
+                                      .context = configuration};
     AUTO_FREE char *folders = debug_folders(configuration);
-    struct planner *planner = folders ? planner_open_from(&source, folders) : NULL;
+    struct planner *planner = folders && selectors ? planner_open_from(&source, folders) : NULL;
     if (!planner) {
         reply->failed = true;
         return;

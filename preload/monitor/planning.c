@@ -1,5 +1,6 @@
 /* planning: makes the patch set of a host's module, and explains the selectors that match nothing.
  */
+#include "common/plan/arguments.h"
 #include "common/plan/build_set.h"
 #include "common/plan/planner.h"
 #include "common/util/util.h"
@@ -84,8 +85,9 @@ static void plan_module(const struct connection *connection, struct planner *pla
     message_put(reply, plan->foreign, plan->foreign_count * sizeof *plan->foreign);
     put_matches(reply, planner);
 
+    struct arguments **arguments = arguments_plan(planner, module, plan);
     struct build_request request = {options->load_bias, options->probe_stub_bytes,
-                                    options->hook_stub_bytes, module->hooks};
+                                    options->hook_stub_bytes, module->hooks, arguments};
     size_t room = build_set_room(plan, &request);
     struct patch_set set;
     if (build_set(&set, plan, &request, room ? ask_number(connection, QUESTION_RESERVE, room) : 0))
@@ -93,6 +95,7 @@ static void plan_module(const struct connection *connection, struct planner *pla
     else
         put_set(reply, &set);
     build_set_free(&set);
+    arguments_free(arguments, plan);
     plan_free(plan);
 }
 

@@ -13,7 +13,7 @@ import support
 # preload/ and analyzer/ may use all of include/ and common/, and nothing of each other.
 LAYERS = {
     "include": [". + hwprof"],
-    "common": ["util", "elf, patch, config, control", "select, go, unwind", "plan"],
+    "common": ["util", "elf, patch, config, control", "select, go, unwind", "arguments", "plan"],
     "preload": [
         "arch",
         "os",
@@ -63,6 +63,7 @@ FREESTANDING = {
     "common/control/ticks.h",
     "common/control/unwind_rule.h",
     "common/control/window.h",
+    "common/patch/argument.h",
     "common/patch/async_role.h",
     "common/patch/go_points.h",
     "common/patch/patch.h",

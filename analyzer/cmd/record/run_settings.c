@@ -2,6 +2,7 @@
 
 #include "common/config/events.h"
 #include "common/config/settings.h"
+#include "common/select/argument_spec.h"
 #include "common/select/selectors.h"
 #include "common/util/util.h"
 
@@ -35,9 +36,36 @@ void run_settings_add_variable(struct run_settings *run, const char *setting)
     *end = setting;
 }
 
+static void refuse_argument(void *source, const char *text)
+{
+    exit(cli_error("%s: %s", (const char *)source, text));
+}
+
+static void add_arguments(struct run_settings *run)
+{
+    AUTO_FREE char *list = NULL;
+    for (size_t i = 0; i < run->argument_list.count; i++) {
+        const char *item = run->argument_list.items[i];
+        if (!item[strspn(item, " \t;")])
+            exit(cli_error("--arg takes a function and its argument, as in put:arg1"));
+        memory_append(&list, ";", item);
+    }
+    free((void *)run->argument_list.items);
+    const char *given = list ?: getenv(ARGUMENTS_VARIABLE);
+    if (!given || !*given)
+        return;
+    AUTO_FREE char *selectors = argument_specs_join(run->selectors, given, refuse_argument,
+                                                    list ? "--arg" : ARGUMENTS_VARIABLE);
+    if (!selectors)
+        memory_exhausted();
+    run->selectors = arena_strdup(&run->arena, selectors);
+    unsetenv(ARGUMENTS_VARIABLE);
+}
+
 void run_settings_gather(struct run_settings *run)
 {
     run->selectors = join(run, &run->selector_list) ?: getenv("HWPROF_FUNCS");
+    add_arguments(run);
     run->values[RUN_EVENTS] = join(run, &run->event_list);
     run->values[RUN_HEAP] = run->heap ? "1" : NULL;
     run->values[RUN_PAUSED] = run->paused ? "1" : NULL;

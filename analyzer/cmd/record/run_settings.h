@@ -23,7 +23,7 @@ struct run_settings {
     const char *environment[RUN_SETTING_COUNT + 2]; /* "NAME=value" for each, up to a NULL */
 
     /* As they are parsed. */
-    struct cli_list selector_list, event_list;
+    struct cli_list selector_list, event_list, argument_list;
     bool heap, paused, quiet;
     struct arena arena;
 };
@@ -31,6 +31,10 @@ struct run_settings {
 #define RUN_SETTINGS_OPTIONS(run)                                                                  \
     {"funcs", 'f', "SELECTORS", "The functions to measure (HWPROF_FUNCS)",                         \
      .list = &(run).selector_list},                                                                \
+        {"arg", 0, "SELECTOR:SPEC",                                                                \
+         "Keep a value with each call, such as put:arg1,\nput:key->size or put:retval/x. The "     \
+         "recording then\nholds the program's data (HWPROF_ARGS)",                                 \
+         .list = &(run).argument_list},                                                            \
         {"events", 'e', "EVENTS", "What to count beside time (HWPROF_EVENTS)",                     \
          .list = &(run).event_list},                                                               \
         {"output", 'o', "PATH",                                                                    \
@@ -60,7 +64,8 @@ struct run_settings {
         "quiet", 'q', NULL, "The library prints nothing (HWPROF_QUIET)", .flag = &(run).quiet      \
     }
 
-/* After cli_parse. `selectors` then has HWPROF_FUNCS if no option gave any. */
+/* After cli_parse. `selectors` then has HWPROF_FUNCS if no option gave any, and the arguments as
+ * selectors. Exits on a bad argument. */
 void run_settings_gather(struct run_settings *run);
 
 /* There is room for one, which must outlive the settings. */
