@@ -145,7 +145,7 @@ bool type_define(Dwarf_Die *type)
 {
     if (!type_is_struct(type) || !dwarf_hasattr(type, DW_AT_declaration))
         return type->addr;
-    struct search search = {type_name(type)};
+    struct search search = {.name = type_name(type)};
     scope_of(type, search.scope, sizeof search.scope);
     Dwarf *dwarf = dwarf_cu_getdwarf(type->cu);
     Dwarf_Die found;

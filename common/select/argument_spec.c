@@ -83,7 +83,7 @@ static int add_step(struct spec_path *path, struct spec_step step, struct error 
 
 static int parse_step(struct spec_path *path, const char **at, struct error *err)
 {
-    struct spec_step step = {**at == '[' ? SPEC_INDEX : SPEC_FIELD};
+    struct spec_step step = {.kind = **at == '[' ? SPEC_INDEX : SPEC_FIELD};
     *at += **at == '-' ? 2 : 1;
     size_t length = step.kind == SPEC_FIELD ? name_length(*at) : 0;
     memcpy(step.field, *at, length);
@@ -105,7 +105,7 @@ static int parse_path(struct spec_path *path, const char **at, struct error *err
     while (!result && (**at == '.' || **at == '[' || syntax_starts_with(*at, "->")))
         result = parse_step(path, at, err);
     for (; !result && stars; stars--)
-        result = add_step(path, (struct spec_step){SPEC_INDEX}, err);
+        result = add_step(path, (struct spec_step){.kind = SPEC_INDEX}, err);
     return result;
 }
 
