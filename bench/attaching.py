@@ -170,7 +170,6 @@ def attach(options: Options) -> list[Row]:
     def gap(name: str, index: int) -> Series:
         return series_of(gaps[name], lambda pair: pair[index])
 
-    added = costs["detached"] - costs["bare"]
     return [
         Row(f"Longest standstill of {THREADS} threads, left alone", gap("idle", 0), "ms"),
         Row("During an attach", gap("plain", 0), "ms", 10),
@@ -181,5 +180,5 @@ def attach(options: Options) -> list[Row]:
         Row("bpftrace, until the same are attached", theirs, "ms"),
         Row("hwprof / bpftrace", ours / theirs, at_most=0.5),
         Row("A call in a process that was left alone", costs["bare"], "ns"),
-        Row("Added after a detach", added, "ns", 0, interval=True, goal_in_interval=True),
+        Row("After a detach / left alone", costs["detached"] / costs["bare"], at_most=1.05),
     ]

@@ -77,7 +77,7 @@ def connections(options: Options) -> list[Row]:
             shutil.copy(BUILD / "preload" / part, home)
         (home / "script").write_text("select count(*) from pg_am;\n")
         run([*tool("initdb"), "--no-sync", "--no-locale", "-A", "trust", "data"], home)
-        got = take_turns(options.rounds(5), {"ours": lambda: sample(home)})["ours"]
+        got = take_turns(options.rounds(7), {"ours": lambda: sample(home)})["ours"]
     return [
         Row(f"On disk after {count:,} connections", series_of(got, lambda one: one[0]), "MiB", 20),
         Row("The most on disk meanwhile", series_of(got, lambda one: one[1]), "MiB"),

@@ -52,7 +52,7 @@ def export(options: Options) -> list[Row]:
             for form in FORMATS
             for directory in (usual, large)
         }
-        got = take_turns(options.rounds(5), runs)
+        got = take_turns(options.rounds(7), runs)
     rows = []
     for form in FORMATS:
         ms, peak, large_ms, large_peak = (

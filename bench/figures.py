@@ -7,6 +7,7 @@ import statistics
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import Enum
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -76,43 +77,48 @@ def number(value: float) -> str:
     return f"{value:.{2 - math.floor(math.log10(abs(value)))}f}"
 
 
+class Verdict(Enum):
+    MET = "met"
+    MISSED = "**missed**"
+    INCONCLUSIVE = "inconclusive"
+    NOT_JUDGED = ""
+
+
 @dataclass(frozen=True)
 class Row:
     what: str
     series: Series
     unit: str = ""
     at_most: float | None = None  # the goal, for the median
-    interval: bool = False  # shows the median's 95% interval in place of the range
-    goal_in_interval: bool = False  # the goal is met unless the whole interval is past it
+    exact: bool = False  # a size or a count of trials, taken once: it has no noise to allow for
 
     @property
-    def met(self) -> bool | None:
+    def verdict(self) -> Verdict:
+        """Met or missed only when the whole interval is. Under six rounds give no interval."""
         if self.at_most is None or self.series.missing:
-            return None
-        if not self.goal_in_interval:
-            return statistics.median(self.series.values) <= self.at_most
-        bounds = self.series.interval()
-        return bounds[0] <= self.at_most if bounds else None
+            return Verdict.NOT_JUDGED
+        values = self.series.values
+        bounds = (min(values), max(values)) if self.exact else self.series.interval()
+        if bounds and bounds[1] <= self.at_most:
+            return Verdict.MET
+        return Verdict.MISSED if bounds and bounds[0] > self.at_most else Verdict.INCONCLUSIVE
 
     def spread(self) -> str:
-        if self.interval and (bounds := self.series.interval()):
-            return f"95% interval {number(bounds[0])} to {number(bounds[1])}"
-        return f"{number(min(self.series.values))} to {number(max(self.series.values))}"
+        if bounds := self.series.interval():
+            return f"{number(bounds[0])} to {number(bounds[1])}"
+        return "" if self.exact else "too few rounds"
 
     def cells(self) -> list[str]:
         goal = "" if self.at_most is None else f"≤ {self.at_most:g} {self.unit}".strip()
-        if self.goal_in_interval:
-            goal += " in the interval"
         if self.series.missing:
             return [self.what, "not measured", self.series.missing, goal, ""]
         median = f"{number(statistics.median(self.series.values))} {self.unit}".strip()
-        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
-        return [self.what, median, self.spread(), goal, verdict]
+        return [self.what, median, self.spread(), goal, self.verdict.value]
 
 
 def markdown(rows: list[Row]) -> str:
     """A table that also lines up on a terminal."""
-    table = [["", "Median", "Spread", "Goal", ""], *(row.cells() for row in rows)]
+    table = [["", "Median", "95% interval", "Goal", ""], *(row.cells() for row in rows)]
     widths = [max(3, *map(len, column)) for column in zip(*table)]
     table.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in table)

@@ -39,7 +39,7 @@ class Options:
     fixed_rounds: int | None
 
     def rounds(self, usual: int) -> int:
-        return self.fixed_rounds or (min(3, usual // 4) if self.quick else usual)
+        return self.fixed_rounds or (min(6, usual) if self.quick else usual)
 
     def size(self, usual: int) -> int:
         return usual // 10 if self.quick else usual

@@ -52,7 +52,7 @@ def loading(options: Options) -> list[Row]:
             for name, funcs in selected.items()
             for ending in ("keep", "close")
         }
-        got = interleave(options.rounds(5), runs)
+        got = interleave(options.rounds(7), runs)
     starts = {
         "bare": lambda: before_main_ms(["env"]),
         "ours": lambda: before_main_ms(preload("load_one")),

@@ -37,4 +37,4 @@ def planning(options: Options) -> list[Row]:
         raise Unavailable("Debian's chromium is not installed")
     what = f"CPU time of `hwprof list` for {FUNCTIONS} functions of Chromium"
     variants = {what: partial(planning_ms, CHROMIUM, spread_functions(CHROMIUM))}
-    return [Row(what, interleave(options.rounds(5), variants)[what], "ms", 2000)]
+    return [Row(what, interleave(options.rounds(7), variants)[what], "ms", 2000)]

@@ -32,7 +32,7 @@ def build(source: Path, program: Path, *flags: str) -> Path:
 
 def count_row(what: str, outcomes: list[bool], at_most_in_40: int | None = None) -> Row:
     goal = None if at_most_in_40 is None else at_most_in_40 * len(outcomes) / TRIES
-    return Row(f"{what}, of {len(outcomes)}", Series((sum(outcomes),)), at_most=goal)
+    return Row(f"{what}, of {len(outcomes)}", Series((sum(outcomes),)), at_most=goal, exact=True)
 
 
 def findings(*arguments: str | Path) -> Findings:

@@ -60,9 +60,9 @@ def slowing(what: str, ms: dict[str, Series]) -> list[Row]:
     added = {name: (series / ms["bare"] - 1) * 100 for name, series in ms.items()}
     return [
         Row(f"The program's {what}", ms["bare"], "ms"),
-        Row("Added by hwprof, with perf events", added["hwprof"], "%", 3, interval=True),
-        Row("Added by hwprof, with ptrace", added["ptrace"], "%", 3, interval=True),
-        Row("Added by perf record --call-graph dwarf", added["perf"], "%", interval=True),
+        Row("Added by hwprof, with perf events", added["hwprof"], "%", 3),
+        Row("Added by hwprof, with ptrace", added["ptrace"], "%", 3),
+        Row("Added by perf record --call-graph dwarf", added["perf"], "%"),
         Row("hwprof with perf events, less perf", added["hwprof"] - added["perf"], "%", 0, True),
     ]
 
@@ -96,9 +96,9 @@ def sampling(options: Options) -> list[Row]:
     return [
         *slowing("elapsed time", elapsed),
         *slowing("time outside the run queue", unqueued),
-        Row("hwprof's file, for 14 times that run", Series((size / 1e3,)), "kB"),
+        Row("hwprof's file, for 14 times that run", Series((size / 1e3,)), "kB", exact=True),
         Row("perf's file", perf_size / 1e3, "kB"),
-        Row("hwprof's file over perf's", Series((size,)) / perf_size, at_most=1 / 50),
-        Row("hwprof's peak memory", Series((short_memory / 1e6,)), "MB"),
-        Row("Ten times the run, over that", Series((long_memory / short_memory,)), at_most=1.05),
+        Row("hwprof's file over perf's", Series((size,)) / perf_size, "", 1 / 50, exact=True),
+        Row("hwprof's peak memory", Series((short_memory / 1e6,)), "MB", exact=True),
+        Row("Ten times the run, over that", Series((long_memory / short_memory,)), "", 1.05, True),
     ]

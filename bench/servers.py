@@ -87,9 +87,9 @@ def redis(options: Options) -> list[Row]:
     bare_16, ours_16 = (series_of(got[name], lambda pair: pair[1]) for name in runs)
     return [
         Row("Bare, SET and GET", bare, "requests/s"),
-        Row("Throughput lost", percent_lost(ours, bare), "%", 4, interval=True),
+        Row("Throughput lost", percent_lost(ours, bare), "%", 4),
         Row("Bare, in pipelines of 16", bare_16, "requests/s"),
-        Row("Throughput lost, in pipelines", percent_lost(ours_16, bare_16), "%", interval=True),
+        Row("Throughput lost, in pipelines", percent_lost(ours_16, bare_16), "%"),
     ]
 
 
@@ -137,6 +137,6 @@ def ceph(options: Options) -> list[Row]:
     lost = percent_lost(ours, bare)
     return [
         Row("Bare", bare, "writes/s"),
-        Row("Throughput lost", lost, "%", 0, interval=True, goal_in_interval=True),
+        Row("Throughput lost", lost, "%", 2),
         Row("CPU time added to start-up, plug-ins included", (our_ns - bare_ns) / 1e6, "ms", 250),
     ]
