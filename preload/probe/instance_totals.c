@@ -136,6 +136,7 @@ void instance_totals_end(struct thread *thread, struct instance *instance,
     if (unlikely(instance->regions))
         await_regions_abandon(thread, instance->regions);
     struct call call;
+    call_clear_details(&call);
     call.stack = 0;
     call.wait_ticks = instance->wait_ticks;
     call.end_ticks = thread->meter.stored->raw[0];

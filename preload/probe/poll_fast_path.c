@@ -219,6 +219,7 @@ __attribute__((noinline)) static void end(struct thread *thread, const struct fr
     const struct event_set *events = thread->events;
     const struct hwp_thread *stored = thread->meter.stored;
     struct call poll; /* to zero all of its values would take as long as the rest */
+    call_clear_details(&poll);
     poll.node = frame->node;
     poll.node_ref = frame->node_ref;
     poll.wait_ticks = 0;

@@ -3,6 +3,7 @@
 #include "hwprof/format.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct call {
     struct hwp_node *node;
@@ -19,4 +20,12 @@ struct call {
     uint32_t details_bytes;
     uint32_t wait_count;
     const struct hwp_wait *waits; /* its longest waits, longest first */
+    uint64_t goroutine;           /* Go's id, or 0 */
 };
+
+/* Zeroes all that follows `value`, for a caller that has no time to zero the whole call. */
+static inline void call_clear_details(struct call *call)
+{
+    enum { START = offsetof(struct call, value) + sizeof call->value };
+    __builtin_memset((char *)call + START, 0, sizeof *call - START);
+}
