@@ -92,10 +92,9 @@ static void track(struct tracker *tracker, const struct code_segment *code, uint
         tracker->registers[transfer.value] = result;
 }
 
-static bool is_stack_probe(const struct callee *callee, void *context)
+static bool is_named(const struct callee *callee, void *word)
 {
-    (void)context;
-    return strstr(callee->symbol, "probestack");
+    return strstr(callee->symbol, word);
 }
 
 /* Follows the arguments up to the first branch after a small field is loaded. A large frame is
@@ -112,7 +111,7 @@ static void track_prologue(struct tracker *tracker, const struct callees *callee
             next.flow == FLOW_BRANCH
                 ? next.target < at
                 : next.flow == FLOW_CALL &&
-                      callees_any(callees, (struct code_span){at, next.size}, is_stack_probe, NULL);
+                      callees_any(callees, (struct code_span){at, next.size}, is_named, "probestack");
         bool goes_on = is_probe || (next.flow == FLOW_JUMP && next.direct);
         if (next.flow == FLOW_NEXT)
             track(tracker, code, at);
@@ -224,9 +223,12 @@ struct async_role async_code_of_ramp(const struct callees *callees, struct code_
     return (struct async_role){.kind = ASYNC_RAMP, .flags = runs_body ? 0 : ASYNC_STARTS_SUSPENDED};
 }
 
+/* `context` points at whether the function boxes its future as rustc did before 1.67, where
+ * Box::pin ends with a call of Into::into unless it is optimised. */
 static bool is_more_than_building(const struct callee *callee, void *context)
 {
-    (void)context;
+    if (*(const bool *)context && strstr(callee->symbol, "convert..Into"))
+        return false;
     static const char *const words[] = {
         "__rust_alloc",       "__rust_no_alloc", "exchange_malloc", "box_new_uninit",
         "handle_alloc_error", "5boxed",          "..boxed..",       "3pin",
@@ -238,5 +240,7 @@ static bool is_more_than_building(const struct callee *callee, void *context)
 
 bool async_code_only_builds(const struct callees *callees, struct code_span function)
 {
-    return !callees_any(callees, function, is_more_than_building, NULL);
+    bool is_old_box = callees_any(callees, function, is_named, "from_generator") &&
+                      callees_any(callees, function, is_named, "exchange_malloc");
+    return !callees_any(callees, function, is_more_than_building, &is_old_box);
 }
