@@ -9,6 +9,8 @@ enum {
     MOST_ADDED = 400, /* in one round */
     MOST_LIST_BYTES = 50000,
     MOST_AHEAD = 48, /* functions below the direct callees of one cause */
+    LINK_LEVELS = 3,
+    MOST_LINK_VISITS = 20,
     MOST_SAMPLED = 48,
     GUESSES = 200, /* in one round */
     MOST_GUESSES = 5 * GUESSES,
@@ -24,7 +26,8 @@ struct candidate {
     const char *name; /* once it is TOO_BUSY */
     unsigned tries;
     size_t guesses; /* at its callees, so far */
-    bool is_entry_only;
+    bool is_unmeasurable;
+    bool is_in_sample; /* on a cause's path, so its callers were seen too */
     /* Each is the last round in which it was so. */
     unsigned on_path, wanted, added, called, walked;
     double weight; /* of its samples, in this round */
@@ -110,22 +113,9 @@ static void drop(struct descent *descent, struct candidate *candidate)
 
 /* ---- Direct calls ---- */
 
-static bool was_refused(const struct profile *profile, const struct candidate *candidate)
-{
-    for (size_t i = 0; i < profile->skipped_count; i++) {
-        const char *name = profile->skipped[i].name;
-        AUTO_FREE char *selector = call_graph_selector(name);
-        if (!strcmp(name, candidate->selector) ||
-            (selector && !strcmp(selector, candidate->selector)))
-            return true;
-    }
-    return false;
-}
-
 /* Breadth first. Another module's functions are wanted only as direct callees, since those of libc
  * are called from everywhere. */
-static void want_callees(struct descent *descent, const struct profile *profile,
-                         const struct graph_function *start, bool holds_cause)
+static void want_callees(struct descent *descent, const struct graph_function *start)
 {
     AUTO_FREE struct visit {
         const struct graph_function *function;
@@ -144,16 +134,58 @@ static void want_callees(struct descent *descent, const struct profile *profile,
                 continue;
             struct candidate *candidate = candidate_for(descent, callee->selector);
             size_t before = descent->step.added_count;
-            want(descent, candidate, holds_cause && !visit.is_ahead);
+            want(descent, candidate, !visit.is_ahead);
             ahead += visit.is_ahead && descent->step.added_count > before;
-            bool is_hidden = candidate->state == TOO_BUSY || candidate->is_entry_only ||
-                             was_refused(profile, candidate);
-            bool looks_ahead = holds_cause && candidate->added == descent->round;
+            bool is_hidden = candidate->state == TOO_BUSY || candidate->is_unmeasurable;
+            bool looks_ahead = candidate->added == descent->round;
             if (candidate->walked != descent->round && (is_hidden || looks_ahead)) {
                 candidate->walked = descent->round;
                 ARRAY_PUSH(queue, count, (struct visit){callee, visit.is_ahead || !is_hidden});
             }
         }
+    }
+}
+
+static bool calls_directly(struct descent *descent, const struct graph_function *caller,
+                           const char *selector)
+{
+    const struct graph_callees *callees = call_graph_callees(descent->graph, caller);
+    for (size_t i = 0; i < callees->count; i++)
+        if (!strcmp(callees->functions[i]->selector, selector))
+            return true;
+    return false;
+}
+
+/* It gives up, with false, once it has looked into *allowance functions. */
+static bool reaches(struct descent *descent, const struct graph_function *from, const char *selector,
+                    int levels, int *allowance)
+{
+    if (!levels || --*allowance < 0)
+        return false;
+    if (calls_directly(descent, from, selector))
+        return true;
+    const struct graph_callees *callees = call_graph_callees(descent->graph, from);
+    for (size_t i = 0; i < callees->count; i++)
+        if (reaches(descent, callees->functions[i], selector, levels - 1, allowance))
+            return true;
+    return false;
+}
+
+/* A function that was measured early, or found in samples, may be called through others that are
+ * not measured, as by a tail call. Without those the path would have a hole. */
+static void want_links(struct descent *descent, const struct gap_node *node)
+{
+    const struct graph_function *caller = code_of(descent, node->parent->function);
+    const char *selector = candidate_of(descent, node->function->symbol)->selector;
+    const struct graph_callees *callees = caller ? call_graph_callees(descent->graph, caller) : NULL;
+    bool is_unexplained = caller && !calls_directly(descent, caller, selector) &&
+                          !candidate_for(descent, selector)->is_in_sample;
+    for (size_t i = 0; callees && i < callees->count; i++) {
+        const struct graph_function *callee = callees->functions[i];
+        int allowance = MOST_LINK_VISITS;
+        if (is_unexplained || (strcmp(callee->selector, selector) != 0 &&
+                               reaches(descent, callee, selector, LINK_LEVELS, &allowance)))
+            want(descent, candidate_for(descent, callee->selector), false);
     }
 }
 
@@ -191,6 +223,7 @@ static void weigh_stack(struct descent *descent, const struct sampled_stack *sta
         if (!(is_library && in_library))
             candidate->weight += (double)stack->amounts[SAMPLED_CPU].value +
                                  (double)stack->amounts[SAMPLED_OFF_CPU].value;
+        candidate->is_in_sample = true;
         in_library = is_library;
     }
 }
@@ -249,12 +282,8 @@ static bool has_missing_link(struct descent *descent, const struct gap_node *nod
     if (!caller || !function->module ||
         !call_graph_is_library(function->module->path, function->symbol))
         return false;
-    const struct graph_callees *callees = call_graph_callees(descent->graph, caller);
     const struct candidate *candidate = candidate_of(descent, function->symbol);
-    for (size_t i = 0; i < callees->count; i++)
-        if (!strcmp(callees->functions[i]->selector, candidate->selector))
-            return false;
-    return true;
+    return !candidate->is_in_sample && !calls_directly(descent, caller, candidate->selector);
 }
 
 /* Samples on the CPU are many, and would have shown a callee that takes much time. */
@@ -279,9 +308,12 @@ static void begin_round(struct descent *descent, const struct finding *finding)
     for (size_t f = 0; f < profile->function_count; f++) {
         const struct profile_function *function = profile->functions[f];
         struct candidate *candidate = candidate_of(descent, function->symbol);
-        candidate->is_entry_only = function->entry_only;
+        candidate->is_unmeasurable = function->entry_only;
         candidate->called = function->row.calls ? descent->round : candidate->called;
     }
+    for (const struct profile_skip *skip = profile->skipped;
+         skip < profile->skipped + profile->skipped_count; skip++)
+        (skip->is_selector ? candidate_for : candidate_of)(descent, skip->name)->is_unmeasurable = true;
     for (size_t i = 0; i < finding->cause_count; i++)
         for (const struct gap_node *node = finding->causes[i].node; node; node = node->parent)
             candidate_of(descent, node->function->symbol)->on_path = descent->round;
@@ -305,16 +337,13 @@ struct descent_step descent_next(struct descent *descent, const struct finding *
     for (const struct gap_leaf *cause = first; cause < end; cause++) {
         const struct graph_function *code = code_of(descent, cause->node->function);
         if (code)
-            want_callees(descent, finding->profile, code, true);
+            want_callees(descent, code);
     }
     if (samples)
         want_sampled(descent, finding, samples);
     for (const struct gap_leaf *cause = first; cause < end; cause++)
-        for (const struct gap_node *node = cause->node->parent; node; node = node->parent) {
-            const struct graph_function *code = code_of(descent, node->function);
-            if (code)
-                want_callees(descent, finding->profile, code, false);
-        }
+        for (const struct gap_node *node = cause->node; node->parent; node = node->parent)
+            want_links(descent, node);
     for (const struct gap_leaf *cause = first; cause < end && !descent->step.added; cause++)
         guess_for(descent, cause);
     keep_possible_causes(descent, finding);

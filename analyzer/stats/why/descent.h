@@ -1,8 +1,9 @@
 /* descent: which functions `hwprof why` measures next.
  *
  * The functions on the paths to the causes stay. Added to them are, in this order:
- * - their direct callees, and below a cause the callees of those too, some levels ahead;
+ * - the direct callees of each cause's function, and the callees of those, some levels ahead;
  * - the functions that samples show on those paths, which finds calls through pointers;
+ * - functions that may lie between two on a path;
  * - if that gives nothing new, guesses at what a cause's function calls through pointers. A blocked
  *   goroutine is in no sample, and a short, rare call may not be.
  * Functions that were called and hold none of the gap are dropped. Those that were never called
