@@ -34,7 +34,7 @@ enum outcome {
 struct rounds {
     struct search *search;
     struct descent *descent;
-    uint64_t began_ns;
+    uint64_t began_ns, change_ns; /* the latter is how long the last change took */
     double system_call_ns, spent_ns;
     char *chosen;           /* the name of the function, once it has been called */
     struct finding current; /* of this round, so far */
@@ -98,10 +98,14 @@ static bool repay(struct rounds *rounds, double spent_ns)
         return true;
     AUTO_FREE char *selection = descent_selection(rounds->descent);
     memory_append(&selection, ",", search->selector);
-    subject_pause(search->subject, true, selection);
+    struct subject *subject = search->subject;
+    struct error ignored;
+    if (subject->was_measured)
+        subject_change(subject, selection, NULL, &ignored);
+    subject_pause(subject);
     bool goes_on = rest(rounds, (uint64_t)owed_ns);
-    if (goes_on)
-        subject_pause(search->subject, false, selection);
+    if (goes_on && subject->was_measured)
+        subject_change(subject, NULL, selection, &ignored);
     return goes_on;
 }
 
@@ -168,12 +172,18 @@ static bool has_waited_in_vain(const struct rounds *rounds, uint64_t round_ns)
 static void change(struct rounds *rounds, struct descent_step step)
 {
     struct search *search = rounds->search;
+    uint64_t began_ns = elapsed_ns(rounds);
+    bool is_needed = step.dropped || step.added;
+    bool is_late = is_needed && began_ns + rounds->change_ns >= search->limit_ns;
+    if (is_late)
+        search->answer.ending = WHY_OUT_OF_TIME;
     struct error err;
     /* Callees that match nothing, or cannot be patched, are seen through in the next round. */
-    if ((step.dropped || step.added) &&
+    if (!is_late && is_needed &&
         subject_change(search->subject, step.dropped, step.added, &err) < 0 &&
         subject_runs(search->subject) && !strstr(err.text, "match"))
         search->answer.obstacle = err;
+    rounds->change_ns = elapsed_ns(rounds) - began_ns;
     free(step.dropped);
     free(step.added);
 }
@@ -182,7 +192,9 @@ static void change(struct rounds *rounds, struct descent_step step)
 static bool shed(struct rounds *rounds, uint64_t measured_ns)
 {
     const struct search *search = rounds->search;
-    if (round_cost_ns(rounds) < search->budget * (double)MAX(measured_ns, NS_PER_SECOND))
+    double cost_ns = round_cost_ns(rounds);
+    if (cost_ns < search->budget * (double)MAX(measured_ns, NS_PER_SECOND) ||
+        rounds->spent_ns + cost_ns < search->budget * (double)elapsed_ns(rounds))
         return false;
     double most_calls =
         search->budget * (double)measured_ns / call_cost_ns(rounds, rounds->current.profile);
@@ -191,6 +203,8 @@ static bool shed(struct rounds *rounds, uint64_t measured_ns)
         cli_warn("dropping %zu function%s that %s called too often for the budget",
                  step.dropped_count, number_plural(step.dropped_count),
                  step.dropped_count == 1 ? "is" : "are");
+    if (step.dropped)
+        subject_pause(search->subject);
     change(rounds, step);
     return step.dropped_count;
 }
@@ -212,8 +226,10 @@ static enum outcome watch_calls(struct rounds *rounds, const struct profile *ear
         if (look(rounds, earlier, from_unix_ns) < 0 || !goes_on)
             return ROUND_CUT_SHORT;
         uint64_t looked_ns = clock_now_ns(), round_ns = looked_ns - began_ns;
-        if (has_enough(rounds, round_ns))
+        if (has_enough(rounds, round_ns)) {
+            subject_pause(rounds->search->subject);
             return ROUND_HAS_CAUSE;
+        }
         if (has_waited_in_vain(rounds, round_ns))
             return ROUND_HAS_NONE;
         if (shed(rounds, round_ns - paused_ns))
@@ -227,7 +243,8 @@ static enum outcome watch_calls(struct rounds *rounds, const struct profile *ear
         double affordable_ns = rounds->search->budget * NS_PER_SECOND / fmax(rate, 1e-3);
         rest_ns =
             MAX(FIRST_LOOK_NS, MIN(MIN(2 * rest_ns, LONGEST_LOOK_NS), (uint64_t)affordable_ns));
-        repay(rounds, rounds->spent_ns + round_cost_ns(rounds));
+        if (repay(rounds, rounds->spent_ns + round_cost_ns(rounds)))
+            subject_resume(rounds->search->subject);
         paused_ns += clock_now_ns() - looked_ns;
     }
 }
@@ -241,6 +258,7 @@ static enum outcome run_round(struct rounds *rounds)
     if (!starts_with_command && subject_load(search->subject, &earlier, &search->failure) < 0)
         return ROUND_CUT_SHORT;
     search->answer.rounds++;
+    subject_resume(search->subject);
     enum outcome outcome = watch_calls(rounds, earlier);
     rounds->spent_ns += round_cost_ns(rounds);
     profile_free(earlier);
@@ -276,9 +294,12 @@ static bool descend(struct rounds *rounds)
 {
     struct search *search = rounds->search;
     adopt_current(rounds);
+    const struct profile *profile = search->answer.finding.profile;
+    double cheap_calls =
+        search->budget / 10 * (double)profile->active_ns / call_cost_ns(rounds, profile);
     struct profile *sampled = subject_load_samples(search->subject);
-    struct descent_step step =
-        descent_next(rounds->descent, &search->answer.finding, sampled ? sampled->samples : NULL);
+    struct descent_step step = descent_next(rounds->descent, &search->answer.finding,
+                                            sampled ? sampled->samples : NULL, cheap_calls);
     profile_free(sampled);
     tell_of_round(rounds, &step);
     bool goes_on = ++rounds->confirmations < 2 || step.added;
@@ -293,7 +314,9 @@ static void run_rounds(struct rounds *rounds)
     do
         outcome = run_round(rounds);
     while ((outcome == ROUND_COSTS_TOO_MUCH || (outcome == ROUND_HAS_CAUSE && descend(rounds))) &&
-           repay(rounds, rounds->spent_ns));
+           answer->ending == WHY_FINISHED && repay(rounds, rounds->spent_ns));
+    if (outcome == ROUND_COSTS_TOO_MUCH && !rounds->confirmations)
+        adopt_current(rounds);
     if (outcome != ROUND_HAS_NONE && outcome != ROUND_CUT_SHORT)
         return;
     bool is_refuted = outcome == ROUND_HAS_NONE && rounds->confirmations < 2;

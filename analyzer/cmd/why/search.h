@@ -2,7 +2,7 @@
  *
  * A round lasts until it has enough slow calls to judge by. The probes' cost is kept within the
  * budget over the whole search: the busiest callees are dropped, and what that does not save is
- * made up for by pauses. */
+ * made up for by pauses. Between rounds the probes are paused too. */
 #pragma once
 #include "analyzer/cmd/why/subject.h"
 #include "analyzer/output/why/answer.h"

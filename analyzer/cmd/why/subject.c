@@ -67,14 +67,18 @@ static void give_command(const struct subject *subject, enum window_command comm
     commands_free(&result);
 }
 
-/* A pause would leave a hole in somebody else's figures. */
-void subject_pause(struct subject *subject, bool pauses, const char *selection)
+void subject_pause(struct subject *subject)
 {
-    struct error ignored;
-    if (subject->was_measured)
-        subject_change(subject, pauses ? selection : NULL, pauses ? NULL : selection, &ignored);
-    else
-        give_command(subject, pauses ? WINDOW_STOP : WINDOW_START);
+    if (!subject->was_measured && !subject->is_paused)
+        give_command(subject, WINDOW_STOP);
+    subject->is_paused = !subject->was_measured;
+}
+
+void subject_resume(struct subject *subject)
+{
+    if (subject->is_paused)
+        give_command(subject, WINDOW_START);
+    subject->is_paused = false;
 }
 
 static void list_own_files(const void *context, struct paths *files)

@@ -20,7 +20,7 @@ struct subject {
     uint64_t start; /* of `pid` */
     struct changer changer;
     struct sampler *sampler; /* NULL where sampling is not possible */
-    bool is_restored;
+    bool is_paused, is_restored;
 };
 
 /* Before any thread is started. */
@@ -33,8 +33,9 @@ void subject_start_sampling(struct subject *subject, bool awaits_exec);
 int subject_change(struct subject *subject, const char *dropped, const char *added,
                    struct error *err);
 
-/* Stops or resumes the probes. `selection` is what was added, and may be NULL. */
-void subject_pause(struct subject *subject, bool pauses, const char *selection);
+/* A target that was measured already is never paused, which would leave a hole in its figures. */
+void subject_pause(struct subject *subject);
+void subject_resume(struct subject *subject);
 
 int subject_load(const struct subject *subject, struct profile **profile, struct error *err);
 

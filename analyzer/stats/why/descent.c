@@ -29,8 +29,10 @@ struct candidate {
     bool is_unmeasurable;
     bool is_in_sample; /* on a cause's path, so its callers were seen too */
     /* Each is the last round in which it was so. */
-    unsigned on_path, wanted, added, called, walked;
-    double weight; /* of its samples, in this round */
+    unsigned on_path, wanted, added, walked;
+    /* In this round. */
+    uint64_t calls;
+    double weight; /* of its samples */
 };
 
 struct descent {
@@ -94,8 +96,8 @@ static void want(struct descent *descent, struct candidate *candidate, bool is_s
     bool may_try = candidate->state == UNTRIED ||
                    (candidate->state == CLEARED && is_suspect && candidate->tries < MOST_TRIES);
     size_t bytes = (step->added ? strlen(step->added) : 0) + strlen(candidate->selector);
-    if (!may_try || !*candidate->selector || candidate->called == descent->round ||
-        step->added_count == MOST_ADDED || bytes > MOST_LIST_BYTES)
+    if (!may_try || !*candidate->selector || candidate->calls || step->added_count == MOST_ADDED ||
+        bytes > MOST_LIST_BYTES)
         return;
     candidate->state = MEASURED;
     candidate->tries++;
@@ -157,8 +159,8 @@ static bool calls_directly(struct descent *descent, const struct graph_function 
 }
 
 /* It gives up, with false, once it has looked into *allowance functions. */
-static bool reaches(struct descent *descent, const struct graph_function *from, const char *selector,
-                    int levels, int *allowance)
+static bool reaches(struct descent *descent, const struct graph_function *from,
+                    const char *selector, int levels, int *allowance)
 {
     if (!levels || --*allowance < 0)
         return false;
@@ -177,7 +179,8 @@ static void want_links(struct descent *descent, const struct gap_node *node)
 {
     const struct graph_function *caller = code_of(descent, node->parent->function);
     const char *selector = candidate_of(descent, node->function->symbol)->selector;
-    const struct graph_callees *callees = caller ? call_graph_callees(descent->graph, caller) : NULL;
+    const struct graph_callees *callees =
+        caller ? call_graph_callees(descent->graph, caller) : NULL;
     bool is_unexplained = caller && !calls_directly(descent, caller, selector) &&
                           !candidate_for(descent, selector)->is_in_sample;
     for (size_t i = 0; callees && i < callees->count; i++) {
@@ -211,7 +214,7 @@ static void weigh_stack(struct descent *descent, const struct sampled_stack *sta
     for (size_t f = 0; f < end; f++) {
         const struct candidate *candidate = by_function[stack->frames[f]->function->index];
         if (candidate && !stack->frames[f]->inlined_into && candidate->on_path != descent->round &&
-            (candidate->state == CLEARED || candidate->called == descent->round))
+            (candidate->state == CLEARED || candidate->calls))
             return;
     }
     for (bool in_library = false; i--;) {
@@ -302,18 +305,21 @@ static void begin_round(struct descent *descent, const struct finding *finding)
 {
     descent->round++;
     descent->step = (struct descent_step){0};
-    for (struct candidate *it = descent->candidates; it; it = it->hh.next)
+    for (struct candidate *it = descent->candidates; it; it = it->hh.next) {
         it->weight = 0;
+        it->calls = 0;
+    }
     const struct profile *profile = finding->profile;
     for (size_t f = 0; f < profile->function_count; f++) {
         const struct profile_function *function = profile->functions[f];
         struct candidate *candidate = candidate_of(descent, function->symbol);
         candidate->is_unmeasurable = function->entry_only;
-        candidate->called = function->row.calls ? descent->round : candidate->called;
+        candidate->calls += function->row.calls;
     }
     for (const struct profile_skip *skip = profile->skipped;
          skip < profile->skipped + profile->skipped_count; skip++)
-        (skip->is_selector ? candidate_for : candidate_of)(descent, skip->name)->is_unmeasurable = true;
+        (skip->is_selector ? candidate_for : candidate_of)(descent, skip->name)->is_unmeasurable =
+            true;
     for (size_t i = 0; i < finding->cause_count; i++)
         for (const struct gap_node *node = finding->causes[i].node; node; node = node->parent)
             candidate_of(descent, node->function->symbol)->on_path = descent->round;
@@ -329,8 +335,14 @@ static void keep_possible_causes(struct descent *descent, const struct finding *
     }
 }
 
+static bool is_cleared(const struct descent *descent, const struct candidate *candidate)
+{
+    return candidate->state == MEASURED && candidate->calls &&
+           candidate->on_path != descent->round && candidate->wanted != descent->round;
+}
+
 struct descent_step descent_next(struct descent *descent, const struct finding *finding,
-                                 const struct samples *samples)
+                                 const struct samples *samples, double cheap_calls)
 {
     begin_round(descent, finding);
     const struct gap_leaf *first = finding->causes, *end = first + finding->cause_count;
@@ -347,9 +359,11 @@ struct descent_step descent_next(struct descent *descent, const struct finding *
     for (const struct gap_leaf *cause = first; cause < end && !descent->step.added; cause++)
         guess_for(descent, cause);
     keep_possible_causes(descent, finding);
-    for (struct candidate *it = descent->candidates; it && descent->step.added; it = it->hh.next)
-        if (it->state == MEASURED && it->called == descent->round &&
-            it->on_path != descent->round && it->wanted != descent->round)
+    double calls = 0;
+    for (const struct candidate *it = descent->candidates; it; it = it->hh.next)
+        calls += is_cleared(descent, it) ? (double)it->calls : 0;
+    for (struct candidate *it = descent->candidates; it; it = it->hh.next)
+        if (descent->step.added && calls > cheap_calls && is_cleared(descent, it))
             drop(descent, it);
     return descent->step;
 }

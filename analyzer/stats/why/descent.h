@@ -24,9 +24,11 @@ struct descent_step {
 __attribute__((returns_nonnull)) struct descent *descent_open(int pid);
 void descent_close(struct descent *descent);
 
-/* With nothing `added`, the causes are as deep as they can be found. `samples` may be NULL. */
+/* With nothing `added`, the causes are as deep as they can be found. `samples` may be NULL. A
+ * change costs too, so nothing is dropped for the sake of fewer than `cheap_calls` calls in the
+ * round. */
 struct descent_step descent_next(struct descent *descent, const struct finding *finding,
-                                 const struct samples *samples);
+                                 const struct samples *samples, double cheap_calls);
 
 /* Drops the functions with the most calls, until the rest made at most `most_calls` in the round.
  * One that is called about as seldom as the explained function is never dropped. */
