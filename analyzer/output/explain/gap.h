@@ -1,6 +1,7 @@
 /* gap: a gap tree in words, as a table and as JSON, for `explain` and `why`. */
 #pragma once
 #include "analyzer/stats/explain/gap_tree.h"
+#include "analyzer/stats/explain/slow_value.h"
 
 #include <jansson.h>
 
@@ -19,12 +20,16 @@ void gap_print_rare_callees(const struct gap_tree *tree);
 /* A sentence for each function whose own time holds much of the gap, largest first. */
 void gap_print_places(const struct gap_tree *tree);
 
+/* A sentence, if there is such a value. */
+void gap_print_value(const struct slow_value *value);
+
 /* These two begin with an empty line. The first prints nothing if no callee was measured. */
 void gap_print_table(const struct gap_tree *tree);
 void gap_print_worst(const struct profile *profile, const struct tail *tail,
                      const struct gap_tree *tree);
 
 json_t *gap_path_json(const struct gap_node *node);
+json_t *gap_value_json(const struct slow_value *value); /* NULL if there is none */
 json_t *gap_breakdown_json(const struct gap_tree *tree);
 json_t *gap_worst_json(const struct profile *profile, const struct tail *tail,
                        const struct gap_tree *tree);

@@ -10,6 +10,18 @@ json_t *gap_path_json(const struct gap_node *node)
     return path;
 }
 
+json_t *gap_value_json(const struct slow_value *value)
+{
+    if (!value->argument)
+        return NULL;
+    return json_pack("{s:o, s:o, s:I, s:I, s:o, s:o, s:s*}", "spec",
+                     json_bytes(value->argument->spec), "value",
+                     json_bytes(value->argument->value.text), "slow_calls",
+                     (json_int_t)value->calls, "known_calls", (json_int_t)value->known_calls,
+                     "mean_ns", json_finite(value->mean_ns), "share", json_finite(value->fraction),
+                     "bound", value->is_upper_bound ? "upper" : NULL);
+}
+
 static json_t *own_causes_json(const struct gap_tree *tree, const struct gap_node *node)
 {
     json_t *causes = json_array();

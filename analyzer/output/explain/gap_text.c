@@ -150,6 +150,16 @@ void gap_print_places(const struct gap_tree *tree)
         print_place(tree, places[i]);
 }
 
+void gap_print_value(const struct slow_value *value)
+{
+    if (value->argument)
+        prose("- One argument: %s of %s of the slowest calls had %s = %s, against %s%.2g%% of all "
+              "calls. They took %s on average.",
+              COUNT(value->calls), COUNT(value->known_calls), value->argument->spec,
+              value->argument->value.text, value->is_upper_bound ? "at most " : "",
+              100 * value->fraction, DURATION(value->mean_ns));
+}
+
 /* ---- The table ---- */
 
 static void print_row(const struct gap_tree *tree, double typical_ns, double slow_ns, size_t depth,

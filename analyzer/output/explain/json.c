@@ -62,6 +62,8 @@ static void add_origin(json_t *object, const struct origin *origin)
         json_object_set_new(object, "caller", concentration_json(&origin->caller, caller->name));
     if (thread)
         json_object_set_new(object, "thread", concentration_json(&origin->thread, thread->name));
+    if (origin->value.argument)
+        json_object_set_new(object, "argument", gap_value_json(&origin->value));
     if (native->name)
         json_object_set_new(object, "native_caller",
                             json_pack("{s:o, s:I, s:o, s:o}", "name", json_bytes(native->name),

@@ -154,6 +154,7 @@ static void print_origin(const struct explanation *it)
               "typical ones.",
               COUNT(it->origin.thread.slow_calls), COUNT(calls), thread->index, thread->name,
               100 * it->origin.thread.typical_fraction);
+    gap_print_value(&it->origin.value);
 }
 
 /* Allocations and I/O have no known cost in time, but a rise in them is a useful hint. */

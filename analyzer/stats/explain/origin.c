@@ -196,8 +196,9 @@ struct origin origin_find(const struct profile *profile, const struct tail *tail
     }
     if (clear && !origin.caller.subject)
         origin.native = find_native(profile, tail, split, symbolizer);
+    origin.value = slow_value_find(profile, tail, split);
     origin.any = origin.callee.function || origin.caller.subject || origin.thread.subject ||
-                 origin.native.name;
+                 origin.native.name || origin.value.argument;
     return origin;
 }
 

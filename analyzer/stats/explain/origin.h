@@ -1,6 +1,6 @@
 /* origin: where a function's slow calls come from, and where below it their time goes. */
 #pragma once
-#include "analyzer/stats/explain/causes.h"
+#include "analyzer/stats/explain/slow_value.h"
 #include "analyzer/symbolize/symbolize.h"
 
 /* The measured callee that holds most of the gap. Figures are for one call of its caller. */
@@ -29,6 +29,7 @@ struct origin {
     struct concentration caller; /* a profile_function */
     struct concentration thread; /* a profile_thread */
     struct native_caller native;
+    struct slow_value value;
     bool any;
 };
 

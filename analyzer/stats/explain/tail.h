@@ -8,6 +8,7 @@
  *   instructions and misses.
  * - gap_tree.c divides the gap among the measured functions, down to the leaves.
  * - origin.c looks for a callee, a caller or a thread in which the slow calls are concentrated.
+ *   slow_value.c does so for the value of an argument.
  *
  * Calls are ranked by their own time: the elapsed time, less the time for which a runnable thread
  * was preempted. On a busy machine the slowest calls would otherwise be a random draw, and would
