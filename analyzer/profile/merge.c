@@ -292,6 +292,7 @@ void profile_free(struct profile *profile)
     free(profile->open_calls);
     free(profile->skipped);
     free(profile->uncalled);
+    free(profile->answers);
     free(profile->warnings);
     arena_free(&profile->store->arena);
     free(profile->store);

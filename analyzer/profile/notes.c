@@ -87,7 +87,7 @@ static void add_note(struct notes *notes, const struct snapshot *snapshot,
     struct profile *profile = notes->profile;
     bool is_selector = note->kind == HWP_NOTE_UNMATCHED;
     AUTO_FREE char *match = is_selector ? match_key(snapshot, note) : NULL;
-    if (note->kind == HWP_NOTE_MATCHED || note->kind > HWP_NOTE_WARNING ||
+    if (note->kind == HWP_NOTE_MATCHED || note->kind > HWP_NOTE_ANSWER ||
         (note->kind == HWP_NOTE_WARNING && !*note->text) || (match && find(notes, match)))
         return;
     AUTO_FREE char *key =
@@ -98,6 +98,9 @@ static void add_note(struct notes *notes, const struct snapshot *snapshot,
         return;
     else if (note->kind == HWP_NOTE_WARNING)
         notes_warn(profile, note->text);
+    else if (note->kind == HWP_NOTE_ANSWER)
+        ARRAY_PUSH(profile->answers, profile->answer_count,
+                   (struct profile_answer){note->subject, note->text});
     else
         ARRAY_PUSH(profile->skipped, profile->skipped_count,
                    (struct profile_skip){

@@ -263,6 +263,11 @@ struct profile_skip {
     const char *counted_as; /* the function that shares its code and has its calls, or NULL */
 };
 
+/* What `hwprof why` left in its recording. `json` is unchecked; docs/format.md lists its keys. */
+struct profile_answer {
+    const char *function, *json;
+};
+
 struct profile {
     struct profile_event events[PROFILE_MAX_EVENTS];
     size_t event_count;
@@ -285,7 +290,8 @@ struct profile {
     const char *unread;    /* a warning that a file of the target is left out, or NULL */
     /* Functions that were named exactly, patched and never called. They have no `row`. */
     struct profile_function **uncalled;
-    size_t stack_count, skipped_count, warning_count, uncalled_count;
+    struct profile_answer *answers;
+    size_t stack_count, skipped_count, warning_count, uncalled_count, answer_count;
     /* The one sentence that says in which modules inlined copies cannot be told, or NULL. */
     const char *inlining_unknown;
     /* Each path's outermost open call on each thread, callers first, with its values so far. It

@@ -60,3 +60,15 @@ int save_write(int fd, const char *path, const struct profile *profile, bool wit
     snapshots_free(&list);
     return status;
 }
+
+void save_add_answer(const struct profile *profile, struct profile_answer answer)
+{
+    struct snapshot *snapshot = profile->store->inputs[0].snapshot;
+    struct arena *arena = &snapshot->arena;
+    struct snapshot_note *notes = arena_alloc(arena, snapshot->note_count + 1, sizeof *notes);
+    for (size_t i = 0; i < snapshot->note_count; i++)
+        notes[i] = snapshot->notes[i];
+    notes[snapshot->note_count++] = (struct snapshot_note){
+        HWP_NOTE_ANSWER, arena_strdup(arena, answer.function), arena_strdup(arena, answer.json)};
+    snapshot->notes = notes;
+}

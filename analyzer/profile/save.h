@@ -7,3 +7,6 @@
  * start counts as one call. */
 int save_write(int fd, const char *path, const struct profile *profile, bool with_rings,
                struct error *err);
+
+/* Has later saves of the profile hold a copy of `answer`. The profile must have a process. */
+void save_add_answer(const struct profile *profile, struct profile_answer answer);

@@ -280,6 +280,7 @@ enum hwp_note_kind {
     HWP_NOTE_UNMATCHED, /* `subject` is a selector; void if any process of the run matched it */
     HWP_NOTE_MATCHED,   /* `subject` is a selector that matched in this process */
     HWP_NOTE_WARNING,   /* `text` alone: a bad setting, or data that was lost */
+    HWP_NOTE_ANSWER,    /* `text` is what `hwprof why` found for the function `subject`, in JSON */
 };
 
 struct hwp_note {

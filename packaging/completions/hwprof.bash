@@ -75,7 +75,7 @@ _hwprof() {
         _hwprof_offer -W "$words" -- "$current"
     elif [[ $command == attach || $command == detach ]]; then
         _hwprof_offer_pids
-    elif [[ $command == list || $command == compare ]]; then
+    elif [[ $command == list || $command == compare || $command == why ]]; then
         _hwprof_offer_files
     else
         _hwprof_offer_files -X '!*.hwp'

@@ -25,6 +25,7 @@ record) specifications+=('(-)1:program:_command_names -e' '*::argument:_normal')
 attach | detach) specifications+=('1:process:_pids' '*:selectors: ') ;;
 list) specifications+=('1:binary:_files' '2:selectors: ') ;;
 explain) specifications+=('1:function: ' "*:recording:$recordings") ;;
+why) specifications+=('1:function: ' '2:program:_command_names -e' '*::argument:_normal') ;;
 compare) specifications+=('*:command:_cmdstring') ;;
 doctor) ;;
 *) specifications+=("*:recording:$recordings") ;;

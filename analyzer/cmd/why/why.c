@@ -259,6 +259,8 @@ static char *save_round(const struct why_job *job)
     const struct finding *finding = &job->search.answer.finding;
     if (!finding->tail.function)
         return NULL;
+    AUTO_FREE char *note = why_answer_note(&job->search.answer);
+    save_add_answer(finding->profile, (struct profile_answer){finding->tail.function->name, note});
     struct error err;
     char *path = NULL;
     AUTO_CLOSE int fd =
@@ -284,8 +286,8 @@ static int run(struct why_job *job)
         cli_fail(&err);
         return job->status ?: EXIT_BAD_INPUT;
     }
-    AUTO_FREE char *recording = save_round(job);
     answer->selector = job->search.selector;
+    AUTO_FREE char *recording = save_round(job);
     answer->recording = recording ? named_process_short_path(recording) : NULL;
     (job->is_json ? why_answer_print_json : why_answer_print)(answer);
     fflush(stdout);

@@ -1,6 +1,6 @@
 analyzer_sources += files('bars.c', 'calls.c', 'firefox.c', 'flame.c', 'folded.c', 'gzip.c', 'html.c', 'marks.c',
   'page_data.c', 'page_json.c', 'page_table.c', 'places.c', 'pprof.c', 'scope.c', 'sites.c', 'stack_table.c',
-  'svg.c', 'trace.c')
+  'page_answers.c', 'svg.c', 'trace.c')
 analyzer_libraries += [dependency('libprotobuf-c'), dependency('zlib'), dependency('gsl')]
 
 analyzer_sources += custom_target('pprof-messages',
@@ -14,7 +14,7 @@ page_scripts = []
 foreach name : ['dom', 'format', 'model', 'names', 'stacks', 'pattern', 'search', 'state', 'table',
                 'functions', 'flame-layout', 'flame-facts', 'flame', 'histogram', 'detail-parts',
                 'detail-sampled', 'detail', 'timeline-layout', 'timeline-paint', 'timeline',
-                'slowest', 'notes', 'main']
+                'slowest', 'answers', 'notes', 'main']
   page_scripts += 'page' / name + '.js'
 endforeach
 

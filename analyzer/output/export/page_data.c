@@ -3,6 +3,7 @@
 #include "analyzer/output/caveats.h"
 #include "analyzer/output/export/bars.h"
 #include "analyzer/output/export/flame.h"
+#include "analyzer/output/export/page_answers.h"
 #include "analyzer/output/export/page_json.h"
 #include "analyzer/output/export/page_table.h"
 #include "analyzer/profile/bound.h"
@@ -120,6 +121,12 @@ static json_t *skip_json(void *context, size_t index)
     struct page *page = context;
     const struct profile_skip *skip = &page->profile->skipped[index];
     return json_pack("[oo]", page_text(skip->name), page_text(skip->reason));
+}
+
+static json_t *answer_json(void *context, size_t index)
+{
+    struct page *page = context;
+    return page_answer(&page->profile->answers[index]);
 }
 
 /* NULL for a function that was measured all along. */
@@ -339,6 +346,7 @@ void page_data_write(FILE *out, const struct scope *scope, const struct calls *c
     page_write_value(out, summary_json(&page));
     page_write_list(out, "processes", profile->process_count, process_json, &page);
     page_write_list(out, "threads", profile->thread_count, thread_json, &page);
+    page_write_list(out, "answers", profile->answer_count, answer_json, &page);
     page_write_list(out, "skipped", profile->skipped_count, skip_json, &page);
     page_write_list(out, "uncalled", scope->options->functions ? 0 : profile->uncalled_count,
                     uncalled_json, &page);

@@ -8,6 +8,7 @@
 #include "common/util/util.h"
 
 #include <math.h>
+#include <stdarg.h>
 
 enum { NAME_COLUMNS = 100 };
 
@@ -29,27 +30,74 @@ static enum verdict verdict_of(const struct why_answer *answer)
                : NO_CAUSE;
 }
 
-/* ---- Text ---- */
+/* ---- Sentences, for the terminal and for the recording. The caller frees each. ---- */
 
-static void print_cause(const struct why_answer *answer, size_t index)
+static char *no_claim_text(const struct why_answer *answer)
+{
+    const struct finding *finding = &answer->finding;
+    const struct tail *tail = &finding->tail;
+    const char *advice = "Give it longer with -d, or run it while the calls are slow.";
+    if (verdict_of(answer) == NOT_CALLED)
+        return memory_asprintf("It was not called in %s, so there is nothing to explain. %s",
+                               DURATION(answer->duration_ns), advice);
+    if (tail->calls < FINDING_LEAST_CALLS)
+        return memory_asprintf("Too few calls to name a cause: %s ended, and it takes %d, with %d "
+                               "slow ones among them. %s",
+                               COUNT(tail->calls), FINDING_LEAST_CALLS, FINDING_LEAST_SLOW_CALLS,
+                               advice);
+    if (verdict_of(answer) == TOO_FEW_SLOW_CALLS)
+        return memory_asprintf("Too few slow calls to name a cause: of %s calls, fewer than %d "
+                               "were slow for the same reason. %s",
+                               COUNT(tail->calls), FINDING_LEAST_SLOW_CALLS, advice);
+    return memory_asprintf(
+        "No cause stands out. A typical call took %s, and the slowest %s of %s calls %s on "
+        "average, which the machine's ordinary noise can explain. %s",
+        DURATION(finding->split.typical[PROFILE_TIME]), COUNT(tail->slow.count), COUNT(tail->calls),
+        DURATION(finding->split.slow[PROFILE_TIME]), advice);
+}
+
+static char *summary_text(const struct why_answer *answer)
+{
+    const struct finding *finding = &answer->finding;
+    const struct split *split = &finding->split;
+    if (!finding->cause_count)
+        return no_claim_text(answer);
+    return memory_asprintf("Of %s calls, %s were slow. They took %s on average, and a typical call "
+                           "%s. The difference, or gap, is %s.",
+                           COUNT(finding->tail.calls), COUNT(finding->tail.slow.count),
+                           DURATION(split->slow[PROFILE_TIME]),
+                           DURATION(split->typical[PROFILE_TIME]), DURATION(split->gap_ns));
+}
+
+static char *cause_text(const struct why_answer *answer, size_t index)
 {
     const struct finding *finding = &answer->finding;
     const struct gap_leaf *leaf = &finding->causes[index];
-    const struct gap_node *node = leaf->node;
-    AUTO_FREE char *name = text_shorten(node->function->name, NAME_COLUMNS);
-    AUTO_FREE char *path = gap_path_text(node);
-    putchar('\n');
-    prose("- %.0f%% of the gap is spent %s, in %s. That cost %s slow calls %s each, on average.",
-          100 * finding_share(finding, leaf), gap_cause_phrase(leaf->cause->kind), name,
-          COUNT(leaf->cause->calls), DURATION(leaf->cause->clear_ns / (double)leaf->cause->calls));
-    if (node->parent)
-        prose("  The path is %s.", path);
-    if (answer->busy_callees[index])
-        prose("  The time may be in %s, which it calls too often to measure within the budget.",
-              answer->busy_callees[index]);
+    AUTO_FREE char *name = text_shorten(leaf->node->function->name, NAME_COLUMNS);
+    char *text = memory_asprintf(
+        "%.0f%% of the gap is spent %s, in %s. That cost %s slow calls %s each, on average.",
+        100 * finding_share(finding, leaf), gap_cause_phrase(leaf->cause->kind), name,
+        COUNT(leaf->cause->calls), DURATION(leaf->cause->clear_ns / (double)leaf->cause->calls));
+    if (answer->busy_callees[index]) {
+        AUTO_FREE char *more = memory_asprintf(
+            "The time may be in %s, which it calls too often to measure within the budget.",
+            answer->busy_callees[index]);
+        memory_append(&text, " ", more);
+    }
+    return text;
 }
 
-static void print_limits(const struct why_answer *answer)
+__attribute__((format(printf, 2, 3))) static void add_note(json_t *notes, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = memory_vasprintf(format, args);
+    va_end(args);
+    json_array_append_new(notes, json_bytes(text));
+}
+
+/* An array of sentences on what the answer may lack. */
+static json_t *notes_of(const struct why_answer *answer)
 {
     static const char *const reasons[] = {
         [WHY_OUT_OF_TIME] =
@@ -58,89 +106,90 @@ static void print_limits(const struct why_answer *answer)
         [WHY_CAUSE_CEASED] =
             "The slow calls ceased during the search, so a cause may lie further down.",
     };
-    if (reasons[answer->ending]) {
-        putchar('\n');
-        prose("%s", reasons[answer->ending]);
-    }
-    if (answer->obstacle.code) {
-        putchar('\n');
-        prose("Some callees could not be measured, so a cause may lie further down: %s",
-              answer->obstacle.text);
-    }
+    const struct tail *tail = &answer->finding.tail;
+    json_t *notes = json_array();
+    if (answer->finding.cause_count && reasons[answer->ending])
+        add_note(notes, "%s", reasons[answer->ending]);
+    if (answer->finding.cause_count && answer->obstacle.code)
+        add_note(notes, "Some callees could not be measured, so a cause may lie further down: %s",
+                 answer->obstacle.text);
+    if (answer->matches > 1)
+        add_note(notes, "%zu functions match '%s'. This one took the most time.", answer->matches,
+                 answer->selector);
+    for (enum profile_caveat c = 0; c < PROFILE_CAVEAT_COUNT; c++)
+        if (tail->function->caveats[c])
+            add_note(notes, "Note: %s", tail->function->caveats[c]);
+    if (tail->preempted_ns)
+        add_note(notes,
+                 "Left out above: %s call%s lost %s in all to waiting for a CPU on a busy machine, "
+                 "which is not the function's doing.",
+                 COUNT(tail->preempted_calls), number_plural(tail->preempted_calls),
+                 DURATION(tail->preempted_ns));
+    add_note(notes, "The search took %s, and its probes about %.1f%% of one CPU.",
+             DURATION(answer->duration_ns), 100 * answer->overhead);
+    return notes;
 }
 
-static void print_causes(const struct why_answer *answer)
-{
-    const struct finding *finding = &answer->finding;
-    const struct split *split = &finding->split;
-    prose("%s slow calls of %s took %s on average, and a typical call %s. The difference, or gap, "
-          "is %s.",
-          COUNT(finding->tail.slow.count), COUNT(finding->tail.calls),
-          DURATION(split->slow[PROFILE_TIME]), DURATION(split->typical[PROFILE_TIME]),
-          DURATION(split->gap_ns));
-    for (size_t i = 0; i < finding->cause_count; i++)
-        print_cause(answer, i);
-    gap_print_table(&finding->tree);
-    gap_print_worst(finding->profile, &finding->tail, &finding->tree);
-    print_limits(answer);
-}
+/* ---- Text ---- */
 
-static void print_no_claim(const struct why_answer *answer, enum verdict verdict)
+static void print_cause(const struct why_answer *answer, size_t index)
 {
-    const struct finding *finding = &answer->finding;
-    const struct tail *tail = &finding->tail;
-    const char *advice = "Give it longer with -d, or run it while the calls are slow.";
-    if (verdict == NOT_CALLED)
-        prose("It was not called in %s, so there is nothing to explain. %s",
-              DURATION(answer->duration_ns), advice);
-    else if (tail->calls < FINDING_LEAST_CALLS)
-        prose("Too few calls to name a cause: %s ended, and it takes %d, with %d slow ones among "
-              "them. %s",
-              COUNT(tail->calls), FINDING_LEAST_CALLS, FINDING_LEAST_SLOW_CALLS, advice);
-    else if (verdict == TOO_FEW_SLOW_CALLS)
-        prose("Too few slow calls to name a cause: of %s calls, fewer than %d were slow for the "
-              "same reason. %s",
-              COUNT(tail->calls), FINDING_LEAST_SLOW_CALLS, advice);
-    else
-        prose("No cause stands out. A typical call took %s, and the slowest %s of %s calls %s on "
-              "average, which the machine's ordinary noise can explain. %s",
-              DURATION(finding->split.typical[PROFILE_TIME]), COUNT(tail->slow.count),
-              COUNT(tail->calls), DURATION(finding->split.slow[PROFILE_TIME]), advice);
-    if (finding->hints)
-        gap_print_worst(finding->profile, tail, &finding->tree);
+    const struct gap_node *node = answer->finding.causes[index].node;
+    AUTO_FREE char *text = cause_text(answer, index);
+    AUTO_FREE char *path = gap_path_text(node);
+    putchar('\n');
+    prose("- %s", text);
+    if (node->parent)
+        prose("  The path is %s.", path);
 }
 
 static void print_notes(const struct why_answer *answer)
 {
-    const struct tail *tail = &answer->finding.tail;
+    json_t *notes = notes_of(answer);
     putchar('\n');
-    if (answer->matches > 1)
-        prose("%zu functions match '%s'. This one took the most time.", answer->matches,
-              answer->selector);
-    for (enum profile_caveat c = 0; c < PROFILE_CAVEAT_COUNT; c++)
-        if (tail->function->caveats[c])
-            prose("Note: %s", tail->function->caveats[c]);
-    if (tail->preempted_ns)
-        prose("Left out above: %s call%s lost %s in all to waiting for a CPU on a busy machine, "
-              "which is not the function's doing.",
-              COUNT(tail->preempted_calls), number_plural(tail->preempted_calls),
-              DURATION(tail->preempted_ns));
-    prose("The search took %s, and its probes about %.1f%% of one CPU.%s%s",
-          DURATION(answer->duration_ns), 100 * answer->overhead,
-          answer->recording ? " These calls are recorded in " : "", answer->recording ?: "");
+    for (size_t i = 0; i < json_array_size(notes); i++)
+        prose("%s", json_string_value(json_array_get(notes, i)));
+    json_decref(notes);
+    if (answer->recording)
+        prose("These calls are recorded in %s", answer->recording);
 }
 
 void why_answer_print(const struct why_answer *answer)
 {
-    const struct profile_function *function = answer->finding.tail.function;
+    const struct finding *finding = &answer->finding;
+    const struct profile_function *function = finding->tail.function;
+    AUTO_FREE char *summary = summary_text(answer);
     text_print(stdout, function ? function->name : answer->selector);
     putchar('\n');
-    if (answer->finding.cause_count)
-        print_causes(answer);
-    else
-        print_no_claim(answer, verdict_of(answer));
+    prose("%s", summary);
+    for (size_t i = 0; i < finding->cause_count; i++)
+        print_cause(answer, i);
+    if (finding->cause_count)
+        gap_print_table(&finding->tree);
+    if (finding->cause_count || finding->hints)
+        gap_print_worst(finding->profile, &finding->tail, &finding->tree);
     if (function)
         print_notes(answer);
+}
+
+/* ---- The recording's note ---- */
+
+char *why_answer_note(const struct why_answer *answer)
+{
+    json_t *causes = json_array();
+    for (size_t i = 0; i < answer->finding.cause_count; i++) {
+        AUTO_FREE char *text = cause_text(answer, i);
+        json_array_append_new(causes, json_pack("{s:o, s:o}", "text", json_bytes(text), "path",
+                                                gap_path_json(answer->finding.causes[i].node)));
+    }
+    AUTO_FREE char *summary = summary_text(answer);
+    json_t *note = json_pack("{s:o, s:o, s:o}", "summary", json_bytes(summary), "causes", causes,
+                             "notes", notes_of(answer));
+    char *text = json_dumps(note, JSON_COMPACT);
+    json_decref(note);
+    if (!text)
+        memory_exhausted();
+    return text;
 }
 
 /* ---- JSON ---- */

@@ -24,4 +24,8 @@ struct why_answer {
 
 void why_answer_print(const struct why_answer *answer);
 void why_answer_print_json(const struct why_answer *answer);
+
+/* The text of a HWP_NOTE_ANSWER, for a function that was called. The caller frees it. */
+char *why_answer_note(const struct why_answer *answer);
+
 void why_answer_free(struct why_answer *answer);

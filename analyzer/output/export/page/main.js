@@ -95,6 +95,7 @@ function main() {
   startEventChoice();
   startSearch();
   startNotes();
+  startAnswers();
   const timeline = new TimelineView();
   startDetail(timeline);
   startFunctions();

@@ -157,10 +157,20 @@ interface TableData {
   threads: [fn: number, name: string, tid: number, total: number[]][];
 }
 
+/** What hwprof why found for a function. A path has the names of functions, outermost first. */
+interface Answer {
+  name: string;
+  summary: string;
+  causes: { text: string; path: string[] }[];
+  notes: string[];
+}
+
 interface PageData {
   summary: Summary;
   processes: Process[];
   threads: Thread[];
+  /** null for one that cannot be read. */
+  answers: (Answer | null)[];
   skipped: [name: string, reason: string][];
   /** `inlined` is the caveat of one that may have run all the same, or "". */
   uncalled: [name: string, inlined: string, measuredFor?: MeasuredFor][];
