@@ -7,12 +7,13 @@
  * stacks.
  *
  * The sampler's thread does all that in rounds a few milliseconds apart, under one lock. Only the
- * tracer has another thread, as a stopped thread must not wait for that lock. */
+ * tracer runs apart, as a stopped thread must not wait for that lock. */
 #include "analyzer/sample/sampler.h"
 
 #include "analyzer/sample/method.h"
 #include "analyzer/sample/perf_records.h"
 #include "analyzer/sample/search.h"
+#include "analyzer/sample/tracer_parent.h"
 #include "analyzer/sample/tracer_samples.h"
 #include "analyzer/sample/waits.h"
 #include "analyzer/util/clock.h"
@@ -91,6 +92,7 @@ static void *sample(void *context)
 {
     struct sampler *sampler = context;
     task_run_promptly();
+    task_keep_files(true);
     uint64_t round_ns = WAITS_LOOK_NS;
     if (!sampler->tracer)
         round_ns = MIN(round_ns, perf_rings_patience_ns(&sampler->rings, sampler->set.hz));
@@ -107,6 +109,7 @@ static void *sample(void *context)
         uint64_t nap_ns = round_ns / 2 + (uint64_t)rand_r(&seed) % round_ns;
         nanosleep(&(struct timespec){.tv_nsec = (long)nap_ns}, NULL);
     }
+    task_keep_files(false);
     return NULL;
 }
 
@@ -177,8 +180,14 @@ static int start_ptrace(struct sampler *sampler, const struct task_stat *waiting
         add_waiting_root(sampler, waiting_root);
     search_fully(&sampler->search);
     search_adopt_orphans(&sampler->search, waiting_root);
-    sampler->tracer = tracer_start(tasks->period_ns);
-    return sampler->tracer ? 0 : -errno;
+    /* A command permits what its children do not. */
+    const struct process *root = tasks_process(tasks, tasks->root);
+    bool is_command = root && root->parent == getpid();
+    sampler->tracer = tracer_start(tasks->period_ns, is_command ? getpid() : tasks->root);
+    if (!sampler->tracer)
+        return -errno;
+    sampler->search.tracer = tracer_process(sampler->tracer);
+    return 0;
 }
 
 static int start_method(struct sampler *sampler, const struct event_spec *event,
@@ -251,6 +260,12 @@ static struct sampler *new_sampler(int pid, const struct sampler_options *option
     };
     sampler->search = (struct search){&sampler->tasks, .context = sampler};
     return sampler;
+}
+
+void sampler_prepare_command(void)
+{
+    if (!tracer_parent_may_delegate(getpid()) && method_probe() == SAMPLING_PTRACE)
+        tracer_prepare_command();
 }
 
 int sampler_start(struct sampler **result, int pid, const struct sampler_options *options,
@@ -367,7 +382,8 @@ void sampler_end(struct sampler *sampler)
 {
     if (sampler->must_end)
         return;
-    sampler_hold(sampler, true);
+    if (sampler->tracer)
+        tracer_end(sampler->tracer);
     sampler->must_end = true;
     pthread_join(sampler->thread, NULL);
     pthread_mutex_lock(&sampler->lock);

@@ -20,6 +20,10 @@ struct sampler_options {
     bool on_cpu_only; /* leaves waits and the run queue out */
 };
 
+/* Call it once before sampling commands, while hwprof has one thread and no child. Under Yama it
+ * may return in a new process, for the reason that tracer_parent.h gives. */
+void sampler_prepare_command(void);
+
 /* Returns once the tree is being sampled. The error says what would permit it. */
 int sampler_start(struct sampler **result, int pid, const struct sampler_options *options,
                   struct error *err);

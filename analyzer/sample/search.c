@@ -15,7 +15,7 @@ enum { MOST_NEW_IDS = 512 };
 static bool belongs(const struct search *search, pid_t pid, pid_t parent)
 {
     const struct tasks *tasks = search->tasks;
-    if (pid == getpid() || tasks->filter.no_children)
+    if (pid == getpid() || pid == search->tracer || tasks->filter.no_children)
         return false;
     return tasks_process(tasks, parent) || (search->adopts_orphans && parent == getpid());
 }
@@ -77,7 +77,8 @@ static void reap_orphans(const struct search *search)
     task_read((struct task_id){getpid(), getpid()}, "children", list, sizeof list);
     for (pid_t pid; (pid = (pid_t)strtol(at, &at, 10)) > 0 && *at == ' ';) {
         struct task_stat stat;
-        if (pid != search->tasks->root && !tasks_thread(search->tasks, pid) &&
+        if (pid != search->tasks->root && pid != search->tracer &&
+            !tasks_thread(search->tasks, pid) &&
             task_read_stat((struct task_id){pid, pid}, &stat) && stat.state == 'Z' &&
             strcmp(stat.name, "hwprof-injector") != 0)
             waitpid(pid, NULL, WNOHANG);

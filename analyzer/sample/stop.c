@@ -1,22 +1,18 @@
 #include "analyzer/sample/stop.h"
 
-#include "analyzer/util/memory.h"
 #include "common/util/util.h"
 
 #include <elf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <sys/xattr.h>
 
-enum { AT_SYSTEM_CALL = SIGTRAP | 0x80, MEMORY_DEVICES = 1, LARGEST_TRANSFER = 0x7ffff000 };
+enum { AT_SYSTEM_CALL = SIGTRAP | 0x80 };
 
 int stop_begin(struct stop *stop)
 {
@@ -62,84 +58,22 @@ bool stop_read(struct stop *stop, int status)
     if (stop->phase != STOP_AWAITED)
         return false;
     bool is_read = get_registers(stop->id.tid, &stop->registers);
-    if (!is_read ||
-        !registers_read_call(stop->id.tid, &stop->registers, &stop->earlier, &stop->call))
+    if (!is_read || !registers_read_call(stop->id, &stop->registers, &stop->call))
         stop->call = (struct system_call){.number = -1};
     return is_read && is_interrupt(status) && !stop->call.will_restart &&
            stop->call.result != -EINTR;
 }
 
-static bool blocks(const struct stop *stop)
+static bool find_rest(struct stop *stop)
 {
-    char name[32], text[128];
-    snprintf(name, sizeof name, "fdinfo/%d", (int)stop->call.arguments[0]);
-    task_read(stop->id, name, text, sizeof text);
-    const char *flags = strstr(text, "flags:");
-    return flags && !(strtoul(flags + strlen("flags:"), NULL, 8) & O_NONBLOCK);
-}
-
-static char *path_of_descriptor(const struct stop *stop)
-{
-    return memory_asprintf("/proc/%d/fd/%d", stop->id.tid, (int)stop->call.arguments[0]);
-}
-
-static struct stat status_of_descriptor(const struct stop *stop)
-{
-    AUTO_FREE char *path = path_of_descriptor(stop);
-    struct stat file = {0};
-    stat(path, &file);
-    return file;
-}
-
-static bool is_stream_socket(const struct stop *stop)
-{
-    AUTO_FREE char *path = path_of_descriptor(stop);
-    char protocol[32] = "";
-    getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
-    return !strncmp(protocol, "TCP", strlen("TCP")) || !strcmp(protocol, "UNIX-STREAM");
-}
-
-/* The argument that is the call's buffer. The size follows it. */
-static size_t buffer_argument(const struct system_call *call)
-{
-    return call->number != SYS_getrandom;
-}
-
-/* Whether the call would have transferred all that it was given, but for the stop. */
-static bool is_cut_short(const struct stop *stop)
-{
-    const struct system_call *call = &stop->call;
-    if (call->result <= 0 || call->result >= LARGEST_TRANSFER ||
-        (uint64_t)call->result >= call->arguments[buffer_argument(call) + 1])
-        return false;
-    struct stat file;
-    switch (call->number) {
-    case SYS_getrandom:
-        return true;
-    case SYS_read: /* of /dev/zero or /dev/urandom */
-        if (call->result % getpagesize())
-            return false;
-        file = status_of_descriptor(stop);
-        return S_ISCHR(file.st_mode) && major(file.st_rdev) == MEMORY_DEVICES;
-    case SYS_write:
-        return !S_ISREG(status_of_descriptor(stop).st_mode) && blocks(stop);
-    case SYS_sendto:
-        return !(call->arguments[3] & MSG_DONTWAIT) && blocks(stop);
-    case SYS_recvfrom:
-        return (call->arguments[3] & (MSG_WAITALL | MSG_DONTWAIT | MSG_PEEK)) == MSG_WAITALL &&
-               is_stream_socket(stop) && blocks(stop);
-    default:
-        return false;
-    }
+    return !stop->is_hurried &&
+           transfer_find_rest(stop->id, &stop->call, registers_sp(&stop->registers), &stop->rest);
 }
 
 static void transfer_rest(struct stop *stop)
 {
-    struct system_call rest = stop->call;
-    rest.arguments[buffer_argument(&rest)] += (uint64_t)rest.result;
-    rest.arguments[buffer_argument(&rest) + 1] -= (uint64_t)rest.result;
     struct user_regs_struct registers = stop->registers;
-    registers_make_call(&registers, &rest, 0);
+    registers_make_call(&registers, &stop->rest.call, 0);
     set_registers(stop->id.tid, &registers);
     ptrace(PTRACE_SYSCALL, stop->id.tid, 0, 0);
     stop->phase = STOP_ENTERING;
@@ -156,9 +90,15 @@ static bool is_ignored(const struct stop *stop, int signal)
            (status.ignored_signals & bit || (by_default && !(status.caught_signals & bit)));
 }
 
-/* Puts the registers back as they were at the return of the thread's own call, with the bytes that
- * have been transferred since. Returns false if the rest was cut short in its turn: the stop that
- * tells why comes next. */
+static bool has_pending_signal(const struct stop *stop)
+{
+    struct task_status status;
+    return task_read_status(stop->id.tid, &status) && status.pending_signals;
+}
+
+/* Puts the registers back as they were at the return of the thread's own call, with what has been
+ * transferred since. Returns false if the transfer has to go on. If a signal has cut the rest short
+ * in its turn, the stop that tells which comes next. */
 static bool finish_transfer(struct stop *stop, int status)
 {
     struct user_regs_struct now;
@@ -169,7 +109,9 @@ static bool finish_transfer(struct stop *stop, int status)
     stop->call.result += result > 0 ? result : 0;
     registers_set_result(&stop->registers, stop->call.result);
     set_registers(stop->id.tid, &stop->registers);
-    return status != AT_SYSTEM_CALL || stop->is_hurried || !is_cut_short(stop);
+    bool goes_on = result > 0 ? (uint64_t)result == stop->rest.amount || has_pending_signal(stop)
+                              : result == -EINTR || registers_is_restart(result);
+    return !goes_on || !find_rest(stop);
 }
 
 /* Whether the exec that the thread has just made would have given it privileges. */
@@ -226,7 +168,7 @@ static bool mend_first_stop(struct stop *stop, int status)
         stop->call.number != SYS_rt_sigreturn) {
         registers_restart(&stop->registers, &stop->call);
         set_registers(tid, &stop->registers);
-    } else if (!stop->is_hurried && is_cut_short(stop) && (!signal || is_ignored(stop, signal))) {
+    } else if ((!signal || is_ignored(stop, signal)) && find_rest(stop)) {
         transfer_rest(stop);
         return true;
     }
@@ -247,9 +189,7 @@ static bool mend_transfer(struct stop *stop, int status)
     if (stop->phase == STOP_ENTERING && !stop->is_hurried &&
         (is_interrupt(status) || (signal && is_ignored(stop, signal))))
         return !ptrace(PTRACE_SYSCALL, tid, 0, 0);
-    struct task_status pending;
-    if (finish_transfer(stop, status) || !task_read_status(tid, &pending) ||
-        !pending.pending_signals)
+    if (finish_transfer(stop, status))
         return false;
     transfer_rest(stop);
     return true;

@@ -11,16 +11,16 @@
  *
  * All calls come from the tracing thread. */
 #pragma once
-#include "analyzer/sample/arch/registers.h"
+#include "analyzer/sample/transfer.h"
 
 struct stop {
     struct task_id id;
-    struct task_wait earlier; /* as for registers_read_call */
     enum { STOP_NONE, STOP_AWAITED, STOP_ENTERING, STOP_TRANSFERRING, STOP_EXECUTED } phase;
     bool is_hurried;
 
     struct user_regs_struct registers;
     struct system_call call; /* its number is -1 outside one */
+    struct transfer_rest rest;
 };
 
 /* Returns 0, or a negative errno if the thread may not be traced. */

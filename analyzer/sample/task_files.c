@@ -23,23 +23,69 @@ enum {
     FIELD_START = 22,
     FIELD_CODE_END = 27,
     FIELD_STACK = 28,
+    FIELD_CPU = 39,
     PF_EXITING = 4,
 };
 
-ssize_t task_read(struct task_id id, const char *name, char *text, size_t size)
+enum kept_file { KEPT_STAT, KEPT_SCHEDSTAT, KEPT_STATUS, KEPT_FILES };
+enum { KEPT_THREADS = 64 };
+
+static _Thread_local struct kept {
+    pid_t tid; /* 0 if there is no descriptor */
+    int fd;
+} * kept_files;
+
+static int open_file(struct task_id id, const char *name)
 {
     char path[96];
     snprintf(path, sizeof path, "/proc/%d/task/%d/%s", id.pid, id.tid, name);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static ssize_t read_text(int fd, char *text, size_t size)
+{
+    ssize_t length = fd < 0 ? -1 : pread(fd, text, size - 1, 0);
     text[length < 0 ? 0 : length] = '\0';
     return length < 0 ? -errno : length;
+}
+
+ssize_t task_read(struct task_id id, const char *name, char *text, size_t size)
+{
+    AUTO_CLOSE int fd = open_file(id, name);
+    return read_text(fd, text, size);
+}
+
+/* A descriptor fails once its thread has ended, so an id that is used again gets a new one. */
+static ssize_t read_kept(struct task_id id, enum kept_file file, char *text, size_t size)
+{
+    static const char *const names[] = {"stat", "schedstat", "status"};
+    if (!kept_files)
+        return task_read(id, names[file], text, size);
+    struct kept *kept = &kept_files[(size_t)id.tid % KEPT_THREADS * KEPT_FILES + file];
+    ssize_t length = kept->tid == id.tid ? read_text(kept->fd, text, size) : 0;
+    if (length > 0)
+        return length;
+    if (kept->tid)
+        close(kept->fd);
+    kept->fd = open_file(id, names[file]);
+    kept->tid = kept->fd < 0 ? 0 : id.tid;
+    return read_text(kept->fd, text, size);
+}
+
+void task_keep_files(bool keeps)
+{
+    const size_t count = (size_t)KEPT_THREADS * KEPT_FILES;
+    for (size_t i = 0; kept_files && i < count; i++)
+        if (kept_files[i].tid)
+            close(kept_files[i].fd);
+    free(kept_files);
+    kept_files = keeps ? calloc(count, sizeof *kept_files) : NULL;
 }
 
 bool task_read_stat(struct task_id id, struct task_stat *stat)
 {
     char line[1024];
-    task_read(id, "stat", line, sizeof line);
+    read_kept(id, KEPT_STAT, line, sizeof line);
     const char *state = proc_stat_field(line, FIELD_STATE), *name = strchr(line, '(');
     if (!state || !name)
         return false;
@@ -51,6 +97,7 @@ bool task_read_stat(struct task_id id, struct task_stat *stat)
         .state = *state,
         .is_exiting = proc_stat_number(line, FIELD_FLAGS) & PF_EXITING,
         .parent = (pid_t)proc_stat_number(line, FIELD_PARENT),
+        .cpu = (int)proc_stat_number(line, FIELD_CPU),
         .start = proc_stat_number(line, FIELD_START),
         .image = stack && code_end ? stack + code_end : 0,
         .user_ticks = proc_stat_number(line, FIELD_USER),
@@ -64,7 +111,7 @@ bool task_read_stat(struct task_id id, struct task_stat *stat)
 bool task_read_times(struct task_id id, struct task_times *times)
 {
     char line[96], *at = line;
-    if (task_read(id, "schedstat", line, sizeof line) <= 0)
+    if (read_kept(id, KEPT_SCHEDSTAT, line, sizeof line) <= 0)
         return false;
     times->cpu_ns = strtoull(at, &at, 10);
     times->queue_ns = strtoull(at, &at, 10);
@@ -81,7 +128,7 @@ static uint64_t labelled_number(const char *text, const char *label, int base)
 bool task_read_status(pid_t tid, struct task_status *status)
 {
     char text[8192];
-    if (task_read((struct task_id){tid, tid}, "status", text, sizeof text) <= 0)
+    if (read_kept((struct task_id){tid, tid}, KEPT_STATUS, text, sizeof text) <= 0)
         return false;
     *status = (struct task_status){
         .pid = (pid_t)labelled_number(text, "\nTgid:", 10),

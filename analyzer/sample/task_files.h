@@ -15,10 +15,15 @@ struct task_id {
 /* The file `name` of the thread's folder, ended by a 0. Returns its length, or a negative errno. */
 ssize_t task_read(struct task_id id, const char *name, char *text, size_t size);
 
+/* Keeps the files that are read for each sample open, for the calling thread and up to 64 others.
+ * That makes a reading some four times as quick. Passing false closes them. */
+void task_keep_files(bool keeps);
+
 struct task_stat {
     char state, name[TASK_NAME_BYTES];
     bool is_exiting;
     pid_t parent;
+    int cpu; /* on which it has run last */
     uint64_t start;
     uint64_t image; /* changes at exec; 0 during one, or if the process may not be traced */
     uint64_t user_ticks, system_ticks;

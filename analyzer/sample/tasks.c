@@ -3,6 +3,7 @@
 #include "analyzer/util/amount.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/text.h"
+#include "common/control/tracer_name.h"
 #include "common/util/util.h"
 
 #include <string.h>
@@ -29,7 +30,7 @@ struct thread *tasks_thread(const struct tasks *tasks, pid_t tid)
 static bool is_helper_name(const char *name)
 {
     static const char *const helpers[] = {"hwprof-monitor", "hwprof-injector", "hwprof-guard",
-                                          "hwprof-parent"};
+                                          "hwprof-parent", TRACER_THREAD_NAME};
     for (size_t i = 0; i < COUNT_OF(helpers); i++)
         if (!strcmp(name, helpers[i]))
             return true;

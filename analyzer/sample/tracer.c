@@ -1,6 +1,7 @@
 #include "analyzer/sample/tracer.h"
 
 #include "analyzer/sample/stop.h"
+#include "analyzer/sample/tracer_parent.h"
 #include "analyzer/util/amount.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/memory.h"
@@ -9,8 +10,11 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
@@ -18,12 +22,14 @@
 
 enum {
     QUEUE_LENGTH = 256,
+    MOST_THREADS = 1 << 20,
     MOST_STOPS = 128,        /* under way at once */
     IDLE_CHECKS_A_TICK = 4,  /* threads that have not run lately take turns */
     BUSY_FOR_NS = 100000000, /* since it was last seen running */
     REFUSED_FOR_NS = 100000000,
     /* A thread that had to finish a transfer is left alone for this many times as long. */
     TRANSFER_REST_FACTOR = 4,
+    LONGEST_SPIN_NS = 60000,
 };
 
 struct candidate {
@@ -33,8 +39,7 @@ struct candidate {
     struct task_times times;
     uint64_t sleeps, released_ns;
 
-    struct task_wait wait; /* as for registers_read_call */
-    uint64_t seen_turns;   /* when it was last found blocked */
+    uint64_t seen_turns; /* when it was last found blocked */
     bool is_stopping;
 };
 
@@ -45,22 +50,24 @@ struct attempt {
     uint64_t began_ns;
 };
 
+/* It lies in memory that hwprof shares with the tracing process. */
 struct tracer {
+    pid_t owner, process; /* the latter is 0 if the tracer is a thread */
     pthread_t thread;
     uint64_t period_ns;
-    atomic_bool is_held, must_end;
-    atomic_bool has_no_stops; /* and has seen `is_held` */
+    atomic_bool is_held, must_end, must_give_up;
+    atomic_bool has_no_stops; /* and has seen `is_held` or `must_end` */
 
-    pthread_mutex_t list_lock;
-    struct task_id *new_ids;
+    /* The list is hwprof's while `has_new_list` is false, and the tracer's while it is true. */
+    struct task_id new_ids[MOST_THREADS];
     size_t new_count;
-    bool has_new_list;
+    atomic_bool has_new_list;
 
     /* One writer and one reader. Each index is stored after the samples that it hands over. */
-    struct traced_sample *queue;
+    struct traced_sample queue[QUEUE_LENGTH];
     _Atomic uint64_t head, tail, dropped;
 
-    /* The tracing thread's own. */
+    /* The tracer's own. */
     struct candidate *candidates; /* by tid */
     size_t candidate_count, next_idle;
     struct attempt attempts[MOST_STOPS];
@@ -68,10 +75,13 @@ struct tracer {
     volatile sig_atomic_t is_due, is_seizing;
 };
 
-/* For all tracers. One counts as busy before it reads `is_suspending`, so either it sees that, or
- * the handler sees it. */
-static atomic_bool is_suspending;
-static atomic_int busy_tracers;
+/* For all tracers, in shared memory too. One counts as busy before it reads these flags, so either
+ * it sees them, or the signal handler that has set them sees it. */
+static struct pause {
+    atomic_bool is_suspending, is_dying;
+    atomic_int busy_tracers;
+} * all_tracers;
+static pthread_once_t all_tracers_once = PTHREAD_ONCE_INIT;
 static struct sigaction earlier_suspension;
 
 static int by_tid(const void *left, const void *right)
@@ -90,24 +100,21 @@ static struct candidate *find_candidate(const struct tracer *tracer, pid_t tid)
 
 static void take_new_list(struct tracer *tracer)
 {
-    if (pthread_mutex_trylock(&tracer->list_lock))
+    if (!tracer->has_new_list)
         return;
-    if (tracer->has_new_list) {
-        uint64_t now_ns = clock_now_ns();
-        struct candidate *list = memory_calloc(tracer->new_count, sizeof *list);
-        for (size_t i = 0; i < tracer->new_count; i++) {
-            const struct candidate *known = find_candidate(tracer, tracer->new_ids[i].tid);
-            list[i] = known ? *known
-                            : (struct candidate){tracer->new_ids[i], now_ns - tracer->period_ns,
-                                                 .busy_until_ns = now_ns + tracer->period_ns};
-        }
-        ARRAY_SORT(list, tracer->new_count, by_tid);
-        free(tracer->candidates);
-        tracer->candidates = list;
-        tracer->candidate_count = tracer->new_count;
-        tracer->has_new_list = false;
+    uint64_t now_ns = clock_now_ns();
+    struct candidate *list = memory_calloc(tracer->new_count, sizeof *list);
+    for (size_t i = 0; i < tracer->new_count; i++) {
+        const struct candidate *known = find_candidate(tracer, tracer->new_ids[i].tid);
+        list[i] = known ? *known
+                        : (struct candidate){tracer->new_ids[i], now_ns - tracer->period_ns,
+                                             .busy_until_ns = now_ns + tracer->period_ns};
     }
-    pthread_mutex_unlock(&tracer->list_lock);
+    ARRAY_SORT(list, tracer->new_count, by_tid);
+    free(tracer->candidates);
+    tracer->candidates = list;
+    tracer->candidate_count = tracer->new_count;
+    tracer->has_new_list = false;
 }
 
 static struct traced_sample *next_slot(struct tracer *tracer)
@@ -277,16 +284,13 @@ static void check(struct tracer *tracer, struct candidate *candidate)
     if (!has_run || !task_read_stat(candidate->id, &stat) || stat.is_exiting)
         return;
     if (stat.state != 'R') {
-        if (registers_lose_first_argument)
-            task_read_wait(candidate->id, &candidate->wait);
         if (candidate->seen_turns)
             candidate->busy_until_ns = now_ns + BUSY_FOR_NS;
         candidate->seen_turns = times.turns;
         return;
     }
     candidate->busy_until_ns = now_ns + BUSY_FOR_NS;
-    struct attempt attempt = {
-        {candidate->id, .earlier = candidate->wait}, stat, times, clock_now_ns()};
+    struct attempt attempt = {{.id = candidate->id}, stat, times, clock_now_ns()};
     tracer->is_seizing = true;
     int code = stop_begin(&attempt.stop);
     tracer->is_seizing = false;
@@ -299,9 +303,24 @@ static void check(struct tracer *tracer, struct candidate *candidate)
     tracer->attempts[tracer->attempt_count++] = attempt;
 }
 
+/* A thread that runs on another CPU stops within microseconds. If the tracer slept meanwhile, the
+ * thread would have to wake it, and wait until its CPU has woken too. */
+static void await_stop(struct tracer *tracer, const struct candidate *candidate)
+{
+    const struct attempt *attempt = &tracer->attempts[tracer->attempt_count - 1];
+    if (attempt->stat.cpu == sched_getcpu())
+        return;
+    for (uint64_t end_ns = clock_now_ns() + LONGEST_SPIN_NS;
+         candidate->is_stopping && clock_now_ns() < end_ns;)
+        collect(tracer, false);
+}
+
 static void check_and_collect(struct tracer *tracer, struct candidate *candidate)
 {
+    size_t before = tracer->attempt_count;
     check(tracer, candidate);
+    if (tracer->attempt_count > before && !before)
+        await_stop(tracer, candidate);
     while (tracer->attempt_count && collect(tracer, false))
         continue;
 }
@@ -340,6 +359,7 @@ static void *trace(void *context)
     struct tracer *tracer = context;
     pthread_setname_np(pthread_self(), TRACER_THREAD_NAME);
     task_run_promptly();
+    bool is_process = getpid() != tracer->owner;
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = TICK_SIGNAL,
                              .sigev_value.sival_ptr = tracer};
@@ -356,21 +376,26 @@ static void *trace(void *context)
     struct timespec period = {(time_t)(tracer->period_ns / NS_PER_SECOND),
                               (long)(tracer->period_ns % NS_PER_SECOND)};
     timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
+    task_keep_files(true);
     bool is_busy = false;
-    for (uint64_t rest_until_ns = 0; !tracer->must_end;) {
+    for (uint64_t rest_until_ns = 0;;) {
         while (!tracer->is_due)
             collect(tracer, true);
         tracer->is_due = false;
         if (!is_busy)
-            busy_tracers++;
-        bool is_held = tracer->is_held || is_suspending;
+            all_tracers->busy_tracers++;
+        bool must_end =
+            tracer->must_end || all_tracers->is_dying || (is_process && getppid() != tracer->owner);
+        bool is_held = must_end || tracer->is_held || all_tracers->is_suspending;
         while (collect(tracer, false))
             continue;
-        tend_attempts(tracer, is_held);
+        tend_attempts(tracer, tracer->is_held);
         is_busy = !is_held || tracer->attempt_count;
         tracer->has_no_stops = !is_busy;
         if (!is_busy)
-            busy_tracers--;
+            all_tracers->busy_tracers--;
+        if (must_end && (!is_busy || tracer->must_give_up))
+            break;
         uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), now_ns = clock_now_ns();
         if (is_held || now_ns < rest_until_ns)
             continue;
@@ -380,42 +405,71 @@ static void *trace(void *context)
     }
     pthread_sigmask(SIG_BLOCK, &ticks, NULL);
     timer_delete(timer);
-    busy_tracers -= is_busy;
+    all_tracers->busy_tracers -= is_busy;
+    task_keep_files(false);
+    free(tracer->candidates);
     return NULL;
 }
 
-static void free_tracer(struct tracer *tracer)
+static void *map_shared(size_t size)
 {
-    free(tracer->new_ids);
-    free(tracer->candidates);
-    free(tracer->queue);
-    free(tracer);
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        memory_exhausted();
+    return memory;
 }
 
-struct tracer *tracer_start(uint64_t period_ns)
+static void map_all_tracers(void)
 {
-    struct tracer *tracer = memory_calloc(1, sizeof *tracer);
+    all_tracers = map_shared(sizeof *all_tracers);
+}
+
+/* In a session of its own, it is spared what is sent to hwprof's process group. */
+static int start_process(struct tracer *tracer)
+{
+    pid_t pid = fork();
+    if (pid == 0) {
+        setsid();
+        closefrom(0);
+        trace(tracer);
+        _exit(0);
+    }
+    tracer->process = pid;
+    return pid < 0 ? errno : 0;
+}
+
+struct tracer *tracer_start(uint64_t period_ns, pid_t example)
+{
+    pthread_once(&all_tracers_once, map_all_tracers);
+    struct tracer *tracer = map_shared(sizeof *tracer);
+    tracer->owner = getpid();
     tracer->period_ns = period_ns;
-    tracer->queue = memory_calloc(QUEUE_LENGTH, sizeof *tracer->queue);
-    pthread_mutex_init(&tracer->list_lock, NULL);
     sigaction(TICK_SIGNAL, &(struct sigaction){.sa_sigaction = on_tick, .sa_flags = SA_SIGINFO},
               NULL);
-    int cause = pthread_create(&tracer->thread, NULL, trace, tracer);
+    int cause = tracer_parent_may_delegate(example)
+                    ? start_process(tracer)
+                    : pthread_create(&tracer->thread, NULL, trace, tracer);
     if (!cause)
         return tracer;
-    free_tracer(tracer);
+    munmap(tracer, sizeof *tracer);
     errno = cause;
     return NULL;
 }
 
-void tracer_set_threads(struct tracer *tracer, struct task_id *ids, size_t count)
+pid_t tracer_process(const struct tracer *tracer)
 {
-    pthread_mutex_lock(&tracer->list_lock);
-    free(tracer->new_ids);
-    tracer->new_ids = ids;
-    tracer->new_count = count;
+    return tracer->process;
+}
+
+bool tracer_set_threads(struct tracer *tracer, const struct task_id *ids, size_t count)
+{
+    if (tracer->has_new_list)
+        return false;
+    tracer->new_count = MIN(count, MOST_THREADS);
+    memcpy(tracer->new_ids, ids, tracer->new_count * sizeof *ids);
     tracer->has_new_list = true;
-    pthread_mutex_unlock(&tracer->list_lock);
+    return true;
 }
 
 uint64_t tracer_drain(struct tracer *tracer,
@@ -427,27 +481,53 @@ uint64_t tracer_drain(struct tracer *tracer,
     return atomic_exchange(&tracer->dropped, 0);
 }
 
-void tracer_hold(struct tracer *tracer, bool is_held)
+static void await_stops(const struct tracer *tracer, bool has_none)
 {
     enum { NAP_US = 500 };
-    tracer->is_held = is_held;
     uint64_t deadline_ns = clock_now_ns() + NS_PER_SECOND + tracer->period_ns;
-    while (tracer->has_no_stops != is_held && clock_now_ns() < deadline_ns)
+    while (tracer->has_no_stops != has_none && clock_now_ns() < deadline_ns)
         usleep(NAP_US);
 }
 
+void tracer_hold(struct tracer *tracer, bool is_held)
+{
+    tracer->is_held = is_held;
+    await_stops(tracer, is_held || tracer->must_end);
+}
+
+static void await_all_tracers(uint64_t most_ms)
+{
+    for (uint64_t ms = 0; all_tracers->busy_tracers && ms < most_ms; ms++)
+        nanosleep(&(struct timespec){.tv_nsec = NS_PER_SECOND / 1000}, NULL);
+}
+
+static void on_killed(int signal)
+{
+    (void)signal;
+    all_tracers->is_dying = true;
+    await_all_tracers(UINT64_MAX);
+    raise(SIGKILL);
+}
+
+void tracer_prepare_command(void)
+{
+    pthread_once(&all_tracers_once, map_all_tracers);
+    tracer_parent_stand_in(on_killed);
+}
+
+/* A thread whose transfer is still being finished after that long stops at its end, if the tracer
+ * is a thread, until hwprof goes on. */
 static void on_suspension(int signal)
 {
-    enum { MOST_NAPS = 2000, NAP_NS = 1000000 };
+    enum { PATIENCE_MS = 2000 };
     int saved_errno = errno;
-    is_suspending = true;
-    for (int naps = 0; busy_tracers && naps < MOST_NAPS; naps++)
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    all_tracers->is_suspending = true;
+    await_all_tracers(PATIENCE_MS);
     struct sigaction ours;
     sigaction(signal, &earlier_suspension, &ours);
     raise(signal);
     sigaction(signal, &ours, NULL);
-    is_suspending = false;
+    all_tracers->is_suspending = false;
     errno = saved_errno;
 }
 
@@ -457,16 +537,44 @@ void tracer_guard_suspension(void)
     sigaction(SIGTSTP, NULL, &present);
     if (present.sa_handler == on_suspension || present.sa_handler == SIG_IGN)
         return;
+    pthread_once(&all_tracers_once, map_all_tracers);
     earlier_suspension = present;
     sigaction(SIGTSTP,
               &(struct sigaction){.sa_handler = on_suspension, .sa_flags = SA_RESTART | SA_NODEFER},
               NULL);
 }
 
+void tracer_end(struct tracer *tracer)
+{
+    if (!atomic_exchange(&tracer->must_end, true))
+        await_stops(tracer, true);
+}
+
+static void *reap_process(void *pid)
+{
+    waitpid((pid_t)(intptr_t)pid, NULL, 0);
+    return NULL;
+}
+
+/* A transfer may block for any time, and a process stays to finish it. A thread cannot. */
 void tracer_stop(struct tracer *tracer)
 {
-    tracer_hold(tracer, true);
-    tracer->must_end = true;
-    pthread_join(tracer->thread, NULL);
-    free_tracer(tracer);
+    tracer_end(tracer);
+    void *pid = (void *)(intptr_t)tracer->process;
+    if (!pid) {
+        tracer_hold(tracer, true);
+        tracer->must_give_up = true;
+        pthread_join(tracer->thread, NULL);
+    } else if (tracer->has_no_stops) {
+        reap_process(pid);
+    } else {
+        pthread_t reaper;
+        sigset_t all, before;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &before);
+        if (!pthread_create(&reaper, NULL, reap_process, pid))
+            pthread_detach(reaper);
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    }
+    munmap(tracer, sizeof *tracer);
 }

@@ -1,8 +1,10 @@
 /* tracer: takes samples by ptrace, where perf events are denied.
  *
- * A thread of its own wakes at the sampling rate, stops the listed threads that can run, copies
+ * A process of its own wakes at the sampling rate, stops the listed threads that can run, copies
  * their registers and stacks, and lets them go. It never stops a blocked thread, and never waits
- * for the rest of hwprof while one is stopped. */
+ * for the rest of hwprof while one is stopped. It ends when hwprof does, however that ends, but
+ * only once it has mended every stop. Where only hwprof itself may trace, it is a thread: see
+ * tracer_parent.h. */
 #pragma once
 #include "analyzer/sample/arch/registers.h"
 
@@ -25,21 +27,32 @@ struct traced_sample {
 
 struct tracer;
 
-/* The caller has all signals blocked. Returns NULL, with errno set, on failure. */
-struct tracer *tracer_start(uint64_t period_ns);
+/* See sampler_prepare_command. */
+void tracer_prepare_command(void);
 
-/* Replaces the list of threads, with an array that the tracer frees. */
-void tracer_set_threads(struct tracer *tracer, struct task_id *ids, size_t count);
+/* A child of hwprof's may trace the threads if it may trace `example`. The caller has all signals
+ * blocked. Returns NULL, with errno set, on failure. */
+struct tracer *tracer_start(uint64_t period_ns, pid_t example);
+
+/* The tracing process, or 0. */
+pid_t tracer_process(const struct tracer *tracer);
+
+/* Replaces the list of threads. Returns false if the tracer has yet to take the last one. */
+bool tracer_set_threads(struct tracer *tracer, const struct task_id *ids, size_t count);
 
 /* Passes on the queued samples. Returns how many were dropped because the queue was full. */
 uint64_t tracer_drain(struct tracer *tracer,
                       void (*take)(void *context, const struct traced_sample *sample),
                       void *context);
 
-/* Holding returns once no thread is traced, or after a second if one does not stop. */
+/* Holding returns once no thread is traced, or after a second if one does not stop. A transfer that
+ * is being finished ends short, as it would by the injector's own stop. */
 void tracer_hold(struct tracer *tracer, bool is_held);
 
 /* See sampler_guard_suspension. */
 void tracer_guard_suspension(void);
+
+/* Takes no more samples. The queue can still be drained. */
+void tracer_end(struct tracer *tracer);
 
 void tracer_stop(struct tracer *tracer);

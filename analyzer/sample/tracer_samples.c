@@ -2,6 +2,7 @@
 
 #include "analyzer/sample/waits.h"
 #include "analyzer/util/amount.h"
+#include "common/util/util.h"
 
 #include <sys/param.h>
 #include <sys/syscall.h>
@@ -121,11 +122,10 @@ void tracer_samples_list(struct tracer *tracer, struct tasks *tasks)
 {
     if (!tasks->has_changed)
         return;
-    tasks->has_changed = false;
-    struct task_id *ids = memory_calloc(HASH_COUNT(tasks->threads), sizeof *ids);
+    AUTO_FREE struct task_id *ids = memory_calloc(HASH_COUNT(tasks->threads), sizeof *ids);
     size_t count = 0;
     for (const struct thread *thread = tasks->threads; thread; thread = thread->hh.next)
         if (thread->process->is_wanted)
             ids[count++] = thread->id;
-    tracer_set_threads(tracer, ids, count);
+    tasks->has_changed = !tracer_set_threads(tracer, ids, count);
 }

@@ -5,7 +5,9 @@
 #include "common/util/util.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 
 enum {
     STACK_BYTES = 16384,
@@ -27,6 +29,30 @@ static void note(struct thread *thread, uint64_t samples, uint64_t weight_ns)
         ledger_note(&thread->ledger, &(struct sighting){thread->wait, samples, weight_ns});
 }
 
+static bool is_readable(pid_t tid, uint64_t address)
+{
+    return task_read_memory(tid, address, &(char){0}, 1);
+}
+
+/* After any stop, a wait with a timeout goes on as restart_syscall. Only four calls do, and their
+ * arguments are still there to tell them apart. */
+static int32_t find_restarted_call(pid_t tid, const uint64_t *arguments)
+{
+    int command = (int)arguments[1] & FUTEX_CMD_MASK;
+    uint32_t word;
+    bool has_pointer_first = task_read_memory(tid, arguments[0], &word, sizeof word);
+    if (!has_pointer_first && is_readable(tid, arguments[2]))
+        return SYS_clock_nanosleep;
+    if (has_pointer_first && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) &&
+        word == (uint32_t)arguments[2] && is_readable(tid, arguments[3]))
+        return SYS_futex;
+#ifdef SYS_poll
+    if (!has_pointer_first || (arguments[1] && !is_readable(tid, arguments[1])))
+        return SYS_poll;
+#endif
+    return SYS_nanosleep;
+}
+
 /* Sets `wait`. Returns false if the thread is not blocked, or has moved during the look. */
 static bool find_wait(struct tasks *tasks, struct thread *thread, char state)
 {
@@ -43,6 +69,8 @@ static bool find_wait(struct tasks *tasks, struct thread *thread, char state)
     }
     if (found <= 0)
         return false;
+    if (wait.system_call == SYS_restart_syscall)
+        wait.system_call = find_restarted_call(thread->id.tid, wait.arguments);
     uint64_t stack[STACK_BYTES / sizeof(uint64_t)], turns = thread->times.turns;
     struct stack_sample sample = {.tid = thread->id.tid, .stack = stack};
     sample.stack_size = task_read_memory(thread->id.tid, wait.sp, stack, sizeof stack);
@@ -81,6 +109,12 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
     bool is_known_to_rest = thread->has_events && thread->switched_ns <= thread->looked_ns;
     if (thread->is_blocked && is_known_to_rest) {
         stay(tasks, thread, now_ns);
+        return true;
+    }
+    /* perf has just told that it has been on a CPU since the last look. */
+    if (thread->has_events && !thread->is_blocked && thread->last_switch == SWITCH_IN &&
+        thread->switched_ns < thread->looked_ns) {
+        thread->looked_ns = now_ns;
         return true;
     }
     if (!tasks_read_times(thread))

@@ -14,10 +14,15 @@ import pytest
 import support
 
 MS = 1_000_000
+WHOLE_CALLS = "writev sendmsg recvmsg readv sendfile splice datagrams io_getevents io_uring".split()
 
 
 def habits():
     return support.build("sampling/habits.c")
+
+
+def whole_calls():
+    return support.build("sampling/whole_calls.c")
 
 
 def shares():
@@ -125,10 +130,91 @@ def test_short_waits_are_weighed_beside_idle_threads(recorder):
     "habit, amount", [("timed_waits", 2000), ("signals", 20000), ("transfers", 300)]
 )
 def test_ptrace_disturbs_no_wait_signal_or_transfer(habit, amount):
-    if habit != "signals" and os.uname().machine != "x86_64":
-        support.machine_lacks("an x86-64 CPU")
     _, samples = recorder_for("ptrace").run("--sample", 5000, habits(), habit, amount)
     assert total(samples, "main") > 0
+
+
+@pytest.mark.parametrize("call", WHOLE_CALLS)
+def test_ptrace_shortens_no_call(call):
+    _, samples = recorder_for("ptrace").run("--sample", 10000, whole_calls(), call, 150)
+    assert samples["cpu_ns"] > 0
+
+
+def is_traced(pid):
+    return "TracerPid:\t0" not in Path(f"/proc/{pid}/status").read_text()
+
+
+def as_under_yama(recorder, *arguments):
+    denial = support.build("sampling/no_perf.c", "-shared", "-fPIC", "-DYAMA")
+    prefix = ["env", f"LD_PRELOAD={denial}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    return [*prefix, *Recorder("perf", recorder.folder).command(*arguments)]
+
+
+def hold_in_mid_write(pipe, pid):
+    """Reads the writer's blocks, until it is blocked in a write that the tracer is finishing."""
+
+    def is_held():
+        os.read(pipe.fileno(), 1 << 16)
+        return all(time.sleep(0.002) or is_traced(pid) for _ in range(50))
+
+    deadline = time.monotonic() + 60
+    while not is_held():
+        assert time.monotonic() < deadline
+
+
+def assert_writes_were_whole(process):
+    """The writer ends when its reader does, and says how its writes went."""
+    for _ in range(200):
+        os.read(process.stdout.fileno(), 1 << 16)
+    process.stdout.close()
+    assert "every write was whole" in process.stderr.read()
+
+
+@pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGINT], ids=["killed", "interrupted"])
+def test_a_write_is_finished_after_hwprof_has_ended(end):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with support.background([*support.unprivileged(), whole_calls(), "output", 0], **pipes) as target:
+        target.stderr.readline()
+        command = recorder_for("ptrace").command("-p", target.pid, "--sample", 20000)
+        with support.background(command) as hwprof:
+            hold_in_mid_write(target.stdout, target.pid)
+            os.killpg(hwprof.pid, end)
+            hwprof.wait(30)
+        assert_writes_were_whole(target)
+
+
+def test_under_yama_a_write_is_finished_after_hwprof_was_killed():
+    command = as_under_yama(recorder_for("ptrace"), "--sample", 20000, whole_calls(), "output", 0)
+    with support.background(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as hwprof:
+        pid = int(hwprof.stderr.readline())
+        hold_in_mid_write(hwprof.stdout, pid)
+        hwprof.kill()
+        hwprof.wait(30)
+        assert_writes_were_whole(hwprof)
+
+
+def test_under_yama_signals_and_the_status_are_passed_on():
+    recorder = recorder_for("ptrace")
+    script = "trap 'exit 7' TERM; echo; while :; do sleep 0.01; done"
+    command = as_under_yama(recorder, "sh", "-c", script)
+    with support.background(command, stdout=subprocess.PIPE) as hwprof:
+        hwprof.stdout.readline()
+        hwprof.terminate()
+        assert hwprof.wait(30) == 7
+    assert recorder.samples()["cpu_ns"] > 0
+
+
+@pytest.mark.parametrize("call", ["clock_nanosleep", "futex", "poll"])
+def test_a_wait_that_was_restarted_keeps_its_name(recorder, call):
+    with running(habits(), "long_timeout", 0, call) as target:
+        target.stdout.readline()
+        support.wait_for(lambda: ") S " in Path(f"/proc/{target.pid}/stat").read_text())
+        target.send_signal(signal.SIGSTOP)
+        os.waitpid(target.pid, os.WUNTRACED)
+        target.send_signal(signal.SIGCONT)
+        recorder.run("-p", target.pid, "-d", "50ms")
+    folded = support.hwprof("export", "--format=folded", "-e", "off-cpu-with-idle", recorder.folder)
+    assert f"{call}]" in folded.stdout and "restart_syscall" not in folded.stdout
 
 
 def test_exec_exit_and_unloading_cost_no_more_than_samples(recorder):
@@ -177,8 +263,8 @@ def test_a_killed_hwprof_leaves_its_samples_and_the_process_running(recorder):
         with support.background(recorder.command("-p", target.pid)) as hwprof:
             support.wait_for(lambda: any(f.stat().st_size for f in recorder.folder.glob("h*.hwp")))
             hwprof.kill()
-        status = Path(f"/proc/{target.pid}/status").read_text()
-        assert "TracerPid:\t0" in status and "stop" not in status
+        support.wait_for(lambda: not is_traced(target.pid))
+        assert "stopped" not in Path(f"/proc/{target.pid}/status").read_text()
         assert total(recorder.samples(), "long_wait", "off_cpu_ns") > 0
 
 

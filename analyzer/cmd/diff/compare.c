@@ -195,6 +195,8 @@ int cmd_compare(int argc, char **argv)
     contest.warmups = cli_number("--warmup", warmups, 0, MOST_RUNS);
     contest.measures = !is_blank(contest.selectors ? contest.selectors : getenv("HWPROF_FUNCS"));
     contest.samples = !contest.measures || request.samples;
+    if (contest.samples)
+        sampler_prepare_command();
 
     int status;
     if (argc - first != SIDES || is_blank(argv[first]) || is_blank(argv[first + 1]))

@@ -321,6 +321,8 @@ static int record(struct record_job *job)
     if ((job->pid_text ? check_for_pid(job) : check_for_command(job)) != 0 ||
         !run_settings_are_valid(&job->settings) || choose_sampling(job) != 0)
         return EXIT_BAD_INPUT;
+    if (!job->running.pid && job->sampling.options.hz)
+        sampler_prepare_command();
     if (prepare(job, &err) < 0)
         return cli_fail(&err);
     if (launches_library(job)) {

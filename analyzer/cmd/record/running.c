@@ -195,6 +195,8 @@ bool running_record(const struct running *running, struct launch_result *result,
     if (is_measured) {
         int code = measure(&run, &guard.news, &err);
         sampling_end(running->sampling);
+        if (is_guarded && running->sampling->sampler) /* the injector needs every thread */
+            sampler_hold(running->sampling->sampler, true);
         bool is_restored = !is_guarded || guard_finish(&guard, running);
         if (code == 0 && guard.news.is_window)
             code = save_window(&run, windows, &err);

@@ -11,8 +11,13 @@ struct system_call {
     bool will_restart; /* the kernel makes the call again by itself */
 };
 
-/* Whether a result overwrites the first argument, which then only an earlier wait can tell. */
-extern const bool registers_lose_first_argument;
+/* The kernel's own results, which it turns into a restart or into EINTR on the way out. */
+enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
+
+static inline bool registers_is_restart(int64_t result)
+{
+    return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+}
 
 /* The instruction that makes a system call. */
 extern const unsigned char registers_call_instruction[];
@@ -20,10 +25,9 @@ extern const size_t registers_call_instruction_bytes;
 
 uint64_t registers_sp(const struct user_regs_struct *registers);
 
-/* The call from which the thread is returning. Returns false if there is none, or if its arguments
- * are not known. `earlier` is the last wait that the thread was seen in. */
-bool registers_read_call(pid_t tid, const struct user_regs_struct *registers,
-                         const struct task_wait *earlier, struct system_call *call);
+/* The call from which the thread is returning. Returns false if there is none. */
+bool registers_read_call(struct task_id id, const struct user_regs_struct *registers,
+                         struct system_call *call);
 
 int64_t registers_result(const struct user_regs_struct *registers);
 void registers_set_result(struct user_regs_struct *registers, int64_t result);

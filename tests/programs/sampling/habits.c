@@ -5,7 +5,9 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -216,6 +218,21 @@ static void pool(void)
     printf("long_wait %lu\nshort_wait %lu\n", long_ns, short_ns);
 }
 
+/* Waits in the system call ARG. */
+static void long_timeout(void)
+{
+    sem_t never;
+    sem_init(&never, 0, 0);
+    puts("ready");
+    fflush(stdout);
+    if (!strcmp(arguments[0], "futex"))
+        sem_timedwait(&never, &(struct timespec){.tv_sec = time(NULL) + 100});
+    else if (!strcmp(arguments[0], "poll"))
+        poll(&(struct pollfd){.fd = -1}, 1, 100000);
+    else
+        sleep(100);
+}
+
 static void *load_and_unload(void *unused)
 {
     for (;;) {
@@ -288,18 +305,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } habits[] = {{"compute", compute},
-                  {"timed_waits", timed_waits},
-                  {"signals", signals},
-                  {"transfers", transfers},
-                  {"in_kernel", in_kernel},
-                  {"short_lives", short_lives},
-                  {"pool", pool},
-                  {"upheaval", upheaval},
-                  {"daemonize", daemonize},
-                  {"late_execs", late_execs},
-                  {"expect_root", expect_root},
-                  {"chatter", chatter}};
+    } habits[] = {
+        {"compute", compute},     {"timed_waits", timed_waits},   {"signals", signals},
+        {"transfers", transfers}, {"in_kernel", in_kernel},       {"short_lives", short_lives},
+        {"pool", pool},           {"long_timeout", long_timeout}, {"upheaval", upheaval},
+        {"daemonize", daemonize}, {"late_execs", late_execs},     {"expect_root", expect_root},
+        {"chatter", chatter}};
     for (size_t i = 0; argc > 2 && i < sizeof habits / sizeof *habits; i++) {
         if (strcmp(argv[1], habits[i].name) != 0)
             continue;

@@ -1,12 +1,15 @@
-/* This kernel sets a thread up for the restart of its system call before it stops it, and keeps
- * neither the call's number nor its first argument where a tracer could read them. */
+/* This kernel sets a thread up for the restart of its system call before it stops it, and forgets
+ * that it was in one. The result has overwritten the first argument. */
 #include "analyzer/sample/arch/registers.h"
 
+#include <elf.h>
+#include <signal.h>
 #include <string.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
 
 enum { NUMBER = 8 };
 
-const bool registers_lose_first_argument = true;
 const unsigned char registers_call_instruction[] = {0x01, 0x00, 0x00, 0xd4}; /* svc #0 */
 const size_t registers_call_instruction_bytes = sizeof registers_call_instruction;
 
@@ -22,22 +25,58 @@ static bool is_call_at(pid_t tid, uint64_t address)
            !memcmp(code, registers_call_instruction, sizeof code);
 }
 
-/* Only a wait from the same frame, for the same buffer, is taken to have the same first argument.
- * A transfer of data is not: its descriptor may differ. */
-bool registers_read_call(pid_t tid, const struct user_regs_struct *registers,
-                         const struct task_wait *earlier, struct system_call *call)
+static bool set_call_number(pid_t tid, int32_t number)
+{
+    return !ptrace(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL,
+                   &(struct iovec){&number, sizeof number});
+}
+
+/* The kernel still has the first argument of the thread's last system call, and /proc shows it
+ * while the thread counts as being in one. */
+static bool read_first_argument(struct task_id id, struct system_call *call)
+{
+    struct task_wait wait = {0};
+    int32_t number;
+    if (ptrace(PTRACE_GETREGSET, id.tid, NT_ARM_SYSTEM_CALL,
+               &(struct iovec){&number, sizeof number}) ||
+        !set_call_number(id.tid, call->number))
+        return false;
+    bool is_read = task_read_wait(id, &wait) > 0 && wait.system_call == call->number;
+    set_call_number(id.tid, number);
+    call->arguments[0] = wait.arguments[0];
+    return is_read;
+}
+
+/* Whether the last system call may have been rt_sigreturn, from a handler that interrupted the call
+ * before this instruction. The handler's frame then lies below, with these very registers. Go's
+ * handlers have a stack of their own, and are known by its signal for preemption; its programs
+ * expect what a signal does to a call. */
+static bool may_follow_handler(pid_t tid, const struct user_regs_struct *registers)
+{
+    enum { LARGEST_FRAME = 16384, PAGE = 4096 };
+    struct task_status status;
+    if (!task_read_status(tid, &status) || status.caught_signals >> (SIGURG - 1) & 1)
+        return true;
+    char below[LARGEST_FRAME];
+    for (size_t size = sizeof below; size >= PAGE; size -= PAGE)
+        if (task_read_memory(tid, registers->sp - size, below, size) == size)
+            return memmem(below, size, registers, offsetof(struct user_regs_struct, pstate));
+    return false;
+}
+
+bool registers_read_call(struct task_id id, const struct user_regs_struct *registers,
+                         struct system_call *call)
 {
     *call = (struct system_call){.number = (int32_t)registers->regs[NUMBER],
                                  .result = registers_result(registers),
-                                 .will_restart = is_call_at(tid, registers->pc)};
+                                 .will_restart = is_call_at(id.tid, registers->pc)};
     memcpy(call->arguments, registers->regs, sizeof call->arguments);
     if (call->will_restart)
-        return true;
-    call->arguments[0] = earlier->arguments[0];
-    return call->result <= 0 && earlier->system_call == call->number &&
-           earlier->pc == registers->pc && earlier->sp == registers->sp &&
-           earlier->arguments[1] == call->arguments[1] &&
-           earlier->arguments[2] == call->arguments[2];
+        call->result = -ERESTARTSYS;
+    return call->will_restart ||
+           (call->number >= 0 &&
+            is_call_at(id.tid, registers->pc - sizeof registers_call_instruction) &&
+            !may_follow_handler(id.tid, registers) && read_first_argument(id, call));
 }
 
 int64_t registers_result(const struct user_regs_struct *registers)
@@ -60,5 +99,5 @@ void registers_make_call(struct user_regs_struct *registers, const struct system
 {
     registers->pc = pc ?: registers->pc - sizeof registers_call_instruction;
     registers->regs[NUMBER] = (uint64_t)call->number;
-    memcpy(registers->regs, call->arguments, sizeof(uint64_t[3]));
+    memcpy(registers->regs, call->arguments, sizeof call->arguments);
 }

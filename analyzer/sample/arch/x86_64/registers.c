@@ -1,9 +1,8 @@
 #include "analyzer/sample/arch/registers.h"
 
-/* The kernel's own results, which it turns into a restart or into EINTR on the way out. */
-enum { ERESTARTSYS = 512, ERESTARTNOHAND = 514, ERESTART_RESTARTBLOCK = 516 };
+#include <string.h>
+#include <sys/syscall.h>
 
-const bool registers_lose_first_argument = false;
 const unsigned char registers_call_instruction[] = {0x0f, 0x05};
 const size_t registers_call_instruction_bytes = sizeof registers_call_instruction;
 
@@ -12,17 +11,29 @@ uint64_t registers_sp(const struct user_regs_struct *registers)
     return registers->rsp;
 }
 
-bool registers_read_call(pid_t tid, const struct user_regs_struct *registers,
-                         const struct task_wait *earlier, struct system_call *call)
+static bool is_call_at(pid_t tid, uint64_t address)
 {
-    (void)tid, (void)earlier;
+    unsigned char code[sizeof registers_call_instruction];
+    return task_read_memory(tid, address, code, sizeof code) == sizeof code &&
+           !memcmp(code, registers_call_instruction, sizeof code);
+}
+
+/* orig_rax outlasts the call. The kernel may have set the thread up for a restart already, with the
+ * call's number in the place of a result, or for a signal handler. */
+bool registers_read_call(struct task_id id, const struct user_regs_struct *registers,
+                         struct system_call *call)
+{
     const struct user_regs_struct *r = registers;
+    if ((int64_t)r->orig_rax < 0)
+        return false;
     int64_t result = registers_result(r);
+    bool is_rewound =
+        (r->rax == r->orig_rax || r->rax == SYS_restart_syscall) && is_call_at(id.tid, r->rip);
     *call = (struct system_call){(int32_t)r->orig_rax,
                                  {r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9},
-                                 result,
-                                 result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK};
-    return (int64_t)r->orig_rax >= 0;
+                                 is_rewound ? -ERESTARTSYS : result,
+                                 is_rewound || registers_is_restart(result)};
+    return is_rewound || is_call_at(id.tid, r->rip - sizeof registers_call_instruction);
 }
 
 int64_t registers_result(const struct user_regs_struct *registers)
@@ -51,4 +62,7 @@ void registers_make_call(struct user_regs_struct *registers, const struct system
     registers->rdi = call->arguments[0];
     registers->rsi = call->arguments[1];
     registers->rdx = call->arguments[2];
+    registers->r10 = call->arguments[3];
+    registers->r8 = call->arguments[4];
+    registers->r9 = call->arguments[5];
 }
