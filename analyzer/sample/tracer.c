@@ -30,6 +30,7 @@ enum {
     /* A thread that had to finish a transfer is left alone for this many times as long. */
     TRANSFER_REST_FACTOR = 4,
     LONGEST_SPIN_NS = 60000,
+    LATE_NS = 250000,
 };
 
 struct candidate {
@@ -39,7 +40,7 @@ struct candidate {
     struct task_times times;
     uint64_t sleeps, released_ns;
 
-    uint64_t seen_turns; /* when it was last found blocked */
+    struct task_times blocked; /* when it was last found so */
     bool is_stopping;
 };
 
@@ -48,6 +49,8 @@ struct attempt {
     struct task_stat stat;
     struct task_times times;
     uint64_t began_ns;
+    uint64_t sleeps; /* just before the interrupt; after the stop, the thread may sleep at once */
+    bool is_late;    /* the tracer lost its CPU on the way to the interrupt */
 };
 
 /* It lies in memory that hwprof shares with the tracing process. */
@@ -165,6 +168,29 @@ static void forget_attempt(struct tracer *tracer, struct attempt *attempt)
     *attempt = tracer->attempts[--tracer->attempt_count];
 }
 
+/* The time in the run queue between two readings that belongs to `sleeps` of the turns. */
+static uint64_t queued_after_sleeps(const struct task_times *from, const struct task_times *to,
+                                    uint64_t sleeps)
+{
+    uint64_t turns = amount_less(to->turns, from->turns);
+    return turns ? amount_less(to->queue_ns, from->queue_ns) / turns * MIN(sleeps, turns) : 0;
+}
+
+/* Each turn on a CPU follows a sleep, a preemption or our own stop. One that follows a moment at
+ * which the thread was found blocked is known to be of the first kind. */
+static uint64_t measure_wakings(const struct candidate *candidate, const struct task_times *end,
+                                uint64_t sleeps)
+{
+    const struct task_times *start = &candidate->times, *blocked = &candidate->blocked;
+    if (!candidate->released_ns)
+        return 0;
+    if (blocked->turns <= start->turns)
+        return queued_after_sleeps(start, end, sleeps);
+    uint64_t earlier = MIN(amount_less(sleeps, 1), blocked->turns - start->turns - 1);
+    return queued_after_sleeps(start, blocked, earlier) +
+           queued_after_sleeps(blocked, end, sleeps - earlier);
+}
+
 /* To the scheduler a stop is a wait, and it began some time before we saw it. If the thread has not
  * slept since its last stop, all its waiting was ours. Else all since the interrupt was, but for
  * what it spent in the run queue. */
@@ -174,9 +200,8 @@ static void measure_stop(struct traced_sample *sample, const struct attempt *att
 {
     uint64_t ran_ns = amount_less(times->cpu_ns, candidate->times.cpu_ns),
              queued_ns = amount_less(times->queue_ns, candidate->times.queue_ns);
-    struct task_status status = {0};
-    task_read_status(sample->id.tid, &status);
-    bool has_slept = !candidate->released_ns || status.sleeps != candidate->sleeps + 1;
+    bool has_slept =
+        !candidate->released_ns || attempt->is_late || attempt->sleeps != candidate->sleeps + 1;
     sample->stopped_ns = has_slept
                              ? amount_less(now_ns - attempt->began_ns,
                                            amount_less(times->queue_ns, attempt->times.queue_ns))
@@ -185,8 +210,11 @@ static void measure_stop(struct traced_sample *sample, const struct attempt *att
     sample->ran_ns = MIN(ran_ns, sample->span_ns);
     sample->unqueued_ns = amount_less(sample->span_ns, queued_ns);
     sample->was_queued = times->turns != attempt->times.turns;
+    sample->woken_ns = measure_wakings(candidate, &attempt->times,
+                                       amount_less(attempt->sleeps, candidate->sleeps + 1));
+    sample->queued_ns = amount_less(times->queue_ns, attempt->times.queue_ns);
     candidate->times = *times;
-    candidate->sleeps = status.sleeps;
+    candidate->sleeps = attempt->sleeps;
     candidate->checked_ns = candidate->released_ns = now_ns;
 }
 
@@ -279,21 +307,25 @@ static void check(struct tracer *tracer, struct candidate *candidate)
     /* One that has not run since its last check is where it was. Stopped again, it would never
      * get on. */
     bool has_run = task_read_times(candidate->id, &times) &&
-                   times.turns != candidate->times.turns && times.turns != candidate->seen_turns;
+                   times.turns != candidate->times.turns && times.turns != candidate->blocked.turns;
     candidate->checked_ns = now_ns;
     if (!has_run || !task_read_stat(candidate->id, &stat) || stat.is_exiting)
         return;
     if (stat.state != 'R') {
-        if (candidate->seen_turns)
+        if (candidate->blocked.turns)
             candidate->busy_until_ns = now_ns + BUSY_FOR_NS;
-        candidate->seen_turns = times.turns;
+        candidate->blocked = times;
         return;
     }
     candidate->busy_until_ns = now_ns + BUSY_FOR_NS;
-    struct attempt attempt = {{.id = candidate->id}, stat, times, clock_now_ns()};
+    struct task_status status = {0};
+    task_read_status(candidate->id.tid, &status);
+    struct attempt attempt = {{.id = candidate->id}, stat, times, .sleeps = status.sleeps};
     tracer->is_seizing = true;
     int code = stop_begin(&attempt.stop);
     tracer->is_seizing = false;
+    attempt.began_ns = clock_now_ns();
+    attempt.is_late = attempt.began_ns - now_ns > LATE_NS;
     if (code < 0) {
         refuse(tracer, candidate, -code);
         return;

@@ -18,6 +18,8 @@ struct traced_sample {
     uint64_t span_ns; /* from the thread's last check to this stop */
     uint64_t ran_ns,
         unqueued_ns;     /* the most of that on a CPU, and the least not in the run queue */
+    uint64_t woken_ns;   /* in the run queue after waits, from its last stop to the interrupt */
+    uint64_t queued_ns;  /* in the run queue when the interrupt came */
     bool was_queued;     /* it was waiting for a CPU, and not running on one */
     int32_t system_call; /* that it was returning from, or -1 */
     struct user_regs_struct registers;

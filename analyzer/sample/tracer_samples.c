@@ -71,7 +71,7 @@ static void take_sample(struct tasks *tasks, struct thread *thread,
     uint64_t excess_ns = amount_less(traced->ran_ns, tasks->period_ns);
     /* A thread that has just been woken has used no CPU time where it stands. */
     if (traced->was_queued && waits_has_blocked_in(thread, traced->system_call)) {
-        thread->woken_ns += traced->span_ns - excess_ns;
+        thread->woken_ns += traced->queued_ns;
         add_to_last_run(thread, 0, excess_ns);
         return;
     }
@@ -109,6 +109,7 @@ static void take(void *tasks, const struct traced_sample *traced)
     }
     thread->refusals = 0;
     thread->stopped_ns += traced->stopped_ns;
+    thread->woken_ns += traced->woken_ns;
     thread->next_look_ns = 0;
     take_sample(tasks, thread, traced);
 }
