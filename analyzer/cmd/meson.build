@@ -6,7 +6,7 @@ analyzer_sources += files('control.c', 'diff/compare.c', 'diff/diff.c', 'diff/re
   'record/guard.c', 'record/heap_run.c',
   'record/named_process.c', 'record/other_user.c', 'record/record.c',
   'record/report_file.c', 'record/run_settings.c', 'record/running.c',
-  'record/inlined_names.c', 'record/sampling.c', 'report.c', 'save.c',
+  'record/inlined_names.c', 'record/sampling.c', 'record/wrapped.c', 'report.c', 'save.c',
   'serve.c', 'top.c', 'why/search.c', 'why/subject.c', 'why/why.c')
 analyzer_sources += files('../output/explain/gap_json.c', '../output/explain/gap_text.c',
   '../output/why/answer.c')

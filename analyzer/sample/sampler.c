@@ -346,6 +346,13 @@ void sampler_clear(struct sampler *sampler)
     begin_now(sampler);
 }
 
+void sampler_warn(struct sampler *sampler, const char *sentence)
+{
+    pthread_mutex_lock(&sampler->lock);
+    sample_set_warn(&sampler->set, sentence);
+    pthread_mutex_unlock(&sampler->lock);
+}
+
 void sampler_hold(struct sampler *sampler, bool is_held)
 {
     if (sampler->tracer)

@@ -37,6 +37,9 @@ void sampler_unlock(struct sampler *sampler);
 /* Between those two: forgets the counts, so that the set begins now. */
 void sampler_clear(struct sampler *sampler);
 
+/* Adds a sentence to the set's warnings. */
+void sampler_warn(struct sampler *sampler, const char *sentence);
+
 /* While it is held, the sampler traces no thread, so that the injector can. Time still adds up. */
 void sampler_hold(struct sampler *sampler, bool is_held);
 

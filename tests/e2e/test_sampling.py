@@ -349,6 +349,19 @@ def test_a_function_that_is_inlined_everywhere_turns_sampling_on(tmp_path):
     assert "samples" not in support.report(tmp_path / "large")
 
 
+def test_an_inlined_function_behind_a_wrapper_turns_sampling_on(recorder):
+    script = f"sleep 0.05; {shares()} 40; true"
+    _, samples = recorder.run("-f", "inlined", "sh", "-c", script)
+    assert total(samples, "inlined") > 0
+    assert "estimates lack up to its first" in str(support.report(recorder.folder)["warnings"])
+
+
+def test_a_wrapper_alone_turns_no_sampling_on(tmp_path):
+    script = f"{shares()} 10; true"
+    support.hwprof("record", "-o", tmp_path, "-f", "large", "sh", "-c", script, check=True)
+    assert "samples" not in support.report(tmp_path)
+
+
 def test_the_injector_attaches_while_ptrace_samples():
     recorder = recorder_for("ptrace")
     with running(habits(), "compute", 10**5) as target:

@@ -9,6 +9,9 @@
 #include "common/select/selectors.h"
 #include "common/util/util.h"
 
+#include <ctype.h>
+#include <string.h>
+
 /* Past that, it is a generated list, whose planning would delay the start. */
 enum { MOST_NAMES = 64 };
 
@@ -97,7 +100,8 @@ static struct libraries libraries_of_file(const char *path)
     return libraries;
 }
 
-char *inlined_names_find(const char *selectors, int pid, const char *program)
+char *inlined_names_find(const char *selectors, int pid, const char *program,
+                         bool *may_be_elsewhere)
 {
     AUTO_FREE char *names = list_names(selectors);
     AUTO_FREE char *path = names && !pid ? launch_find_program(program) : NULL;
@@ -107,6 +111,7 @@ char *inlined_names_find(const char *selectors, int pid, const char *program)
         libraries_of_process(&libraries, &path, pid, ignore_library, &ignored);
     struct planner *planner = path ? planner_open(names, ignore, NULL) : NULL;
     char *found = NULL;
+    *may_be_elsewhere = false;
     if (planner) {
         struct source_program *source = source_program_open();
         bool is_rust = plan_module(planner, source, path, true);
@@ -115,9 +120,45 @@ char *inlined_names_find(const char *selectors, int pid, const char *program)
         for (size_t i = 0; i < libraries.count && has_miss(planner); i++)
             plan_module(planner, source, libraries.paths[i], false);
         found = find_among_misses(planner, source, is_rust);
+        *may_be_elsewhere = !found && has_miss(planner);
         source_program_close(source);
         planner_close(planner);
     }
     libraries_free(&libraries);
+    return found;
+}
+
+/* Whether the table has the last word of one of the names, less any parameters. */
+static bool mentions(struct bytes table, const char *names)
+{
+    enum { SHORTEST_IN_TABLE = 4 }; /* gcc keeps shorter names in their entries */
+    for (const char *name = names; table.size && *name; name += *name == ',') {
+        const char *end = name + strcspn(name, ","), *word;
+        if (end > name && end[-1] == ')')
+            end = memrchr(name, '(', (size_t)(end - name)) ?: end;
+        for (word = end; word > name && (isalnum((unsigned char)word[-1]) || word[-1] == '_');)
+            word--;
+        if (end - word < SHORTEST_IN_TABLE ||
+            memmem(table.data, table.size, word, (size_t)(end - word)))
+            return true;
+        name += strcspn(name, ",");
+    }
+    return false;
+}
+
+bool inlined_names_are_in(const char *selectors, const char *program)
+{
+    AUTO_FREE char *names = list_names(selectors);
+    AUTO_FREE char *folders = debug_file_folders();
+    struct module module;
+    struct error ignored;
+    if (!names || !folders || module_open(&module, program, program, folders, &ignored) < 0)
+        return false;
+    const struct elf_file *dwarf = module.debug.file.elf ? &module.debug.file : &module.file;
+    bool is_mentioned = mentions(elf_file_debug_section(dwarf, ".debug_str"), names) ||
+                        mentions(elf_file_debug_section(&module.file, ".gopclntab"), names);
+    module_close(&module);
+    AUTO_FREE char *found =
+        is_mentioned ? inlined_names_find(selectors, 0, program, &(bool){false}) : NULL;
     return found;
 }

@@ -169,10 +169,13 @@ static int choose_sampling(struct record_job *job)
     if (sampling->options.hz || job->forbids_sampling)
         return 0;
     bool is_wanted = sampling->is_alone || sampling->options.event;
-    AUTO_FREE char *inlined = is_wanted || !settings->selectors
-                                  ? NULL
-                                  : inlined_names_find(settings->selectors, pid, job->argv[0]);
-    sampling->is_optional = inlined;
+    bool may_be_elsewhere = false;
+    AUTO_FREE char *inlined =
+        is_wanted || !settings->selectors
+            ? NULL
+            : inlined_names_find(settings->selectors, pid, job->argv[0], &may_be_elsewhere);
+    sampling->awaited = may_be_elsewhere && !pid ? settings->selectors : NULL;
+    sampling->is_optional = inlined || sampling->awaited;
     if (is_wanted || inlined)
         sampling->options.hz = SAMPLER_DEFAULT_HZ;
     return 0;
@@ -237,7 +240,7 @@ static bool run_once(struct record_job *job, struct launch_result *result)
         .environment = job->settings.environment,
         .library = job->library_copy,
         .without_library = job->sampling.is_alone,
-        .before_exec = job->sampling.options.hz ? start_sampling : NULL,
+        .before_exec = job->sampling.options.hz || job->sampling.awaited ? start_sampling : NULL,
         .at_end = catch_up,
         .context = &job->sampling,
     };

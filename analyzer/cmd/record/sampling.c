@@ -1,6 +1,7 @@
 #include "analyzer/cmd/record/sampling.h"
 
 #include "analyzer/cmd/options.h"
+#include "analyzer/cmd/record/wrapped.h"
 #include "analyzer/recording/sample_file.h"
 #include "analyzer/target/destination.h"
 #include "analyzer/util/clock.h"
@@ -78,30 +79,56 @@ static void *save_regularly(void *context)
     return NULL;
 }
 
-int sampling_start(struct sampling *sampling, int pid, uint64_t run_id, struct error *err)
+static int begin(struct sampling *sampling, const struct sampler_options *options,
+                 struct error *err)
 {
-    if (!sampling->options.hz)
-        return 0;
-    if (sampler_start(&sampling->sampler, pid, &sampling->options, err) < 0) {
+    if (sampler_start(&sampling->sampler, sampling->pid, options, err) < 0) {
         if (!sampling->is_optional)
             return err->code;
         cli_warn("inlined functions get no estimate: %s", err->text);
         return 0;
     }
     sampler_guard_suspension();
-    sampling->pid = pid;
-    sampling->run_id = run_id;
     if (background_start(&sampling->saver, save_regularly, sampling, err) < 0) {
         sampler_stop(sampling->sampler, NULL);
         sampling->sampler = NULL;
         return err->code;
     }
-    automatic_start(sampling->automatic, sampling->sampler, run_id);
+    automatic_start(sampling->automatic, sampling->sampler, sampling->run_id);
     return 0;
+}
+
+static void begin_late(void *context, const char *program, uint64_t late_ns)
+{
+    struct sampling *sampling = context;
+    struct error err;
+    if (begin(sampling, &(struct sampler_options){0}, &err) < 0 || !sampling->sampler)
+        return;
+    AUTO_FREE char *sentence = memory_asprintf(
+        "Samples began when %s was found to have an inlined function, so estimates lack up to its "
+        "first %.0f ms; add --sample %d to sample from the start",
+        text_basename(program), (double)late_ns / 1e6, SAMPLER_DEFAULT_HZ);
+    sampler_warn(sampling->sampler, sentence);
+}
+
+int sampling_start(struct sampling *sampling, int pid, uint64_t run_id, struct error *err)
+{
+    sampling->pid = pid;
+    sampling->run_id = run_id;
+    if (sampling->awaited)
+        sampling->watch = wrapped_watch(sampling->awaited, pid, begin_late, sampling);
+    return sampling->options.hz ? begin(sampling, &sampling->options, err) : 0;
+}
+
+static void end_watch(struct sampling *sampling)
+{
+    wrapped_end(sampling->watch);
+    sampling->watch = NULL;
 }
 
 void sampling_catch_up(struct sampling *sampling)
 {
+    end_watch(sampling);
     if (sampling->sampler)
         sampler_catch_up(sampling->sampler);
 }
@@ -152,6 +179,7 @@ static int store(struct sampling *sampling, struct snapshot *samples, const char
 
 bool sampling_finish(struct sampling *sampling, const char *window)
 {
+    end_watch(sampling);
     if (!sampling->sampler)
         return true;
     sampling_end(sampling);

@@ -15,8 +15,11 @@ struct sampling {
     bool is_alone;    /* the library is not used */
     bool is_optional; /* the user has not asked for it, so the run goes on if it cannot start */
     struct automatic *automatic; /* NULL without --auto */
+    /* Selectors that start the sampling, if a program that the command runs has one inlined. */
+    const char *awaited;
 
     struct sampler *sampler; /* NULL between runs */
+    struct wrapped *watch;   /* for `awaited`; it has the members here until it has ended */
     int pid;
     uint64_t run_id;
     char *path;
