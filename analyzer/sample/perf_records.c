@@ -190,13 +190,17 @@ static void take(void *context, const struct perf_event_header *header, uint64_t
     struct tasks *tasks = reader->tasks;
     const void *body = header + 1;
     struct thread *thread;
+    tasks->has_news |= header->type != PERF_RECORD_SAMPLE && header->type != PERF_RECORD_SWITCH;
     switch (header->type) {
     case PERF_RECORD_SAMPLE:
         take_sample(tasks, body);
         break;
     case PERF_RECORD_SWITCH:
-        if ((thread = tasks_thread(tasks, ((const struct ids *)body)->tid)))
-            take_switch(thread, kind_of_switch(header), time_ns);
+        if (!(thread = tasks_thread(tasks, ((const struct ids *)body)->tid)))
+            break;
+        tasks->has_news |=
+            thread->last_switch == SWITCH_BLOCKED || kind_of_switch(header) == SWITCH_BLOCKED;
+        take_switch(thread, kind_of_switch(header), time_ns);
         break;
     case PERF_RECORD_FORK:
         take_start(tasks, body, time_ns);

@@ -16,6 +16,7 @@
 #include "analyzer/sample/tracer_parent.h"
 #include "analyzer/sample/tracer_samples.h"
 #include "analyzer/sample/waits.h"
+#include "analyzer/util/background.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/procfs.h"
 #include "common/util/util.h"
@@ -23,7 +24,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -34,20 +34,23 @@ enum {
     LOOK_REST_FACTOR = 10,
     CHORE_REST_FACTOR = 200,
     NAMING_NAP_US = 2000,
+    /* Rounds are this fraction of the time since the last news apart, within these bounds. */
+    QUIET_FACTOR = 10,
+    LONGEST_PERF_ROUND_NS = 32000000,
+    LONGEST_PTRACE_ROUND_NS = 16000000, /* a new thread has no samples until a round finds it */
 };
 
 struct sampler {
-    pthread_t thread;
+    struct background rounds;
     pthread_mutex_t lock;
-    atomic_bool must_end;
-    bool has_ended;
+    bool is_ending, has_ended;
     struct sample_set set;
     struct tasks tasks;
     struct search search;
     struct perf_rings rings;
     int perf_failure;      /* the last reason why a thread got no events */
     struct tracer *tracer; /* NULL with perf */
-    uint64_t start_ns, next_look_ns, next_settle_ns, next_search_ns;
+    uint64_t start_ns, news_ns, next_look_ns, next_settle_ns, next_search_ns;
 };
 
 static void drain(struct sampler *sampler)
@@ -88,15 +91,30 @@ static void do_if_due(struct sampler *sampler, void (*chore)(struct sampler *), 
     *due_ns = clock_now_ns() + MAX(interval_ns, rest_factor * used_ns);
 }
 
+/* Each round costs a timer interrupt and a context switch, often on a CPU of the program's. While
+ * every thread just goes on running or goes on waiting, a round has only the buffer to empty. */
+static uint64_t choose_round_ns(struct sampler *sampler)
+{
+    struct tasks *tasks = &sampler->tasks;
+    uint64_t now_ns = clock_now_ns();
+    if (unwinder_was_late(tasks->unwinder) || tasks->has_news)
+        sampler->news_ns = now_ns;
+    tasks->has_news = false;
+    uint64_t longest_ns =
+        sampler->tracer
+            ? MIN(LONGEST_PTRACE_ROUND_NS,
+                  MAX(WAITS_LOOK_NS, tracer_patience_ns(sampler->tracer)))
+            : MIN(LONGEST_PERF_ROUND_NS, perf_rings_patience_ns(&sampler->rings, sampler->set.hz));
+    return MIN(MAX(WAITS_LOOK_NS, (now_ns - sampler->news_ns) / QUIET_FACTOR), longest_ns);
+}
+
 static void *sample(void *context)
 {
     struct sampler *sampler = context;
     task_run_promptly();
     task_keep_files(true);
-    uint64_t round_ns = WAITS_LOOK_NS;
-    if (!sampler->tracer)
-        round_ns = MIN(round_ns, perf_rings_patience_ns(&sampler->rings, sampler->set.hz));
-    for (unsigned seed = 1; !sampler->must_end;) {
+    unsigned seed = 1;
+    for (uint64_t nap_ns = 0; background_rests(&sampler->rounds, nap_ns);) {
         pthread_mutex_lock(&sampler->lock);
         drain(sampler);
         do_if_due(sampler, look, &sampler->next_look_ns, 0, LOOK_REST_FACTOR);
@@ -104,10 +122,10 @@ static void *sample(void *context)
         do_if_due(sampler, search, &sampler->next_search_ns, FULL_SEARCH_NS, CHORE_REST_FACTOR);
         if (sampler->tracer)
             tracer_samples_list(sampler->tracer, &sampler->tasks);
+        uint64_t round_ns = choose_round_ns(sampler);
         pthread_mutex_unlock(&sampler->lock);
         /* At random, so that the looks keep step with no timer of the program's. */
-        uint64_t nap_ns = round_ns / 2 + (uint64_t)rand_r(&seed) % round_ns;
-        nanosleep(&(struct timespec){.tv_nsec = (long)nap_ns}, NULL);
+        nap_ns = round_ns / 2 + (uint64_t)rand_r(&seed) % round_ns;
     }
     task_keep_files(false);
     return NULL;
@@ -292,8 +310,8 @@ int sampler_start(struct sampler **result, int pid, const struct sampler_options
     sampler->search.has_begun = true;
     sampler->next_settle_ns = sampler->start_ns + SETTLE_NS;
     sampler->next_search_ns = sampler->start_ns + FULL_SEARCH_NS;
-    if (code == 0 && (errno = pthread_create(&sampler->thread, NULL, sample, sampler)))
-        code = error_set_errno(err, "cannot start a thread to take samples");
+    if (code == 0)
+        code = background_start(&sampler->rounds, sample, sampler, err);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (code < 0) {
         stop_sources(sampler);
@@ -387,12 +405,12 @@ void sampler_catch_up(struct sampler *sampler)
 
 void sampler_end(struct sampler *sampler)
 {
-    if (sampler->must_end)
+    if (sampler->is_ending)
         return;
     if (sampler->tracer)
         tracer_end(sampler->tracer);
-    sampler->must_end = true;
-    pthread_join(sampler->thread, NULL);
+    sampler->is_ending = true;
+    background_end(&sampler->rounds);
     pthread_mutex_lock(&sampler->lock);
     catch_up(sampler, true);
     stop_sources(sampler);

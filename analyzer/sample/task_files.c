@@ -27,7 +27,7 @@ enum {
     PF_EXITING = 4,
 };
 
-enum kept_file { KEPT_STAT, KEPT_SCHEDSTAT, KEPT_STATUS, KEPT_FILES };
+enum kept_file { KEPT_STAT, KEPT_SCHEDSTAT, KEPT_STATUS, KEPT_SYSCALL, KEPT_FILES };
 enum { KEPT_THREADS = 64 };
 
 static _Thread_local struct kept {
@@ -58,7 +58,7 @@ ssize_t task_read(struct task_id id, const char *name, char *text, size_t size)
 /* A descriptor fails once its thread has ended, so an id that is used again gets a new one. */
 static ssize_t read_kept(struct task_id id, enum kept_file file, char *text, size_t size)
 {
-    static const char *const names[] = {"stat", "schedstat", "status"};
+    static const char *const names[] = {"stat", "schedstat", "status", "syscall"};
     if (!kept_files)
         return task_read(id, names[file], text, size);
     struct kept *kept = &kept_files[(size_t)id.tid % KEPT_THREADS * KEPT_FILES + file];
@@ -147,7 +147,7 @@ bool task_read_status(pid_t tid, struct task_status *status)
 int task_read_wait(struct task_id id, struct task_wait *wait)
 {
     char line[256], *at = line;
-    ssize_t length = task_read(id, "syscall", line, sizeof line);
+    ssize_t length = read_kept(id, KEPT_SYSCALL, line, sizeof line);
     if (length <= 0 || *line == 'r')
         return length < 0 ? (int)length : 0;
     long number = strtol(at, &at, 10);

@@ -59,7 +59,7 @@ static void enter(struct tasks *tasks, struct process *process, const struct pro
     process->space = NULL;
     process->is_wanted =
         process->program.path && !process->is_helper && passes_filter(tasks, process);
-    tasks->has_changed = true;
+    tasks->has_changed = tasks->has_news = true;
     if (!process->is_wanted)
         return;
     process->entry = sample_set_process(
@@ -155,7 +155,7 @@ struct thread *tasks_add_thread(struct tasks *tasks, struct process *process, pi
     }
     thread->since_ns = thread->read_ns = thread->looked_ns = start_ns ?: clock_now_ns();
     process->thread_count++;
-    tasks->has_changed = true;
+    tasks->has_changed = tasks->has_news = true;
     HASH_ADD(hh, tasks->threads, id.tid, sizeof(pid_t), thread);
     return thread;
 }
@@ -356,7 +356,7 @@ void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t end_n
     settle(tasks, thread, true);
     HASH_DEL(tasks->threads, thread);
     free_thread(thread);
-    tasks->has_changed = true;
+    tasks->has_changed = tasks->has_news = true;
     struct task_stat heir;
     if (has_other_id && !tasks->hears_of_mappings && !tasks_thread(tasks, process->pid) &&
         task_read_stat((struct task_id){process->pid, process->pid}, &heir) && !heir.is_exiting)

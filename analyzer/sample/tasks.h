@@ -76,6 +76,7 @@ struct tasks {
     struct process *processes;
     struct thread *threads;
     bool has_changed; /* the list of wanted threads, since the tracer was given it */
+    bool has_news;    /* since the last round: a start, an end, an exec, a mapping or a wait */
 };
 
 struct process *tasks_process(const struct tasks *tasks, pid_t pid);

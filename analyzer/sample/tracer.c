@@ -200,9 +200,8 @@ static void measure_stop(struct traced_sample *sample, const struct attempt *att
 {
     uint64_t ran_ns = amount_less(times->cpu_ns, candidate->times.cpu_ns),
              queued_ns = amount_less(times->queue_ns, candidate->times.queue_ns);
-    bool has_slept =
-        !candidate->released_ns || attempt->is_late || attempt->sleeps != candidate->sleeps + 1;
-    sample->stopped_ns = has_slept
+    sample->has_slept = !candidate->released_ns || attempt->sleeps != candidate->sleeps + 1;
+    sample->stopped_ns = sample->has_slept || attempt->is_late
                              ? amount_less(now_ns - attempt->began_ns,
                                            amount_less(times->queue_ns, attempt->times.queue_ns))
                              : amount_less(now_ns - candidate->released_ns, ran_ns + queued_ns);
@@ -502,6 +501,11 @@ bool tracer_set_threads(struct tracer *tracer, const struct task_id *ids, size_t
     memcpy(tracer->new_ids, ids, tracer->new_count * sizeof *ids);
     tracer->has_new_list = true;
     return true;
+}
+
+uint64_t tracer_patience_ns(const struct tracer *tracer)
+{
+    return QUEUE_LENGTH / 4 * tracer->period_ns / MAX(tracer->new_count, 1);
 }
 
 uint64_t tracer_drain(struct tracer *tracer,

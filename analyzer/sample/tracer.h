@@ -20,6 +20,7 @@ struct traced_sample {
         unqueued_ns;     /* the most of that on a CPU, and the least not in the run queue */
     uint64_t woken_ns;   /* in the run queue after waits, from its last stop to the interrupt */
     uint64_t queued_ns;  /* in the run queue when the interrupt came */
+    bool has_slept;      /* since its last stop */
     bool was_queued;     /* it was waiting for a CPU, and not running on one */
     int32_t system_call; /* that it was returning from, or -1 */
     struct user_regs_struct registers;
@@ -41,6 +42,9 @@ pid_t tracer_process(const struct tracer *tracer);
 
 /* Replaces the list of threads. Returns false if the tracer has yet to take the last one. */
 bool tracer_set_threads(struct tracer *tracer, const struct task_id *ids, size_t count);
+
+/* The time in which the queue fills to a quarter, at most. */
+uint64_t tracer_patience_ns(const struct tracer *tracer);
 
 /* Passes on the queued samples. Returns how many were dropped because the queue was full. */
 uint64_t tracer_drain(struct tracer *tracer,

@@ -98,8 +98,9 @@ static void take_sample(struct tasks *tasks, struct thread *thread,
     add_to_last_run(thread, weight_ns > tasks->period_ns / 4, weight_ns);
 }
 
-static void take(void *tasks, const struct traced_sample *traced)
+static void take(void *context, const struct traced_sample *traced)
 {
+    struct tasks *tasks = context;
     struct thread *thread = tasks_thread(tasks, traced->id.tid);
     if (!thread)
         return;
@@ -107,6 +108,7 @@ static void take(void *tasks, const struct traced_sample *traced)
         take_refusal(tasks, thread);
         return;
     }
+    tasks->has_news |= traced->has_slept;
     thread->refusals = 0;
     thread->stopped_ns += traced->stopped_ns;
     thread->woken_ns += traced->woken_ns;

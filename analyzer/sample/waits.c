@@ -133,10 +133,12 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
     }
     uint64_t half_gap_ns = amount_less(now_ns, thread->looked_ns) / 2 + 1;
     note(thread, 0, half_gap_ns);
+    tasks->has_news |= thread->is_blocked;
     thread->is_blocked = stat.state != 'R' && stat.state != 't' && tasks->counts_waits &&
                          thread->process->is_wanted && find_wait(tasks, thread, stat.state);
     thread->wait_turns = thread->times.turns;
     note(thread, 1, half_gap_ns);
+    tasks->has_news |= thread->is_blocked;
     if (thread->is_blocked)
         tasks_note_blocked(thread, thread->read_ns);
     thread->looked_ns = now_ns;

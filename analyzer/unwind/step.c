@@ -40,6 +40,7 @@ static bool read_word(struct stack_reader *reader, uint64_t address, uint64_t *w
         return true;
     }
     *is_late |= !sample->stands_still;
+    reader->space->unwinder->was_late |= !sample->stands_still;
     if (reader->window_size < WORD || address - reader->window_start > reader->window_size - WORD) {
         reader->window_start = address;
         reader->window_size =

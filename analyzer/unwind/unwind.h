@@ -86,3 +86,7 @@ void stack_sample_from_blocked(struct stack_sample *sample, uint64_t sp, uint64_
 /* Sets key->node and key->cut_short. A sample without registers gives only its kernel frames. */
 void unwind_sample(struct address_space *space, const struct stack_sample *sample,
                    struct sample_key *key);
+
+/* Whether any sample since the last call has needed memory beyond its copy of the stack. The sooner
+ * such samples are unwound, the likelier that memory is unchanged. */
+bool unwinder_was_late(struct unwinder *unwinder);

@@ -30,6 +30,13 @@ void unwinder_name_locations(struct unwinder *unwinder, bool waits)
     namer_run(unwinder->namer, waits);
 }
 
+bool unwinder_was_late(struct unwinder *unwinder)
+{
+    bool was_late = unwinder->was_late;
+    unwinder->was_late = false;
+    return was_late;
+}
+
 void stack_sample_from_blocked(struct stack_sample *sample, uint64_t sp, uint64_t pc)
 {
     sample->registers[FRAME_SP] = sp;

@@ -24,6 +24,7 @@ struct unwinder {
     struct code_files files;
     struct namer *namer;
     uint64_t space_count, sample_count;
+    bool was_late;
     struct walk *walk; /* scratch; NULL until the first sample */
     struct known_stack known_stacks[KNOWN_STACKS];
 };
