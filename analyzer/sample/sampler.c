@@ -102,8 +102,7 @@ static uint64_t choose_round_ns(struct sampler *sampler)
     tasks->has_news = false;
     uint64_t longest_ns =
         sampler->tracer
-            ? MIN(LONGEST_PTRACE_ROUND_NS,
-                  MAX(WAITS_LOOK_NS, tracer_patience_ns(sampler->tracer)))
+            ? MIN(LONGEST_PTRACE_ROUND_NS, MAX(WAITS_LOOK_NS, tracer_patience_ns(sampler->tracer)))
             : MIN(LONGEST_PERF_ROUND_NS, perf_rings_patience_ns(&sampler->rings, sampler->set.hz));
     return MIN(MAX(WAITS_LOOK_NS, (now_ns - sampler->news_ns) / QUIET_FACTOR), longest_ns);
 }

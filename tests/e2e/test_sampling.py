@@ -173,7 +173,8 @@ def assert_writes_were_whole(process):
 @pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGINT], ids=["killed", "interrupted"])
 def test_a_write_is_finished_after_hwprof_has_ended(end):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with support.background([*support.unprivileged(), whole_calls(), "output", 0], **pipes) as target:
+    writer = [*support.unprivileged(), whole_calls(), "output", 0]
+    with support.background(writer, **pipes) as target:
         target.stderr.readline()
         command = recorder_for("ptrace").command("-p", target.pid, "--sample", 20000)
         with support.background(command) as hwprof:
