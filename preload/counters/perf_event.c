@@ -1,21 +1,12 @@
 #include "preload/counters/perf_event.h"
 
+#include "preload/os/kept_descriptor.h"
 #include "preload/os/memory.h"
 #include "preload/os/seccomp.h"
 #include "preload/os/syscall.h"
 
-#include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/param.h>
-#include <sys/resource.h>
-
-/* Handles take at most an eighth of RLIMIT_NOFILE, at the top of the range, but start no higher
- * than START_MAX: a higher number would only enlarge the descriptor table, which each fork
- * copies. */
-enum { SHARE = 8, START_MAX = 7168 };
-
-static unsigned handle_count;
 
 struct perf_event_attr perf_event_of(uint32_t type, uint64_t config)
 {
@@ -61,17 +52,9 @@ struct perf_event_mmap_page *perf_event_map_dummy(bool is_enabled)
 
 bool perf_handle_take(struct perf_handle *handle, int fd)
 {
-    struct rlimit limit = {0};
-    sys(prlimit64, 0, RLIMIT_NOFILE, 0, (long)&limit);
-    uint64_t share = limit.rlim_cur / SHARE;
-    long copy = -1;
-    if (__atomic_add_fetch(&handle_count, 1, __ATOMIC_RELAXED) <= share &&
-        !sys(ioctl, fd, PERF_EVENT_IOC_ID, (long)&handle->id))
-        copy = sys(fcntl, fd, F_DUPFD_CLOEXEC, (long)MIN(limit.rlim_cur - share, START_MAX));
-    if (copy <= 0)
-        __atomic_sub_fetch(&handle_count, 1, __ATOMIC_RELAXED);
-    handle->fd = copy > 0 ? (int)copy : 0;
-    return copy > 0;
+    handle->fd =
+        sys(ioctl, fd, PERF_EVENT_IOC_ID, (long)&handle->id) ? 0 : kept_descriptor_take(fd);
+    return handle->fd;
 }
 
 bool perf_handle_is_ours(const struct perf_handle *handle)
@@ -82,9 +65,6 @@ bool perf_handle_is_ours(const struct perf_handle *handle)
 
 void perf_handle_release(struct perf_handle *handle)
 {
-    if (perf_handle_is_ours(handle))
-        sys(close, handle->fd);
-    if (handle->fd)
-        __atomic_sub_fetch(&handle_count, 1, __ATOMIC_RELAXED);
+    kept_descriptor_release(handle->fd, perf_handle_is_ours(handle));
     handle->fd = 0;
 }

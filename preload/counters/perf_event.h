@@ -28,8 +28,7 @@ struct perf_handle {
     uint64_t id;
 };
 
-/* Duplicates `fd` to a high number that the host is unlikely to reach. Returns false if the library
- * already holds as many descriptors as it may. */
+/* As kept_descriptor_take. */
 bool perf_handle_take(struct perf_handle *handle, int fd);
 
 bool perf_handle_is_ours(const struct perf_handle *handle);

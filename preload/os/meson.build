@@ -3,3 +3,4 @@ core_sources += files(
   'syscall.c')
 injected_sources += files('thread_local.c')
 text_sources = files('format.c', 'text.c')
+core_sources += files('kept_descriptor.c')
