@@ -32,6 +32,7 @@
 #include "analyzer/recording/value.h"
 #include "common/util/error.h"
 #include "hwprof/format_calls.h"
+#include "hwprof/format_waits.h"
 
 #include <stdbool.h>
 
@@ -178,6 +179,20 @@ struct profile_call_details {
     bool lacks_paths; /* the paths with the least time are left out */
 };
 
+/* The waits of one slow call that had the same kind, lock or file, and stack. */
+struct profile_wait {
+    enum hwp_wait_kind kind;
+    uint32_t flags;      /* hwp_wait_flags */
+    int32_t system_call; /* or -1 */
+    uint64_t ns, count;
+    const struct profile_node *node; /* of the innermost measured call, or NULL */
+    uint64_t lock_address;           /* or 0 */
+    struct profile_frame lock;       /* the same address, in its module if it is in one */
+    const char *file;                /* may be empty; begins with "..." if it is cut */
+    struct profile_frame *frames;    /* the waiter's innermost, from the system call on */
+    size_t depth;
+};
+
 /* One ended call: a record of the ring, or one of a function's slowest. */
 struct profile_call {
     const struct profile_thread *thread;        /* has the tid, and its process the pid */
@@ -192,6 +207,9 @@ struct profile_call {
     uint64_t wait_ns;                    /* between its polls; known only in a record */
     bool preempted;                      /* it was switched out, but never blocked */
     uint64_t values[PROFILE_MAX_EVENTS]; /* with callees, less the probe's overhead */
+    const struct profile_wait
+        *waits; /* only in the slowest calls: the longest few, longest first */
+    size_t wait_count;
 };
 
 /* Why a machine function's figures are not those of the source function that it is named for. */

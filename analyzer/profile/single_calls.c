@@ -12,6 +12,7 @@ struct slow_part {
     const struct profile_thread *thread;
     const struct profile_node *node;
     const struct profile_stack *stack;
+    const struct profile_node **wait_nodes; /* by wait */
 };
 
 static struct profile_frame locate(const struct input *input, uint64_t address, uint64_t ticks)
@@ -87,6 +88,18 @@ static void add_open_calls(const struct thread_merge *merge)
     }
 }
 
+static const struct profile_node **nodes_of_waits(const struct thread_merge *merge,
+                                                  const struct snapshot_call *call)
+{
+    const struct profile_node **nodes =
+        call->wait_count
+            ? arena_alloc(&merge->profile->store->arena, call->wait_count, sizeof(void *))
+            : NULL;
+    for (size_t i = 0; i < call->wait_count; i++)
+        nodes[i] = call->waits[i].node == SNAPSHOT_NONE ? NULL : merge->nodes[call->waits[i].node];
+    return nodes;
+}
+
 void single_calls_merge(const struct thread_merge *merge)
 {
     const struct snapshot_thread *from = merge->from;
@@ -97,11 +110,11 @@ void single_calls_merge(const struct thread_merge *merge)
     for (size_t i = 0; i < from->slowest_count; i++) {
         const struct snapshot_call *call = &from->slowest[i];
         if (merge->nodes[call->node])
-            ARRAY_PUSH(
-                store->slow_parts, store->slow_part_count,
-                (struct slow_part){input_ns(merge->input, call->values[0]), merge->input, call,
-                                   merge->thread, merge->nodes[call->node],
-                                   call->stack == SNAPSHOT_NONE ? NULL : stacks[call->stack]});
+            ARRAY_PUSH(store->slow_parts, store->slow_part_count,
+                       (struct slow_part){input_ns(merge->input, call->values[0]), merge->input,
+                                          call, merge->thread, merge->nodes[call->node],
+                                          call->stack == SNAPSHOT_NONE ? NULL : stacks[call->stack],
+                                          nodes_of_waits(merge, call)});
     }
     if (!merge->input->snapshot->sum.processes) /* a sum has only their totals */
         add_open_calls(merge);
@@ -113,6 +126,34 @@ static int by_function_then_slowest(const void *left, const void *right)
     if (a->node->function != b->node->function)
         return ORDER(a->node->function->index, b->node->function->index);
     return a->ns != b->ns ? ORDER(b->ns, a->ns) : ORDER(a->call->end_ticks, b->call->end_ticks);
+}
+
+static void fill_waits(struct arena *arena, struct profile_call *call, const struct slow_part *part)
+{
+    const struct snapshot_call *from = part->call;
+    struct profile_wait *waits = arena_alloc(arena, from->wait_count, sizeof *waits);
+    for (size_t i = 0; i < from->wait_count; i++) {
+        const struct snapshot_wait *wait = &from->waits[i];
+        AUTO_FREE char *file =
+            memory_asprintf("%s%s", wait->flags & HWP_WAIT_FILE_CUT ? "..." : "", wait->file);
+        waits[i] = (struct profile_wait){
+            .kind = (enum hwp_wait_kind)wait->kind,
+            .flags = wait->flags,
+            .system_call = wait->system_call,
+            .ns = input_ns(part->input, wait->ticks),
+            .count = wait->count,
+            .node = part->wait_nodes[i],
+            .lock_address = wait->lock,
+            .lock = locate(part->input, wait->lock, from->end_ticks),
+            .file = arena_strdup(arena, file),
+            .frames = arena_alloc(arena, wait->depth, sizeof *waits->frames),
+            .depth = wait->depth,
+        };
+        for (size_t f = 0; f < wait->depth; f++)
+            waits[i].frames[f] = locate(part->input, wait->stack[f], from->end_ticks);
+    }
+    call->waits = waits;
+    call->wait_count = from->wait_count;
 }
 
 static void fill_call(struct profile_call *call, const struct slow_part *part)
@@ -145,6 +186,7 @@ void single_calls_finish(struct profile *profile)
         for (size_t i = 0; i < function->kept_count; i++) {
             const struct slow_part *part = &parts[first + i];
             fill_call(&function->slowest[i], part);
+            fill_waits(&store->arena, &function->slowest[i], part);
             function->slowest[i].details = call_details_of(profile, part->input, part->call);
         }
     }

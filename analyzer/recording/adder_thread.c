@@ -1,6 +1,7 @@
 /* adder_thread: adds one thread to a sum's thread of the same name. See adder.h. */
 #include "analyzer/recording/adder.h"
 #include "analyzer/recording/slow_calls.h"
+#include "analyzer/recording/slow_waits.h"
 #include "common/util/util.h"
 
 #include <string.h>
@@ -195,6 +196,7 @@ static void add_slow_call(const struct addend *in, struct snapshot_call call)
     call.node = in->nodes[call.node];
     call.stack = mapped(in->stacks, call.stack);
     slow_calls_add(in->adder, &call);
+    slow_waits_add(in->adder, in->nodes, &call);
     ARRAY_PUSH(in->to->slowest, in->to->slowest_count, call);
 }
 

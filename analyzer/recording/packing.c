@@ -4,6 +4,7 @@
 
 #include "analyzer/recording/sample_packing.h"
 #include "analyzer/recording/slow_calls.h"
+#include "analyzer/recording/slow_waits.h"
 #include "analyzer/recording/snapshot_heap.h"
 #include "analyzer/util/amount.h"
 #include "common/util/util.h"
@@ -218,6 +219,7 @@ static void pack_call(struct packer *packer, void *element, size_t index)
     PACK_NUMBER(packer, call->elapsed_ticks);
     call->values = by_event(packer, call->values);
     slow_calls_pack(packer, call);
+    slow_waits_pack(packer, call);
 }
 
 static void pack_thread(struct packer *packer, void *element, size_t index)

@@ -1,6 +1,7 @@
 /* read_thread: the lists that hang from one thread, with their references turned into indexes. */
 #include "analyzer/recording/reader.h"
 #include "analyzer/recording/slow_calls.h"
+#include "analyzer/recording/slow_waits.h"
 #include "analyzer/util/amount.h"
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
@@ -140,6 +141,9 @@ static void read_slow_call(struct thread_reader *in, const struct hwp_slow_call 
     call.tid = thread->lives == 1 ? thread->tid : 0;
     hwp_ref details_ref = kept ? PEEK(kept->details) : 0;
     AUTO_FREE struct hwp_call_details *details = slow_calls_copy_details(in->reader, details_ref);
+    slow_waits_read(in->reader, kept ? PEEK(kept->waits) : 0, &call);
+    for (size_t i = 0; i < call.wait_count; i++)
+        call.waits[i].node = follow(in->nodes, thread->node_count, call.waits[i].node);
     if (call.node == SNAPSHOT_NONE || PEEK(file->end_ticks) != call.end_ticks)
         return;
     if (details)

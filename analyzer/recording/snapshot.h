@@ -10,6 +10,7 @@
 #include "analyzer/util/memory.h"
 #include "common/util/error.h"
 #include "hwprof/format_calls.h"
+#include "hwprof/format_waits.h"
 
 #include <stdbool.h>
 
@@ -123,6 +124,16 @@ struct snapshot_callee {
     uint64_t *values; /* by event */
 };
 
+/* As hwp_wait. */
+struct snapshot_wait {
+    uint32_t kind, flags, depth;
+    uint32_t node; /* an index, or SNAPSHOT_NONE */
+    int32_t system_call;
+    uint64_t ticks, count, lock;
+    const char *file;
+    uint64_t stack[HWP_WAIT_DEPTH];
+};
+
 struct snapshot_call {
     uint32_t node, stack; /* indexes; there may be no stack */
     uint32_t flags, missing;
@@ -133,6 +144,8 @@ struct snapshot_call {
     struct snapshot_argument *arguments;
     struct snapshot_callee *callees;
     size_t argument_count, callee_count;
+    struct snapshot_wait *waits;
+    size_t wait_count;
 };
 
 struct snapshot_thread {

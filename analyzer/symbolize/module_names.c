@@ -255,3 +255,16 @@ void module_names_find(struct module_names *names, uint64_t file_vaddr, struct c
         if (!frame->name)
             frame->name = frame->symbol ? known_symbol(names, frame->symbol)->name : "[inlined]";
 }
+
+const char *module_names_find_variable(struct module_names *names, uint64_t file_vaddr,
+                                       uint64_t *offset)
+{
+    size_t position = 0;
+    struct symbol best = {.size = UINT64_MAX};
+    for (struct symbol symbol; module_next_symbol(&names->binary->module, &position, &symbol);)
+        if (symbol.kind == SYMBOL_DATA && file_vaddr - symbol.file_vaddr < symbol.size &&
+            symbol.size < best.size)
+            best = symbol;
+    *offset = file_vaddr - best.file_vaddr;
+    return best.name ? known_symbol(names, best.name)->name : NULL;
+}

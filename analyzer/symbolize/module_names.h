@@ -24,3 +24,8 @@ __attribute__((returns_nonnull)) struct module_names *module_names_open(struct b
 void module_names_close(struct module_names *names);
 
 void module_names_find(struct module_names *names, uint64_t file_vaddr, struct code_names *found);
+
+/* The name of the variable that holds an address, and the offset in it; or NULL. It reads all of
+ * the symbols each time. */
+const char *module_names_find_variable(struct module_names *names, uint64_t file_vaddr,
+                                       uint64_t *offset);

@@ -119,6 +119,18 @@ struct source_frames symbolize(struct symbolizer *symbolizer, const char *path,
     return (struct source_frames){answer->frames, answer->count};
 }
 
+char *symbolize_variable(struct symbolizer *symbolizer, const char *path, const char *build_id,
+                         uint64_t file_vaddr)
+{
+    struct known_module *module = module_get(symbolizer, path, build_id);
+    uint64_t offset;
+    const char *name =
+        module->names ? module_names_find_variable(module->names, file_vaddr, &offset) : NULL;
+    if (!name)
+        return NULL;
+    return offset ? memory_asprintf("%s+%" PRIu64, name, offset) : memory_strdup(name);
+}
+
 const char *symbolizer_problem(struct symbolizer *symbolizer, const char *path,
                                const char *build_id)
 {

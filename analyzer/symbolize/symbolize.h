@@ -23,6 +23,10 @@ void symbolizer_close(struct symbolizer *symbolizer);
 struct source_frames symbolize(struct symbolizer *symbolizer, const char *path,
                                const char *build_id, uint64_t file_vaddr);
 
+/* The variable that holds an address, as "table" or "table+8"; or NULL. The caller frees it. */
+char *symbolize_variable(struct symbolizer *symbolizer, const char *path, const char *build_id,
+                         uint64_t file_vaddr);
+
 /* Why a module's frames are addresses ("its build id is not the recorded one"), or NULL. */
 const char *symbolizer_problem(struct symbolizer *symbolizer, const char *path,
                                const char *build_id);

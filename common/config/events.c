@@ -206,12 +206,50 @@ static const char *find_group(const char *name)
                : "go-running-ns,go-runnable-ns,go-blocked-ns,go-syscall-ns,go-gc-assist-ns";
 }
 
+static bool has_source(const struct event_list *list, enum hwp_source source)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (list->specs[i].source == source)
+            return true;
+    return false;
+}
+
+/* The waits divide the time off the CPU among them, so they come together, and with CPU time. */
+static void add_waits(struct parser *parser, struct event_list *list)
+{
+    static const char *const names[] = {"cpu-time-ns",  "lock-wait-ns", "disk-wait-ns",
+                                        "net-wait-ns",  "sleep-ns",     "run-queue-ns",
+                                        "other-wait-ns"};
+    size_t first = has_source(list, HWP_SOURCE_CPU), needed = 1 + HWP_WAIT_KINDS - first;
+    if (has_source(list, HWP_SOURCE_WAIT))
+        return;
+    if (list->count + needed > HWP_MAX_EVENTS) {
+        report(parser,
+               "at most %d events can be counted beside time-ns, and the waits need %zu of them, "
+               "so they are left out; name %zu fewer, or name the waits first",
+               HWP_MAX_EVENTS - 1, needed, list->count + needed - HWP_MAX_EVENTS);
+        return;
+    }
+    for (size_t i = first; i <= HWP_WAIT_KINDS; i++)
+        generic_find(names[i], &list->specs[list->count++]);
+}
+
+static bool names_waits(const char *name)
+{
+    struct event_spec spec;
+    return !strcmp(name, "waits") || (generic_find(name, &spec) && spec.source == HWP_SOURCE_WAIT);
+}
+
 /* Returns false when the list is full. */
 static bool add_events(struct parser *parser, struct event_list *list, const char *text)
 {
     for (size_t length; *(text += strspn(text, separators)); text += length) {
         length = name_length(text);
         struct typed_event typed = split_modifier(text, length);
+        if (names_waits(typed.name)) {
+            add_waits(parser, list);
+            continue;
+        }
         const char *group = find_group(typed.name);
         if (group && !add_events(parser, list, group))
             return false;

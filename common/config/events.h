@@ -9,7 +9,7 @@
  * A name that cannot be counted does not fail the list: its entry has the reason and a remedy, so
  * that a report can show the event as not counted. */
 #pragma once
-#include "hwprof/format.h"
+#include "hwprof/format_waits.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -64,6 +64,12 @@ static const struct named_event named_events[] = {
     {{"go-blocked-ns"}, HWP_SOURCE_GOROUTINE, .detail = HWP_GOROUTINE_BLOCKED},
     {{"go-syscall-ns"}, HWP_SOURCE_GOROUTINE, .detail = HWP_GOROUTINE_SYSCALL},
     {{"go-gc-assist-ns"}, HWP_SOURCE_GOROUTINE, .detail = HWP_GOROUTINE_GC_ASSIST},
+    {{"lock-wait-ns", "lock-wait"}, HWP_SOURCE_WAIT, .detail = HWP_WAIT_LOCK},
+    {{"disk-wait-ns", "disk-wait"}, HWP_SOURCE_WAIT, .detail = HWP_WAIT_DISK},
+    {{"net-wait-ns", "net-wait"}, HWP_SOURCE_WAIT, .detail = HWP_WAIT_NET},
+    {{"sleep-ns"}, HWP_SOURCE_WAIT, .detail = HWP_WAIT_SLEEP},
+    {{"run-queue-ns", "run-queue"}, HWP_SOURCE_WAIT, .detail = HWP_WAIT_RUN_QUEUE},
+    {{"other-wait-ns", "other-wait"}, HWP_SOURCE_WAIT, .detail = HWP_WAIT_OTHER},
     {{"syscalls"}, HWP_SOURCE_PERF, .type = PERF_TYPE_TRACEPOINT, .in_kernel = true},
 };
 

@@ -114,6 +114,7 @@ enum agent_errand_progress { ERRAND_WORKING, ERRAND_WAITING, ERRAND_LEFT };
 struct agent_errand {
     uint32_t progress, kind, count;
     uint64_t sp;
+    long system_call, arguments[6]; /* the one that the thread was waiting in, or -1 */
     struct agent_open_call calls[AGENT_OPEN_CALLS_MAX];
 };
 

@@ -3,6 +3,7 @@
 #include "common/control/ticks.h"
 #include "common/util/proc_stat.h"
 #include "common/util/util.h"
+#include "common/util/wait_rules.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -51,10 +52,32 @@ static bool read_switches(const char *task, uint64_t *switches)
     return true;
 }
 
-static bool read_cpu_ns(const char *task, uint64_t *ns)
+struct task_times {
+    uint64_t cpu_ns, queued_ns;
+};
+
+/* `cpu_ns` is 0 if they cannot be read. */
+static struct task_times read_times(const char *task)
 {
     struct task_file file;
-    return task_read(task, "schedstat", &file) && number_after(file.text, "", ns) && *ns;
+    struct task_times times = {0};
+    if (task_read(task, "schedstat", &file) && number_after(file.text, "", &times.cpu_ns))
+        number_after(file.text, " ", &times.queued_ns);
+    return times;
+}
+
+/* What a thread has blocked for since its own last reading. Each system call that the probe knows
+ * ends with a reading if it has blocked, so that is the one that it is in, if any. */
+static enum hwp_wait_kind read_wait_kind(const struct hwp_thread *thread, const char *task)
+{
+    uint64_t waiting =
+        __atomic_load_n(&thread->software_counters[HWP_COUNTER_WAITING], __ATOMIC_RELAXED);
+    if (!(waiting & HWP_WAITING_BY_DESCRIPTOR))
+        return waiting & HWP_WAITING ? waiting & HWP_WAITING_KIND_MASK : HWP_WAIT_OTHER;
+    char path[128];
+    snprintf(path, sizeof path, "%s/fd/%" PRIu64, task, waiting >> HWP_WAITING_DESCRIPTOR_SHIFT);
+    struct stat status;
+    return stat(path, &status) ? HWP_WAIT_OTHER : wait_kind_of_mode(status.st_mode);
 }
 
 static uint64_t faults_of(const char *stat, unsigned kinds)
@@ -83,12 +106,21 @@ bool window_observe_task(const struct hwp_header *header, const struct hwp_threa
     stat.text[0] = '\0';
     bool is_there = false;
     *reading = (struct hwp_reading){.valid = 1, .raw[0] = window_now(header)};
+    struct task_times times = {0};
+    enum hwp_wait_kind wait = HWP_WAIT_KINDS;
     for (uint32_t e = 1; e < window_event_count(header); e++) {
         const struct hwp_event *event = &header->events[e];
+        if (event->source == HWP_SOURCE_CPU)
+            times = read_times(task); /* it comes before the waits */
+        if (event->source == HWP_SOURCE_WAIT && wait == HWP_WAIT_KINDS)
+            wait = read_wait_kind(thread, task);
         uint64_t *raw = &reading->raw[e];
         bool valid = true;
-        if (event->source == HWP_SOURCE_CPU && read_cpu_ns(task, raw))
-            *raw = reading->raw[0] - ticks_from_ns(header, *raw);
+        if (event->source == HWP_SOURCE_CPU && times.cpu_ns)
+            *raw = reading->raw[0] - ticks_from_ns(header, times.cpu_ns);
+        else if (event->source == HWP_SOURCE_WAIT && times.cpu_ns)
+            *raw = event->detail == HWP_WAIT_RUN_QUEUE ? 1 + ticks_from_ns(header, times.queued_ns)
+                                                       : event->detail == wait;
         else if (event->source == HWP_SOURCE_SWITCHES)
             valid = read_switches(task, raw);
         else if (event->source == HWP_SOURCE_FAULTS &&

@@ -6,7 +6,7 @@
  * checkpoint at its next call; until then readers do. window_gap and window_latest are safe in the
  * probe. */
 #pragma once
-#include "hwprof/format.h"
+#include "hwprof/format_waits.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -36,13 +36,22 @@ static inline uint32_t window_perf_events(const struct hwp_header *header)
 }
 
 /* Fills `gap`, by event, with what counts between the thread's last reading and `now`, under the
- * control word `control`. HWP_SOURCE_CPU comes out as ticks off the CPU, at most gap[0].
+ * control word `control`. HWP_SOURCE_CPU comes out as ticks off the CPU, at most gap[0],
+ * and the waits add up to that.
  * Returns the mask of events for which that is not known; their gap is 0.
  *
  * So an open call has cost value[e] - start[e] + gap[e] so far (a signed sum, and at least 0), or
  * gap[e] alone when the thread's generation is behind. */
 uint32_t window_gap(const struct hwp_header *header, const struct hwp_thread *thread,
                     uint64_t control, const struct hwp_reading *now, uint64_t *gap);
+
+/* Adds the time off the CPU between two raw readings to the waits in `gap`. What is not time on the
+ * run queue goes to the kind that `to` names, and to the run queue if it names none. */
+void window_add_waits(const struct hwp_header *header, const uint64_t *from, const uint64_t *to,
+                      uint64_t *gap);
+
+/* Cuts the waits in `gap` down to its time off the CPU. */
+void window_fit_waits(const struct hwp_header *header, uint64_t *gap);
 
 /* The clock of a recording that is being written on this machine. */
 uint64_t window_now(const struct hwp_header *header);

@@ -180,8 +180,20 @@ struct go_hooks go_runtime_hooks_of(const struct go_runtime *runtime,
         {"entersyscallblock", {.at_entry = 1 << GO_HOOK_SYSCALL_ENTER}},
         {"exitsyscall", {.at_entry = 1 << GO_HOOK_SYSCALL_EXIT}},
         {"gcAssistAlloc", {1 << GO_HOOK_ASSIST_ENTER, 1 << GO_HOOK_ASSIST_EXIT}},
+        {"semacquire1", {1 << GO_HOOK_LOCK_ENTER, 1 << GO_HOOK_LOCK_EXIT}},
+        {"gopark", {.at_entry = 1 << GO_HOOK_PARK}},
+        {"chanparkcommit", {.at_entry = 1 << GO_HOOK_PARKED_CHANNEL}},
+        {"selparkcommit", {.at_entry = 1 << GO_HOOK_PARKED_CHANNEL}},
+        {"resetForSleep", {.at_entry = 1 << GO_HOOK_PARKED_SLEEP}},
+        {"netpollblockcommit", {.at_entry = 1 << GO_HOOK_PARKED_POLL}},
     };
-    if (!starts_with(function->name, "runtime.") || function->flags & GO_FUNCTION_WRAPPER)
+    if (function->flags & GO_FUNCTION_WRAPPER)
+        return (struct go_hooks){0};
+    if (!strcmp(function->name, "syscall.Syscall") || !strcmp(function->name, "syscall.Syscall6"))
+        return (struct go_hooks){.at_entry = 1 << GO_HOOK_SYSCALL};
+    if (!strcmp(function->name, "sync.runtime_notifyListWait"))
+        return (struct go_hooks){1 << GO_HOOK_LOCK_ENTER, 1 << GO_HOOK_LOCK_EXIT};
+    if (!starts_with(function->name, "runtime."))
         return (struct go_hooks){0};
     const char *name = function->name + strlen("runtime.");
     for (size_t i = 0; i < COUNT_OF(hooked); i++)

@@ -8,6 +8,7 @@
  *     CPU_RETURN_SLOT      how many bytes a call pushes
  *     CPU_INSTRUCTION_MAX  the size of the longest instruction
  *     CPU_SYSTEM_CALL_SIZE, and CPU_SYSTEM_CALL_NUMBER, the register that has the call's number
+ *     CPU_SECOND_ARGUMENT  the register that has a function's
  *     CPU_SYSTEM_CALL_REGISTERS  a mask of that one and of those with the arguments */
 #pragma once
 #include "common/patch/assembly.h"
@@ -142,9 +143,10 @@ void arch_emit_short_jump(struct assembly *out, const struct instruction *branch
                           uint64_t destination);
 
 /* Goes before a system call. For one of system_calls_wanted it steps over the red zone and jumps to
- * `entry_stub`. Any other number falls through, with no store and no live register changed. */
+ * `entry_stub`. Any other number falls through, with no store and no live register changed. With
+ * `takes_all`, every number is wanted. */
 void arch_emit_system_call_check(struct assembly *out, const struct code_image *image,
-                                 uint64_t entry_stub);
+                                 bool takes_all, uint64_t entry_stub);
 
 /* Where the entry stub returns to. It continues at `after` if the stub has made the call, which it
  * signals by a nonzero rcx or x8, and otherwise at `call`. */

@@ -11,7 +11,10 @@
  *     relocated:  a landing instruction, and a jump to `call` or to the instruction after it
  *     entry:      the instructions before the system call, relocated
  *                 for prctl and seccomp, a jump to the entry stub
- *     call:       a jump back to the system call; or its copy, if the patch has overwritten it */
+ *     call:       a jump back to the system call; or its copy, if the patch has overwritten it
+ *
+ * With PATCH_WAIT_BEFORE, the jump to the entry stub is always taken, and `relocated` jumps back to
+ * the system call. PATCH_WAIT_AFTER is laid out as a function is. */
 #include "common/patch/emit.h"
 
 #include "common/patch/image.h"
@@ -196,7 +199,8 @@ static void emit_check(struct emission *emission, uint64_t call, uint64_t entry_
 {
     mark(emission, call,
          call == emission->prologue.start ? PATCH_STATE_SAME : PATCH_STATE_RELOCATED);
-    arch_emit_system_call_check(&emission->relocated, emission->image, entry_stub);
+    arch_emit_system_call_check(&emission->relocated, emission->image,
+                                emission->route->wait == PATCH_WAIT_TOO, entry_stub);
     emission->call_offset = emission->relocated.size;
 }
 
@@ -222,6 +226,20 @@ static void emit_around_system_call(struct emission *emission, uint64_t entry_st
     }
 }
 
+static void emit_before_wait(struct emission *emission, uint64_t entry_stub)
+{
+    const struct prologue *prologue = &emission->prologue;
+    mark(emission, prologue->end, PATCH_STATE_SAME);
+    arch_emit_landing(&emission->relocated);
+    jump_back(emission, prologue->end);
+    for (size_t i = 0; i < prologue->count; i++) {
+        emission->offsets[i] = emission->relocated.size;
+        relocate(emission, &prologue->instructions[i], false);
+    }
+    mark(emission, prologue->end, PATCH_STATE_SAME);
+    arch_emit_jump(&emission->relocated, entry_stub);
+}
+
 static void emit_pass(struct emission *emission, uint64_t entry_stub, uint64_t relocated)
 {
     const struct prologue *prologue = &emission->prologue;
@@ -231,7 +249,10 @@ static void emit_pass(struct emission *emission, uint64_t entry_stub, uint64_t r
                                             .address = relocated,
                                             .scratch = emission->route->scratch,
                                             .code = emission->code};
-    if (emission->route->is_system_call) {
+    if (emission->route->wait == PATCH_WAIT_BEFORE) {
+        emit_before_wait(emission, entry_stub);
+        entry_stub = relocated + emission->offsets[0];
+    } else if (emission->route->is_system_call) {
         emit_around_system_call(emission, entry_stub);
         entry_stub = relocated + emission->offsets[0];
     } else {

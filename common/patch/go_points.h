@@ -38,6 +38,14 @@ enum go_point_kind {
      * runtime.mallocgc or, where malloc is specialized by size, mallocgcTiny*, mallocgcSmall* and
      * mallocgcLarge. */
     GO_HOOK_ALLOCATE,
+    /* For the waits events. The last three run on g0, with the parked g as their argument. */
+    GO_HOOK_SYSCALL,        /* syscall.Syscall and syscall.Syscall6 */
+    GO_HOOK_LOCK_ENTER,     /* runtime.semacquire1, and the wait of a sync.Cond */
+    GO_HOOK_LOCK_EXIT,      /* each exit of those */
+    GO_HOOK_PARK,           /* runtime.gopark */
+    GO_HOOK_PARKED_CHANNEL, /* runtime.chanparkcommit and runtime.selparkcommit */
+    GO_HOOK_PARKED_SLEEP,   /* runtime.resetForSleep */
+    GO_HOOK_PARKED_POLL,    /* runtime.netpollblockcommit */
     GO_POINT_KINDS
 };
 

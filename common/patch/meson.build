@@ -1,6 +1,6 @@
 patch_sources = files(
   'bypass.c', 'emit.c', 'abi_check.c', 'image.c', 'verdict.c', 'prologue.c', 'reach.c', 'xrefs.c',
-  'strategy.c', 'space.c', 'sweep.c', 'system_calls.c',
+  'strategy.c', 'space.c', 'sweep.c', 'system_calls.c', 'wait_points.c',
   'arch' / cpu / 'decode.c', 'arch' / cpu / 'relocate.c', 'arch' / cpu / 'scan.c',
   'arch' / cpu / 'system_call.c')
 if cpu == 'x86_64'

@@ -71,6 +71,19 @@ enum {
     PATCH_ORIGIN_MAX = 160
 };
 
+/* The part that a system call's patch has in following its waits; see wait_points.h. */
+enum patch_wait {
+    PATCH_WAIT_NONE,
+    PATCH_WAIT_BEFORE, /* it runs its hook just before the instruction, whatever the number */
+    PATCH_WAIT_AFTER,  /* `function` is the empty span just after such an instruction */
+    PATCH_WAIT_TOO,    /* an ordinary patch of a system call, whose hook wants every number */
+};
+
+/* The symbols by which a host's hooks ask for those patches, in libc too. */
+#define HOOK_BEFORE_WAIT "before a system call"
+#define HOOK_BEFORE_CANCELLABLE "before a cancellable system call"
+#define HOOK_AFTER_WAIT "after a system call"
+
 /* How one function is patched: what patch_plan passes to patch_emit. Offsets are from the
  * function's start. An island is unused space that holds a full jump for a short jump to reach; 0
  * means none. */
@@ -78,6 +91,7 @@ struct patch_route {
     uint16_t length; /* of the code that is relocated; 0 when there is no such route */
     uint16_t relocated_size;
     bool is_system_call; /* as in the patch */
+    uint8_t wait;        /* likewise */
     uint8_t lead_in;     /* how far before a system call the relocated code starts */
     int16_t island;
     uint8_t evicted; /* the length of the code relocated to make that island, or 0 */
@@ -99,6 +113,7 @@ struct patch {
     /* Given by the caller: `function` is a system call instruction. Only the wanted numbers go to
      * the entry stub, with the registers of the call; see arch_emit_system_call_check. */
     bool is_system_call;
+    uint8_t wait; /* given by the caller, with is_system_call: an enum patch_wait */
     struct patch_route near, far;
     uint64_t bypassed; /* the target of a bypass among the instructions that move, or 0 */
 };

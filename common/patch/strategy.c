@@ -129,6 +129,18 @@ static const char *cover_lead_in(struct attempt *attempt)
     return call > prologue->start && ways_into(attempt, call, call + 1).count ? entered : NULL;
 }
 
+/* A thread must wait at its original address, and an exception must find its landing there. */
+static const char *check_around_wait(const struct attempt *attempt)
+{
+    const struct prologue *prologue = &attempt->prologue;
+    if (attempt->route->wait == PATCH_WAIT_BEFORE)
+        return attempt->covered_end > prologue->start + attempt->route->lead_in ? too_short : NULL;
+    for (size_t i = 0; i < prologue->count; i++)
+        if (prologue->instructions[i].waits || prologue->instructions[i].landing)
+            return overlaps;
+    return NULL;
+}
+
 /* A relocated call returns to the original code, which has unwind information. */
 static const char *check_calls(const struct attempt *attempt)
 {
@@ -239,6 +251,8 @@ static const char *try_method(struct attempt *attempt, enum route_method method)
     const char *reason = size ? cover(attempt, size) : too_short;
     if (!reason && route->is_system_call)
         reason = cover_lead_in(attempt);
+    if (!reason && (route->wait == PATCH_WAIT_BEFORE || route->wait == PATCH_WAIT_AFTER))
+        reason = check_around_wait(attempt);
     if (!reason && method == ROUTE_LOOP)
         reason = cover_loop(attempt);
     if (!reason)
@@ -292,14 +306,16 @@ const char *route_find(struct space *space, struct code_span function, enum rout
 
 /* The rest of the call's function, from `start` on, stands in for a function. */
 static const char *attempt_system_call(struct space *space, struct code_span call, uint64_t start,
-                                       enum route_method method, struct patch_route *route)
+                                       enum patch_wait wait, enum route_method method,
+                                       struct patch_route *route)
 {
     const struct code_segment *code = image_code(space->image, start);
     struct code_span around = image_function_before(space->image, code, start);
     uint64_t size =
         span_holds(around, call.file_vaddr) ? around.file_vaddr + around.size - start : 0;
-    *route =
-        (struct patch_route){.is_system_call = true, .lead_in = (uint8_t)(call.file_vaddr - start)};
+    *route = (struct patch_route){.is_system_call = wait != PATCH_WAIT_AFTER,
+                                  .wait = (uint8_t)wait,
+                                  .lead_in = (uint8_t)(call.file_vaddr - start)};
     return attempt_route(space, image_extent(space->image, code, (struct code_span){start, size}),
                          method, route);
 }
@@ -316,14 +332,31 @@ const char *route_find_system_call(struct space *space, struct code_span call,
         for (size_t i = lead_in.count; i--;) {
             uint64_t start = lead_in.instructions[i].file_vaddr;
             if ((start + CPU_JUMP_SIZE > call.file_vaddr) == covers_call &&
-                !attempt_system_call(space, call, start, ROUTE_PLAIN, route))
+                !attempt_system_call(space, call, start, PATCH_WAIT_NONE, ROUTE_PLAIN, route))
                 return NULL;
         }
     for (enum route_method method = 0; method < ROUTE_METHOD_COUNT; method++)
         if (method != ROUTE_LOOP &&
-            !attempt_system_call(space, call, call.file_vaddr, method, route))
+            !attempt_system_call(space, call, call.file_vaddr, PATCH_WAIT_NONE, method, route))
             return NULL;
     return "there is no room for a jump at it or before it";
+}
+
+const char *route_find_wait(struct space *space, struct code_span call, enum patch_wait wait,
+                            enum route_method method, struct patch_route *route)
+{
+    struct lead_in lead_in;
+    const struct code_segment *code = image_code(space->image, call.file_vaddr);
+    if (method == ROUTE_LOOP)
+        return loops;
+    if (wait == PATCH_WAIT_AFTER)
+        return attempt_system_call(space, call, call.file_vaddr, wait, method, route);
+    const char *reason = too_short;
+    size_t left = sweep_lead_in(space->image, code, call.file_vaddr, &lead_in) ? lead_in.count : 0;
+    while (reason && left--)
+        reason = attempt_system_call(space, call, lead_in.instructions[left].file_vaddr, wait,
+                                     method, route);
+    return reason;
 }
 
 bool route_add_detour(struct space *space, struct code_span function, uint64_t source,

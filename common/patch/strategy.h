@@ -28,3 +28,7 @@ const char *route_find_system_call(struct space *space, struct code_span call,
  * After a failure the route must not be used. */
 bool route_add_detour(struct space *space, struct code_span function, uint64_t source,
                       struct patch_route *route);
+
+/* For PATCH_WAIT_BEFORE and PATCH_WAIT_AFTER. The system call does not move. */
+const char *route_find_wait(struct space *space, struct code_span call, enum patch_wait wait,
+                            enum route_method method, struct patch_route *route);

@@ -21,6 +21,7 @@ struct setup {
     uint64_t number;
     uint64_t number_set_at; /* the instruction that has `number` as a constant, or 0 */
     uint32_t assigned;      /* the call's registers that are set as a compiler would set them */
+    uint32_t holder;        /* the register that has the number before them all, as a mask; or 0 */
 };
 
 static struct setup read_setup(const struct code_segment *code, const struct lead_in *lead_in)
@@ -41,6 +42,7 @@ static struct setup read_setup(const struct code_segment *code, const struct lea
             setup.number_set_at = at;
         }
     }
+    setup.holder = holder;
     return setup;
 }
 
@@ -89,14 +91,16 @@ size_t system_calls_wanted(const struct code_image *image, const uint32_t **numb
     return image->follows_go ? COUNT_OF(all) : OF_SANDBOXES;
 }
 
-/* Where clone is a constant, it starts a thread. */
-static bool is_wanted_constant(const struct code_image *image, uint32_t number)
+static bool is_of_sandbox(uint32_t number)
 {
-    const uint32_t *numbers;
-    for (size_t left = system_calls_wanted(image, &numbers); left--;)
-        if (numbers[left] == number)
-            return number != SYS_clone && number != SYS_clone3;
-    return false;
+    return number == SYS_prctl || number == SYS_seccomp;
+}
+
+/* Where clone is a constant, it starts a thread. */
+static bool is_wanted_of_go(uint32_t number)
+{
+    return is_of_sandbox(number) || number == SYS_exit_group || number == SYS_execve ||
+           number == SYS_execveat;
 }
 
 /* Assembly keeps tables among its code, and a patch must not change those. Two bytes of a table can
@@ -105,9 +109,7 @@ static bool is_wanted_constant(const struct code_image *image, uint32_t number)
 static bool is_code(const struct code_image *image, const struct code_segment *code,
                     uint64_t file_vaddr, const struct lead_in *lead_in, struct setup setup)
 {
-    if (CPU_SYSTEM_CALL_SIZE >= 4 ||
-        (setup.number_set_at && is_wanted_constant(image, (uint32_t)setup.number)) ||
-        __builtin_popcount(setup.assigned) >= SETUP_REGISTERS_MIN)
+    if (CPU_SYSTEM_CALL_SIZE >= 4 || __builtin_popcount(setup.assigned) >= SETUP_REGISTERS_MIN)
         return true;
     struct code_span function = image_function_before(image, code, file_vaddr);
     if (span_holds(function, file_vaddr))
@@ -117,17 +119,47 @@ static bool is_code(const struct code_image *image, const struct code_segment *c
            (lead_in->count ? lead_in->instructions[0].file_vaddr : file_vaddr);
 }
 
-static bool may_be_wanted(const struct code_image *image, const struct code_segment *code,
-                          uint64_t file_vaddr)
+/* That function tests a flag, takes the number from its second argument, and returns. */
+static bool is_cancellable(const struct code_segment *code, uint64_t file_vaddr,
+                           const struct lead_in *lead_in, struct setup setup)
+{
+    struct instruction next;
+    size_t branches = 0;
+    for (size_t i = 0; i < lead_in->count; i++)
+        branches += lead_in->instructions[i].flow == FLOW_BRANCH;
+    return setup.holder == 1U << CPU_SECOND_ARGUMENT && branches == 1 &&
+           arch_decode(code, file_vaddr + CPU_SYSTEM_CALL_SIZE, &next) && next.flow == FLOW_STOP;
+}
+
+bool system_calls_may_be(const struct code_image *image, const struct code_segment *code,
+                         uint64_t file_vaddr, bool (*is_wanted)(uint32_t number),
+                         struct code_span *cancellable)
 {
     struct lead_in lead_in;
+    *cancellable = (struct code_span){0};
     if (!sweep_lead_in(image, code, file_vaddr, &lead_in))
         return false;
     struct setup setup = read_setup(code, &lead_in);
-    if (setup.number_set_at && !is_wanted_constant(image, (uint32_t)setup.number) &&
+    /* The number of read is 0 on x86-64, which a table may well seem to set. */
+    bool is_wanted_constant = setup.number_set_at && is_wanted((uint32_t)setup.number);
+    if (is_wanted_constant && setup.number)
+        return true;
+    if (setup.number_set_at && !is_wanted_constant &&
         !is_entered(image, code, setup.number_set_at, file_vaddr))
         return false;
+    if (is_cancellable(code, file_vaddr, &lead_in, setup)) {
+        uint64_t start = lead_in.instructions[0].file_vaddr;
+        *cancellable = (struct code_span){start, file_vaddr - start};
+    }
     return is_code(image, code, file_vaddr, &lead_in, setup);
+}
+
+static bool may_be_wanted(const struct code_image *image, const struct code_segment *code,
+                          uint64_t file_vaddr)
+{
+    struct code_span ignored;
+    return system_calls_may_be(image, code, file_vaddr,
+                               image->follows_go ? is_wanted_of_go : is_of_sandbox, &ignored);
 }
 
 static bool is_searched(const struct code_segment *segment)

@@ -15,5 +15,12 @@ size_t system_calls_wanted(const struct code_image *image, const uint32_t **numb
 /* Whether any code has the bytes of a system call instruction. It needs only the segments. */
 bool system_calls_may_exist(const struct code_image *image);
 
+/* Whether a system call is at `file_vaddr` whose number may be one for which `is_wanted` holds. If
+ * it is that of libc's function for cancellable system calls, *cancellable is that function up to
+ * there; see wait_points.h. Otherwise it is empty. */
+bool system_calls_may_be(const struct code_image *image, const struct code_segment *code,
+                         uint64_t file_vaddr, bool (*is_wanted)(uint32_t number),
+                         struct code_span *cancellable);
+
 /* Lists them by address. The caller frees *calls. Returns 0 or -ENOMEM. */
 int system_calls_find(const struct code_image *image, struct code_span **calls, size_t *count);

@@ -45,9 +45,15 @@ static uint16_t reserve_entry(struct space *space, const struct patch *patch, ui
     return (uint16_t)span.size;
 }
 
+static bool is_wait_point(const struct patch *patch)
+{
+    return patch->wait == PATCH_WAIT_BEFORE || patch->wait == PATCH_WAIT_AFTER;
+}
+
 static bool needs_system_call_route(const struct patch *patch)
 {
-    return patch->is_system_call && !patch->near.length && patch->verdict != PATCH_REFUSED;
+    return patch->is_system_call && !is_wait_point(patch) && !patch->near.length &&
+           patch->verdict != PATCH_REFUSED;
 }
 
 /* A missed seccomp filter can kill the host, so system calls are routed before functions. They
@@ -93,6 +99,39 @@ static void find_near_routes(struct space *space, struct patch *patches, size_t 
         }
 }
 
+/* The patch just after the system call of `before`, or NULL. */
+static struct patch *find_after(struct patch *before, const struct patch *end)
+{
+    uint64_t address = before->function.file_vaddr + before->function.size;
+    for (struct patch *it = before + 1; it < end && it->function.file_vaddr <= address; it++)
+        if (it->wait == PATCH_WAIT_AFTER && it->function.file_vaddr == address)
+            return it;
+    return NULL;
+}
+
+/* They get the room that the functions have left. Only pairs are kept. */
+static void find_wait_routes(struct space *space, struct patch *patches, size_t count)
+{
+    struct patch *end = patches + count;
+    for (enum route_method method = 0; method < ROUTE_METHOD_COUNT; method++)
+        for (struct patch *patch = patches; patch < end; patch++)
+            if (is_wait_point(patch) && !patch->near.length && patch->verdict != PATCH_REFUSED)
+                patch->reason = route_find_wait(space, patch->function,
+                                                (enum patch_wait)patch->wait, method, &patch->near);
+    for (struct patch *patch = patches; patch < end; patch++) {
+        if (patch->wait != PATCH_WAIT_BEFORE && patch->wait != PATCH_WAIT_TOO)
+            continue;
+        struct patch *after = find_after(patch, end);
+        bool is_paired = after && after->near.length && patch->near.length;
+        if (is_paired && patch->wait == PATCH_WAIT_TOO)
+            patch->near.wait = PATCH_WAIT_TOO; /* its code only gets shorter */
+        if (!is_paired && after)
+            after->near.length = 0;
+        if (!is_paired && patch->wait == PATCH_WAIT_BEFORE)
+            patch->near.length = 0;
+    }
+}
+
 /* For a trampoline beyond the reach of one jump. It must fit beside every other patch's near route,
  * as each patch is emitted on its own. */
 static void find_far_route(struct space *space, struct patch *patch)
@@ -131,7 +170,8 @@ int patch_plan(const struct code_image *image, struct patch *patches, size_t cou
         *patch = (struct patch){.function = patch->function,
                                 .verdict = reason ? PATCH_REFUSED : PATCH_MEASURE,
                                 .reason = reason,
-                                .is_system_call = patch->is_system_call};
+                                .is_system_call = patch->is_system_call,
+                                .wait = patch->wait};
     }
     struct references references;
     struct space space = {0};
@@ -143,6 +183,7 @@ int patch_plan(const struct code_image *image, struct patch *patches, size_t cou
         error = find_system_call_routes(&space, patches, count);
     if (!error) {
         find_near_routes(&space, patches, count);
+        find_wait_routes(&space, patches, count);
         for (size_t i = 0; i < count; i++)
             conclude(&space, walk, &patches[i]);
         bypass_plan(&space, patches, count);

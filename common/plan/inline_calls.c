@@ -2,6 +2,7 @@
 
 #include "common/patch/arch.h"
 #include "common/patch/system_calls.h"
+#include "common/patch/wait_points.h"
 #include "common/plan/layout.h"
 #include "common/select/syntax.h"
 #include "common/util/push.h"
@@ -36,8 +37,8 @@ static bool uses_libc_threads(const struct module *module)
     return false;
 }
 
-int inline_calls_add(struct plan *plan, const struct plan_request *request,
-                     const struct module *module, const struct runtimes *runtimes)
+static int add_sandbox_calls(struct plan *plan, const struct plan_request *request,
+                             const struct module *module, const struct runtimes *runtimes)
 {
     int hook = find_hook(request, PLAN_SYSTEM_CALL), foreign_hook = -1;
     if (hook < 0 || is_exempt(request->path) || !system_calls_may_exist(&plan->image))
@@ -61,4 +62,61 @@ int inline_calls_add(struct plan *plan, const struct plan_request *request,
     if (count)
         plan_sort(plan);
     return result;
+}
+
+static int add_wait_point(struct plan *plan, const struct plan_request *request, const char *symbol,
+                          struct code_span span, enum patch_wait wait)
+{
+    struct plan_function point = {
+        .name = symbol,
+        .symbol = symbol,
+        .hook = find_hook(request, symbol),
+        .patch = {.function = span, .is_system_call = true, .wait = (uint8_t)wait}};
+    return point.hook < 0 ? 0 : TRY_PUSH(plan->functions, plan->function_count, point);
+}
+
+/* `planned` is how many of the plan's functions are in order. */
+static int add_wait_site(struct plan *plan, const struct plan_request *request, size_t planned,
+                         struct wait_site site)
+{
+    struct plan ordered = {.functions = plan->functions, .function_count = planned};
+    struct code_span after = {site.instruction.file_vaddr + site.instruction.size, 0};
+    struct plan_function *same = plan_function_at(&ordered, site.instruction.file_vaddr);
+    if (plan_function_at(&ordered, after.file_vaddr) || (same && !same->patch.is_system_call))
+        return 0;
+    int result = 0;
+    if (same)
+        same->patch.wait = PATCH_WAIT_TOO;
+    else
+        result =
+            add_wait_point(plan, request, site.is_call ? HOOK_BEFORE_CANCELLABLE : HOOK_BEFORE_WAIT,
+                           site.instruction, PATCH_WAIT_BEFORE);
+    return result ?: add_wait_point(plan, request, HOOK_AFTER_WAIT, after, PATCH_WAIT_AFTER);
+}
+
+/* The loader runs while thread-local storage is not ready, and Go has hooks of its own. */
+static int add_waits(struct plan *plan, const struct plan_request *request,
+                     const struct module *module, const struct runtimes *runtimes)
+{
+    if (find_hook(request, HOOK_BEFORE_WAIT) < 0 ||
+        (is_exempt(request->path) && !syntax_starts_with(basename(request->path), "libc")) ||
+        !system_calls_may_exist(&plan->image))
+        return 0;
+    AUTO_FREE struct wait_site *sites = NULL;
+    size_t count = 0, planned = plan->function_count;
+    int result = plan->image.functions ? 0 : layout_read_functions(&plan->image, module);
+    result = result ?: wait_points_find(&plan->image, &sites, &count);
+    for (size_t i = 0; !result && i < count; i++)
+        if (!runtimes_why_foreign(runtimes, sites[i].instruction.file_vaddr))
+            result = add_wait_site(plan, request, planned, sites[i]);
+    if (count)
+        plan_sort(plan);
+    return result;
+}
+
+int inline_calls_add(struct plan *plan, const struct plan_request *request,
+                     const struct module *module, const struct runtimes *runtimes)
+{
+    return add_sandbox_calls(plan, request, module, runtimes)
+               ?: add_waits(plan, request, module, runtimes);
 }

@@ -3,7 +3,7 @@
 #include "common/plan/plan.h"
 #include "common/plan/runtime.h"
 
-/* Does nothing unless the request has the hook PLAN_SYSTEM_CALL. The plan's image needs only its
- * segments. Returns 0 or -ENOMEM. */
+/* Does nothing unless the request has the hook PLAN_SYSTEM_CALL or HOOK_BEFORE_WAIT. The plan's
+ * image needs only its segments. Returns 0 or -ENOMEM. */
 int inline_calls_add(struct plan *plan, const struct plan_request *request,
                      const struct module *module, const struct runtimes *runtimes);

@@ -34,7 +34,7 @@ static int by_address(const void *left, const void *right)
     const struct patch *b = &((const struct plan_function *)right)->patch;
     if (a->function.file_vaddr != b->function.file_vaddr)
         return a->function.file_vaddr < b->function.file_vaddr ? -1 : 1;
-    return a->is_system_call - b->is_system_call;
+    return a->is_system_call - b->is_system_call ?: a->wait - b->wait;
 }
 
 void plan_sort(struct plan *plan)

@@ -12,6 +12,7 @@ struct site {
     arch_stub *stub;
     uintptr_t resume;        /* where the function continues, in its trampoline */
     const struct hook *hook; /* with arch_hook; it then has no name and no place in a recording */
+    uintptr_t address;       /* with arch_point: of the instruction that it precedes */
 
     uintptr_t planned_resume;    /* in the trampolines that are about to be used, or 0 */
     struct site *next_in_bucket; /* of its module's table */

@@ -41,7 +41,7 @@ void sched_start(struct sched_setup *setup, struct event_set *events)
     setup->jitter = clock_ticks(JITTER_NS);
     setup->long_gap = clock_ticks(LONG_GAP_NS);
     setup->has_word = events->scheduler && !events->faults && word_follows_switches();
-    FOR_EACH_BIT (e, events->scheduler)
+    FOR_EACH_BIT (e, events->scheduler & ~events->waits)
         events->of[e].method = events->faults ? "getrusage"
                                : setup->has_word
                                    ? "the kernel, after a switch"
@@ -66,7 +66,7 @@ void sched_open(struct sched *sched, const struct sched_setup *setup, struct rec
                             .events = &recording->events};
 }
 
-void sched_close(struct sched *sched)
+static void drop_page(struct sched *sched)
 {
     sched->word = &sched->usage_switches;
     if (sched->page)
@@ -74,11 +74,17 @@ void sched_close(struct sched *sched)
     sched->page = NULL;
 }
 
+void sched_close(struct sched *sched)
+{
+    drop_page(sched);
+    run_queue_close(&sched->run_queue);
+}
+
 void sched_watch_gaps(struct sched *sched)
 {
     if (!sched->page)
         return;
-    sched_close(sched);
+    drop_page(sched);
     sched->seen = ~*sched->word; /* so that the next reading asks the kernel */
     sched->max_gap = sched->setup->switch_min;
 }
@@ -126,6 +132,7 @@ static bool ask_switches(struct sched *sched, struct hwp_reading *reading)
     if (answered) {
         sched->switches = (uint64_t)(usage.ru_nvcsw + usage.ru_nivcsw);
         sched->blocks = (uint64_t)usage.ru_nvcsw;
+        sched->major_faults = (uint64_t)usage.ru_majflt;
     }
     if (sched->page && sched->has_asked &&
         sched->switches - known > (*sched->word - seen_before) / 2)
@@ -138,6 +145,36 @@ static bool ask_switches(struct sched *sched, struct hwp_reading *reading)
     return !answered || sched->switches != known;
 }
 
+bool sched_has_switched(const struct sched *sched)
+{
+    struct rusage usage = {0};
+    return !sys(getrusage, RUSAGE_THREAD, (long)&usage) &&
+           (uint64_t)(usage.ru_nvcsw + usage.ru_nivcsw) != sched->switches;
+}
+
+/* The time off the CPU is read next, and must hold the same preemptions. */
+static void ask_run_queue(struct sched *sched, struct hwp_reading *reading)
+{
+    enum { ATTEMPTS = 3 };
+    uint32_t event = sched->events->wait[HWP_WAIT_RUN_QUEUE];
+    uint64_t before, after;
+    int attempts = ATTEMPTS;
+    do {
+        before = clock_now();
+        reading->raw[event] = run_queue_read(&sched->run_queue);
+        after = clock_now();
+    } while (after - before > sched->setup->long_gap && --attempts);
+    if (sched->certain_ticks + sched->max_gap >= before && sched->page)
+        sched->certain_ticks = after;
+    if (!reading->raw[event])
+        event_marks_incomplete(sched->recording, 1U << event,
+                               "a thread cannot keep /proc/thread-self/schedstat open, so its wait "
+                               "for a CPU after a wake-up counts as part of the wait before it",
+                               sched->run_queue.lacks_descriptor
+                                   ? "raise ulimit -n to eight times the number of threads"
+                                   : "mount /proc, and allow openat and pread64");
+}
+
 /* Returns by how much the time off the CPU has grown. */
 static uint64_t ask_cpu(struct sched *sched, struct hwp_reading *reading)
 {
@@ -146,6 +183,7 @@ static uint64_t ask_cpu(struct sched *sched, struct hwp_reading *reading)
     if (cpu_ns)
         reading->raw[sched->events->cpu] = before - clock_ticks(cpu_ns);
     set_valid(sched, reading, 1U << sched->events->cpu, cpu_ns);
+    set_valid(sched, reading, sched->events->waits, cpu_ns && sched->has_asked);
     /* Do not take this system call's duration for a context switch, unless it was unusually slow.
      */
     uint64_t after = clock_now();
@@ -167,6 +205,8 @@ bool sched_read(struct sched *sched, uint64_t now, bool forced, struct hwp_readi
     if (!switched && now < sched->deadline)
         return false;
     sched->deadline = now + sched->setup->cpu_age_max;
+    if (switched && sched->events->waits)
+        ask_run_queue(sched, reading);
     return sched->events->cpu && ask_cpu(sched, reading) < sched->setup->jitter && !switched;
 }
 

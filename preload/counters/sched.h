@@ -10,6 +10,7 @@
  * hook sees that call if it goes through libc. To catch an inline system call, the word is checked
  * against the kernel's count after each long gap, once a millisecond, and at the thread's end. */
 #pragma once
+#include "preload/counters/run_queue.h"
 #include "preload/recording/recording.h"
 
 #include <stdbool.h>
@@ -27,14 +28,15 @@ struct sched {
     uint64_t max_gap;
     uint64_t certain_ticks; /* all switches up to this time have been counted */
     uint64_t deadline; /* when to read CPU time regardless, since a hypervisor may steal time */
-    uint64_t switches, blocks;
+    uint64_t switches, blocks, major_faults;
     uint64_t fastest_ask;
     uint64_t unplaced; /* switches that the switch word missed, and that no call is charged */
     void *page;
     const struct sched_setup *setup;
     struct recording *recording;
     const struct event_set *events;
-    bool has_asked; /* `switches` is the kernel's answer as of `seen` */
+    bool has_asked;             /* `switches` is the kernel's answer as of `seen` */
+    struct run_queue run_queue; /* only for the waits events */
 };
 
 /* Fills in `setup`, and each event's `method`, by testing what works on the calling thread. */
@@ -64,6 +66,9 @@ static inline bool sched_may_have_switched(const struct sched *sched, uint64_t n
 {
     return *sched->word != sched->seen || now - sched->certain_ticks > sched->max_gap;
 }
+
+/* Asks the kernel whether there has been a switch since sched_read last did. */
+bool sched_has_switched(const struct sched *sched);
 
 /* Brings the switch count and the time off the CPU in `reading` up to `now`, asking the kernel if
  * necessary or if `forced`. Returns true if the time off the CPU changed only by jitter. */

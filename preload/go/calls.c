@@ -80,7 +80,12 @@ static void end_top_call(struct worker *worker, uint32_t call_flags,
     if (origin && thread_stack_is_due(thread, call.value[0]))
         thread->probe->take_stack(thread, &call, origin);
     call.node->unwound += (call_flags & HWP_CALL_UNWOUND) != 0;
+    if (goroutine->waits)
+        wait_log_lend(&goroutine->waits->log, open->start[0], &call);
     stats_add(&open->function->stats, &call);
+    if (call.wait_count)
+        wait_log_pass_on(&goroutine->waits->log, goroutine_has_calls(goroutine),
+                         goroutine->top->start[0]);
     if (open->flags & GO_CALL_SAMPLED)
         stats_add_sample(&open->function->stats, &call, open->weight);
     if (!thread->is_calibration)

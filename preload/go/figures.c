@@ -2,6 +2,7 @@
 
 #include "common/control/window.h"
 #include "preload/go/nodes.h"
+#include "preload/go/waits.h"
 #include "preload/probe/slow_path.h"
 
 #include <string.h>
@@ -95,6 +96,8 @@ static void add_time_away(const struct event_set *events, struct goroutine *goro
     goroutine->value[0] += away;
     goroutine->value[events->cpu] += events->cpu ? away : 0;
     goroutine->value[events->switches] += events->switches && away;
+    if (events->waits)
+        go_waits_add(events, goroutine, away - runnable, runnable);
     if (goroutine->task) {
         add_to_state(goroutine, goroutine->task, away);
     } else {
@@ -133,6 +136,7 @@ void figures_arrive(struct worker *worker, struct thread *thread, struct gorouti
     follow(worker, goroutine);
     ring_name_goroutine(&thread->ring, go_id_of(goroutine->g));
     worker->thread = thread;
+    thread->runs_goroutines = true;
     worker->thread_pointer = thread_pointer();
     worker->fast_thread = &tls.fast_thread;
     worker->thread_slow_paths = &thread->slow_paths;

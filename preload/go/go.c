@@ -10,6 +10,9 @@ enum {
     HOOKS_OF_SCHEDULER = 1 << GO_HOOK_STATUS | 1 << GO_HOOK_PREEMPT | 1 << GO_HOOK_COROUTINE,
     HOOKS_OF_TASKS = 1 << GO_HOOK_SYSCALL_ENTER | 1 << GO_HOOK_SYSCALL_EXIT |
                      1 << GO_HOOK_ASSIST_ENTER | 1 << GO_HOOK_ASSIST_EXIT,
+    HOOKS_OF_WAITS = 1 << GO_HOOK_SYSCALL | 1 << GO_HOOK_SYSCALL_EXIT | 1 << GO_HOOK_LOCK_ENTER |
+                     1 << GO_HOOK_LOCK_EXIT | 1 << GO_HOOK_PARK | 1 << GO_HOOK_PARKED_CHANNEL |
+                     1 << GO_HOOK_PARKED_SLEEP | 1 << GO_HOOK_PARKED_POLL,
     COUNTERS_OF_IO = 1 << HWP_COUNTER_READ_BYTES | 1 << HWP_COUNTER_WRITE_BYTES |
                      1 << HWP_COUNTER_IO_CALLS | 1 << HWP_COUNTER_FSYNCS,
 };
@@ -20,7 +23,7 @@ uint32_t go_hooks_wanted(void)
 {
     const struct event_set *events = &probe_current->recording->events;
     return GO_HOOKS_REQUIRED | (events->available & ~1U ? HOOKS_OF_SCHEDULER : 0) |
-           (events->goroutine_states ? HOOKS_OF_TASKS : 0) |
+           (events->goroutine_states ? HOOKS_OF_TASKS : 0) | (events->waits ? HOOKS_OF_WAITS : 0) |
            (events_counting(HOOK_ALLOCATIONS) ? 1 << GO_HOOK_ALLOCATE : 0);
 }
 
@@ -37,6 +40,11 @@ static void mark_unseen_events(uint32_t missing_hooks)
     software_counters_mark_incomplete(
         COUNTERS_OF_IO, "Go makes its system calls without libc, so only those of C code count",
         "measure syscall.read and syscall.write, or use the event go-syscall-ns");
+    if (missing_hooks & HOOKS_OF_WAITS)
+        event_marks_incomplete(
+            recording, recording->events.waits,
+            "a function in which goroutines wait could not be patched in this program",
+            "use go-states");
     if (missing_hooks & HOOKS_OF_TASKS)
         event_marks_incomplete(
             recording, recording->events.goroutine_states,
@@ -58,7 +66,7 @@ const char *go_start(const struct go_layout *layout)
         .event_count = events->count,
         .lasting = events->scheduler | events->goroutine_states,
         .follows_scheduler = go_hooks_wanted() & HOOKS_OF_SCHEDULER,
-        .tells_runnable = events->goroutine_states,
+        .tells_runnable = events->goroutine_states || events->waits,
         .has_fast_path = !events->perf && !events->faults,
         .has_assembly_path = !events->per_call,
         .layout = *layout};

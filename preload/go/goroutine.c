@@ -81,6 +81,17 @@ static bool resize(struct goroutine *goroutine, uint32_t bytes)
     return true;
 }
 
+struct goroutine_waits *goroutine_waits(struct goroutine *goroutine)
+{
+    if (goroutine->waits ||
+        __atomic_load_n(&used_bytes, __ATOMIC_RELAXED) > GOROUTINES_BYTES_MAX / 2)
+        return goroutine->waits;
+    struct goroutine_waits *waits = goroutine->waits = allocate(sizeof *waits);
+    if (waits)
+        waits->log = (struct wait_log){0, HWP_SLOW_WAITS, waits->logged, waits->marks};
+    return waits;
+}
+
 bool goroutine_reserve(struct goroutine *goroutine)
 {
     return goroutine_has_room(goroutine) ||
@@ -117,6 +128,7 @@ struct goroutine *goroutine_find_or_add(uintptr_t g)
     if (!goroutine || !resize(goroutine, FIRST_CALLS * go_state.call_bytes))
         return NULL;
     goroutine->g = g;
+    goroutine->park_kind = HWP_WAIT_OTHER;
     LIST_PUSH(bucket_of(g), goroutine, goroutine);
     return goroutine;
 }

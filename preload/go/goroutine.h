@@ -5,6 +5,7 @@
  * orders the handover. Records and calls together stay under GOROUTINES_BYTES_MAX. */
 #pragma once
 #include "preload/go/state.h"
+#include "preload/probe/wait_log.h"
 
 #include <stddef.h>
 
@@ -34,6 +35,13 @@ struct go_call {
     uint64_t start[]; /* always set for time and the `per_call` events */
 };
 
+struct goroutine_waits {
+    struct hwp_wait park; /* the one that it is parked in; its `count` is 0 if there is none */
+    struct wait_log log;
+    struct hwp_wait logged[HWP_SLOW_WAITS];
+    struct wait_mark marks[HWP_SLOW_WAITS];
+};
+
 /* Times are positions on the window's clock, which stands still in pauses and starts anew at a
  * reset. */
 struct goroutine {
@@ -51,6 +59,11 @@ struct goroutine {
     uint8_t task;    /* HWP_GOROUTINE_SYSCALL or HWP_GOROUTINE_GC_ASSIST while in one, else 0 */
     bool lacks_position;
     uintptr_t preempted_at; /* an address in a trampoline, or 0 */
+    /* For the waits events; see waits.h. */
+    struct goroutine_waits *waits; /* NULL until it has waited */
+    uintptr_t lock;                /* the semaphore that it is acquiring, or 0 */
+    int32_t last_descriptor;
+    uint8_t park_kind, park_flags; /* as in hwp_wait */
     /* By event. CPU time is ticks off the CPU, and time running is ticks in other states. */
     uint64_t value[];
 };
@@ -63,6 +76,9 @@ struct goroutine *goroutine_find(uintptr_t g);
 
 /* NULL when there is no room for a new record. */
 struct goroutine *goroutine_find_or_add(uintptr_t g);
+
+/* Makes them if need be. NULL once half of the room for goroutines is used. */
+struct goroutine_waits *goroutine_waits(struct goroutine *goroutine);
 
 /* Makes room for a call above the top one. Calls may move. */
 bool goroutine_reserve(struct goroutine *goroutine);

@@ -5,6 +5,7 @@
 #include "preload/go/figures.h"
 #include "preload/go/nodes.h"
 #include "preload/go/signals.h"
+#include "preload/go/waits.h"
 
 /* Go's values of a g's status, the same in every release. */
 enum { G_RUNNABLE = 1, G_RUNNING = 2, G_WAITING = 4 };
@@ -148,6 +149,8 @@ static void enter_syscall(struct worker *worker)
 
 static void exit_syscall(struct worker *worker)
 {
+    if (probe_current->recording->events.waits)
+        go_waits_end_system_call(worker, with_open_calls(worker, worker->registers.g));
     change_task(worker, HWP_GOROUTINE_SYSCALL, 0);
 }
 
@@ -171,6 +174,62 @@ static void allocate(struct worker *worker)
     }
 }
 
+static void begin_system_call(struct worker *worker)
+{
+    struct goroutine *goroutine = with_open_calls(worker, worker->registers.g);
+    if (goroutine)
+        go_waits_begin_system_call(worker, goroutine);
+}
+
+static void enter_lock(struct worker *worker)
+{
+    struct goroutine *goroutine = with_open_calls(worker, worker->registers.g);
+    if (goroutine)
+        goroutine->lock = worker->registers.arguments[0];
+}
+
+static void exit_lock(struct worker *worker)
+{
+    struct goroutine *goroutine = goroutine_find(worker->registers.g);
+    if (goroutine)
+        goroutine->lock = 0;
+}
+
+static void park(struct worker *worker)
+{
+    struct goroutine *goroutine = with_open_calls(worker, worker->registers.g);
+    if (goroutine && fork_guard_phase() == PHASE_MEASURING)
+        go_waits_note_park(worker, goroutine);
+}
+
+/* Nothing can wake the goroutine before the hooked function has run. */
+static void name_park(struct goroutine *goroutine, enum hwp_wait_kind kind, uint8_t flags)
+{
+    if (goroutine) {
+        goroutine->park_kind = (uint8_t)kind;
+        goroutine->park_flags = flags;
+    }
+}
+
+static void park_for_channel(struct worker *worker)
+{
+    name_park(with_open_calls(worker, worker->registers.arguments[0]), HWP_WAIT_LOCK,
+              HWP_WAIT_CHANNEL);
+}
+
+static void park_for_sleep(struct worker *worker)
+{
+    name_park(with_open_calls(worker, worker->registers.arguments[0]), HWP_WAIT_SLEEP, 0);
+}
+
+/* The system call that found the descriptor not ready has just come before. */
+static void park_for_poll(struct worker *worker)
+{
+    struct goroutine *goroutine = with_open_calls(worker, worker->registers.arguments[0]);
+    if (goroutine && wait_kind_of_descriptor(goroutine->last_descriptor) == HWP_WAIT_NET)
+        name_park(goroutine, HWP_WAIT_NET, 0);
+}
+
 const struct go_hook go_hooks[GO_POINT_KINDS] = {
     [GO_HOOK_RESUME] = {arch_go_point, resume},
     [GO_HOOK_PREEMPTED] = {arch_go_point, go_resume_preempted},
@@ -183,4 +242,11 @@ const struct go_hook go_hooks[GO_POINT_KINDS] = {
     [GO_HOOK_ASSIST_ENTER] = {arch_go_point, enter_assist},
     [GO_HOOK_ASSIST_EXIT] = {arch_go_point, exit_assist},
     [GO_HOOK_ALLOCATE] = {arch_go_point, allocate},
+    [GO_HOOK_SYSCALL] = {arch_go_point, begin_system_call},
+    [GO_HOOK_LOCK_ENTER] = {arch_go_point, enter_lock},
+    [GO_HOOK_LOCK_EXIT] = {arch_go_point, exit_lock},
+    [GO_HOOK_PARK] = {arch_go_point, park},
+    [GO_HOOK_PARKED_CHANNEL] = {arch_go_point, park_for_channel},
+    [GO_HOOK_PARKED_SLEEP] = {arch_go_point, park_for_sleep},
+    [GO_HOOK_PARKED_POLL] = {arch_go_point, park_for_poll},
 };

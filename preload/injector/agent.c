@@ -145,6 +145,7 @@ size_t agent_send_errand(const struct core *core, struct tracee *thread,
     errand.kind = kind;
     errand.count = (uint32_t)sent;
     errand.sp = cpu_sp(&thread->registers);
+    errand.system_call = tracee_system_call(thread, errand.arguments);
     for (size_t i = 0; i < sent; i++)
         errand.calls[i] = calls[count - 1 - i];
     uint64_t address = CORE_MAILBOX(core, errand);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 
@@ -118,6 +119,24 @@ void tracee_reload(struct tracee *tracee)
         tracee_set_registers(tracee, &tracee->registers);
 }
 
+/* After a stop, a wait with a timeout goes on as restart_syscall. Each stop notes what it was. */
+long tracee_system_call(const struct tracee *tracee, long arguments[6])
+{
+    static struct timed_wait {
+        pid_t tid;
+        uint64_t pc;
+        long number;
+    } earlier[1024];
+    if (!cpu_is_waiting(tracee->process, &tracee->registers))
+        return -1;
+    struct timed_wait now = {tracee->tid, cpu_pc(&tracee->registers),
+                             cpu_system_call(&tracee->registers, arguments)};
+    struct timed_wait *noted = &earlier[(size_t)now.tid % COUNT_OF(earlier)];
+    if (now.number != SYS_restart_syscall)
+        *noted = now;
+    return noted->tid == now.tid && noted->pc == now.pc ? noted->number : -1;
+}
+
 /* An interrupt's stop comes before any signal, also before that of an instruction which has just
  * faulted. That signal must find the thread where it is, and not in a borrowed call. */
 static bool has_pending_fault(const struct tracee *tracee)
@@ -143,6 +162,7 @@ bool tracee_await_stop(struct tracee *tracee, uint64_t deadline_ns)
             break;
         if (status >> 16 == PTRACE_EVENT_STOP) {
             tracee_reload(tracee);
+            tracee_system_call(tracee, (long[6]){0});
             if (WSTOPSIG(status) != SIGTRAP || !has_pending_fault(tracee))
                 break;
             tracee_resume(tracee, PTRACE_CONT, 0);

@@ -57,6 +57,9 @@ int tracee_signal_of(int status);
 /* Reads the registers at a stop, and has an interrupted system call restarted. */
 void tracee_reload(struct tracee *tracee);
 
+/* The system call that a stopped thread was waiting in, or -1. */
+long tracee_system_call(const struct tracee *tracee, long arguments[6]);
+
 bool tracee_set_registers(const struct tracee *tracee, const cpu_registers *registers);
 uint64_t tracee_signal_mask(const struct tracee *tracee);
 bool tracee_set_signal_mask(const struct tracee *tracee, uint64_t mask);

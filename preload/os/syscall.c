@@ -4,7 +4,7 @@
 #include "preload/os/seccomp.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <string.h>
 #include <time.h>
 
 long sys_call(long number, const long args[6])
@@ -22,6 +22,38 @@ bool sys_read_text(const char *path, char *text, size_t size)
     return length > 0;
 }
 
+uint64_t sys_parse_number(const char **text)
+{
+    uint64_t number = 0;
+    while (**text == ' ')
+        ++*text;
+    for (; **text >= '0' && **text <= '9'; ++*text)
+        number = number * 10 + (uint64_t)(**text - '0');
+    return number;
+}
+
+bool sys_status(int fd, struct stat *status)
+{
+    *status = (struct stat){0};
+    return fd >= 0 && !sys(newfstatat, fd, (long)"", (long)status, AT_EMPTY_PATH);
+}
+
+void sys_descriptor_path(char path[SYS_DESCRIPTOR_PATH_BYTES], const char *folder, uint32_t fd)
+{
+    static const char thread[] = "/proc/thread-self/";
+    char *at = path + sizeof thread - 1;
+    memcpy(path, thread, sizeof thread);
+    while (*folder)
+        *at++ = *folder++;
+    *at++ = '/';
+    size_t digits = 1;
+    for (uint32_t rest = fd; rest > 9; rest /= 10)
+        digits++;
+    at[digits] = '\0';
+    for (uint32_t rest = fd; digits; rest /= 10)
+        at[--digits] = (char)('0' + rest % 10);
+}
+
 bool sys_read_link(const char *path, char target[PATH_MAX])
 {
     long length = sys(readlinkat, AT_FDCWD, (long)path, (long)target, PATH_MAX - 1);
@@ -31,15 +63,11 @@ bool sys_read_link(const char *path, char target[PATH_MAX])
 
 bool sys_real_path(const char *path, char resolved[PATH_MAX])
 {
-    char link[] = "/proc/thread-self/fd/0123456789", *at = link + sizeof "/proc/thread-self/fd";
+    char link[SYS_DESCRIPTOR_PATH_BYTES];
     long fd = sys(openat, AT_FDCWD, (long)path, O_PATH | O_CLOEXEC);
     if (fd < 0)
         return false;
-    for (long rest = fd; rest > 9; rest /= 10)
-        at++;
-    at[1] = '\0';
-    for (long rest = fd; *at != '/'; rest /= 10)
-        *at-- = (char)('0' + rest % 10);
+    sys_descriptor_path(link, "fd", (uint32_t)fd);
     bool is_read = sys_read_link(link, resolved);
     sys(close, fd);
     return is_read;

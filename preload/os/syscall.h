@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 /* sys(getrusage, RUSAGE_THREAD, (long)&usage) */
@@ -16,6 +17,17 @@ long sys_call(long number, const long args[6]);
 
 /* Reads the start of a file as text. Returns false, and empty text, when there is none. */
 bool sys_read_text(const char *path, char *text, size_t size);
+
+/* The decimal number at *text, after any spaces; or 0. Moves *text past it. */
+uint64_t sys_parse_number(const char **text);
+
+/* As fstat. Returns false on failure. */
+bool sys_status(int fd, struct stat *status);
+
+enum { SYS_DESCRIPTOR_PATH_BYTES = 48 };
+
+/* The path of a descriptor in the calling thread's "fd" or "fdinfo" folder in /proc. */
+void sys_descriptor_path(char path[SYS_DESCRIPTOR_PATH_BYTES], const char *folder, uint32_t fd);
 
 /* As readlink, with a NUL, and as realpath, which here needs /proc. Both return false on failure.
  */

@@ -96,6 +96,8 @@ uintptr_t probe_exit_unknown(struct registers *registers)
     struct thread *thread = claim_if_measuring(registers, unwinding.exception);
     if (thread) {
         slow_path_begin(thread, thread->meter.overheads->inner_ticks);
+        if (unwinding.exception) /* a signal handler may have thrown it, out of a system call */
+            waits_leave_calls(thread);
         end_calls(thread, registers, unwinding.exception ? HWP_CALL_UNWOUND : 0);
         finish(thread);
     } else if (!tls.in_library && !tls.sharing && fork_guard_phase() == PHASE_MEASURING) {
@@ -131,8 +133,11 @@ static stack_t signal_stack_left(uintptr_t sp, uintptr_t target_sp)
 void probe_jump(uintptr_t sp, uintptr_t target_sp)
 {
     struct thread *thread = tls.thread;
-    if (!can_measure(thread) || (!thread_is_busy(thread) && !thread->fibers.count &&
-                                 own_stack_has(thread->top->sp) && thread->top->sp > target_sp))
+    if (!can_measure(thread))
+        return;
+    bool leaves_system_call = thread->waits.call.rule; /* from a signal handler */
+    if (!leaves_system_call && !thread_is_busy(thread) && !thread->fibers.count &&
+        own_stack_has(thread->top->sp) && thread->top->sp > target_sp)
         return;
     stack_t left = signal_stack_left(sp, target_sp);
     bool is_interrupted = thread_is_busy(thread); /* this is a signal handler, inside the probe */
@@ -143,6 +148,7 @@ void probe_jump(uintptr_t sp, uintptr_t target_sp)
     if (is_interrupted)
         frames_repair(thread);
     slow_path_begin(thread, 0);
+    waits_leave_calls(thread);
     while (thread->top > thread->frames && thread->top->sp - (uintptr_t)left.ss_sp < left.ss_size)
         frames_abandon(thread);
     if (!left.ss_size)

@@ -118,6 +118,7 @@ static void suspend_top(struct thread *thread)
         return;
     }
     frames_fill(thread, 0);
+    thread->waits.log.count = 0; /* its waits must not pass to a call on another fiber */
     struct frame frame = *thread->top;
     uintptr_t sp = frame.sp;
     frame.sp = 0;

@@ -196,8 +196,13 @@ void frames_pop(struct thread *thread, uint32_t call_flags, const struct walk_or
     struct call call;
     frames_measure(thread, frame, &call);
     call.flags |= call_flags;
+    struct wait_log *log = &thread->waits.log;
+    if (log->count)
+        wait_log_lend(log, frame->start[0], &call);
     if (frames_withdraw(thread))
         frames_record(thread, frame, &call, origin);
+    if (call.wait_count)
+        wait_log_pass_on(log, thread->top > thread->frames, thread->top->start[0]);
 }
 
 /* No reading was kept when the region really ended, so all of its events are missing. */

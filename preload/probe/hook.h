@@ -29,6 +29,6 @@ struct hook {
 uintptr_t hooks_before(const struct site *site, struct registers *registers);
 void hooks_after(const struct hook *hook, const struct registers *registers, uintptr_t token);
 
-/* For arch_system_call. Such a hook's `before` also runs for the library's own calls, and returns
- * whether it has made the system call and set the result. */
+/* For arch_system_call and arch_point. Such a hook's `before` also runs for the library's own
+ * calls, and returns whether it has made the system call and set the result. */
 uintptr_t hooks_system_call(const struct site *site, struct registers *registers);

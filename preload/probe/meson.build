@@ -5,6 +5,7 @@ core_sources += files(
   'slow_path.c', 'table.c', 'thread.c', 'thunks.c', 'tls.c')
 core_sources += files('await_regions.c', 'coroutines.c', 'instance_totals.c',
   'instances.c', 'poll_fast_path.c', 'poll_watch.c', 'polls.c')
+core_sources += files('wait_kind.c', 'wait_log.c', 'waits.c')
 core_sources += files(
   'arch/offsets.c', 'arch' / cpu / 'entry_stub.c', 'arch' / cpu / 'stubs.S',
   'arch' / cpu / 'thunks.S')

@@ -42,6 +42,8 @@ static void advance(struct thread *thread, const uint64_t *gap, uint32_t missing
     }
     stored->control = control;
     sequence_end(&stored->sequence);
+    if (thread->events->waits)
+        waits_advance(thread, gap);
 }
 
 void slow_path_begin_at(struct thread *thread, uint64_t now, uint64_t overhead_ticks)
@@ -69,6 +71,8 @@ void slow_path_begin_at(struct thread *thread, uint64_t now, uint64_t overhead_t
         if (sched_read(&meter->sched, now, commanded, &meter->reading))
             stored->raw[thread->events->cpu] = meter->reading.raw[thread->events->cpu];
         meter->reading.raw[0] = now;
+        if (thread->events->waits)
+            waits_name_kind(thread);
         missing = window_gap(thread->recording->header, stored, control, &meter->reading, gap);
         if (!commanded || attempt == READINGS_MAX ||
             checkpoints == __atomic_load_n(&stored->checkpoint.sequence, __ATOMIC_ACQUIRE))
@@ -77,6 +81,8 @@ void slow_path_begin_at(struct thread *thread, uint64_t now, uint64_t overhead_t
     gap[0] = distance(overhead_ticks, gap[0]);
     if (thread->events->cpu)
         gap[thread->events->cpu] = MIN(gap[thread->events->cpu], gap[0]);
+    if (thread->events->waits && !(missing & thread->events->waits))
+        window_fit_waits(thread->recording->header, gap);
     if (window_generation(control) != window_generation(stored->control))
         start_generation(thread, window_generation(control));
     if (commanded && (gap[0] || !(control & HWP_CONTROL_PAUSED)))
@@ -105,6 +111,14 @@ void slow_path_apply_own_command(struct thread *thread)
     slow_path_begin(thread, 0);
 }
 
+static void add_waits(struct thread *thread, uint64_t *gap)
+{
+    const struct hwp_header *header = thread->recording->header;
+    waits_name_kind(thread);
+    window_add_waits(header, thread->meter.stored->raw, thread->meter.reading.raw, gap);
+    window_fit_waits(header, gap);
+}
+
 static void end(struct thread *thread, bool has_waited)
 {
     enum { ASKS_MAX = 2 }; /* under a debugger, every step is a switch */
@@ -123,11 +137,15 @@ static void end(struct thread *thread, bool has_waited)
 
     /* Context switches and time off the CPU count even when they fall inside the slow path. */
     uint64_t gap[HWP_MAX_EVENTS] = {0};
-    FOR_EACH_BIT (e, has_waited || thread_is_paused(thread) ? 0 : thread->events->scheduler)
+    FOR_EACH_BIT (e, has_waited || thread_is_paused(thread)
+                         ? 0
+                         : thread->events->scheduler & ~thread->events->waits)
         gap[e] = distance(stored->raw[e], meter->reading.raw[e]);
     if (thread->events->cpu)
         gap[0] = gap[thread->events->cpu] =
             MIN(gap[thread->events->cpu], distance(stored->raw[0], now));
+    if (thread->events->waits && gap[0])
+        add_waits(thread, gap);
     /* If a command has come meanwhile, leave this gap to the next slow_path_begin, which has the
      * checkpoint. */
     if (__atomic_load_n(meter->control, __ATOMIC_ACQUIRE) == stored->control)

@@ -17,6 +17,11 @@ arch_stub arch_enter_poll;
  * passes the answer to the patch as arch_emit_system_call_resume (common/patch/arch.h) expects. */
 arch_stub arch_system_call;
 
+/* For a patch just before or just after a system call, in the middle of a function. It keeps the
+ * flags and the red zone too, and calls hooks_system_call. To an unwinder it is a signal handler
+ * that has interrupted the site's instruction, since a thread may be cancelled there. */
+arch_stub arch_point;
+
 /* Returns the assembly fast path's replacement for arch_enter, for `counters` hardware counters
  * starting at event `first_event`, and switches the exit stub to match. Returns arch_enter if there
  * is no such variant. Call it before any call is measured. */

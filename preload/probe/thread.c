@@ -17,6 +17,7 @@ enum {
     MAPPINGS_MAX = 16384, /* of event pages; the kernel allows a process 65,530 mappings in all */
     THREAD_SIDE_STACK_BYTES = 64 << 10,
     TABLES = 5,
+    LOGGED_WAITS = 32,
 };
 
 /* One mapping, of which a thread touches little. */
@@ -26,6 +27,9 @@ struct thread_memory {
     struct frame frames[FRAMES_FIRST];
     struct table_entry tables[TABLES][TABLE_FIRST_ENTRIES];
     struct hwp_chunk spare_chunk;
+    _Alignas(16) char wait_scratch[WAIT_SCRATCH_BYTES];
+    struct hwp_wait waits[LOGGED_WAITS];
+    struct wait_mark wait_marks[LOGGED_WAITS];
     struct perf_group groups[];
 };
 
@@ -46,6 +50,8 @@ static struct thread *create(struct probe *probe, const uint64_t *control)
     thread->meter.counters = probe->counters;
     thread->life = LIFE_LOCKED;
     thread->side_stack_end = memory->side_stack + THREAD_SIDE_STACK_BYTES;
+    thread->wait_scratch = memory->wait_scratch;
+    thread->waits.log = (struct wait_log){0, LOGGED_WAITS, memory->waits, memory->wait_marks};
     thread->top = thread->frames = memory->frames;
     thread->frames_end = thread->frames + FRAMES_FIRST;
     thread->frames[0].flags = FRAME_FILLED;
@@ -77,6 +83,9 @@ static void open_counters(struct thread *thread, bool may_map)
     stored->lives++;
     sys(prctl, PR_GET_NAME, (long)stored->name);
     meter_open(&thread->meter, may_map);
+    thread->blocks = thread->meter.sched.blocks;
+    waits_leave_calls(thread);
+    waits_advance(thread, (uint64_t[HWP_MAX_EVENTS]){0});
     stored->flags = 0;
     thread->state = thread->idle_state = THREAD_FAST_C;
     thread_unlock_counters(thread);
@@ -207,7 +216,9 @@ void thread_detach(struct thread *thread)
 
 void threads_disown(const struct probe *parent)
 {
-    for (struct thread *thread = parent->threads; thread; thread = thread->next)
+    for (struct thread *thread = parent->threads; thread; thread = thread->next) {
         perf_disown(&thread->meter.perf, false);
+        run_queue_close(&thread->meter.sched.run_queue);
+    }
     bind(NULL);
 }

@@ -9,6 +9,7 @@
 #include "preload/probe/state.h"
 #include "preload/probe/table.h"
 #include "preload/probe/tls.h"
+#include "preload/probe/waits.h"
 #include "preload/recording/ring.h"
 
 /* Which path an unclaimed thread's next call takes. Any larger value means that the thread is
@@ -117,7 +118,10 @@ struct thread {
         uint64_t end_ticks, overhead_ticks;
     } last_instance; /* recording it took that long, which comes off the next interval */
     void *side_stack_end;
-    bool is_calibration; /* it serves calibration, and is in no list */
+    struct thread_waits waits;
+    char *wait_scratch;   /* WAIT_SCRATCH_BYTES, for a moment while the thread is claimed */
+    bool runs_goroutines; /* so calls may be open that have no frame */
+    bool is_calibration;  /* it serves calibration, and is in no list */
 
     struct thread *next;
     uint32_t life; /* thread_life */
@@ -153,6 +157,11 @@ void threads_disown(const struct probe *parent);
 static inline bool thread_is_busy(const struct thread *thread)
 {
     return thread->state > THREAD_CLOSED;
+}
+
+static inline bool thread_has_open_calls(const struct thread *thread)
+{
+    return thread->top > thread->frames || thread->runs_goroutines;
 }
 
 static inline void thread_claim(struct thread *thread)

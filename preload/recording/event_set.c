@@ -16,6 +16,8 @@ static void describe(struct source *source, const struct event_spec *spec)
                                          .on_cpu = HWP_PER_CALL},
         [HWP_SOURCE_GOROUTINE] = {"hooks in Go's scheduler", BOTH | HWP_EVENT_TICKS,
                                   .on_cpu = HWP_ON_CPU_ZERO},
+        [HWP_SOURCE_WAIT] = {"the kernel, and hooks around system calls", BOTH | HWP_EVENT_TICKS,
+                             .on_cpu = HWP_ON_CPU_ZERO},
     };
     if (*spec->reason)
         *source = (struct source){.flags = HWP_EVENT_UNAVAILABLE, .on_cpu = HWP_ON_CPU_ZERO};
@@ -30,20 +32,23 @@ static void describe(struct source *source, const struct event_spec *spec)
 
 void event_set_sort(struct event_set *events)
 {
-    uint32_t masks[HWP_SOURCE_GOROUTINE + 1] = {0};
+    uint32_t masks[HWP_SOURCE_WAIT + 1] = {0};
     events->count = (uint32_t)events->list.count;
     events->available = 0;
     for (uint32_t e = 0; e < events->count; e++) {
         const struct event_spec *spec = &events->list.specs[e];
         describe(&events->of[e], spec);
         masks[spec->source] |= (uint32_t) !*spec->reason << e;
+        if (spec->source == HWP_SOURCE_WAIT)
+            events->wait[spec->detail] = (uint8_t)e;
         events->available |= masks[spec->source];
     }
     events->perf = masks[HWP_SOURCE_PERF];
     events->faults = masks[HWP_SOURCE_FAULTS];
     events->software_counters = masks[HWP_SOURCE_SOFTWARE_COUNTER];
     events->goroutine_states = masks[HWP_SOURCE_GOROUTINE];
-    events->scheduler = masks[HWP_SOURCE_CPU] | masks[HWP_SOURCE_SWITCHES];
+    events->waits = masks[HWP_SOURCE_WAIT];
+    events->scheduler = masks[HWP_SOURCE_CPU] | masks[HWP_SOURCE_SWITCHES] | events->waits;
     events->per_call = events->perf | events->faults | events->software_counters;
     events->per_call_count = (uint32_t)__builtin_popcount(events->per_call);
     events->first_per_call = events->per_call ? (uint32_t)__builtin_ctz(events->per_call) : 0;

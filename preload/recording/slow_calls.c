@@ -1,5 +1,6 @@
 #include "preload/recording/slow_calls.h"
 
+#include "hwprof/format_waits.h"
 #include "preload/os/list.h"
 #include "preload/os/memory.h"
 
@@ -12,6 +13,7 @@ struct kept_call {
     struct kept_call *next;
     struct hwp_kept_call *stored;
     struct hwp_call_details *details;
+    struct hwp_wait *waits; /* NULL until a call has had any */
     uint64_t time;
     uint32_t capacity; /* of `details` */
     enum period period;
@@ -82,9 +84,24 @@ static bool store_details(struct kept_call *kept, struct recording *recording,
     return fits;
 }
 
+static void store_waits(struct kept_call *kept, struct recording *recording,
+                        const struct call *call)
+{
+    if (!kept->waits && call->wait_count) {
+        kept->waits = recording_alloc(recording, HWP_SLOW_WAITS * sizeof *kept->waits);
+        recording_publish(recording, &kept->stored->waits, kept->waits);
+    }
+    for (uint32_t i = 0; kept->waits && i < HWP_SLOW_WAITS; i++)
+        if (i < call->wait_count)
+            kept->waits[i] = call->waits[i];
+        else
+            kept->waits[i].ticks = 0;
+}
+
 static void store(struct kept_call *kept, struct recording *recording, const struct call *call)
 {
     drop(kept);
+    store_waits(kept, recording, call);
     bool has_details = store_details(kept, recording, call) && call->details;
     struct hwp_slow_call *figures = figures_of(kept);
     *figures = (struct hwp_slow_call){.elapsed_ticks = call->elapsed_ticks,

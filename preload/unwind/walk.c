@@ -47,6 +47,11 @@ static bool step(const struct unwind_rule *rule, struct frame *frame, struct rea
     return moved && caller->known >> FRAME_IP & 1 && caller->values[FRAME_IP];
 }
 
+static size_t depth_max(const struct walk_origin *origin)
+{
+    return origin->depth_max ?: HWP_STACK_DEPTH;
+}
+
 /* Each frame holds its caller's frame pointer, and then its return address. */
 static size_t follow_frame_pointers(const struct walk_origin *origin,
                                     uint64_t addresses[HWP_STACK_DEPTH])
@@ -54,7 +59,8 @@ static size_t follow_frame_pointers(const struct walk_origin *origin,
     size_t depth = 0;
     addresses[depth++] = origin->pc;
     for (uintptr_t low = origin->sp, frame = origin->frame;
-         depth < HWP_STACK_DEPTH && frame >= low && frame <= origin->frames_end - 2 * sizeof frame;
+         depth < depth_max(origin) && frame >= low &&
+         frame <= origin->frames_end - 2 * sizeof frame;
          low = frame + 1, frame = *(const uintptr_t *)frame)
         addresses[depth++] = ((const uintptr_t *)frame)[1];
     return depth;
@@ -70,12 +76,13 @@ size_t walk_stack(const struct walker *walker, const struct walk_origin *origin,
         .values = {[FRAME_SP] = origin->sp,
                    [FRAME_IP] = origin->pc,
                    [FRAME_POINTER] = origin->frame,
-                   [FRAME_BASE] = origin->base},
-        .known = (1U << FRAME_LINK) - 1,
+                   [FRAME_BASE] = origin->base,
+                   [FRAME_LINK] = origin->link},
+        .known = (1U << (FRAME_LINK + (origin->link != 0))) - 1,
     }};
     struct readable memory = {0};
     size_t depth = 0;
-    for (int steps = 0; steps < STEPS_MAX && depth < HWP_STACK_DEPTH; steps++) {
+    for (int steps = 0; steps < STEPS_MAX && depth < depth_max(origin); steps++) {
         struct frame *frame = &frames[steps % 2];
         if (walker->leave_thunk(&frame->values[FRAME_IP], &frame->values[FRAME_SP]))
             frame->interrupted = false;

@@ -26,6 +26,8 @@ struct walk_origin {
     uintptr_t base;  /* rbx, x19 */
     /* For Go, which has no unwind tables and keeps frame pointers: where its stack ends. Else 0. */
     uintptr_t frames_end;
+    uintptr_t link;   /* x30, if the origin may lie in a leaf function; else 0 */
+    size_t depth_max; /* 0 for HWP_STACK_DEPTH */
 };
 
 struct walker {

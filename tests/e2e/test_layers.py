@@ -68,6 +68,7 @@ FREESTANDING = {
     "common/patch/go_points.h",
     "common/patch/patch.h",
     "common/util/util.h",
+    "common/util/wait_rules.h",
 }
 
 # The one exception. The monitor folds recordings with the one checked reader, in a child process.

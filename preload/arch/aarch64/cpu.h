@@ -12,6 +12,7 @@ enum {
     ARCH_ENTRY_STUB_MAX = 32,
     ARCH_ENTRY_STUB_SAVE_SIZE = 4,
     ARCH_ENTRY_STUB_RESUME_SIZE = 8,
+    ARCH_POINT_BORROWS_REGISTERS = true,
     ARCH_USER_READ_CONFIG1 = 2,
     ARCH_TID_OF_GO = 0, /* Go sets no thread pointer */
     ARCH_TID_SEARCH_FROM = -8,
@@ -21,9 +22,19 @@ enum {
 struct registers {
     uintptr_t x[16];
     uintptr_t x18, base, frame, return_address;
-    uintptr_t flags, unused;
+    uintptr_t flags, point; /* `point` only in arch_point: the site's address */
     uintptr_t x16, x17;
 };
+
+struct point_origin {
+    uintptr_t pc, sp, link;
+};
+
+static inline struct point_origin arch_point_origin(const struct registers *registers)
+{
+    return (struct point_origin){registers->point, (uintptr_t)(registers + 1),
+                                 registers->return_address};
+}
 
 static inline uintptr_t arch_argument(const struct registers *registers, unsigned n)
 {

@@ -13,6 +13,7 @@ enum {
     ARCH_ENTRY_STUB_MAX = 64,
     ARCH_ENTRY_STUB_SAVE_SIZE = 5,
     ARCH_ENTRY_STUB_RESUME_SIZE = 5,
+    ARCH_POINT_BORROWS_REGISTERS = false,
     ARCH_USER_READ_CONFIG1 = 0,
     ARCH_TID_OF_GO = -72,         /* m.procid, where Go has pointed FS into m.tls */
     ARCH_TID_SEARCH_FROM = 0x2d0, /* glibc's place */
@@ -23,6 +24,10 @@ struct registers {
     uintptr_t arguments[6]; /* rdi, rsi, rdx, rcx, r8, r9 */
     uintptr_t r10, frame, base, rax, r11;
     uintptr_t return_address;
+};
+
+struct point_origin {
+    uintptr_t pc, sp, link;
 };
 
 static inline uintptr_t arch_argument(const struct registers *registers, unsigned n)
@@ -60,6 +65,13 @@ static inline uintptr_t arch_caller_sp(const struct registers *registers)
 static inline uintptr_t arch_call_sp(const struct registers *registers)
 {
     return (uintptr_t)&registers->return_address;
+}
+
+static inline struct point_origin arch_point_origin(const struct registers *registers)
+{
+    enum { ADDRESS = 2, RED_ZONE_END = 19 }; /* words above the stub's saved rbp */
+    const uintptr_t *saved = (const uintptr_t *)registers->return_address;
+    return (struct point_origin){.pc = saved[ADDRESS], .sp = (uintptr_t)&saved[RED_ZONE_END]};
 }
 
 /* For a thread that a signal has interrupted in a thunk. */

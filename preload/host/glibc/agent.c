@@ -2,6 +2,7 @@
 
 #include "common/control/borrow.h"
 #include "preload/code/address_map.h"
+#include "preload/collect/wait_hooks.h"
 #include "preload/host/glibc/modules/lock.h"
 #include "preload/host/glibc/modules/reselect.h"
 #include "preload/host/glibc/monitor/connection.h"
@@ -127,6 +128,8 @@ static void run_errand(struct agent_errand *errand)
         open_calls_remove_signed_thunks(errand->calls, errand->count);
     else
         open_calls_update(errand->calls, errand->count, errand->sp);
+    if (errand->kind == ERRAND_OPEN_CALLS)
+        wait_hooks_begin_late(errand->system_call, errand->arguments, errand->sp);
     __atomic_store_n(&errand->progress, ERRAND_WAITING, __ATOMIC_SEQ_CST);
     sys(ppoll, 0, 0, (long)&(struct timespec){.tv_nsec = ERRAND_PATIENCE_NS});
     __atomic_store_n(&errand->progress, ERRAND_LEFT, __ATOMIC_SEQ_CST);

@@ -99,6 +99,11 @@ ssize_t read(int fd, void *bytes, size_t size)
     return as_libc(sys(read, fd, (long)bytes, (long)size));
 }
 
+int stat(const char *path, struct stat *status)
+{
+    return (int)as_libc(sys(newfstatat, AT_FDCWD, (long)path, (long)status));
+}
+
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     return (int)as_libc(sys(clock_gettime, clock, (long)now));

@@ -34,6 +34,9 @@ void cpu_set_return_address(cpu_registers *registers, uint64_t address);
 /* Whether it was stopped while it waited in a system call. */
 bool cpu_is_waiting(const struct process *process, const cpu_registers *registers);
 
+/* The number and the arguments of that system call. */
+long cpu_system_call(const cpu_registers *registers, long arguments[6]);
+
 /* The system call that a thread waits in, for a CPU on which a stop loses its first argument. */
 struct waiting_call {
     bool is_known;

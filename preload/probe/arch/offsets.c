@@ -10,6 +10,7 @@
 
 AT(SITE_RESUME, site, resume);
 AT(SITE_HOOK, site, hook);
+AT(SITE_ADDRESS, site, address);
 AT(TLS_FAST_SOFTWARE_COUNTERS, probe_locals, fast_software_counters);
 AT(TLS_IN_COUNTED_CALL, probe_locals, in_counted_call);
 IS(SOFTWARE_ALLOCS, 8 * HWP_COUNTER_ALLOCS);

@@ -42,9 +42,15 @@ static void put_test(struct assembly *out, bool if_zero, uint32_t count)
  *         b    entry_stub
  *     2:  add  x8, x8, #SYS_seccomp */
 void arch_emit_system_call_check(struct assembly *out, const struct code_image *image,
-                                 uint64_t entry_stub)
+                                 bool takes_all, uint64_t entry_stub)
 {
     (void)image; /* none follows Go */
+    if (takes_all) {
+        assembly_put32(out, WORD_PUSH_X8);
+        assembly_unmark(out);
+        arch_emit_jump(out, entry_stub);
+        return;
+    }
     put_add(out, -SYS_prctl);
     assembly_unmark(out);
     put_test(out, true, 4);

@@ -11,7 +11,8 @@ enum {
     CPU_FAR_JUMP_SIZE = 0,
     CPU_RETURN_SLOT = 8,
     CPU_INSTRUCTION_MAX = 15,
-    CPU_FOLLOWS_GO = true, /* each thread of Go has a thread pointer of its own */
+    CPU_FOLLOWS_GO = true,   /* each thread of Go has a thread pointer of its own */
+    CPU_SECOND_ARGUMENT = 6, /* rsi */
     CPU_SYSTEM_CALL_SIZE = 2,
     CPU_SYSTEM_CALL_NUMBER = 0,
     CPU_SYSTEM_CALL_REGISTERS = 0x7c5, /* rax, rdx, rsi, rdi and r8 to r10 */

@@ -73,13 +73,14 @@ static void put_test(struct assembly *out, uint32_t number, uint8_t distance)
  *         jmp   entry_stub
  *     2: */
 void arch_emit_system_call_check(struct assembly *out, const struct code_image *image,
-                                 uint64_t entry_stub)
+                                 bool takes_all, uint64_t entry_stub)
 {
     const uint32_t *numbers;
-    for (size_t left = system_calls_wanted(image, &numbers); left--;)
+    for (size_t left = takes_all ? 0 : system_calls_wanted(image, &numbers); left--;)
         put_test(out, *numbers++, (uint8_t)(left * TEST_SIZE + CPU_SHORT_JUMP_SIZE));
-    arch_emit_short_jump(out, NULL,
-                         assembly_here(out) + CPU_SHORT_JUMP_SIZE + LEA_RSP_SIZE + CPU_JUMP_SIZE);
+    if (!takes_all)
+        arch_emit_short_jump(
+            out, NULL, assembly_here(out) + CPU_SHORT_JUMP_SIZE + LEA_RSP_SIZE + CPU_JUMP_SIZE);
     put_stack_move(out, -RED_ZONE);
     assembly_unmark(out);
     arch_emit_jump(out, entry_stub);

@@ -2,6 +2,7 @@
 
 #include "common/util/util.h"
 #include "preload/code/module_map.h"
+#include "preload/collect/wait_hooks.h"
 #include "preload/host/glibc/hooks/inline_calls.h"
 #include "preload/host/glibc/process.h"
 #include "preload/host/glibc/variant.h"
@@ -37,6 +38,8 @@ size_t hooks_count(void)
         want(hooks_of_variant);
         want(hooks_of_heap);
         want(hooks_of_io);
+        if (current_events()->waits)
+            want(hooks_of_waits);
     }
     return wanted_count;
 }
@@ -59,6 +62,8 @@ int hooks_wrap(uintptr_t first, uintptr_t second, uintptr_t third, const struct 
 
 void hooks_note_failure(const struct hook *hook, const char *name, const char *reason)
 {
+    if (hook->stub == arch_point) /* that system call's waits count as "other" */
+        return;
     char text[sizeof current_events()->list.specs->reason];
     snprintf(text, sizeof text, "%.60s cannot be followed: %s", name, reason);
     static bool has_warned;

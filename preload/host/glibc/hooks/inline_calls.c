@@ -1,5 +1,6 @@
 #include "preload/host/glibc/hooks/inline_calls.h"
 #include "preload/collect/live_heap.h"
+#include "preload/collect/wait_hooks.h"
 
 #include "common/plan/plan.h"
 #include "preload/host/glibc/hooks/lifecycle.h"
@@ -62,6 +63,8 @@ static uintptr_t before_call(struct registers *registers)
     read_call(&call);
     if (changes_sandbox(&call))
         follow_sandbox(&call);
+    else
+        wait_hooks_begin(call.number, call.args);
     return call.is_made;
 }
 

@@ -71,12 +71,17 @@ static bool fill_hole(struct installation *of, const struct patch_function *func
     if (site) {
         stub = arch_emit_entry_stub(code, site, skip_index);
         site->planned_resume = address + stub.resume;
+        site->address = original;
     }
     uint32_t rest = end - start - stub.size;
     arch_emit_nops(code + stub.size, rest);
     /* Its patch has moved the stack pointer, so no original address would be right for it. */
     if (site && site->stub == arch_system_call)
         return true;
+    if (site && site->stub == arch_point && !ARCH_POINT_BORROWS_REGISTERS) {
+        rest += stub.size;
+        stub.size = 0;
+    }
     struct patch_origin nops = {address + stub.size, rest, original, PATCH_STATE_SAME};
     return address_map_add_entry_stub(&of->code.addresses, address, stub.size, original) &&
            address_map_add(&of->code.addresses, &nops, rest != 0);

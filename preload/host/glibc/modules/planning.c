@@ -134,6 +134,11 @@ static bool prepare_session(const struct planning *planning)
     return measures;
 }
 
+static bool is_at_system_call(const struct hook *hook)
+{
+    return hook->stub == arch_point || !strcmp(hook->symbol, PLAN_SYSTEM_CALL);
+}
+
 /* A stripped Go program has no C function that could be selected. */
 static bool can_follow_exceptions(const struct planning *planning)
 {
@@ -141,7 +146,7 @@ static bool can_follow_exceptions(const struct planning *planning)
         const struct patch_set *set = &planning->items[i].plan.set;
         for (size_t f = 0; f < set->counts.functions; f++)
             if (set->functions[f].hook >= 0 &&
-                strcmp(hooks_at((size_t)set->functions[f].hook)->symbol, PLAN_SYSTEM_CALL) != 0)
+                !is_at_system_call(hooks_at((size_t)set->functions[f].hook)))
                 return true;
     }
     return false;
@@ -160,6 +165,8 @@ void planning_finish(struct planning *planning)
     if (unwind_rules_are_wanted())
         unwind_rules_fetch(measures);
     struct error ignored;
+    if (measures && current_events()->waits)
+        unwind_rules_start(&ignored); /* without it, waits have no stacks */
     if (measures && current_recording()->settings.heap && !unwind_rules_start(&ignored))
         live_heap_start(current_recording());
     for (size_t i = 0; i < planning->count; i++)

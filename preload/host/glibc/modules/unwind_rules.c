@@ -19,7 +19,8 @@ static const struct rule_table no_rows;
 
 bool unwind_rules_are_wanted(void)
 {
-    return current_recording()->settings.stacks_one_in || current_recording()->settings.heap;
+    return current_recording()->settings.stacks_one_in || current_recording()->settings.heap ||
+           current_events()->waits;
 }
 
 int unwind_rules_start(struct error *err)

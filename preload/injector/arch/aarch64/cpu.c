@@ -68,6 +68,12 @@ bool cpu_is_waiting(const struct process *process, const cpu_registers *register
     return instruction_at(process, registers->pc) == SVC;
 }
 
+long cpu_system_call(const cpu_registers *registers, long arguments[6])
+{
+    memcpy(arguments, registers->regs, sizeof(long[6]));
+    return (long)registers->regs[NUMBER];
+}
+
 static uint64_t count_sleeps(pid_t tid)
 {
     AUTO_FREE char *status = proc_read(tid, "status", NULL);

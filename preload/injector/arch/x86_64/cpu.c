@@ -76,6 +76,13 @@ bool cpu_is_waiting(const struct process *process, const cpu_registers *register
     return will_restart(registers);
 }
 
+long cpu_system_call(const cpu_registers *registers, long arguments[6])
+{
+    const cpu_registers *r = registers;
+    memcpy(arguments, (uint64_t[6]){r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9}, sizeof(long[6]));
+    return (long)r->orig_rax;
+}
+
 struct waiting_call cpu_note_waiting_call(pid_t tid)
 {
     (void)tid;

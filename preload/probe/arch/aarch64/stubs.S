@@ -2,7 +2,7 @@
  * frame is a `struct registers`:
  *
  *     176  x16, x17   pushed by the entry stub
- *     160  the flags
+ *     160  the flags, and in arch_point the address of the site
  *     144  x29, x30
  *     128  x18, x19
  *       0  x0 to x15 */
@@ -15,6 +15,7 @@
 #define AT_X29 144
 #define AT_X30 152
 #define AT_FLAGS 160
+#define AT_POINT 168
 #define AT_X16 176
 #define FRAME 192
 
@@ -172,6 +173,29 @@ FUNCTION arch_system_call
     add sp, sp, #AT_X16
     br x16
 END arch_system_call
+
+/* x17 is the site. x30 is live, so the address to return to has the column of x16. */
+FUNCTION arch_point
+    .cfi_signal_frame
+    .cfi_return_column 16
+    .cfi_def_cfa_offset 16
+    .cfi_escape DW_CFA_expression, 16, 2, DW_OP_breg0 + 17, SITE_ADDRESS
+    MOVE_SP -AT_X16
+    SAVE
+    ldr x0, [x17, #SITE_ADDRESS]
+    str x0, [sp, #AT_POINT]
+    .cfi_rel_offset x16, AT_POINT
+    mov x19, x17
+    mov x0, x17
+    mov x1, sp
+    bl hooks_system_call
+    mov x17, x19
+    .cfi_escape DW_CFA_expression, 16, 2, DW_OP_breg0 + 17, SITE_ADDRESS
+    RESTORE
+    MOVE_SP AT_X16
+    ldr x16, [x17, #SITE_RESUME]
+    br x16
+END arch_point
 
 /* The dummy function for calibration. It runs the same instructions as a patched function. */
 FUNCTION arch_dummy

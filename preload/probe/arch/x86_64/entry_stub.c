@@ -50,14 +50,17 @@ static uint8_t *put(uint8_t *at, const void *bytes, size_t size)
  *     0:       movabs $site, %r11
  *              jmp    *(%r11)
  *     1:       incq   calls(%r11)              |
- *     resume:  mov    -8(%rsp), %r11 */
+ *     resume:  mov    -8(%rsp), %r11
+ *
+ * At a point the red zone may be live and r11 is not, so the first and the last are left out. */
 struct entry_stub arch_emit_entry_stub(uint8_t *code, const struct site *site, int skip_index)
 {
     enum { COUNTDOWN_BYTES = 18, TO_STUB_BYTES = 13 };
 #ifdef HWPROF_INJECTED
     skip_index = -1; /* its thread-local variables are out of a stub's reach */
 #endif
-    uint8_t *at = PUT(code, "\x4c\x89\x5c\x24\xf8");
+    bool is_point = site && site->stub == arch_point; /* NULL asks for the largest size */
+    uint8_t *at = is_point ? code : PUT(code, "\x4c\x89\x5c\x24\xf8");
     if (skip_index >= 0) {
         int32_t skip_counters = (int32_t)((char *)&tls.skip_counters - (char *)thread_pointer());
         int32_t left = skip_index * (int32_t)sizeof(struct hwp_skip_counter);
@@ -75,7 +78,7 @@ struct entry_stub arch_emit_entry_stub(uint8_t *code, const struct site *site, i
         at = put(PUT(at, "\x49\xff\x83"), &calls, sizeof calls);
     }
     uint32_t resume = (uint32_t)(at - code);
-    at = PUT(at, "\x4c\x8b\x5c\x24\xf8");
+    at = is_point ? at : PUT(at, "\x4c\x8b\x5c\x24\xf8");
     return (struct entry_stub){.size = (uint32_t)(at - code), .resume = resume};
 }
 

@@ -1,4 +1,5 @@
 /* The stubs that handle any call, by calling C. preload/probe/stubs.h says what each does. */
+#include "preload/probe/arch/dwarf.inc"
 #include "preload/probe/arch/offsets.h"
 #include "preload/probe/arch/x86_64/frame.inc"
 
@@ -127,6 +128,47 @@ FUNCTION arch_system_call
     popfq
     jmp *SITE_RESUME(%r11)
 END arch_system_call
+
+/* r11 is the site, and is free here. The stack holds the red zone, the site's address, the flags, rbp,
+ * the site and then a frame, whose return address is the place of that rbp; see arch_point_origin. */
+FUNCTION arch_point
+    .cfi_signal_frame
+    .cfi_def_cfa_offset 0
+    .cfi_escape DW_CFA_expression, DWARF_RIP, 2, DW_OP_breg0 + 11, SITE_ADDRESS
+    MOVE_SP -128
+    push SITE_ADDRESS(%r11)
+    .cfi_adjust_cfa_offset 8
+    .cfi_offset %rip, -136
+    pushfq
+    .cfi_adjust_cfa_offset 8
+    push %rbp
+    .cfi_adjust_cfa_offset 8
+    .cfi_offset %rbp, -152
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    push %r11
+    sub $AT_RETURN + 8, %rsp
+    and $-16, %rsp
+    SAVE
+    mov %rbx, AT_RBX(%rsp)
+    mov %rbp, AT_RETURN(%rsp)
+    mov (%rbp), %rax
+    mov %rax, AT_RBP(%rsp)
+    cld
+    mov %r11, %rdi
+    mov %rsp, %rsi
+    call hooks_system_call
+    RESTORE
+    mov -8(%rbp), %r11
+    leave
+    .cfi_def_cfa %rsp, 144
+    .cfi_restore %rbp
+    popfq
+    .cfi_adjust_cfa_offset -8
+    .cfi_escape DW_CFA_expression, DWARF_RIP, 2, DW_OP_breg0 + 11, SITE_ADDRESS
+    MOVE_SP 136
+    jmp *SITE_RESUME(%r11)
+END arch_point
 
 /* The dummy function for calibration. It runs the same instructions as a patched function. */
 FUNCTION arch_dummy
