@@ -17,7 +17,7 @@ CHOICES = {
 COMMON_EVENTS = (
     "time-ns cpu-time-ns context-switches page-faults cycles instructions cache-references "
     "cache-misses branches branch-misses allocs alloc-bytes frees read-bytes write-bytes io-calls "
-    "fsyncs syscalls go-states"
+    "fsyncs syscalls waits go-states"
 )
 
 

@@ -31,8 +31,8 @@ measure through *hwprof-injector* and *libhwprof-injected.so*, in the same folde
 
 *HWPROF_EVENTS*
 	Event names as perf has them, separated by commas; also allocs, alloc-bytes,
-	frees, read-bytes, write-bytes, io-calls, fsyncs, syscalls and, for Go,
-	go-states. The default is
+	frees, read-bytes, write-bytes, io-calls, fsyncs, syscalls; waits, which splits
+	the time off the CPU by its cause; and for Go, go-states. The default is
 	context-switches, cycles, cache-misses, branch-misses, instructions and
 	cpu-time-ns. Elapsed time, time-ns, is always on. *hwprof-doctor*(1) shows
 	which events work on this machine.
