@@ -1,8 +1,8 @@
 /* The fast path of polls; see polls.h. It serves the polls that an ordinary call's fast path would.
  *
- * It does two steps in line: an instance that waits on this thread goes on, and one that has a
- * record suspends again. For the rest, such as an instance's beginning and end, it calls what the
- * slow path calls, but takes no further reading. Calibration measures each of those costs. */
+ * It does four steps in line: a future begins, it completes in its first poll, an instance that
+ * waits on this thread goes on, and one that has a record suspends again. For the rest it calls
+ * what the slow path calls, but takes no further reading. Calibration measures each cost. */
 #include "preload/probe/polls.h"
 
 #include "preload/probe/fork_guard.h"
@@ -76,6 +76,21 @@ static inline bool resume(struct thread *thread, struct instance *instance, stru
     return true;
 }
 
+/* Returns false, having done nothing, unless the new future only needs to be counted. */
+static inline bool start_future(struct thread *thread, struct frame *frame)
+{
+    struct poll *poll = &frame->poll;
+    struct hwp_waits *waits = &call_tree_async_node(thread, frame->node)->own;
+    if (unlikely(waits->generation != thread_generation(thread) ||
+                 instances_find(instances_list(thread->probe, poll->address), poll->address, 1,
+                                poll->site, false)))
+        return false;
+    waits->begun++;
+    poll->generation = thread_generation(thread);
+    poll->ring_fill = ring_fill(thread->ring.chunk);
+    return true;
+}
+
 __attribute__((noinline)) static void join(struct thread *thread, struct site *site,
                                            const struct registers *registers,
                                            const struct table_entry *path)
@@ -112,10 +127,11 @@ __attribute__((always_inline)) static inline uintptr_t begin_poll(struct thread 
         instances_lock(list);
         instance = instances_find(list, address, 1, site, false);
     }
-    bool is_resumed = resume(thread, instance, &frame->poll);
+    bool is_joined = is_rust && !is_under_way ? start_future(thread, frame)
+                                              : resume(thread, instance, &frame->poll);
     if (!is_rust && list)
         instances_unlock(list);
-    if (!is_resumed)
+    if (!is_joined)
         join(thread, site, registers, path);
     frames_push(thread, frame, ENTRY_FAST);
     frames_publish(thread, frame);
@@ -212,6 +228,38 @@ static inline bool suspend_coroutine(struct thread *thread, const struct frame *
     return is_suspended;
 }
 
+/* Returns false, having done nothing, unless a future has completed in its first poll, and can be
+ * recorded as an ordinary call's fast path would. */
+static inline bool complete_future(struct thread *thread, const struct frame *frame, uint64_t now)
+{
+    const struct poll *poll = &frame->poll;
+    const struct event_set *events = thread->events;
+    const struct hwp_thread *stored = thread->meter.stored;
+    struct hwp_async_node *totals = call_tree_async_node(thread, frame->node);
+    if (!polls_is_rust(poll->site) || poll->regions || poll->is_uncounted || poll->missing ||
+        polls_state(poll->site, poll->address) != RUST_RETURNED ||
+        poll->generation != thread_generation(thread) || totals->own.generation != poll->generation)
+        return false;
+    uint64_t value[HWP_MAX_EVENTS];
+    value[0] = distance(frame->start[0], stored->value[0]);
+    FOR_EACH_BIT (e, events->per_call)
+        value[e] = distance(frame->start[e], stored->value[e]);
+    uint64_t elapsed = MAX(distance(frame->start_ticks, now), value[0]);
+    if (unlikely(!stats_are_in_fast_range(&frame->function->stats, value) ||
+                 !ring_takes_on_cpu(&thread->ring, elapsed)))
+        return false;
+    stats_add_fast(&frame->function->stats, frame->node, value);
+    totals->ended++;
+    totals->ended_total[0] += value[0];
+    if (events->cpu)
+        totals->ended_total[events->cpu] += value[0];
+    FOR_EACH_BIT (e, events->per_call)
+        totals->ended_total[e] += value[e];
+    ring_add_on_cpu(&thread->ring, frame->node_ref, now, elapsed, value);
+    thread->last_instance = (struct last_instance){now, overheads_of(thread, poll->site)->lone_ticks};
+    return true;
+}
+
 __attribute__((noinline)) static void end(struct thread *thread, const struct frame *frame,
                                           uint64_t now)
 {
@@ -257,8 +305,10 @@ uintptr_t polls_exit(struct registers *registers, struct thread *thread, uint64_
     frame->node->start_time = 0;
     bool is_plain = poll->instance && !poll->regions && !poll->is_uncounted &&
                     ring_fill(thread->ring.chunk) == poll->ring_fill;
-    if (!is_plain || !(polls_is_rust(poll->site) ? suspend_future(thread, frame, now)
-                                                 : suspend_coroutine(thread, frame, now)))
+    bool is_done = !is_plain ? !poll->instance && complete_future(thread, frame, now)
+                   : polls_is_rust(poll->site) ? suspend_future(thread, frame, now)
+                                               : suspend_coroutine(thread, frame, now);
+    if (!is_done)
         end(thread, frame, now);
     thread_release(thread);
     return 0;
