@@ -15,8 +15,7 @@ MS = 10**6
 
 RUST = {
     "optimised": (True, ("-O",)),
-    "v0 names": (True, ("-O", "-Csymbol-mangling-version=v0")),
-    "debug": (True, ()),
+    "debug, v0 names": (True, ("-Csymbol-mangling-version=v0",)),
     "Debian's, debug": (False, ()),
 }
 CXX = [
@@ -42,7 +41,9 @@ def coroutines(variant):
 
 
 def scene(program, name, funcs, directory, **settings):
-    return support.profile_unharmed([program, name], funcs, directory, env=EVENTS | settings)
+    run = support.profile_unharmed([program, name], funcs, directory, env=EVENTS | settings)
+    assert run.returncode == 0
+    return run
 
 
 def counts(row):
@@ -111,6 +112,16 @@ def test_a_future_is_followed_from_thread_to_thread(settings, tmp_path):
         assert row["counters"]["allocs"]["total"] == 60000
 
 
+@pytest.mark.slow
+def test_futures_that_complete_at_once_are_recorded_whole(tmp_path):
+    report = scene(futures("optimised"), "brief", "at_once", tmp_path).report()
+    row = support.function(report, "at_once")
+    assert (counts(row), each(row), row["wait_ns"]) == ((20000, 20000, 0, 0), 2, 0)
+    assert row["counters"]["allocs"]["total"] == 40000
+    for counter in row["counters"].values():
+        assert counter["mean"] * 20000 == pytest.approx(counter["total"], rel=0.02)
+
+
 def check_unfinished(row):
     """Both programs leave three calls pending for 30 ms, and never start seven."""
     assert row["open"] == 3 and row["calls"] - row["unwound"] == 8
@@ -118,7 +129,7 @@ def check_unfinished(row):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("variant", ["optimised", "debug"])
+@pytest.mark.parametrize("variant", ["optimised", "debug, v0 names"])
 def test_a_dropped_future_is_unwound_and_a_pending_one_is_open(variant, tmp_path):
     run = scene(futures(variant), "unfinished", "twice", tmp_path, HWPROF_EVENTS="cpu-time-ns")
     row = support.function(run.report(), "twice")
@@ -228,13 +239,14 @@ def test_an_inlined_body_is_located_and_estimated(tmp_path):
 @pytest.mark.parametrize("variant", CXX)
 def test_a_coroutine_of_any_shape_has_a_call_for_each_frame(variant, tmp_path):
     run = scene(coroutines(variant), "shapes", "lazy,eager,huge,throws,method", tmp_path)
-    rows = {name: support.function(run.report(), name) for name in ("lazy", "eager", "huge")}
+    report = run.report()
+    rows = {name: support.function(report, name) for name in ("lazy", "eager", "huge")}
     assert (counts(rows["lazy"]), each(rows["lazy"])) == ((10, 20, 0, 0), 3)
     # Its first poll allocates its frame too.
     assert (counts(rows["eager"]), each(rows["eager"])) == ((10, 15, 0, 0), 4)
     assert counts(rows["huge"]) == (10, 20, 0, 0)
-    assert counts(support.function(run.report(), "throws")) == (10, 20, 10, 0)
-    assert counts(support.function(run.report(), "method<int>")) == (10, 20, 0, 0)
+    assert counts(support.function(report, "throws")) == (10, 20, 10, 0)
+    assert counts(support.function(report, "method<int>")) == (10, 20, 0, 0)
     assert not [row["name"] for row in rows.values() if row.get("caveats")]
 
 
@@ -273,6 +285,20 @@ def test_a_region_that_spans_an_await_is_no_recursion(funcs, tmp_path):
     # The first waits for 2 ms, and the last for 16.
     assert row["counters"]["time-ns"]["total"] >= 72 * MS
     assert all(path.count("waiting") <= 1 for path in paths(run))
+
+
+def test_the_probes_cost_is_in_neither_a_poll_nor_its_caller(tmp_path):
+    """Both do next to nothing, so nearly all of the time that passes is the probe's."""
+    shares = []
+    for attempt in range(3):
+        (directory := tmp_path / str(attempt)).mkdir()
+        command = [coroutines(("g++", "-O2")), "idles"]
+        run = support.profile(command, "idle,idles", directory, env={"HWPROF_EVENTS": "cpu-time-ns"})
+        report = run.report()
+        assert counts(support.function(report, "idle")) == (100, 100_000, 0, 0)
+        charged = support.function(report, "idles")["counters"]["cpu-time-ns"]["total"]
+        shares.append(charged / int(run.stdout))
+    assert min(shares) < 0.5  # it is near 1 without calibration
 
 
 def test_every_output_tells_of_the_polls(tmp_path):

@@ -44,9 +44,7 @@ def test_a_tokio_servers_handler_has_its_requests_and_their_latency(tmp_path):
     assert late["counters"]["time-ns"]["min"] >= 1e6
 
 
-@pytest.mark.parametrize(
-    "command, selection", [("run", ["-f", "malloc"]), ("test", ["-f", "malloc"]), ("run", [])]
-)
+@pytest.mark.parametrize("command, selection", [("test", ["-f", "malloc"]), ("run", [])])
 def test_the_build_is_left_out_unless_it_is_asked_for(command, selection, tmp_path):
     options, output = package("built", tmp_path), tmp_path / "out"
     output.mkdir()

@@ -4,6 +4,8 @@
 #include <coroutine>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
+#include <malloc.h>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -144,7 +146,7 @@ KEPT detached eager(bool suspends)
 // Its frame is a mapping of its own, which is gone when its last resumption returns.
 KEPT detached huge()
 {
-    volatile char bytes[40 << 20];
+    volatile char bytes[1 << 20];
     bytes[0] = 1;
     co_await yield{};
     bytes[1] = bytes[0];
@@ -257,8 +259,28 @@ static void regions()
     ready.run(2000);
 }
 
+KEPT task idle()
+{
+    for (int i = 1; i < 1000; i++)
+        co_await std::suspend_always{};
+}
+
+// Prints its CPU time in nanoseconds.
+KEPT void idles()
+{
+    clock_t start = clock();
+    for (int i = 0; i < 100; i++) {
+        auto handle = idle().handle;
+        while (!handle.done())
+            handle.resume();
+        handle.destroy();
+    }
+    printf("%ld\n", (clock() - start) * (1000000000 / CLOCKS_PER_SEC));
+}
+
 int main(int, char **arguments)
 {
+    mallopt(M_MMAP_THRESHOLD, 1 << 19); // each frame of huge() is unmapped when it is freed
     std::string scene = arguments[1];
     if (scene == "shapes")
         shapes();
@@ -268,6 +290,8 @@ int main(int, char **arguments)
         unfinished();
     else if (scene == "threads")
         threads();
+    else if (scene == "idles")
+        idles();
     else
         regions();
 }

@@ -266,6 +266,7 @@ fn main() {
         "unfinished" => unfinished(),
         "commanded" => commanded(),
         "tail" => tail(),
+        "brief" => (0..20000).for_each(|_| finish(at_once(2))),
         _ => finish(has_inlined()),
     }
 }

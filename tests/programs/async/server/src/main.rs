@@ -28,7 +28,6 @@ impl Handler for Store {
 
 type Latencies = Arc<Mutex<Vec<Duration>>>;
 
-#[tracing::instrument(skip_all)]
 async fn connection(mut socket: TcpStream, handler: Arc<dyn Handler>, latencies: Latencies) {
     while let Ok(key) = socket.read_u32().await {
         let start = Instant::now();
