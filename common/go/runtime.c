@@ -146,8 +146,8 @@ const char *go_runtime_why_refused(const struct go_runtime *runtime,
     if (function->flags & (GO_FUNCTION_TOP_FRAME | GO_FUNCTION_WRITES_SP))
         return "it switches stacks";
     if (span_holds(runtime->hashed, function->file_vaddr))
-        return "it is in Go's FIPS module, whose integrity check hashes its own code and panics "
-               "if that has changed; select a function that calls it";
+        return "it is in Go's FIPS module, and the program may run in FIPS mode, which hashes that "
+               "code and panics if it has changed; select a function that calls it";
     if (starts_with(function->name, "syscall.forkAndExecInChild"))
         return "a child process runs it on its parent's stack";
     return NULL;

@@ -1,5 +1,6 @@
 #include "common/plan/go_code.h"
 
+#include "common/go/fips.h"
 #include "common/patch/arch.h"
 #include "common/patch/image.h"
 #include "common/plan/layout.h"
@@ -281,17 +282,22 @@ static void conclude(struct planning *planning, size_t measured)
     plan->function_count = kept;
 }
 
-int go_code_plan(struct go_code *go, struct plan *plan, uint32_t wanted_hooks)
+int go_code_plan(struct go_code *go, struct plan *plan, const struct plan_request *request)
 {
-    bool has_any = false;
-    for (size_t i = 0; i < plan->function_count; i++)
+    bool has_any = false, has_hashed = false;
+    for (size_t i = 0; i < plan->function_count; i++) {
         has_any |= plan->functions[i].is_go;
+        has_hashed |= span_holds(go->runtime.hashed, plan->functions[i].patch.function.file_vaddr);
+    }
+    if (has_hashed && !(request->proc_pid && go_fips_is_asked_for(request->proc_pid)) &&
+        !go_fips_is_default(&go->table.file))
+        go->runtime.hashed.size = 0;
     if (go->refusal.code)
         refuse_all(plan, go->refusal.text);
     if (go->refusal.code || !has_any)
         return 0;
     plan->go_layout = go->runtime.layout;
-    struct planning planning = {go, plan, wanted_hooks | GO_HOOKS_REQUIRED, .body = go_body_new()};
+    struct planning planning = {go, plan, request->go_hooks | GO_HOOKS_REQUIRED, .body = go_body_new()};
     planning.wanted_hooks &= ~(1U << GO_POINT_ENTRY | 1U << GO_POINT_EXIT);
     int result = planning.body ? find_taken(&planning) : -ENOMEM;
     result = result ?: add_hooked_functions(&planning);

@@ -37,6 +37,6 @@ enum go_standing {
 
 enum go_standing go_code_standing(const struct go_code *go, const struct go_function *function);
 
-/* Adds the hooks in `wanted_hooks`, a mask, if any Go function is selected, and plans each Go
+/* Adds the hooks that the request wants, if any Go function is selected, and plans each Go
  * function's patch. The other patches must be planned by then. Returns 0 or -ENOMEM. */
-int go_code_plan(struct go_code *go, struct plan *plan, uint32_t wanted_hooks);
+int go_code_plan(struct go_code *go, struct plan *plan, const struct plan_request *request);

@@ -185,7 +185,7 @@ static int fill(struct owned_plan *owned, struct planner *planner,
     }
     int result = is_runtime ? 0 : self_check_find(&plan->image, &owned->module);
     result = result ?: plan_patches(plan, &owned->module);
-    result = result ?: go_code_plan(&owned->go, plan, request->go_hooks);
+    result = result ?: go_code_plan(&owned->go, plan, request);
     module_close_symbols(&owned->module);
     return result;
 }

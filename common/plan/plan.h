@@ -48,6 +48,7 @@ struct plan_request {
     bool shadow_stack;
     const struct plan_hook *hooks;
     size_t hook_count;
+    int proc_pid;      /* in /proc, of the process that runs it: 0 for none, -1 if not known */
     uint32_t go_hooks; /* a mask of enum go_point_kind, beyond GO_HOOKS_REQUIRED */
     /* Gives the file_vaddr that an IFUNC's resolver picks, or 0 when it cannot be run or picks
      * code of another module. May be NULL. */

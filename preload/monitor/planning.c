@@ -6,6 +6,7 @@
 #include "common/util/util.h"
 #include "preload/monitor/monitor.h"
 #include "preload/monitor/selection.h"
+#include "preload/monitor/tasks.h"
 
 #include <malloc.h>
 
@@ -99,6 +100,15 @@ static void plan_module(const struct connection *connection, struct planner *pla
     plan_free(plan);
 }
 
+static int proc_pid_of(const struct connection *connection)
+{
+    struct tasks tasks;
+    tasks_open(&tasks, connection->peer.pid);
+    int pid = tasks.proc_pid ?: -1;
+    tasks_close(&tasks);
+    return pid;
+}
+
 void serve_plan(const struct connection *connection, struct message *request, struct message *reply)
 {
     struct selection selection = selection_take(request);
@@ -114,6 +124,7 @@ void serve_plan(const struct connection *connection, struct message *request, st
         snprintf(passed_file, sizeof passed_file, "/proc/self/fd/%d", request->fd);
         module.open_path = access(passed_file, F_OK) ? NULL : passed_file;
         module.go_hooks = options->go_hooks;
+        module.proc_pid = module.is_program ? proc_pid_of(connection) : -1;
         selection.planner->has_coroutines = options->has_coroutines;
         module.shadow_stack = options->shadow_stack;
         module.resolve_ifunc = options->can_resolve_ifuncs ? resolve_ifunc : NULL;

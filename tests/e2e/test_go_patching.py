@@ -30,10 +30,10 @@ def why_skipped(program, selector):
     return skip["reason"]
 
 
-def record(directory, selectors, *command):
+def record(directory, selectors, *command, env=None):
     """The program's output, which must be that of a bare run, and the report."""
     path = directory / "run.hwp"
-    done = support.hwprof("record", "-f", selectors, "-o", path, "--", *command, check=True)
+    done = support.hwprof("record", "-f", selectors, "-o", path, "--", *command, env=env, check=True)
     assert done.stdout.startswith(support.run(command, check=True).stdout)
     return support.report(path)
 
@@ -182,6 +182,20 @@ def test_a_runtime_that_cannot_be_verified_is_refused_by_name(tmp_path, old, new
     (row,) = listing(program, "main.nest")["functions"]
     assert count and not row["patchable"] and reason in row["reason"]
     assert reason in record(tmp_path, "main.nest", program)["skipped"][0]["reason"]
+
+
+@SLOW
+@pytest.mark.parametrize("mode", ["off", "by GODEBUG", "by default"])
+def test_the_fips_module_is_measured_unless_it_checks_its_own_code(tmp_path, mode):
+    flags = ["-ldflags=-X runtime.godebugDefault=fips140=on"] if mode == "by default" else []
+    program = go_support.build("go/hashes.go", *flags, go="current")
+    env = {"GODEBUG": "fips140=on" if mode == "by GODEBUG" else ""}
+    name = "crypto/internal/fips140/sha256.(*Digest).checkSum"
+    report = record(tmp_path, f"main.main,{name}", program, env=env)
+    if mode == "off":
+        assert support.function(report, name)["measured"] == 100
+    else:
+        assert "FIPS mode" in report["skipped"][0]["reason"]
 
 
 @SLOW
