@@ -1,9 +1,11 @@
 """What a call of a Go function costs, and what the hooks in Go's runtime add to the program."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import per_call
-from figures import Row, Unavailable, interleave
+from figures import Row, Series, Unavailable, interleave
 from harness import (
     BUILD,
     ROOT,
@@ -18,7 +20,7 @@ from harness import (
     scratch,
     total,
 )
-from per_call import CALLS_A_RUN, ROUNDS, Sample, ns
+from per_call import CALLS_A_RUN, Sample, ns
 
 BOTH_GOROUTINES = "main.switches,main.partner"
 
@@ -51,16 +53,25 @@ def bpftrace(program: Path, calls: int) -> float:
     return ns(output)
 
 
+def side_by_side(*samples: Sample) -> list[float]:
+    """Runs them at once on one CPU. They take turns every few milliseconds, so whatever slows that
+    CPU slows each alike. Each must measure its own CPU time."""
+    cpu = max(os.sched_getaffinity(0))
+    with ThreadPoolExecutor(len(samples), initializer=os.sched_setaffinity, initargs=(0, {cpu})) as pool:
+        return list(pool.map(lambda sample: sample(), samples))
+
+
 def go(options: Options) -> list[Row]:
     """One call of a Go function, with time, CPU time and context switches"""
     calls = options.size(CALLS_A_RUN)
-    turns = calls // 10
+    turns = calls // 20
     with scratch() as directory:
         program = directory / "calls"
         run([need("go"), "build", "-o", program, ROOT / "bench" / "calls.go"])
+        rounds = options.rounds(11)
+        pair = per_call.bare("floor", 2 * calls), measured(program, "plain", calls, THREE_COUNTERS)
+        floor, ours = map(Series, zip(*(side_by_side(*pair) for _ in range(rounds))))
         runs = {
-            "floor": per_call.bare("floor", calls),
-            "hwprof": measured(program, "plain", calls, THREE_COUNTERS),
             "bpftrace": lambda: bpftrace(program, calls // 500),
             "open": measured(program, "switches", turns, THREE_COUNTERS, BOTH_GOROUTINES),
         }
@@ -68,14 +79,14 @@ def go(options: Options) -> list[Row]:
         for loop, events in hooked.items():
             runs[f"bare {loop}"] = bare(program, loop, turns)
             runs[loop] = measured(program, loop, turns, events)
-        got = interleave(options.rounds(ROUNDS), runs)
+        got = interleave(rounds, runs)
     added = {loop: got[loop] - got[f"bare {loop}"] for loop in hooked}
     return [
-        Row("The floor: two ordered clock reads", got["floor"], "ns"),
-        Row("hwprof, every call measured and recorded", got["hwprof"], "ns"),
+        Row("The floor: two ordered clock reads", floor, "ns"),
+        Row("hwprof, every call measured and recorded", ours, "ns"),
         Row("A bpftrace uprobe that only counts", got["bpftrace"], "ns"),
-        Row("hwprof / floor", got["hwprof"] / got["floor"], at_most=2),
-        Row("hwprof / bpftrace", got["hwprof"] / got["bpftrace"], at_most=1 / 50),
+        Row("hwprof / floor", ours / floor, at_most=2),
+        Row("hwprof / bpftrace", ours / got["bpftrace"], at_most=1 / 50),
         Row("Added to a switch of goroutines", added["switches"], "ns"),
         Row("The same, when both have an open call", got["open"] - got["bare switches"], "ns"),
         Row("Added to an allocation, with `allocs`", added["allocations"], "ns"),

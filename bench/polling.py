@@ -1,12 +1,13 @@
 """What a poll of an async function costs, beside an ordinary call in the same program."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 
-from figures import Row, Unavailable, interleave
+from figures import Row, Series, Unavailable
 from harness import (
     ROOT,
+    THREE_COUNTERS,
     Command,
     Options,
     need,
@@ -19,7 +20,7 @@ from harness import (
     total,
 )
 
-COUNT = 2_000_000
+COUNT = 500_000  # a multiple of ten batches
 POLLS = (1, 2, 10, 1000)
 
 
@@ -33,18 +34,20 @@ def rustc() -> str:
     return found
 
 
-def added_ns(program: Path, what: str, count: int) -> Callable[[], float]:
-    def sample() -> float:
-        command: Command = [program, what, count]
-        with scratch() as directory:
-            output = run([*preload("tiny_call,tiny_future"), *command], directory)
-            recording = report(directory)
-        require("calls", total(recording, "calls"), count if what == "call" else count // int(what))
-        if what != "call":
-            require("polls", total(recording, "polls"), count)
-        return printed(output, "ns")[0] - printed(run(command), "ns")[0]
-
-    return sample
+def added_ns(program: Path, count: int) -> dict[str, float]:
+    """One process takes all the figures, in turns, so that a busy machine slows each alike."""
+    command: Command = [program, count, 0, *POLLS]
+    with scratch() as directory:
+        settings = {"EVENTS": THREE_COUNTERS}
+        output = run([*preload("tiny_call,tiny_future", settings), *command], directory)
+        recording = report(directory)
+    require("calls", total(recording, "calls"), count + sum(count // each for each in POLLS))
+    require("polls", total(recording, "polls"), count * len(POLLS))
+    bare = run(command)
+    return {
+        name: median(printed(output, name)) - median(printed(bare, name))
+        for name in map(str, (0, *POLLS))
+    }
 
 
 def polls(options: Options) -> list[Row]:
@@ -58,10 +61,10 @@ def polls(options: Options) -> list[Row]:
         with scratch() as directory:
             program = directory / "polls"
             run([*compiler, "-o", program])
-            runs = {str(what): added_ns(program, str(what), count) for what in ("call", *POLLS)}
-            got = interleave(options.rounds(15), runs)
-        rows.append(Row(f"{language}: an ordinary call", got["call"], "ns"))
+            rounds = [added_ns(program, count) for _ in range(options.rounds(11))]
+        got = {name: Series(tuple(one[name] for one in rounds)) for name in rounds[0]}
+        rows.append(Row(f"{language}: an ordinary call", got["0"], "ns"))
         for each in POLLS:
             what = f"{language}: a poll, at {each:,} for each call, to an ordinary call"
-            rows.append(Row(what, got[str(each)] / got["call"], "×", at_most=1.5))
+            rows.append(Row(what, got[str(each)] / got["0"], "×", at_most=1.5))
     return rows

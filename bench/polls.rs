@@ -1,5 +1,6 @@
-//! polls WHAT COUNT: prints the nanoseconds of one call or poll. WHAT is `call`, or how often each
-//! future is polled. Futures are made in place, so that no allocation is timed.
+//! polls COUNT LIFE...: for each LIFE, makes COUNT polls of futures that are each polled that often,
+//! or for 0, COUNT calls. Prints "LIFE NANOSECONDS" for one of them, in each short batch. Futures
+//! are made in place, so that no allocation is timed.
 use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -46,12 +47,18 @@ fn poll_all(polls: u64, count: u64) {
 }
 
 fn main() {
-    let arguments: Vec<String> = std::env::args().collect();
-    let count: u64 = arguments[2].parse().unwrap();
-    let start = Instant::now();
-    match arguments[1].parse() {
-        Ok(polls) => poll_all(polls, count),
-        Err(_) => (0..count).for_each(|_| tiny_call(&mut 0)),
+    const BATCH: u64 = 1000;
+    let arguments = std::env::args().skip(1);
+    let numbers: Vec<u64> = arguments.map(|text| text.parse().unwrap()).collect();
+    for _ in 0..numbers[0] / BATCH {
+        for &life in &numbers[1..] {
+            let start = Instant::now();
+            match life {
+                0 => (0..BATCH).for_each(|_| tiny_call(&mut 0)),
+                _ => poll_all(life, BATCH),
+            }
+            let each = start.elapsed().as_nanos() as f64 / BATCH as f64;
+            println!("{life} {each}");
+        }
     }
-    println!("ns {}", start.elapsed().as_nanos() as f64 / count as f64);
 }

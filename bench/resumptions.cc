@@ -1,4 +1,4 @@
-// resumptions WHAT COUNT: as polls.rs, for a C++ coroutine. Its frame's allocation is timed too.
+// resumptions COUNT LIFE...: as polls.rs, for a C++ coroutine. Its frames come from the heap.
 #include <chrono>
 #include <coroutine>
 #include <cstdio>
@@ -39,19 +39,23 @@ __attribute__((noinline)) void tiny_call(volatile long *value)
     *value = *value + 1;
 }
 
-int main(int, char **arguments)
+int main(int count, char **arguments)
 {
-    long polls = strtol(arguments[1], nullptr, 10), count = strtol(arguments[2], nullptr, 10);
+    constexpr long BATCH = 1000;
     volatile long value = 0;
-    auto start = std::chrono::steady_clock::now();
-    for (long i = 0; !polls && i < count; i++)
-        tiny_call(&value);
-    for (long i = 0; polls && i < count / polls; i++) {
-        std::coroutine_handle<> handle = tiny_future(polls).handle;
-        while (!handle.done())
-            handle.resume();
-        handle.destroy();
-    }
-    std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
-    printf("ns %f\n", time.count() / (double)count);
+    for (long left = strtol(arguments[1], nullptr, 10); left >= BATCH; left -= BATCH)
+        for (int which = 2; which < count; which++) {
+            long life = strtol(arguments[which], nullptr, 10);
+            auto start = std::chrono::steady_clock::now();
+            for (long i = 0; !life && i < BATCH; i++)
+                tiny_call(&value);
+            for (long i = 0; life && i < BATCH / life; i++) {
+                std::coroutine_handle<> handle = tiny_future(life).handle;
+                while (!handle.done())
+                    handle.resume();
+                handle.destroy();
+            }
+            std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+            printf("%ld %f\n", life, time.count() / BATCH);
+        }
 }
