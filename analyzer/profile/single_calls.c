@@ -162,6 +162,7 @@ static void fill_call(struct profile_call *call, const struct slow_part *part)
     call->thread = part->thread;
     call->node = part->node;
     call->stack = part->stack;
+    call->goroutine = from->goroutine;
     call->start_ns = input_instant(part->input, amount_less(from->end_ticks, from->elapsed_ticks));
     call->end_ns = input_instant(part->input, from->end_ticks);
     call->unwound = from->flags & HWP_CALL_UNWOUND;

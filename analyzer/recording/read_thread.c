@@ -139,6 +139,7 @@ static void read_slow_call(struct thread_reader *in, const struct hwp_slow_call 
     call.values = reader_counts(in->reader, HWP_SECTION_SLOW_CALLS, file);
     call.pid = in->reader->snapshot->header.pid;
     call.tid = thread->lives == 1 ? thread->tid : 0;
+    call.goroutine = kept ? PEEK(kept->goroutine) : 0;
     hwp_ref details_ref = kept ? PEEK(kept->details) : 0;
     AUTO_FREE struct hwp_call_details *details = slow_calls_copy_details(in->reader, details_ref);
     slow_waits_read(in->reader, kept ? PEEK(kept->waits) : 0, &call);

@@ -102,6 +102,7 @@ void slow_calls_pack(struct packer *packer, struct snapshot_call *call)
 {
     PACK_NUMBER(packer, call->pid);
     PACK_NUMBER(packer, call->tid);
+    PACK_NUMBER(packer, call->goroutine);
     PACK_NUMBER(packer, call->details_flags);
     PACK_OBJECTS(packer, call->arguments, call->argument_count, pack_argument);
     PACK_OBJECTS(packer, call->callees, call->callee_count, pack_callee);

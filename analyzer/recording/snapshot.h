@@ -140,6 +140,7 @@ struct snapshot_call {
     uint64_t end_ticks, elapsed_ticks;
     const uint64_t *values; /* by event */
     uint32_t pid, tid;      /* which a sum's thread does not have; 0 if they are not known */
+    uint64_t goroutine;     /* Go's id, or 0 */
     uint32_t details_flags;
     struct snapshot_argument *arguments;
     struct snapshot_callee *callees;

@@ -39,6 +39,7 @@ struct hwp_kept_call {
     hwp_ref details; /* hwp_call_details, or 0 */
     hwp_ref waits;
     uint32_t padding;
+    uint64_t goroutine; /* Go's id, or 0 */
 };
 
 /* The calls of one path of measured functions below a slow call. */

@@ -262,7 +262,8 @@ void figures_measure(const struct worker *worker, const struct go_call *open, st
     const struct thread *thread = worker->thread;
     bool is_filled = open->flags & GO_CALL_FILLED;
     *call = (struct call){open->node, open->node_ref, .end_ticks = thread->meter.stored->raw[0],
-                          .missing = is_filled ? open->missing : 0};
+                          .missing = is_filled ? open->missing : 0,
+                          .goroutine = go_id_of(goroutine->g)};
     figures_of_call(thread, open, goroutine->value, call->value);
     call->on_cpu = !call->missing;
     FOR_EACH_BIT (e, is_filled ? go_state.lasting : 0)

@@ -103,6 +103,7 @@ static void store(struct kept_call *kept, struct recording *recording, const str
     drop(kept);
     store_waits(kept, recording, call);
     bool has_details = store_details(kept, recording, call) && call->details;
+    kept->stored->goroutine = call->goroutine;
     struct hwp_slow_call *figures = figures_of(kept);
     *figures = (struct hwp_slow_call){.elapsed_ticks = call->elapsed_ticks,
                                       .node = call->node_ref,

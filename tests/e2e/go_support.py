@@ -14,6 +14,7 @@ GOS = {
 
 # conda-forge's Go names no C compiler. The last two keep any Go off the network.
 ENVIRONMENT = {"CC": "gcc", "CGO_ENABLED": "1", "GOTOOLCHAIN": "local", "GOPROXY": "off"}
+ENVIRONMENT |= {"GOGC": "400"}  # the compiler spends less time in its collector
 
 ONLY_WHERE_MEASURED = pytest.mark.skipif(
     platform.machine() != "x86_64", reason=support.MACHINE_LACKS + "an x86-64 CPU"

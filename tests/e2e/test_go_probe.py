@@ -103,8 +103,18 @@ def test_explain_names_the_state_and_the_callee(tmp_path):
     (answer,) = json.loads(done.stdout)["functions"]
     assert answer["causes"][0]["cause"] == "go-blocked"
     assert answer["callee"]["name"] == "main.lookUp"
+    assert answer["worst"]["goroutine"] > 0
     assert answer["callee"]["slow_calls"] == pytest.approx(1)
     assert answer["callee"]["typical_calls"] == pytest.approx(1)
+
+
+def test_a_slowest_call_has_its_goroutine_without_the_ring(tmp_path):
+    live, saved = tmp_path / "live", tmp_path / "saved.hwp"
+    _, own = record(live, "main.handle", [program(), "one-goroutine"], "--ring", "0")
+    support.hwprof("save", live, "-o", saved, check=True)
+    for recording in (live, saved):
+        text = support.hwprof("explain", "main.handle", recording, check=True).stdout
+        assert f"on goroutine {own['goroutine']:.0f}." in " ".join(text.split())
 
 
 def test_a_trace_gives_each_goroutine_a_track(tmp_path):
@@ -155,6 +165,8 @@ def test_parked_calls_are_open_and_marked_while_live_and_after_a_kill(tmp_path):
 
     with parked(tmp_path, 50) as (pid, _):
         first = time_so_far()
+        stat = support.hwprof("report", "--function", "main.park", tmp_path, check=True).stdout
+        assert "a goroutine's open call is known only in part" in " ".join(stat.split())
         assert 0 < first < time_so_far() <= 50 * support.report(tmp_path)["duration_ns"]
         subprocess.run(["kill", f"-{signal.SIGKILL.value}", str(pid)], check=True)
         support.wait_for(lambda: support.report(tmp_path)["processes"][0]["state"] == "killed")
@@ -199,15 +211,20 @@ def test_memory_for_a_goroutine_is_small_beside_its_stack(tmp_path):
 
 
 @pytest.mark.slow
-def test_instructions_leave_out_the_probe_on_the_simulated_pmu(tmp_path):
-    built = go_support.build("go/goroutines.go", "-ldflags=-linkmode=external")
-    env = {"HWPROF_EVENTS": "instructions", "GODEBUG": "asyncpreemptoff=1"}
-    funcs = "main.addOne,main.addThree"
+def test_instructions_leave_out_the_probe_and_other_goroutines_on_the_simulated_pmu(tmp_path):
+    built = go_support.build("go/stepped.go")
+    env = {"HWPROF_EVENTS": "instructions", "GODEBUG": "asyncpreemptoff=1", "GOMAXPROCS": "1"}
+    funcs = "main.addOne,main.addThree,main.handOver,main.turn"
     report = support.profile(
-        [built, "sums", "3"], funcs, tmp_path, env=env, prefix=support.simpmu(), timeout=300
+        [built], funcs, tmp_path, env=env, prefix=support.simpmu(), timeout=300
     ).report()
     one = function(report, "main.addOne")["counters"]["instructions"]
     assert one["min"] == one["max"] == 1  # the increment; a call ends before its ret
     three = function(report, "main.addThree")["counters"]["instructions"]
     # 14 of its own and its callees', perhaps a nop, and its patch's two jumps
     assert 14 <= three["min"] == three["max"] <= 17
+    turn = function(report, "main.turn")["counters"]["instructions"]
+    assert turn["max"] == pytest.approx(40 * turn["min"], rel=0.03)
+    waiting = function(report, "main.handOver")["counters"]["instructions"]
+    assert "bound" not in waiting
+    assert 2 * turn["min"] < waiting["min"] <= waiting["max"] < turn["max"] / 2

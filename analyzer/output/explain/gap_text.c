@@ -5,6 +5,7 @@
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
 
@@ -270,10 +271,13 @@ void gap_print_worst(const struct profile *profile, const struct tail *tail,
     if (localtime_r(&seconds, &local))
         strftime(clock, sizeof clock, "%T", &local);
     AUTO_FREE char *process = profile_name_process(worst->thread->process);
+    char goroutine[48] = "";
+    if (worst->goroutine)
+        snprintf(goroutine, sizeof goroutine, ", on goroutine %" PRIu64, worst->goroutine);
     putchar('\n');
-    prose("The worst call took %s. It began at %s.%03u in %s.",
+    prose("The worst call took %s. It began at %s.%03u in %s%s.",
           DURATION(worst->values[PROFILE_TIME]), clock,
-          (unsigned)(unix_ns % NS_PER_SECOND / 1000000), process);
+          (unsigned)(unix_ns % NS_PER_SECOND / 1000000), process, goroutine);
     print_arguments(tail_find_kept(tail, worst));
     print_worst_place(tree);
     if (!gap_tree_has_outlier(tree))

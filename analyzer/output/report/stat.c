@@ -99,7 +99,8 @@ static struct causes causes_of_total(const struct profile_function *function,
     add_cause(&causes, metric->partial, partial);
     add_cause(&causes, metric->gaps & PROFILE_GAP_UNMEASURED, "unmeasured calls");
     add_cause(&causes, metric->gaps & PROFILE_GAP_OPEN || metric->upper_bound,
-              "an open call's reading is old");
+              function->is_go ? "a goroutine's open call is known only in part"
+                              : "an open call's reading is old");
     add_cause(&causes, metric->gaps & PROFILE_GAP_RESUMED, "a call went on elsewhere");
     add_cause(&causes, metric->gaps & PROFILE_GAP_UNSEEN, "not all can be seen");
     add_cause(&causes, metric->ended_late, "a jump was seen late");

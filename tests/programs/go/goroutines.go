@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -140,6 +142,17 @@ func requests() {
 	done.Wait()
 }
 
+func oneGoroutine() {
+	traceback := make(chan []byte)
+	go func() {
+		for i := 0; i < 100; i++ {
+			handle(i == 50)
+		}
+		traceback <- debug.Stack()
+	}()
+	fmt.Println("goroutine", strings.Fields(string(<-traceback))[1])
+}
+
 //go:noinline
 func park(arrived *sync.WaitGroup, leave chan struct{}) {
 	arrived.Done()
@@ -199,6 +212,8 @@ func main() {
 		fmt.Println("allocations", testing.AllocsPerRun(199, allocate))
 	case "requests":
 		requests()
+	case "one-goroutine":
+		oneGoroutine()
 	case "parked":
 		parked(count)
 	case "recursion":
