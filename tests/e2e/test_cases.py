@@ -29,9 +29,12 @@ def check_case(source, settings):
         support.need(SLOW_COMPILERS[source.suffix])
     if re.search(r"^(?://|#) needs: root$", source.read_text(), re.M) and os.geteuid():
         pytest.skip("needs root")
+    path = "/usr/bin:" + os.environ["PATH"]
+    if "need Rust 1.67 or later" in source.read_text():  # Debian 12 has 1.63
+        path = f"{Path(support.current_rust()).parent}:{path}"
     done = support.run(
         [sys.executable, support.ACCEPTANCE / "run", support.BUILD, source],
-        env={"PATH": "/usr/bin:" + os.environ["PATH"]} | settings,
+        env={"PATH": path} | settings,
         timeout=600,
     )
     assert done.stdout.endswith(" 0 failed, 0 skipped\n"), done.stdout + done.stderr
