@@ -55,7 +55,8 @@ int main(int count, char **arguments)
                     handle.resume();
                 handle.destroy();
             }
-            std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
+            std::chrono::duration<double, std::nano> time =
+                std::chrono::steady_clock::now() - start;
             printf("%ld %f\n", life, time.count() / BATCH);
         }
 }

@@ -34,7 +34,8 @@ bool go_fips_is_asked_for(int pid)
         return true;
     AUTO_FREE char *variable = NULL;
     for (size_t size = 0; getdelim(&variable, &size, '\0', environment) > 0;)
-        if (!strncmp(variable, "GO", 2) && (strstr(variable, "FIPS") || strstr(variable, "fips140=")))
+        if (!strncmp(variable, "GO", 2) &&
+            (strstr(variable, "FIPS") || strstr(variable, "fips140=")))
             return true;
     return !feof(environment);
 }

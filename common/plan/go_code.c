@@ -297,7 +297,8 @@ int go_code_plan(struct go_code *go, struct plan *plan, const struct plan_reques
     if (go->refusal.code || !has_any)
         return 0;
     plan->go_layout = go->runtime.layout;
-    struct planning planning = {go, plan, request->go_hooks | GO_HOOKS_REQUIRED, .body = go_body_new()};
+    struct planning planning = {go, plan, request->go_hooks | GO_HOOKS_REQUIRED,
+                                .body = go_body_new()};
     planning.wanted_hooks &= ~(1U << GO_POINT_ENTRY | 1U << GO_POINT_EXIT);
     int result = planning.body ? find_taken(&planning) : -ENOMEM;
     result = result ?: add_hooked_functions(&planning);

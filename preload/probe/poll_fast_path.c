@@ -256,7 +256,8 @@ static inline bool complete_future(struct thread *thread, const struct frame *fr
     FOR_EACH_BIT (e, events->per_call)
         totals->ended_total[e] += value[e];
     ring_add_on_cpu(&thread->ring, frame->node_ref, now, elapsed, value);
-    thread->last_instance = (struct last_instance){now, overheads_of(thread, poll->site)->lone_ticks};
+    thread->last_instance =
+        (struct last_instance){now, overheads_of(thread, poll->site)->lone_ticks};
     return true;
 }
 

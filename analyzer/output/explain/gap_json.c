@@ -14,12 +14,11 @@ json_t *gap_value_json(const struct slow_value *value)
 {
     if (!value->argument)
         return NULL;
-    return json_pack("{s:o, s:o, s:I, s:I, s:o, s:o, s:s*}", "spec",
-                     json_bytes(value->argument->spec), "value",
-                     json_bytes(value->argument->value.text), "slow_calls",
-                     (json_int_t)value->calls, "known_calls", (json_int_t)value->known_calls,
-                     "mean_ns", json_finite(value->mean_ns), "share", json_finite(value->fraction),
-                     "bound", value->is_upper_bound ? "upper" : NULL);
+    return json_pack(
+        "{s:o, s:o, s:I, s:I, s:o, s:o, s:s*}", "spec", json_bytes(value->argument->spec), "value",
+        json_bytes(value->argument->value.text), "slow_calls", (json_int_t)value->calls,
+        "known_calls", (json_int_t)value->known_calls, "mean_ns", json_finite(value->mean_ns),
+        "share", json_finite(value->fraction), "bound", value->is_upper_bound ? "upper" : NULL);
 }
 
 static json_t *own_causes_json(const struct gap_tree *tree, const struct gap_node *node)
@@ -67,13 +66,13 @@ json_t *gap_worst_json(const struct profile *profile, const struct tail *tail,
     const struct tail_call *worst = tail->slow.calls[0];
     const struct cause *cause = tree->worst.cause;
     bool is_known = cause && (cause->kind != CAUSE_UNCOUNTED || tree->worst.node->own.cpu >= 0);
-    return json_pack("{s:I, s:I, s:I, s:I, s:o*, s:o, s:b, s:o, s:s*, s:o}", "ns",
-                     (json_int_t)worst->values[PROFILE_TIME], "start_unix_ns",
-                     (json_int_t)(profile->start_unix_ns + worst->start_ns), "pid",
-                     (json_int_t)worst->thread->process->pid, "tid", (json_int_t)worst->thread->tid,
-"goroutine", worst->goroutine ? json_integer((json_int_t)worst->goroutine) : NULL,
-                     "share", json_finite(tree->worst_share), "is_outlier",
-                     gap_tree_has_outlier(tree), "path", gap_path_json(tree->worst.node), "cause",
-                     is_known ? cause_name(cause->kind) : NULL, "args",
-                     arguments_json(tail_find_kept(tail, worst)));
+    return json_pack(
+        "{s:I, s:I, s:I, s:I, s:o*, s:o, s:b, s:o, s:s*, s:o}", "ns",
+        (json_int_t)worst->values[PROFILE_TIME], "start_unix_ns",
+        (json_int_t)(profile->start_unix_ns + worst->start_ns), "pid",
+        (json_int_t)worst->thread->process->pid, "tid", (json_int_t)worst->thread->tid, "goroutine",
+        worst->goroutine ? json_integer((json_int_t)worst->goroutine) : NULL, "share",
+        json_finite(tree->worst_share), "is_outlier", gap_tree_has_outlier(tree), "path",
+        gap_path_json(tree->worst.node), "cause", is_known ? cause_name(cause->kind) : NULL, "args",
+        arguments_json(tail_find_kept(tail, worst)));
 }
