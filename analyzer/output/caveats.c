@@ -54,6 +54,9 @@ char *caveat_uncalled_sentence(const struct profile_function *function)
     if (inlined)
         return memory_asprintf("No call seen (>0 calls) of %s [inlined]: %s", function->name,
                                inlined);
+    if (function->lacks_calls)
+        return memory_asprintf("No call seen (>=0 calls) of %s: %s", function->name,
+                               PROFILE_OPEN_IS_HIDDEN);
     if (function->measured_for.is_partial)
         return memory_asprintf("Not called in the %s for which it was measured: %s",
                                caveat_measured_time(function).text, function->name);

@@ -21,6 +21,10 @@ static inline enum bound bound_of(bool lower, bool upper)
 }
 
 /* Of a function's count of calls: in its row, on a thread or on a path. */
+/* Why one of profile.uncalled `lacks_calls`. */
+#define PROFILE_OPEN_IS_HIDDEN                                                                     \
+    "a Go call that has been open since before the attach shows only when it returns"
+
 static inline enum bound bound_of_calls(const struct profile_function *function)
 {
     return bound_of(function->caveats[PROFILE_INLINED] || function->lacks_calls,

@@ -101,12 +101,16 @@ static int refuse_selectors(const struct profile *profile, const struct selector
     }
     for (size_t f = 0; f < profile->uncalled_count; f++) {
         const struct profile_function *function = profile->uncalled[f];
-        if (strcmp(function->name, text) == 0 ||
-            (selectors->count &&
-             selectors_pick(selectors, function->symbol, function->module->path)))
-            return error_set(err, -ENOENT, "'%s' was never called%s%s", function->name,
-                             function->caveats[PROFILE_INLINED] ? " as a function: " : "",
-                             function->caveats[PROFILE_INLINED] ?: "");
+        if (strcmp(function->name, text) != 0 &&
+            !(selectors->count &&
+              selectors_pick(selectors, function->symbol, function->module->path)))
+            continue;
+        if (function->lacks_calls)
+            return error_set(err, -ENOENT, "no call of '%s' was seen: %s", function->name,
+                             PROFILE_OPEN_IS_HIDDEN);
+        return error_set(err, -ENOENT, "'%s' was never called%s%s", function->name,
+                         function->caveats[PROFILE_INLINED] ? " as a function: " : "",
+                         function->caveats[PROFILE_INLINED] ?: "");
     }
     if (profile->store->threads)
         return error_set(err, -ENOENT, "no function that the threads '%s' called matches '%s'",

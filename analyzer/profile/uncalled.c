@@ -59,6 +59,7 @@ static void list(struct profile *profile, const struct profile_module *module,
         .size = from->size,
         .entry_only = from->flags & HWP_FUNCTION_ENTRY_ONLY,
         .reason = from->reason,
+        .lacks_calls = from->flags & HWP_FUNCTION_HIDES_OPEN,
     };
     ARRAY_PUSH(profile->uncalled, profile->uncalled_count, function);
 }

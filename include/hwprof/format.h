@@ -240,6 +240,7 @@ enum hwp_function_flags {
      * count a second time those ended calls of `whole` in which an argument had one value. `symbol`
      * is the argument's spec, and `name` the value; see format_calls.h. */
     HWP_FUNCTION_VALUE = 256,
+    HWP_FUNCTION_HIDES_OPEN = 512, /* a call from before the attach is not seen until it returns */
 };
 
 /* A patched function. Where there are many, it is listed only from its first call on. A module

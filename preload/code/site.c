@@ -90,7 +90,7 @@ void site_list_as_named(struct recording *recording, struct site *site)
     site->flags |= HWP_FUNCTION_NAMED;
     struct hwp_function *function = site_function(recording, site);
     if (function)
-        __atomic_fetch_or(&function->flags, HWP_FUNCTION_NAMED, __ATOMIC_RELAXED);
+        __atomic_fetch_or(&function->flags, site->flags, __ATOMIC_RELAXED);
 }
 
 void site_count_unattributed(struct recording *recording, struct site *site)

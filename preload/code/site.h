@@ -17,6 +17,7 @@ struct site {
     uintptr_t planned_resume;    /* in the trampolines that are about to be used, or 0 */
     struct site *next_in_bucket; /* of its module's table */
     bool is_patched, is_listed_early;
+    bool has_stray_calls;          /* of Go: one was counted with no record of its goroutine */
     struct hwp_interval *interval; /* the one that lasts, or NULL */
 
     struct site *next;

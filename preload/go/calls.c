@@ -11,6 +11,7 @@
 
 static const char NO_ROOM[] =
     "some calls lay too deep, or found no room among so many goroutines, and were only counted";
+static const char BEGAN_UNSEEN[] = "they had begun before the attach";
 static const char NO_GOROUTINE[] =
     "calls that Go's runtime makes outside any goroutine are counted and not measured";
 
@@ -22,6 +23,7 @@ struct thread *go_claim(void)
 
 void go_count_unattributed(struct site *site)
 {
+    site->has_stray_calls = true;
     if (probe_can_count())
         site_count_unattributed(probe_current->recording, site);
 }
@@ -115,6 +117,23 @@ static void count_only(struct thread *thread, struct site *site, const char *rea
         site_count_unattributed(thread->recording, site);
 }
 
+/* The same, without a reading. A reset that the thread has yet to apply would erase the count. */
+static void count_unread(struct thread *thread, struct site *site, const char *reason)
+{
+    if (*thread->meter.control == thread->meter.stored->control) {
+        count_only(thread, site, reason);
+    } else if (probe_can_count()) {
+        site_explain(thread->recording, site, reason);
+        site_count_unattributed(thread->recording, site);
+    }
+}
+
+static void note_only_counted(struct goroutine *goroutine, uint32_t depth)
+{
+    if (!goroutine->only_counted_depth || depth < goroutine->only_counted_depth)
+        goroutine->only_counted_depth = depth;
+}
+
 /* Many goroutines of a thread may have a call open, so the budget takes each call to end at once.
  * Returns its weight, or 0 if it is only to be counted. */
 static uint32_t weigh(struct worker *worker, struct function_state *function)
@@ -142,6 +161,7 @@ static void begin_call(struct worker *worker, struct site *site, uint32_t depth)
         function && weight && goroutine_reserve(goroutine) ? nodes_find(worker, function) : NULL;
     if (!path) {
         count_only(thread, site, weight ? NO_ROOM : NULL);
+        note_only_counted(goroutine, depth);
         return;
     }
     struct go_call *call = nodes_prepare(goroutine, thread, path);
@@ -194,18 +214,18 @@ __attribute__((noinline)) static void enter_slowly(struct worker *worker, struct
     const char *refusal = site->entry_only ?: go_id_of(g) ? NULL : NO_GOROUTINE;
     struct goroutine *goroutine = refusal ? NULL : record_of(worker, true);
     if (!goroutine) {
-        /* A reset that the thread has yet to apply would erase the count. */
-        if (*thread->meter.control == thread->meter.stored->control)
-            count_only(thread, site, refusal ?: NO_ROOM);
-        else
-            go_count_unattributed(site);
+        site->has_stray_calls = true;
+        count_unread(thread, site, refusal ?: NO_ROOM);
+        thread_release(thread);
+        return;
     }
-    if (!goroutine || is_skipped(thread, goroutine, site)) {
+    uint32_t depth = go_depth_of(g, worker->sp);
+    if (is_skipped(thread, goroutine, site)) {
+        note_only_counted(goroutine, depth);
         thread_release(thread);
         return;
     }
     go_begin_work(worker, thread, goroutine, go_overheads_of(thread)->outer_ticks);
-    uint32_t depth = go_depth_of(g, worker->sp);
     go_unwind(worker, depth - 1, true);
     begin_call(worker, site, depth);
     go_end_work(worker);
@@ -226,12 +246,29 @@ static void end_call(struct worker *worker, const struct site *site, uint32_t de
     go_end_work(worker);
 }
 
-/* A call that was skipped, or open before its function was patched, has nothing to end. */
-__attribute__((noinline)) static void exit_slowly(struct worker *worker, const struct site *site)
+/* For an exit that has no open call. Its entry was only counted, or came before the patch. A call
+ * from before the patch lies above every call that its goroutine has begun since. */
+static void count_if_begun_unseen(const struct goroutine *goroutine, struct site *site,
+                                  uint32_t depth)
+{
+    bool is_counted = site->has_stray_calls || (goroutine && goroutine->only_counted_depth &&
+                                                depth >= goroutine->only_counted_depth);
+    struct thread *thread = is_counted ? NULL : go_claim();
+    if (!thread)
+        return;
+    count_unread(thread, site, BEGAN_UNSEEN);
+    thread_release(thread);
+}
+
+__attribute__((noinline)) static void exit_slowly(struct worker *worker, struct site *site)
 {
     struct goroutine *goroutine = record_of(worker, false);
     uint32_t depth = go_depth_of(worker->registers.g, worker->sp);
-    struct thread *thread = goroutine && goroutine->top->depth >= depth ? go_claim() : NULL;
+    if (!goroutine || goroutine->top->depth < depth) {
+        count_if_begun_unseen(goroutine, site, depth);
+        return;
+    }
+    struct thread *thread = go_claim();
     if (!thread)
         return;
     go_begin_work(worker, thread, goroutine, go_overheads_of(thread)->inner_ticks);
@@ -327,7 +364,7 @@ __attribute__((noinline)) static void exit_after_step(struct worker *worker,
     end_call(worker, site, worker->goroutine->top->depth);
 }
 
-static inline void go_exit(struct worker *worker, const struct site *site)
+static inline void go_exit(struct worker *worker, struct site *site)
 {
     struct thread *thread = tls.fast_thread;
     struct goroutine *goroutine = worker->goroutine;

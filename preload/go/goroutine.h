@@ -58,7 +58,8 @@ struct goroutine {
     uint8_t state;   /* hwp_goroutine_state, while it is off its thread */
     uint8_t task;    /* HWP_GOROUTINE_SYSCALL or HWP_GOROUTINE_GC_ASSIST while in one, else 0 */
     bool lacks_position;
-    uintptr_t preempted_at; /* an address in a trampoline, or 0 */
+    uint32_t only_counted_depth; /* the least of an entry that opened no call, or 0 */
+    uintptr_t preempted_at;      /* an address in a trampoline, or 0 */
     /* For the waits events; see waits.h. */
     struct goroutine_waits *waits; /* NULL until it has waited */
     uintptr_t lock;                /* the semaphore that it is acquiring, or 0 */

@@ -49,20 +49,25 @@ def test_cycles_leave_preempted_goroutines_right_and_the_code_as_it_was(tmp_path
                 recording.unlink()
 
 
-def test_calls_that_were_open_at_the_attach_do_not_end_those_that_came_later(tmp_path):
+@pytest.mark.parametrize("options", [[], ["--budget", "0.1%"]], ids=["usual", "budget"])
+def test_calls_that_were_open_at_the_attach_are_counted_once_and_marked(tmp_path, options):
     with line_host([busy(), "quiet"], tmp_path) as host:
         host.ask("hold")
-        host.attach("main.held")
+        host.attach("main.held", *options)
+        assert "open since before the attach" in " ".join(support.hwprof("report", host.pid).stdout.split())
         host.ask("hold")
         host.ask("free")
         host.ask("hold")
         host.detach()
         assert host.ask("free") == "0 0 0"
         row = support.function(host.report(), "main.held")
-        assert (row["calls"], row["open"], row["unwound"]) == (100, 50, 0)
+        assert (row["calls"], row["unwound"]) == (150, 0)
+        assert row["open"] == 50 or options
+        assert row["counters"]["time-ns"]["bound"] == "lower"
+        assert "begun before the attach" in row["reason"]
 
 
-def test_a_second_attach_knows_nothing_of_the_calls_that_the_first_left_open(tmp_path):
+def test_a_second_attach_only_counts_the_calls_that_the_first_left_open(tmp_path):
     with line_host([busy(), "quiet"], tmp_path) as host:
         host.attach("main.held")
         host.ask("hold")
@@ -72,7 +77,7 @@ def test_a_second_attach_knows_nothing_of_the_calls_that_the_first_left_open(tmp
         host.ask("hold")
         assert host.ask("free") == "0 0 0"
         row = support.function(host.report(), "main.held")
-        assert (row["calls"], row["measured"], row["unwound"]) == (50, 50, 0)
+        assert (row["calls"], row["measured"], row["unwound"]) == (100, 50, 0)
 
 
 @pytest.mark.parametrize("flags", ["-buildmode=pie", "-ldflags=-linkmode=external"])

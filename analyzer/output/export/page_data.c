@@ -142,8 +142,9 @@ static json_t *uncalled_json(void *context, size_t index)
 {
     struct page *page = context;
     const struct profile_function *function = page->profile->uncalled[index];
+    const char *hidden = function->lacks_calls ? PROFILE_OPEN_IS_HIDDEN : "";
     return json_pack("[ooo*]", page_text(function->name),
-                     page_text(function->caveats[PROFILE_INLINED] ?: ""),
+                     page_text(function->caveats[PROFILE_INLINED] ?: hidden),
                      measured_time_json(function));
 }
 

@@ -228,8 +228,11 @@ static void report(const struct installation *of, const struct patch_function *f
      * missed. */
     if (function->flags & PATCH_SELECTED && failure && function->whole < 0)
         selection_note_skipped(texts + function->name, failure);
-    if (function->flags & PATCH_NAMED && is_measured(of, function) && !failure)
-        site_list_as_named(current_recording(), probe_site(of, function));
+    if (function->flags & PATCH_NAMED && is_measured(of, function) && !failure) {
+        struct site *site = probe_site(of, function);
+        site->flags |= function->flags & PATCH_GO && of->is_running ? HWP_FUNCTION_HIDES_OPEN : 0;
+        site_list_as_named(current_recording(), site);
+    }
     if (hook && hook->before && (failure || !is_hooked(function)))
         hooks_note_failure(hook, texts + function->name, failure ?: texts + function->reason);
     else if (hook && hook->found)
@@ -340,6 +343,7 @@ bool install_has_jump_at(const struct installation *installation, uintptr_t addr
 
 void install_switch(struct installation *installation, uint64_t ticks, struct message *writes)
 {
+    installation->is_running = true;
     take_into_use(installation, ticks);
     patch_all(installation, hand_over, writes);
 }

@@ -13,6 +13,7 @@ struct installation {
     struct loaded loaded;
     struct module_plan plan; /* zeroed when the module is not searched */
     bool measures;           /* if false, only hooks are installed */
+    bool is_running;         /* its functions may have open calls */
 
     struct module_code code; /* takes the plan's trampolines, and goes to the module */
     const char *failure;     /* why nothing can be patched, or NULL */
