@@ -56,9 +56,13 @@ def bpftrace(program: Path, calls: int) -> float:
 def side_by_side(*samples: Sample) -> list[float]:
     """Runs them at once on one CPU. They take turns every few milliseconds, so whatever slows that
     CPU slows each alike. Each must measure its own CPU time."""
-    cpu = max(os.sched_getaffinity(0))
-    with ThreadPoolExecutor(len(samples), initializer=os.sched_setaffinity, initargs=(0, {cpu})) as pool:
-        return list(pool.map(lambda sample: sample(), samples))
+
+    def pinned(sample: Sample) -> float:
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # this thread and its children
+        return sample()
+
+    with ThreadPoolExecutor(len(samples)) as pool:
+        return list(pool.map(pinned, samples))
 
 
 def go(options: Options) -> list[Row]:

@@ -292,8 +292,8 @@ def test_the_probes_cost_is_in_neither_a_poll_nor_its_caller(tmp_path):
     shares = []
     for attempt in range(3):
         (directory := tmp_path / str(attempt)).mkdir()
-        command = [coroutines(("g++", "-O2")), "idles"]
-        run = support.profile(command, "idle,idles", directory, env={"HWPROF_EVENTS": "cpu-time-ns"})
+        command, env = [coroutines(("g++", "-O2")), "idles"], {"HWPROF_EVENTS": "cpu-time-ns"}
+        run = support.profile(command, "idle,idles", directory, env=env)
         report = run.report()
         assert counts(support.function(report, "idle")) == (100, 100_000, 0, 0)
         charged = support.function(report, "idles")["counters"]["cpu-time-ns"]["total"]

@@ -54,7 +54,8 @@ def test_calls_that_were_open_at_the_attach_are_counted_once_and_marked(tmp_path
     with line_host([busy(), "quiet"], tmp_path) as host:
         host.ask("hold")
         host.attach("main.held", *options)
-        assert "open since before the attach" in " ".join(support.hwprof("report", host.pid).stdout.split())
+        text = support.hwprof("report", host.pid, check=True).stdout
+        assert "open since before the attach" in " ".join(text.split())
         host.ask("hold")
         host.ask("free")
         host.ask("hold")

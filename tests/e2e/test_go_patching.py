@@ -33,7 +33,8 @@ def why_skipped(program, selector):
 def record(directory, selectors, *command, env=None):
     """The program's output, which must be that of a bare run, and the report."""
     path = directory / "run.hwp"
-    done = support.hwprof("record", "-f", selectors, "-o", path, "--", *command, env=env, check=True)
+    words = ["record", "-f", selectors, "-o", path, "--", *command]
+    done = support.hwprof(*words, env=env, check=True)
     assert done.stdout.startswith(support.run(command, check=True).stdout)
     return support.report(path)
 
