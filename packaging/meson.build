@@ -16,7 +16,7 @@ scdoc = find_program('scdoc', native: true)
 pages = ['hwprof.1']
 foreach command : ['record', 'report', 'list', 'doctor', 'explain', 'diff', 'compare', 'export',
                    'attach', 'detach', 'start', 'stop', 'reset', 'save', 'top', 'serve', 'heap',
-                   'why']
+                   'slowest', 'why']
   pages += 'hwprof-@0@.1'.format(command)
 endforeach
 custom_target('command pages', output: pages, command: generate, depend_files: generator_sources,

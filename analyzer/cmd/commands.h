@@ -10,6 +10,7 @@ int cmd_report(int argc, char **argv);
 int cmd_list(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
 int cmd_explain(int argc, char **argv);
+int cmd_slowest(int argc, char **argv);
 int cmd_why(int argc, char **argv);
 int cmd_heap(int argc, char **argv);
 int cmd_diff(int argc, char **argv);

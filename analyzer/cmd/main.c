@@ -32,6 +32,7 @@ static const struct command {
     {"report", cmd_report, "Show recordings, finished or live"},
     {"list", cmd_list, "Show what selectors match in a binary, without running it"},
     {"doctor", cmd_doctor, "Show which events work here, and how to get the rest"},
+    {"slowest", cmd_slowest, "List a function's slowest calls, with their arguments and callees"},
     {"explain", cmd_explain, "Say why a function's slowest calls differ from its typical ones"},
     {"why", cmd_why, "Follow a function's slow calls down to their cause, in a running program"},
     {"heap", cmd_heap, "Show the heap in use, now or at its peak, by allocation stack"},

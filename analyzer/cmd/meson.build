@@ -14,3 +14,4 @@ analyzer_sources += files('../output/explain/gap_json.c', '../output/explain/gap
 # The library has to find this function in a stripped hwprof too.
 analyzer_libraries += declare_dependency(
   link_args: '-Wl,--export-dynamic-symbol=hwprof_bench_call')
+analyzer_sources += files('slowest.c', '../output/slow_calls.c')

@@ -1,8 +1,11 @@
 /* report: `hwprof report`. */
 #include "analyzer/cmd/report.h"
 #include "analyzer/cmd/options.h"
+#include "analyzer/profile/by_value.h"
 #include "analyzer/util/terminal.h"
 #include "common/util/util.h"
+
+enum { USUAL_VALUES = 50 };
 
 enum report_format report_parse_format(const char *text)
 {
@@ -21,8 +24,23 @@ static double parse_share(const char *text)
     return share;
 }
 
+/* The limit is then on each function's values, and the rest are folded and not cut. */
+static int write_by(const struct profile *whole, const char *spec, struct report_request request,
+                    struct error *err)
+{
+    struct profile *by;
+    size_t most = request.has_limit ? request.limit ?: SIZE_MAX : USUAL_VALUES;
+    request.limit = 0;
+    request.format = request.format == REPORT_AUTOMATIC ? REPORT_TABLE : request.format;
+    if (profile_by(whole, spec, most, &by, err) < 0)
+        return err->code;
+    int status = report_write(stdout, by, &request, err);
+    profile_free(by);
+    return status;
+}
+
 static int report_on(char **targets, size_t count, const char *threads, struct target_filter filter,
-                     const struct report_request *request, struct error *err)
+                     const char *by, const struct report_request *request, struct error *err)
 {
     struct profile *profile = NULL;
     struct profile_options options = report_load_options(request->format);
@@ -31,7 +49,8 @@ static int report_on(char **targets, size_t count, const char *threads, struct t
     options.progress = terminal_progress;
     int status = profile_load(&profile, targets, count, &options, err);
     if (status == 0)
-        status = report_write(stdout, profile, request, err);
+        status =
+            by ? write_by(profile, by, *request, err) : report_write(stdout, profile, request, err);
     profile_free(profile);
     return status;
 }
@@ -41,7 +60,7 @@ int cmd_report(int argc, char **argv)
     struct report_request request = {0};
     struct cli_list function_list = {0}, thread_list = {0}, event_list = {0};
     struct target_filter filter = {0};
-    const char *format = NULL, *limit = NULL, *depth = NULL, *least_share = NULL;
+    const char *format = NULL, *limit = NULL, *depth = NULL, *least_share = NULL, *by = NULL;
     const struct cli_option options[] = {
         {"format", 0, "FORMAT",
          "stat, table, tree, json or csv. The default is stat\nfor up to ten blocks, then table",
@@ -57,6 +76,10 @@ int cmd_report(int argc, char **argv)
         {"event", 'e', "EVENTS",
          "Only these events. Percentiles in a table, and\nhistograms, are of the first",
          .list = &event_list},
+        {"by", 0, "SPEC",
+         "A row for each value of an argument that --arg has\nkept: the 50 with the most time, or "
+         "-n, and the rest",
+         .text = &by},
         {"sort", 's', "KEY",
          "total (the default), self, calls, name, mean, min,\nmedian, p90, p95, p99, max, ipc, an "
          "event, or both\nas in cycles.p99",
@@ -102,8 +125,10 @@ int cmd_report(int argc, char **argv)
         request.format = REPORT_TREE;
     if ((depth || least_share) && request.format != REPORT_TREE)
         return cli_usage_error("%s is for --format tree", depth ? "--depth" : "--min-share");
+    if (by && request.samples)
+        return cli_usage_error("--by splits measured calls, so it does not go with --samples");
     struct error err;
-    if (report_on(argv + first, (size_t)(argc - first), threads, filter, &request, &err) < 0)
+    if (report_on(argv + first, (size_t)(argc - first), threads, filter, by, &request, &err) < 0)
         return cli_fail(&err);
     return 0;
 }

@@ -10,7 +10,7 @@ enum { MOST_SECONDS = 24 * 3600, MOST_SERIES = 1000000 };
 
 struct arguments {
     const char *listen, *max_seconds, *max_series;
-    bool samples;
+    bool samples, shows_arguments;
     struct cli_list hosts;
     struct target_filter processes;
 };
@@ -26,6 +26,9 @@ static int parse_arguments(struct arguments *given, int argc, char **argv)
         {"max-seconds", 0, "N", "The longest window that a request may ask for (300)",
          .text = &given->max_seconds},
         {"max-series", 0, "N", "The most series in /metrics (10000)", .text = &given->max_series},
+        {"show-args", 0, NULL,
+         "Show the slowest calls' arguments on the page. They\nare the data of the program's users",
+         .flag = &given->shows_arguments},
         {"samples", 0, NULL, "Serve stack samples, also of a process that is\nmeasured",
          .flag = &given->samples},
         CLI_TARGET_OPTIONS(given->processes),
@@ -61,8 +64,9 @@ static int run_server(struct routes *routes, struct arguments *given, struct err
     AUTO_FREE char *where = address_text(&address);
     cli_warn("serving on http://%s/", where);
     if (!address_is_loopback(&address))
-        cli_warn("anyone who can reach that address can read function names, command lines and "
-                 "figures");
+        cli_warn("anyone who can reach that address can read function names, command lines%s and "
+                 "figures",
+                 routes->shows_arguments ? ", arguments" : "");
     struct http_service service = {routes_answer, routes, check_host, given->hosts.items,
                                    given->hosts.count};
     return http_serve(&service, listener, err);
@@ -86,6 +90,7 @@ static int serve(struct arguments *given, char *const *targets, size_t count)
     struct routes routes;
     routes_init(&routes, &watch, max_seconds, max_series);
     routes.prefers_samples = given->samples;
+    routes.shows_arguments = given->shows_arguments;
     const struct go_heaps_options of_go = {given->processes, .warn = cli_warn};
     for (size_t i = 0; i < count; i++) {
         struct go_heaps *heaps = go_heaps_of_target(targets[i], &of_go);

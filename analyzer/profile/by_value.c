@@ -272,6 +272,9 @@ static void mark_rows(struct profile *by, const struct profile *whole, struct sp
         bool is_crowded =
             count_of(counts, row, row->by.value) < count_of(counts, row, VALUE_OF_OTHERS);
         row->lacks_calls = is_crowded || function->row.calls > function->row.measured;
+        AUTO_FREE char *name =
+            memory_asprintf("%s [%s=%s]", row->name, row->by.spec, row->by.value.text);
+        row->name = arena_strdup(&by->store->arena, name);
         row->measured_for = function->measured_for;
         memcpy(row->caveats, function->caveats, sizeof row->caveats);
         mark_row(&row->row, by, shape);

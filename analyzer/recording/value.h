@@ -23,3 +23,10 @@ struct arena;
 
 /* `stored` is as format_calls.h has it. */
 struct value value_decode(struct arena *arena, const char *stored);
+
+/* For JSON and CSV. */
+static inline const char *value_kind_name(enum value_kind kind)
+{
+    return (const char *const[VALUE_KIND_COUNT]){"number", "string", "cut-string", "unreadable",
+                                                 "others"}[kind];
+}

@@ -311,6 +311,24 @@ struct command_result commands_give(const char *target, const struct target_filt
     return job.result;
 }
 
+void commands_mark(const char *path)
+{
+    struct error ignored;
+    struct run_member member = {0};
+    AUTO_CLOSE int reading = open_owned(path, &member, &ignored);
+    if (reading < 0 || member.header.version != HWP_VERSION ||
+        !writer_find(reading, &member.header))
+        return;
+    AUTO_CLOSE int fd = open_for_writing(reading, path, &ignored);
+    size_t size = fd < 0 ? 0 : mapping_span(fd);
+    void *header =
+        fd < 0 ? MAP_FAILED : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (header == MAP_FAILED)
+        return;
+    window_mark(header, size);
+    munmap(header, size);
+}
+
 void commands_free(struct command_result *result)
 {
     for (size_t i = 0; i < result->run_count; i++)

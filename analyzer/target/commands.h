@@ -29,3 +29,6 @@ struct command_result {
 struct command_result commands_give(const char *target, const struct target_filter *filter,
                                     enum window_command command);
 void commands_free(struct command_result *result);
+
+/* Sets a mark in one recording, if it is live and ours to write; see window_mark. */
+void commands_mark(const char *path);

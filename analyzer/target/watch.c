@@ -2,6 +2,7 @@
 
 #include "analyzer/recording/process_tree.h"
 #include "analyzer/recording/targets.h"
+#include "analyzer/target/commands.h"
 #include "analyzer/util/memory.h"
 #include "common/util/util.h"
 
@@ -89,6 +90,15 @@ void watch_list(const struct watch *watch, struct paths *files)
         process_tree_list(&trees->items[i], files);
     }
     pthread_mutex_unlock(&trees->lock);
+}
+
+void watch_mark(const struct watch *watch)
+{
+    struct paths files = {0};
+    watch_list(watch, &files);
+    for (size_t i = 0; i < files.count; i++)
+        commands_mark(files.items[i]);
+    paths_free(&files);
 }
 
 bool watch_may_grow(const struct watch *watch)

@@ -32,6 +32,9 @@ struct profile **watch_load_each(const struct watch *watch, size_t *count);
 /* Appends the recordings that are there now. */
 void watch_list(const struct watch *watch, struct paths *files);
 
+/* Call it just before the first load of a window whose slowest calls will be shown. */
+void watch_mark(const struct watch *watch);
+
 /* Whether new processes could still appear, as of the last load. */
 bool watch_may_grow(const struct watch *watch);
 

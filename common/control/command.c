@@ -196,3 +196,19 @@ bool window_command(struct hwp_header *header, uint64_t size, int pid, enum wind
     return window_command_on(&(struct window_file){header, size, .find = find_in_one_mapping}, pid,
                              command);
 }
+
+/* A thread that has yet to apply the last command's checkpoint must still find it. */
+void window_mark(struct hwp_header *header, uint64_t size)
+{
+    const struct window_file file = {header, size, .find = find_in_one_mapping};
+    const struct live live = {.header = header, .file = &file};
+    lock(header);
+    uint64_t control = header->control;
+    uint64_t next_control =
+        control_after(control, control & HWP_CONTROL_PAUSED ? WINDOW_STOP : WINDOW_START);
+    FOR_EACH (struct hwp_thread, thread, &live, header->threads)
+        if (LOAD(thread->control) != control && thread->checkpoint.control == control)
+            __atomic_store_n(&thread->checkpoint.control, next_control, __ATOMIC_RELEASE);
+    __atomic_store_n(&header->control, next_control, __ATOMIC_SEQ_CST);
+    __atomic_store_n(&header->command_ticks, 0, __ATOMIC_RELEASE);
+}

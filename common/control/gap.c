@@ -81,6 +81,9 @@ static void rebase(struct hwp_checkpoint *checkpoint, const struct hwp_header *h
                                         ? 0
                                         : distance(thread->raw[e], checkpoint->since[e]);
         window_add_waits(header, thread->raw, checkpoint->since, checkpoint->credit);
+    } else if (!is_reset && is_single) { /* a start, or one that window_mark renewed too late */
+        for (uint32_t e = 0; e < count; e++)
+            checkpoint->credit[e] = 0;
     }
     for (uint32_t e = 0; e < count; e++)
         checkpoint->since[e] += distance(checkpoint->since[e], thread->raw[e]);

@@ -86,3 +86,17 @@ struct window_file {
 
 /* As window_command. It is memory-safe, and ends, whatever the file holds. */
 bool window_command_on(const struct window_file *file, int pid, enum window_command command);
+
+/* As window_command, it tells the threads that a reader begins a window, so that they keep that
+ * window's slowest calls; see preload/recording/slow_calls.h. The *mark* counts as a command in the
+ * control word, which sends each thread to the slow path. It changes no figure. */
+void window_mark(struct hwp_header *header, uint64_t size);
+
+/* Whether a mark may lie between two control words of one generation. A stop and a start together
+ * look like one, which does no harm. */
+static inline bool window_has_mark(uint64_t from, uint64_t to)
+{
+    uint32_t commands =
+        ((uint32_t)to >> HWP_CONTROL_SERIAL_SHIFT) - ((uint32_t)from >> HWP_CONTROL_SERIAL_SHIFT);
+    return commands > ((from ^ to) & HWP_CONTROL_PAUSED ? 1U : 0U);
+}

@@ -34,7 +34,6 @@ static bool is_numbered(const char *name, const char *word, bool needs_digits, u
 
 static int parse_root(struct spec_path *path, const char **at, struct error *err)
 {
-    *at += **at == '$';
     size_t length = name_length(*at);
     if (!length)
         return error_set(err, -EINVAL, FORMS);
@@ -153,7 +152,7 @@ int argument_spec_parse(struct argument_spec *spec, const char *text, struct err
             return error_set(err, -EINVAL, "it is over the limit of %zu bytes", length);
         if (ISSPACE(*text) && length && ISIDNUM(spec->text[length - 1]) && ISIDNUM(text[1]))
             return error_set(err, -EINVAL, "separate two arguments by a comma");
-        if (!ISSPACE(*text))
+        if (!ISSPACE(*text) && *text != '$') /* perf probe writes $retval */
             spec->text[length++] = *text;
     }
     const char *at = spec->text;

@@ -7,17 +7,20 @@
 
 struct hook;
 struct module;
+struct site_arguments;
 
 struct site {
     arch_stub *stub;
     uintptr_t resume;        /* where the function continues, in its trampoline */
     const struct hook *hook; /* with arch_hook; it then has no name and no place in a recording */
     uintptr_t address;       /* with arch_point: of the instruction that it precedes */
+    const struct site_arguments *arguments; /* what --arg asks of it, or NULL */
 
     uintptr_t planned_resume;    /* in the trampolines that are about to be used, or 0 */
     struct site *next_in_bucket; /* of its module's table */
     bool is_patched, is_listed_early;
     bool has_stray_calls;          /* of Go: one was counted with no record of its goroutine */
+    bool has_callees;              /* one of its calls has made a measured call */
     struct hwp_interval *interval; /* the one that lasts, or NULL */
 
     struct site *next;

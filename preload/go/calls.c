@@ -5,6 +5,7 @@
 #include "preload/go/points.h"
 #include "preload/go/signals.h"
 #include "preload/probe/budget.h"
+#include "preload/probe/call_details.h"
 #include "preload/probe/probe.h"
 #include "preload/probe/slow_path.h"
 #include "preload/unwind/walk.h"
@@ -66,8 +67,31 @@ void go_end_work(struct worker *worker)
     thread_release(thread);
 }
 
-static void end_top_call(struct worker *worker, uint32_t call_flags,
-                         const struct walk_origin *origin)
+/* Go passes results as it does arguments. */
+static void take_values(const struct worker *worker, const struct site *site, bool of_results)
+{
+    struct value_source source = {worker->registers.arguments, worker->sp + sizeof(uintptr_t),
+                                  worker->thread->tid};
+    argument_values_take(&site->arguments->plan, of_results, &source, worker->goroutine->values);
+}
+
+/* Returns the call's flag for them, or 0 if there is no room. */
+static uint16_t take_arguments(struct worker *worker, const struct site *site)
+{
+    struct thread *thread = worker->thread;
+    struct call_values *values =
+        call_values_get(&thread->spare_values, &thread->probe->values_pool);
+    if (!values)
+        return 0;
+    values->next = worker->goroutine->values;
+    worker->goroutine->values = values;
+    take_values(worker, site, false);
+    return GO_CALL_VALUES;
+}
+
+/* `values` may be NULL. */
+static void record_top_call(struct worker *worker, uint32_t call_flags,
+                            const struct walk_origin *origin, const struct taken_value *values)
 {
     struct goroutine *goroutine = worker->goroutine;
     struct thread *thread = worker->thread;
@@ -84,6 +108,8 @@ static void end_top_call(struct worker *worker, uint32_t call_flags,
     call.node->unwound += (call_flags & HWP_CALL_UNWOUND) != 0;
     if (goroutine->waits)
         wait_log_lend(&goroutine->waits->log, open->start[0], &call);
+    if (!thread->is_calibration)
+        call_details_add(thread, open->function, values, go_id_of(goroutine->g), &call);
     stats_add(&open->function->stats, &call);
     if (call.wait_count)
         wait_log_pass_on(&goroutine->waits->log, goroutine_has_calls(goroutine),
@@ -92,6 +118,21 @@ static void end_top_call(struct worker *worker, uint32_t call_flags,
         stats_add_sample(&open->function->stats, &call, open->weight);
     if (!thread->is_calibration)
         ring_add(&thread->ring, &call);
+}
+
+/* Without an `origin` it has not returned. */
+static void end_top_call(struct worker *worker, uint32_t call_flags,
+                         const struct walk_origin *origin)
+{
+    struct goroutine *goroutine = worker->goroutine;
+    struct call_values *values = goroutine->top->flags & GO_CALL_VALUES ? goroutine->values : NULL;
+    if (values && origin)
+        take_values(worker, goroutine->top->function->site, true);
+    record_top_call(worker, call_flags, origin, values ? values->items : NULL);
+    if (!values)
+        return;
+    goroutine->values = values->next;
+    call_values_put(&worker->thread->spare_values, &worker->thread->probe->values_pool, values);
 }
 
 void go_unwind(struct worker *worker, uint32_t depth, bool is_late)
@@ -169,7 +210,9 @@ static void begin_call(struct worker *worker, struct site *site, uint32_t depth)
     call->weight = weight;
     call->flags = (path->node_flags & HWP_NODE_FOLDED ? GO_CALL_FOLDED : 0) |
                   (weight > 1 ? GO_CALL_SAMPLED : 0);
-    if (!call->flags && !is_budgeted)
+    if (site_has_arguments(site))
+        call->flags |= take_arguments(worker, site);
+    else if (!call->flags && !is_budgeted)
         call_tree_cache(&thread->paths, (struct table_key){site, goroutine->top->node, 0}, path, 0,
                         0);
     const struct go_overheads *overheads = go_overheads_of(thread);

@@ -17,6 +17,7 @@ enum go_call_flags {
     GO_CALL_FOLDED = 4,   /* its node is a folded one */
     GO_CALL_BANKED = 8,   /* its node shows its cost so far; see nodes.h */
     GO_CALL_SAMPLED = 16, /* under a budget, with `weight` above 1 */
+    GO_CALL_VALUES = 32,  /* it has one of the goroutine's `values` */
 };
 
 /* An open call. Any flag sends its exit to the slow path. */
@@ -65,6 +66,7 @@ struct goroutine {
     uintptr_t lock;                /* the semaphore that it is acquiring, or 0 */
     int32_t last_descriptor;
     uint8_t park_kind, park_flags; /* as in hwp_wait */
+    struct call_values *values;    /* the arguments of its open calls, innermost first */
     /* By event. CPU time is ticks off the CPU, and time running is ticks in other states. */
     uint64_t value[];
 };

@@ -2,6 +2,7 @@
 
 #include "preload/os/list.h"
 #include "preload/os/memory.h"
+#include "preload/probe/value_rows.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -58,6 +59,8 @@ static const struct table_entry *add_node(struct thread *thread, struct table_ke
     node->parent = flags & HWP_NODE_FOLDED ? 0 : caller->node_ref;
     node->function = function->stats.function;
     node->caller = caller->node ? caller->function->stats.function : 0;
+    if (caller->node)
+        __atomic_store_n(&caller->function->site->has_callees, true, __ATOMIC_RELAXED);
     node->stats = function->stats.ref;
     node->flags = flags;
     LIST_PUSH(&thread->meter.stored->nodes, node, recording_ref(thread->recording, node));
@@ -119,8 +122,10 @@ void call_tree_forget_cached(struct thread *thread)
 
 void call_tree_clear(struct thread *thread)
 {
-    TABLE_FOR_EACH (entry, &thread->functions)
+    TABLE_FOR_EACH (entry, &thread->functions) {
         stats_clear(&((struct function_state *)entry->value)->stats);
+        value_rows_clear(entry->value);
+    }
     TABLE_FOR_EACH (entry, &thread->nodes) {
         struct hwp_node *node = entry->value;
         stats_clear_node(node, thread->events);

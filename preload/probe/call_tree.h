@@ -21,6 +21,7 @@ struct function_state {
         uint64_t calls;          /* estimated calls in this epoch */
         uint64_t skipped_before; /* the skip counter's `calls` when the open call began */
     } sampling;
+    struct value_table *values; /* see value_rows.h */
     struct function_stats stats __attribute__((aligned(64)));
 };
 

@@ -4,7 +4,7 @@
 #include "preload/code/module_map.h"
 #include "preload/os/syscall.h"
 #include "preload/probe/budget.h"
-#include "preload/probe/call_tree.h"
+#include "preload/probe/call_details.h"
 #include "preload/probe/fibers.h"
 #include "preload/probe/fork_guard.h"
 #include "preload/probe/frames.h"
@@ -88,16 +88,19 @@ static void cache_path(struct thread *thread, const struct entry *entry,
     if (!entry->thunk || path->node_flags & HWP_NODE_FOLDED ||
         (is_budgeted(thread, entry) || (paused && async_is_polled(entry->site->async))))
         return;
+    const struct site *key = site_has_arguments(entry->site) && !paused
+                                 ? call_details_cache_key(entry->site)
+                                 : polls_cache_key(entry->site);
     call_tree_cache(paused ? &thread->paused_paths : &thread->paths,
-                    call_tree_key(thread, polls_cache_key(entry->site), entry->return_address),
-                    path, entry->thunk, fibers_reach(thread, entry->sp));
+                    call_tree_key(thread, key, entry->return_address), path, entry->thunk,
+                    fibers_reach(thread, entry->sp));
 }
 
 static void push(struct thread *thread, const struct entry *entry, const struct table_entry *path,
-                 uint32_t weight)
+                 uint32_t weight, uint32_t flags)
 {
     struct frame *frame = frames_prepare(thread, path, entry->sp, entry->return_address);
-    frame->flags = (entry->kind == ENTRY_REGION ? FRAME_REGION : 0) |
+    frame->flags = flags | (entry->kind == ENTRY_REGION ? FRAME_REGION : 0) |
                    (entry->is_tail_call ? FRAME_TAIL : 0) |
                    (entry->site->flags & HWP_FUNCTION_ASYNC ? FRAME_POLL : 0) |
                    (path->node_flags & HWP_NODE_FOLDED ? FRAME_FOLDED : 0);
@@ -141,8 +144,11 @@ static bool begin(struct thread *thread, const struct entry *entry)
         polls_join(thread, entry->site, entry->registers, &found);
     else
         thread->top[1].region_sp = entry->region_sp;
+    uint32_t flags = entry->registers && site_has_arguments(entry->site)
+                         ? call_details_take_arguments(thread, entry->site, entry->registers)
+                         : 0;
     slow_path_end(thread);
-    push(thread, entry, &found, has_budget ? weight : 0);
+    push(thread, entry, &found, has_budget ? weight : 0, flags);
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "preload/os/own_stack.h"
 #include "preload/os/syscall.h"
 #include "preload/probe/await_regions.h"
+#include "preload/probe/call_details.h"
 #include "preload/probe/fibers.h"
 #include "preload/probe/fork_guard.h"
 #include "preload/probe/frames.h"
@@ -14,8 +15,10 @@
 
 #include <signal.h>
 
-/* Ends the returning call, and the calls that reached it by tail calls. */
-static void end_calls(struct thread *thread, const struct registers *registers, uint32_t call_flags)
+/* Ends the returning call, and the calls that reached it by tail calls. The registers hold no
+ * result unless it `has_returned`. */
+static void end_calls(struct thread *thread, const struct registers *registers, uint32_t call_flags,
+                      bool has_returned)
 {
     uintptr_t sp = arch_call_sp(registers);
     struct walk_origin origin = {.pc = registers->return_address,
@@ -38,6 +41,8 @@ static void end_calls(struct thread *thread, const struct registers *registers, 
             tls.unwinding = frame->unwinding;
             tls_publish();
         }
+        if (!call_flags && has_returned)
+            call_details_take_results(thread, frame, registers);
         frames_pop(thread, call_flags, &origin);
         has_ended_any = true;
     }
@@ -58,7 +63,7 @@ static void finish(struct thread *thread)
 uintptr_t probe_exit_slow(struct registers *registers, struct thread *thread, uint64_t now)
 {
     slow_path_begin_at(thread, now, thread->meter.overheads->inner_ticks);
-    end_calls(thread, registers, 0);
+    end_calls(thread, registers, 0, true);
     finish(thread);
     return 0;
 }
@@ -85,7 +90,7 @@ static struct thread *claim_if_measuring(const struct registers *registers, bool
     return thread;
 }
 
-uintptr_t probe_exit_unknown(struct registers *registers)
+static inline uintptr_t exit_unknown(struct registers *registers, bool has_returned)
 {
     struct tls_unwinding unwinding = tls.unwinding;
     if (unwinding.exception) {
@@ -98,7 +103,7 @@ uintptr_t probe_exit_unknown(struct registers *registers)
         slow_path_begin(thread, thread->meter.overheads->inner_ticks);
         if (unwinding.exception) /* a signal handler may have thrown it, out of a system call */
             waits_leave_calls(thread);
-        end_calls(thread, registers, unwinding.exception ? HWP_CALL_UNWOUND : 0);
+        end_calls(thread, registers, unwinding.exception ? HWP_CALL_UNWOUND : 0, has_returned);
         finish(thread);
     } else if (!tls.in_library && !tls.sharing && fork_guard_phase() == PHASE_MEASURING) {
         late_returns_note(tls.thread, arch_call_sp(registers), registers->return_address);
@@ -109,13 +114,18 @@ uintptr_t probe_exit_unknown(struct registers *registers)
     return unwinding.resume;
 }
 
+uintptr_t probe_exit_unknown(struct registers *registers)
+{
+    return exit_unknown(registers, true);
+}
+
 void probe_end_tail_callers(struct registers *registers)
 {
     if (!thunks_contain(registers->return_address) || tls.unwinding.exception ||
         arch_has_shadow_stack())
         return;
     registers->return_address = thunks_return_address(registers->return_address);
-    probe_exit_unknown(registers);
+    exit_unknown(registers, false);
 }
 
 /* The alternate signal stack, if the thread is on it and `target_sp` is not. Otherwise empty. */

@@ -3,7 +3,7 @@
 #include "preload/os/memory.h"
 #include "preload/os/own_stack.h"
 #include "preload/probe/budget.h"
-#include "preload/probe/call_tree.h"
+#include "preload/probe/call_details.h"
 #include "preload/probe/frames.h"
 #include "preload/probe/late_returns.h"
 #include "preload/probe/slow_path.h"
@@ -65,8 +65,9 @@ static void release(struct fibers *fibers, struct suspended_call *call)
 }
 
 /* Drops the calls that other threads have ended. */
-static void sweep(struct fibers *fibers)
+static void sweep(struct thread *thread)
 {
+    struct fibers *fibers = &thread->fibers;
     for (unsigned i = 0; i < BUCKETS; i++)
         for (struct suspended_call **link = &fibers->buckets[i], *call; (call = *link);) {
             if (__atomic_load_n(&call->frame.sp, __ATOMIC_ACQUIRE)) {
@@ -74,6 +75,7 @@ static void sweep(struct fibers *fibers)
                 continue;
             }
             *link = call->next;
+            call_details_release(thread, &call->frame);
             release(fibers, call);
         }
     fibers->sweep_at = MAX(2 * fibers->count, FIRST_SWEEP);
@@ -89,7 +91,7 @@ static struct suspended_call *allocate(struct thread *thread)
     if (!fibers->buckets)
         return NULL;
     if (fibers->count >= fibers->sweep_at)
-        sweep(fibers);
+        sweep(thread);
     struct suspended_call *call = fibers->spare;
     if (call)
         fibers->spare = call->next;
@@ -166,6 +168,8 @@ static void abandon(struct thread *thread, struct suspended_call *call)
         call->so_far.flags |= HWP_CALL_UNWOUND;
         call->so_far.end_ticks = thread->meter.stored->raw[0]; /* the ring is in order of time */
         frames_record(thread, &call->frame, &call->so_far, NULL);
+    } else {
+        call_details_release(thread, &call->frame);
     }
     release(&thread->fibers, call);
 }
@@ -193,6 +197,8 @@ static void resume(struct thread *thread, struct suspended_call *call)
             frames_publish_again(thread, frame);
         else if (!thread_is_paused(thread) || frame->start[0] != thread->meter.stored->value[0])
             frames_wake(thread, frame->start_ticks);
+    } else {
+        call_details_release(thread, frame);
     }
     release(&thread->fibers, call);
 }

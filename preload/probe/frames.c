@@ -2,7 +2,8 @@
 
 #include "preload/os/memory.h"
 #include "preload/probe/budget.h"
-#include "preload/probe/call_tree.h"
+#include "preload/probe/call_details.h"
+#include "preload/probe/callees.h"
 #include "preload/probe/late_returns.h"
 #include "preload/probe/polls.h"
 
@@ -158,8 +159,10 @@ bool frames_withdraw(struct thread *thread)
         frame->function->folded_open--;
     if (frame->flags & FRAME_SPECIAL && frame->weight)
         budget_end_call(thread, frame->function);
-    if (!is_ours)
+    if (!is_ours) {
+        call_details_release(thread, frame);
         return false;
+    }
     if (frame->flags & FRAME_INNER)
         __atomic_fetch_sub(&node->inner_open, 1, __ATOMIC_RELAXED);
     else if (!(frame->flags & FRAME_DORMANT) || node->start_time == HWP_START_PAUSED)
@@ -174,8 +177,10 @@ void frames_record(struct thread *thread, const struct frame *frame, struct call
         polls_end(thread, frame, call, origin);
         return;
     }
-    if (frame->flags & FRAME_DORMANT)
+    if (frame->flags & FRAME_DORMANT) {
+        call_details_release(thread, frame);
         return;
+    }
     if (origin && thread_stack_is_due(thread, call->value[0]))
         thread->probe->take_stack(thread, call, origin);
     call->node->unwound += (call->flags & HWP_CALL_UNWOUND) != 0;
@@ -184,10 +189,15 @@ void frames_record(struct thread *thread, const struct frame *frame, struct call
             call->node->by_event[e].total += call->value[e];
         return;
     }
+    call_details_add_frame(thread, frame, call);
+    call_details_release(thread, frame);
     stats_add(&frame->function->stats, call);
     if (frame->flags & FRAME_SPECIAL && frame->weight > 1)
         stats_add_sample(&frame->function->stats, call, frame->weight);
+    const struct hwp_chunk *chunk = thread->ring.chunk;
     ring_add(&thread->ring, call);
+    if (thread->ring.chunk != chunk)
+        callees_note_new_chunk(thread);
 }
 
 void frames_pop(struct thread *thread, uint32_t call_flags, const struct walk_origin *origin)

@@ -6,6 +6,8 @@ core_sources += files(
 core_sources += files('await_regions.c', 'coroutines.c', 'instance_totals.c',
   'instances.c', 'poll_fast_path.c', 'poll_watch.c', 'polls.c')
 core_sources += files('wait_kind.c', 'wait_log.c', 'waits.c')
+core_sources += files('argument_values.c', 'call_details.c', 'callees.c', 'value_rows.c',
+  'arch' / cpu / 'arguments.c')
 core_sources += files(
   'arch/offsets.c', 'arch' / cpu / 'entry_stub.c', 'arch' / cpu / 'stubs.S',
   'arch' / cpu / 'thunks.S')

@@ -2,7 +2,7 @@
 
 #include "preload/os/memory.h"
 #include "preload/os/syscall.h"
-#include "preload/probe/call_tree.h"
+#include "preload/probe/call_details.h"
 #include "preload/probe/fibers.h"
 #include "preload/probe/frames.h"
 #include "preload/probe/probe.h"
@@ -48,6 +48,7 @@ static bool lift_top_call(struct thread *thread, struct moved_call *moved)
     frames_measure(thread, frame, &call);
     if (!frames_withdraw(thread))
         return false;
+    call_details_release(thread, frame);
     if (!(frame->flags & FRAME_DORMANT)) {
         FOR_EACH_BIT (e, thread->events->available)
             stats_add_to_node(frame->node, e, call.value[e]);

@@ -2,7 +2,7 @@
 
 #include "common/control/sequence.h"
 #include "common/control/window.h"
-#include "preload/probe/call_tree.h"
+#include "preload/probe/call_details.h"
 #include "preload/probe/fast_asm.h"
 #include "preload/probe/fibers.h"
 #include "preload/probe/frames.h"
@@ -85,6 +85,8 @@ void slow_path_begin_at(struct thread *thread, uint64_t now, uint64_t overhead_t
         window_fit_waits(thread->recording->header, gap);
     if (window_generation(control) != window_generation(stored->control))
         start_generation(thread, window_generation(control));
+    else if (commanded && window_has_mark(stored->control, control))
+        call_details_mark(thread);
     if (commanded && (gap[0] || !(control & HWP_CONTROL_PAUSED)))
         frames_wake(thread, now - gap[0]);
     if (commanded || !(control & HWP_CONTROL_PAUSED))

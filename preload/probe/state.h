@@ -3,6 +3,7 @@
 #include "preload/code/module_map.h"
 #include "preload/code/site.h"
 #include "preload/counters/counters.h"
+#include "preload/probe/argument_values.h"
 #include "preload/recording/call.h"
 
 struct thread;
@@ -36,6 +37,8 @@ struct probe {
     void (*take_stack)(struct thread *thread, struct call *call, const struct walk_origin *origin);
     struct thread *threads; /* all that have made a measured call, newest first */
     uint32_t thread_count, live_count;
+    uint32_t value_row_count; /* see value_rows.h */
+    struct values_pool values_pool;
     struct abandoned_call *abandoned; /* see late_returns.h */
     struct instances *instances;      /* see instances.h */
     struct fast_polls {

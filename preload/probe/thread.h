@@ -5,6 +5,7 @@
  * measuring them. Other threads touch only a frame's `sp` (late_returns.h) and `life`. */
 #pragma once
 #include "preload/counters/meter.h"
+#include "preload/probe/argument_values.h"
 #include "preload/probe/fast_asm.h"
 #include "preload/probe/state.h"
 #include "preload/probe/table.h"
@@ -25,8 +26,10 @@ enum frame_flags {
     FRAME_SPECIAL = 32,        /* `weight` and `unwinding` are set */
     FRAME_FOLDED = 64,         /* its node is a folded one */
     FRAME_ABOVE_OVERDUE = 128, /* the frame below is overdue */
-    FRAME_TAIL = 256, /* reached by a tail call from the frame below, and returns with it */
-    FRAME_POLL = 512, /* a poll of an async function or a coroutine: `poll` is set */
+    FRAME_TAIL = 256,    /* reached by a tail call from the frame below, and returns with it */
+    FRAME_POLL = 512,    /* a poll of an async function or a coroutine: `poll` is set */
+    FRAME_WORD = 1024,   /* `word` is set; see call_details.h */
+    FRAME_VALUES = 2048, /* `values` is set */
 };
 
 /* See polls.h. */
@@ -61,6 +64,8 @@ struct frame {
     union {
         struct poll poll;
         uintptr_t region_sp; /* with FRAME_REGION: the stack pointer where it began */
+        uint64_t word;       /* the call's one integer argument */
+        struct call_values *values;
     };
 } __attribute__((aligned(64)));
 
@@ -117,6 +122,10 @@ struct thread {
     struct last_instance {
         uint64_t end_ticks, overhead_ticks;
     } last_instance; /* recording it took that long, which comes off the next interval */
+    struct spare_values spare_values;
+    struct hwp_call_details *details; /* room to put those of a slow call together */
+    struct callee_work *callee_work;  /* see callees.h */
+    uint32_t baseline_count;
     void *side_stack_end;
     struct thread_waits waits;
     char *wait_scratch;   /* WAIT_SCRATCH_BYTES, for a moment while the thread is claimed */

@@ -96,9 +96,14 @@ void ring_open(struct ring_writer *ring, struct recording *recording, struct hwp
 void ring_close(struct ring_writer *ring)
 {
     struct hwp_chunk *chunk = ring->chunk;
+    if (chunk->sequence) {
+        ring->spare->previous =
+            chunk == ring->spare ? RING_LOST_CHUNK : recording_ref(ring->recording, chunk);
+        ring->spare->base_ticks = chunk->sequence;
+    }
     ring->spare->fill = sizeof chunk->data;
     ring->spare->sequence = 0;
-    ring->chunk = ring->spare;
+    __atomic_store_n(&ring->chunk, ring->spare, __ATOMIC_RELEASE);
     if (chunk != ring->spare)
         __atomic_store_n(&ring->recording->ring.slots[ring->slot],
                          recording_ref(ring->recording, chunk), __ATOMIC_RELEASE);

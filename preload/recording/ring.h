@@ -36,7 +36,9 @@ void ring_start(struct recording *recording);
 /* `spare` is private memory that the writer keeps. */
 void ring_open(struct ring_writer *ring, struct recording *recording, struct hwp_chunk *spare);
 
-/* Gives the chunk back; the next record takes another. */
+/* Gives the chunk back; the next record takes another. Until then the spare one has a `sequence` of
+ * 0, and tells other threads of the closed chunk: in `previous`, with its sequence in `base_ticks`.
+ */
 void ring_close(struct ring_writer *ring);
 
 /* Lets records follow for the next 2^30 ticks. */

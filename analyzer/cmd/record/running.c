@@ -90,6 +90,7 @@ static int open_window(struct run *run, struct error *err)
     if (watch_open(&watch, &target, 1, &running->filter, err) < 0)
         return err->code;
     run->watch = watch;
+    watch_mark(&watch);
     return load(run, &run->earlier, err);
 }
 

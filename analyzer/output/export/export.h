@@ -34,6 +34,7 @@ struct export_options {
     size_t max_calls; /* of those, the most that are kept: the longest. 0 is the format's default */
     const char *functions; /* selectors: only these functions and what they call. NULL is all */
     bool no_native;        /* leave native stacks out, where they were recorded */
+    bool hides_arguments;  /* of the slowest calls, which are the program's users' data */
     bool every_table;      /* set by export_html, which shows also those that were not asked for */
     bool is_window;        /* the profile covers a chosen span of a running process */
     /* Told what an export leaves out, in sentences. May be NULL. */

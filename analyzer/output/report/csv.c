@@ -72,6 +72,8 @@ static void put_titles(const struct sheet *sheet)
     const struct report_view *view = sheet->view;
     const struct profile_event *events = view->profile->events;
     fputs("name,symbol,module", view->out);
+    if (view->function_count && view->functions->function->by.spec)
+        fputs(",value,value_kind", view->out);
     if (view->request->per_thread)
         fputs(",thread,pid,tid,thread_name", view->out);
     fputs(",calls,open,unwound,measured", view->out);
@@ -153,6 +155,11 @@ static void put_row(const struct sheet *sheet, const struct view_row *line)
     FILE *out = view->out;
     put_names(out, line->function->name, line->function->symbol,
               line->function->module ? line->function->module->path : "");
+    if (line->function->by.spec) {
+        fputc(',', out);
+        put_text(out, line->function->by.value.text);
+        fprintf(out, ",%s", value_kind_name(line->function->by.value.kind));
+    }
     if (line->thread) {
         fprintf(out, ",%zu,%u,%u,", line->thread->index, line->thread->process->pid,
                 line->thread->tid);

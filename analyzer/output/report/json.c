@@ -196,6 +196,11 @@ static json_t *function_json(const struct writer *writer, const struct profile_f
     set_text(json, "name", function->name);
     set_text(json, "symbol", function->symbol);
     set_text(json, "module", function->module ? function->module->path : "");
+    if (function->by.spec) {
+        set_text(json, "by", function->by.spec);
+        set_text(json, "value", function->by.value.text);
+        set_text(json, "value_kind", value_kind_name(function->by.value.kind));
+    }
     if (function->entry_only)
         set(json, "entry_only", json_true());
     set_text_if_any(json, "reason", function->reason);

@@ -167,6 +167,8 @@ static enum http_status load_recordings(const struct exchange *exchange, const s
                                         struct profile **profile)
 {
     struct routes *routes = exchange->routes;
+    if (page->write == export_html && seconds > 0)
+        watch_mark(routes->watch);
     if (load(exchange, page, profile) < 0)
         return HTTP_INTERNAL_ERROR;
     enum http_status status =
@@ -248,7 +250,8 @@ static enum http_status write_view(const struct exchange *exchange, const struct
                                    double seconds, struct profile **profile)
 {
     struct routes *routes = exchange->routes;
-    struct export_options options = {.event = http_argument(exchange->request, "event")};
+    struct export_options options = {.event = http_argument(exchange->request, "event"),
+                                     .hides_arguments = !exchange->routes->shows_arguments};
     options.samples = page->subject == COSTS && wants_samples(exchange, options.event);
     enum http_status status = options.samples && routes->watch->pid_count
                                   ? sample_processes(exchange, page, seconds, &options, profile)

@@ -30,7 +30,8 @@ enum {
 struct routes {
     const struct watch *watch;
     uint64_t max_seconds;
-    bool prefers_samples;       /* also where functions are measured */
+    bool prefers_samples; /* also where functions are measured */
+    bool shows_arguments;
     struct go_heaps **go_heaps; /* of the pids that have Go processes */
     size_t go_heaps_count;
     struct metrics metrics;

@@ -157,6 +157,39 @@ function callPart(call) {
   return Object.assign(part, { id: "call" });
 }
 
+/** @param {CallDetails} details */
+function argumentsPart({ args }) {
+  if (!args) return "";
+  const values = Object.entries(args).flatMap(([spec, text]) => [
+    element("p", { className: "status" }, spec),
+    copyable(text),
+  ]);
+  return Object.assign(detailPart("Its arguments", ...values), { id: "call-arguments" });
+}
+
+/** @param {CallDetails} details */
+function calleesPart({ callees = [], lacksCalls, lacksPaths }) {
+  if (!callees.length && !lacksCalls) return "";
+  const pairs = callees.map(([callee, depth, calls, timeNs, isWhole]) => {
+    const name = element("span", {}, typeof callee === "number" ? functionLink(callee) : callee[0]);
+    name.style.marginLeft = `${depth}em`;
+    const count = withBound(lacksCalls ? 1 : 0, formatCount(calls, "call"));
+    const time = withBound(lacksCalls || !isWhole ? 1 : 0, formatValue(timeNs, "ns"));
+    return [name, `${count} · ${time}`];
+  });
+  const notices = detailNotices([
+    lacksCalls ? "It may have made measured calls that are not listed." : "",
+    lacksPaths ? "Only the paths with the most time are kept." : "",
+  ]);
+  const part = detailPart("Its measured callees", factList(pairs), ...notices);
+  return Object.assign(part, { id: "call-callees" });
+}
+
+/** @param {Call} call */
+function callParts(call) {
+  return [callPart(call), argumentsPart(call.details), calleesPart(call.details)];
+}
+
 /** @param {Fn} fn @param {TimelineView} timeline @returns {Content[]} */
 function measuredDetail(fn, timeline) {
   const event = eventFor(chosen.metric);
@@ -165,7 +198,7 @@ function measuredDetail(fn, timeline) {
   return [
     element("p", { className: "status" }, `${fn.module} · ${calls}`),
     ...detailNotices(caveats(fn, event)),
-    call && call.fn === fn.index ? callPart(call) : "",
+    ...(call && call.fn === fn.index ? callParts(call) : []),
     spreadPart(fn, event),
     countersPart(fn),
     ...selfTimeParts(fn),

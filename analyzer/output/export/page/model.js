@@ -12,6 +12,7 @@
  * @property {"" | "unwound" | "open"} ending
  * @property {Value[]} values
  * @property {number[]} callers labels, innermost first
+ * @property {CallDetails} details known only of the slowest
  */
 
 /** @typedef {"mean" | "min" | "p50" | "p90" | "p95" | "p99" | "max"} Statistic */
@@ -86,10 +87,10 @@ function spreadOf(fn, event) {
 }
 
 /** @param {CallData} call @returns {Call} */
-function readCall([fn, thread, startNs, lengthNs, ending, values, callers = []]) {
+function readCall([fn, thread, startNs, lengthNs, ending, values, callers = [], details = {}]) {
   const endings = /** @type {const} */ (["", "unwound", "open"]);
   const endNs = startNs + lengthNs;
-  return { fn, thread, startNs, endNs, ending: endings[ending], values, callers };
+  return { fn, thread, startNs, endNs, ending: endings[ending], values, callers, details };
 }
 
 /** @param {Call} call */

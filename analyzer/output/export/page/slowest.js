@@ -15,8 +15,23 @@ function timesMedian(call) {
   return spread && spread.p50 && time !== null ? time / spread.p50 : null;
 }
 
-/** @returns {Column<Call>[]} */
-function slowestColumns() {
+/** @param {Call} call */
+function argumentsText({ details }) {
+  const pairs = Object.entries(details.args || {});
+  return pairs.map(([spec, text]) => `${spec} = ${text}`).join(", ");
+}
+
+/** @param {Call} call */
+function argumentsCell(call) {
+  const text = argumentsText(call);
+  return element("span", { title: text }, text);
+}
+
+/**
+ * @param {boolean} hasArguments
+ * @returns {Column<Call>[]}
+ */
+function slowestColumns(hasArguments) {
   /** @type {Column<Call>[]} */
   const [time, ...others] = events.map(({ name }, event) => ({
     name,
@@ -37,6 +52,9 @@ function slowestColumns() {
       key: timesMedian,
       cell: (call) => formatValue(timesMedian(call), "count"),
     },
+    ...(hasArguments
+      ? [{ name: "arguments", isText: true, key: argumentsText, cell: argumentsCell }]
+      : []),
     ...others,
     { name: "start", key: (c) => c.startNs, cell: (c) => formatInstant(c.startNs) },
     { name: "thread", key: (c) => c.thread, cell: (c) => threadName(c.thread) },
@@ -51,9 +69,9 @@ function startSlowest(timeline) {
   watch(["search", "sortCalls"], () => {
     const rows = calls.filter((call) => isMatch(call.fn));
     const span = data.summary.isWindow ? "this window" : "the whole run";
-    table.show(slowestColumns(), rows, metrics[TIME].name);
+    table.show(slowestColumns(calls.some(argumentsText)), rows, metrics[TIME].name);
     byId("slowest-status").textContent = rows.length
-      ? `each function's slowest of ${span} · click one for its callers and its place in time`
+      ? `each function's slowest of ${span} · click one for its details and its place in time`
       : "none";
   });
   watch(["call"], () => table.mark(calls.find((call) => callKey(call) === state.call)));

@@ -14,7 +14,7 @@ function timelineCalls() {
   const { fromNs, toNs } = data.summary;
   for (const call of [...slowestCalls.values()].flat()) {
     const twin = known.get(callKey(call));
-    if (twin) twin.callers = call.callers;
+    if (twin) Object.assign(twin, { callers: call.callers, details: call.details });
     else if (call.endNs >= fromNs && call.startNs <= toNs) calls.push(call);
   }
   return calls.sort((a, b) => a.thread - b.thread || a.startNs - b.startNs || b.endNs - a.endNs);

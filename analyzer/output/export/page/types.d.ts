@@ -95,8 +95,18 @@ interface Figure {
 /** `ending` is 0 for a return, 1 for a call that was unwound, and 2 for one that is still open. */
 type CallData = [
   fn: number, thread: number, startNs: number, lengthNs: number, ending: 0 | 1 | 2,
-  values: Value[], callerLabels?: number[],
+  values: Value[], callerLabels?: number[], details?: CallDetails,
 ];
+
+/** Of one of the slowest calls. */
+interface CallDetails {
+  /** The program's own text, by spec. */
+  args?: Record<string, string>;
+  /** Depth first. A callee that has no row has its name in the place of its index. */
+  callees?: [callee: number | Label, depth: number, calls: number, ns: number, isWhole: boolean][];
+  lacksCalls?: boolean;
+  lacksPaths?: boolean;
+}
 
 /** Only for a function that was out of the selection for a part of the recording. */
 type MeasuredFor = [ns: number, bound: Bound];

@@ -4,8 +4,10 @@
 #include "preload/host/glibc/hooks/hooks.h"
 #include "preload/host/glibc/process.h"
 #include "preload/os/memory.h"
+#include "preload/probe/call_details.h"
 #include "preload/probe/fork_guard.h"
 #include "preload/probe/polls.h"
+#include "preload/recording/notes.h"
 #include "preload/session/calibrate_polls.h"
 
 #include <string.h>
@@ -51,6 +53,30 @@ static void take_async_role(struct site *site, struct async_role role)
         site->stub = arch_enter_poll;
 }
 
+/* `planned` is a struct arguments that is not aligned, or NULL. */
+static bool has_arguments(const struct site *site, const void *planned)
+{
+    return site->arguments && planned
+               ? !memcmp(&site->arguments->plan, planned, sizeof(struct arguments))
+               : !site->arguments && !planned;
+}
+
+static struct site_arguments *keep_arguments(const void *planned, arch_stub **stub)
+{
+    struct site_arguments *arguments = memory_keep(sizeof *arguments);
+    if (!arguments)
+        return NULL;
+    const struct arguments *plan = memcpy(&arguments->plan, planned, sizeof *plan);
+    if (*plan->complaint)
+        notes_warn(current_recording(), NULL, plan->complaint);
+    arguments->is_one_word = arguments_are_one_word(plan);
+    if (arguments->is_one_word) {
+        arguments->word_mask = UINT64_MAX >> (64 - plan->items[0].value.bits);
+        *stub = arch_stub_for_word(*stub, arguments) ?: *stub;
+    }
+    return arguments;
+}
+
 struct site *sites_for_probe(struct module *module, const struct patch_set *set,
                              const struct patch_function *function)
 {
@@ -59,19 +85,25 @@ struct site *sites_for_probe(struct module *module, const struct patch_set *set,
     struct site *whole =
         function->whole < 0 ? NULL : sites_for_probe(module, set, &set->functions[function->whole]);
     bool counts_only = function->flags & PATCH_COUNT_ONLY;
+    const void *planned = function->arguments ? set->texts + function->arguments : NULL;
     struct site *site = site_table_bucket(&module->sites, function->file_vaddr);
     /* A module with no build id may have been rebuilt since it was last loaded. */
     for (; site; site = site->next_in_bucket)
         if (!site->hook && site->file_vaddr == function->file_vaddr && site->whole == whole &&
             !strcmp(site->symbol, set->texts + function->symbol) &&
-            (site->entry_only || !counts_only))
+            (site->entry_only || !counts_only) && has_arguments(site, planned))
             return site;
     if (!whole && function->whole >= 0)
+        return NULL;
+    arch_stub *stub = counts_only ? arch_enter : session_current()->probe.stub;
+    const struct site_arguments *arguments = planned ? keep_arguments(planned, &stub) : NULL;
+    if (planned && !arguments)
         return NULL;
     const char *symbol = memory_keep_text(set->texts + function->symbol);
     site =
         add(module,
-            (struct site){.stub = counts_only ? arch_enter : session_current()->probe.stub,
+            (struct site){.stub = stub,
+                          .arguments = arguments,
                           .module = module,
                           .name = function->name == function->symbol
                                       ? symbol

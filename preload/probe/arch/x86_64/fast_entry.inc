@@ -38,22 +38,25 @@
 .endm
 
 /* A miss in the path cache runs as many instructions as a hit, so that one calibration serves
- * both. */
-.macro ENTRY id
+ * both. `key` stands for the site in that cache. */
+.macro ENTRY id, key
     SAVE_SCRATCH
+    .if keeps_word
+    lea SITE_ARGUMENTS(%r11), \key /* call_details_cache_key */
+    .endif
     FIND_THREAD .Lleave\id
     CLAIM .Lleave\id
     mov THREAD_TOP(%rsi), %rdi /* table_find */
     mov (%rsp), %r8
     mov FRAME_NODE(%rdi), %rdx
-    lea (%r11, %rdx, 2), %rcx
+    lea (\key, %rdx, 2), %rcx
     lea (%rcx, %r8, 8), %rcx
     imul $PATH_HASH, %rcx, %rcx
     shr $PATH_HASH_SHIFT, %rcx
 .Ltry\id:
     and THREAD_PATHS_MASK(%rsi), %rcx
     add THREAD_PATHS(%rsi), %rcx
-    cmp %r11, PATH_SITE(%rcx)
+    cmp \key, PATH_SITE(%rcx)
     jne .Lmissed\id
     cmp %rdx, PATH_PARENT(%rcx)
     jne .Lmissed\id
@@ -74,6 +77,9 @@
     mov %rax, THUNK_IN_RED_ZONE(%rsp)
     mov PATH_NODE_REF(%rcx), %eax /* and no flags */
     mov %rax, FRAME_NODE_REF(%rdi)
+    .if keeps_word
+    KEEP_WORD \key
+    .endif
     mov PATH_FUNCTION(%rcx), %rax
     mov %rax, FRAME_FUNCTION(%rdi)
     .if counters

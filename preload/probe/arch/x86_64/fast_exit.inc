@@ -131,7 +131,11 @@
     cmp %rdx, FRAME_RETURN_ADDRESS(%rdi)
     jne .Lslow_now\id
     cmpl $0, FRAME_FLAGS(%rdi)
+    .if counters
     jne .Lslow_now\id
+    .else
+    jne arch_fast_exit_word
+    .endif
     STEP THREAD_INNER_TICKS, .Lmoved\id, .Lslow_now\id
     sub FRAME_START(%rdi), %rdx
     mov %rax, %rcx

@@ -11,6 +11,7 @@
 #include "preload/probe/arch/offsets.h"
 #include "preload/probe/arch/x86_64/fast_thread.inc"
 #include "preload/probe/arch/x86_64/frame.inc"
+#include "preload/probe/arch/x86_64/word_offsets.h"
 
 #define COUNTER(member) THREAD_COUNTERS + COUNTER_BYTES * \i + member(%rsi)
 #define OF_EVENT(member, base) member + 8 * (first + \i)(base)
@@ -23,7 +24,7 @@
     mov %rsi, -40(%rsp)
     mov %rdi, -48(%rsp)
     mov %r8, -56(%rsp)
-    .if counters
+    .if counters | keeps_word
     mov %r9, -64(%rsp)
     .endif
 .endm
@@ -35,7 +36,7 @@
     mov -40(%rsp), %rsi
     mov -48(%rsp), %rdi
     mov -56(%rsp), %r8
-    .if counters
+    .if counters | keeps_word
     mov -64(%rsp), %r9
     .endif
 .endm
@@ -90,11 +91,12 @@
 
 #include "preload/probe/arch/x86_64/fast_entry.inc"
 #include "preload/probe/arch/x86_64/fast_exit.inc"
+#include "preload/probe/arch/x86_64/fast_word.inc"
 
 .macro FAST_PATH id
     .text
 FUNCTION arch_fast_enter\id
-    ENTRY \id
+    ENTRY \id, %r11
 END arch_fast_enter\id
 FUNCTION arch_fast_exit\id
     EXIT \id
@@ -115,6 +117,7 @@ zero:
 arch_fast_paths:
     .set counters, 0
     .set first, 0
+    .set keeps_word, 0
     FAST_PATH 0
     .irp n, 1, 2, 3, 4
     .irp e, 1, 2, 3
@@ -123,5 +126,15 @@ arch_fast_paths:
     FAST_PATH \n\e
     .endr
     .endr
+
+    .text
+    .set counters, 0
+    .set keeps_word, 1
+FUNCTION arch_fast_enter_word
+    ENTRY word, %r9
+END arch_fast_enter_word
+FUNCTION arch_fast_exit_word
+    EXIT_WITH_WORD
+END arch_fast_exit_word
 
     .section .note.GNU-stack, "", @progbits

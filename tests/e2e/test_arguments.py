@@ -1,0 +1,321 @@
+"""--arg, `hwprof slowest` and `report --by`."""
+
+import csv
+import json
+import signal
+import time
+from contextlib import contextmanager
+from datetime import datetime
+
+import argument_cases as cases
+import attach_support
+import exports
+import go_support
+import live_support
+import pytest
+import support
+from live_support import refusal
+
+HOSTILE = "=1+\x1b]0;x\x07\r\u202e</script><img src=x onerror=document.title='ran'>\",\\"
+NO_DWARF = ("-g0",)
+
+
+def slowest(function, *arguments):
+    done = support.hwprof("slowest", function, "--format", "json", *arguments, check=True)
+    return json.loads(done.stdout)
+
+
+def texts(*arguments):
+    return [call["args"]["text"] for call in slowest("query", *arguments)["calls"]]
+
+
+def calls_by(spec, *arguments):
+    rows = support.report("--by", spec, *arguments)["functions"]
+    return {row["value"]: row["calls"] for row in rows}
+
+
+def tree_of(call):
+    return {each["name"]: (each["calls"], tree_of(each)) for each in call["callees"]}
+
+
+def check_values(program, expected, directory):
+    env = {"HWPROF_ARGS": cases.variable(expected)}
+    support.profile_unharmed([program], None, directory, env=env)
+    cases.check(expected, slowest("*", "-n", 20, directory))
+
+
+def server():
+    return support.build("arguments/server.c")
+
+
+def serve(directory, lines, args="query:text", funcs="parse,step,nap", **settings):
+    env = {f"HWPROF_{name}": value for name, value in (settings | {"ARGS": args}).items()}
+    run = support.profile([server()], funcs, directory, env=env, input="\n".join(lines) + "\n")
+    assert (run.returncode, run.stdout) == (0, "ok\n" * (len(lines) + 1)), run.stderr
+    return run
+
+
+@contextmanager
+def running(directory, args="query:text"):
+    command = [*support.preload("parse,step,nap", {"HWPROF_ARGS": args}), server()]
+    with attach_support.line_host(command, directory) as host:
+        yield host
+
+
+# ---- Values ----
+
+
+@pytest.mark.parametrize(
+    "source, compiler, flags, expected",
+    [
+        ("kinds.c", "gcc", (), cases.C),
+        ("kinds.c", "gcc", ("-O0",), cases.C),
+        ("kinds.c", "clang-19", (), cases.C),
+        ("kinds.c", "gcc", NO_DWARF, cases.C_WITHOUT_DWARF),
+        ("kinds.cc", "g++", (), cases.CXX),
+        ("kinds.cc", "clang++-19", ("-std=c++17", "-fstandalone-debug"), cases.CXX),
+        ("kinds.cc", "g++", NO_DWARF, cases.CXX_WITHOUT_DWARF),
+        ("kinds.rs", "rustc", (), cases.RUST),
+        ("kinds.rs", "rustc", ("-Cstrip=debuginfo",), cases.RUST_WITHOUT_DWARF),
+    ],
+    ids=lambda value: "" if isinstance(value, dict) else "".join(value),
+)
+def test_values_are_those_that_were_passed(source, compiler, flags, expected, tmp_path):
+    program = support.build(f"arguments/{source}", *flags, compiler=compiler)
+    check_values(program, expected, tmp_path)
+
+
+@pytest.mark.slow
+def test_values_of_a_current_rust(tmp_path):
+    program = support.build("arguments/kinds.rs", compiler=support.current_rust())
+    check_values(program, cases.RUST, tmp_path)
+
+
+def record_go(program, expected, directory, *options):
+    command = ["record", "--no-report", "--arg", cases.variable(expected), "-o", f"{directory}/"]
+    return support.hwprof(*command, "--", program, *options, check=True)
+
+
+@go_support.ONLY_WHERE_MEASURED
+@pytest.mark.parametrize(
+    "go, flags, expected",
+    [
+        ("debian", (), cases.GO),
+        ("debian", ("-ldflags=-s -w",), cases.GO_WITHOUT_DWARF),
+        pytest.param("current", (), cases.GO, marks=pytest.mark.slow),
+    ],
+    ids=["debian", "stripped", "current"],
+)
+def test_values_of_go(go, flags, expected, tmp_path):
+    program = go_support.build("arguments/kinds.go", *flags, go=go)
+    assert record_go(program, expected, tmp_path).stdout == support.run([program]).stdout
+    cases.check(expected, slowest("*", tmp_path))
+
+
+@go_support.ONLY_WHERE_MEASURED
+def test_a_goroutine_keeps_its_values_and_its_callees_across_threads(tmp_path):
+    asked = {"main.handle": ["path"], "main.pause": ["length"]}
+    record_go(go_support.build("arguments/kinds.go"), asked, tmp_path, "serve")
+    assert calls_by("path", tmp_path) == {f"/page/{i}": 100 for i in range(3)} | {"/planted": 1}
+    assert calls_by("length", tmp_path) == {"0": 301, "1000000": 300, "20000000": 1}
+    for call in slowest("main.handle", tmp_path)["calls"]:
+        assert tree_of(call) == {"main.pause": (2, {})} and call["has_all_callees"]
+
+
+def test_a_string_that_is_unmapped_as_it_is_read_harms_nothing(tmp_path):
+    serve(tmp_path, ["race 30000"])
+    found = calls_by("text", tmp_path)
+    assert sum(found.values()) == 30000
+    assert all(value == "there" or cases.ANY_BAD_POINTER.fullmatch(value) for value in found)
+
+
+def test_strings_are_read_under_a_filter_that_kills_for_process_vm_readv(tmp_path):
+    serve(tmp_path, ["filter", "query 0 0 confined", "query 0 0"])
+    assert calls_by("text", tmp_path) == {"confined": 1, "<bad pointer 0xbad000>": 1}
+
+
+def test_calls_that_never_return_keep_their_arguments_and_use_up_no_room(tmp_path):
+    serve(tmp_path, ["escape 40000", "query 0 0 after"])
+    assert calls_by("text", tmp_path) == {"escapes": 40000, "after": 1}
+
+
+def test_nothing_of_the_program_is_kept_unless_it_is_asked_for(tmp_path):
+    run = serve(tmp_path, ["query 0 1 a secret"], args=None, funcs="query")
+    assert slowest("query", tmp_path)["calls"][0]["args"] == {}
+    assert b"a secret" not in run.recordings[0].read_bytes()
+    assert "record with --arg 'FUNCTION:text'" in refusal("report", "--by", "text", tmp_path)
+
+
+# ---- Specs as people type them ----
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "query:text",
+        " query : text / s ; ",
+        "'query:text/s'",
+        "query:text\r\n",
+        "query:text,ms;query:text",
+        "parse:steps\nque*@server:$text",
+    ],
+)
+def test_a_spec_may_be_typed_loosely(typed, tmp_path):
+    run = serve(tmp_path, ["query 0 0 hello"], args=typed)
+    assert texts(tmp_path) == ["hello"] and run.report()["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    "typed, advice",
+    [
+        ("query", "one colon and the argument"),
+        ("Store::put", "one colon and the argument"),
+        ("query:arg0", "positions count from 1"),
+        ("query:text/str", "there are /i"),
+        ("query:text/s999", "1 to 256 bytes"),
+        ("query:c-", "put it in quotes"),
+        ("query:text ms", "by a comma"),
+    ],
+)
+def test_a_spec_that_makes_no_sense_is_refused_with_advice(typed, advice, tmp_path):
+    assert advice in refusal("record", "--arg", typed, "--", "true", cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    "spec, advice",
+    [
+        ("query:sql", "it has text, ms, steps"),
+        ("query:arg4", "it has text, ms, steps"),
+        ("query:retval", "it returns nothing"),
+        ("query:ms/f", "it is no float"),
+        ("query:ms/s", "is no string"),
+        ("query:text->size", "is no struct"),
+    ],
+)
+def test_a_value_that_cannot_be_kept_is_explained_and_the_rest_are_kept(spec, advice, tmp_path):
+    run = serve(tmp_path, ["query 0 3 hello"], args=f"{spec};query:steps")
+    assert advice in run.stderr and advice in run.report()["warnings"][0]
+    assert slowest("query", tmp_path)["calls"][0]["args"] == {"steps": "3"}
+
+
+# ---- slowest ----
+
+
+def test_a_slow_call_has_its_time_of_day_its_thread_its_counters_and_its_callees(tmp_path):
+    began = time.time()
+    run = serve(tmp_path, ["query 0 2 quick", "query 50 7 planted"], EVENTS="context-switches")
+    calls = slowest("query", tmp_path)["calls"]
+    times = [call["counters"]["time-ns"] for call in calls]
+    assert times == sorted(times, reverse=True)
+    quick, planted = sorted(calls, key=lambda call: call["start"])
+    assert (quick["args"], planted["args"]) == ({"text": "quick"}, {"text": "planted"})
+    start = datetime.fromisoformat(planted["start"].replace("Z", "+00:00")).timestamp()
+    assert began - 0.1 < start < time.time()
+    assert planted["pid"] == planted["tid"] == int(run.recordings[0].suffixes[0][1:])
+    assert planted["counters"]["context-switches"] >= 1
+    assert tree_of(quick) == {"parse": (1, {"step": (2, {})})}
+    assert tree_of(planted) == {"parse": (1, {"step": (7, {})}), "nap": (1, {})}
+    (nap,) = [each for each in planted["callees"] if each["name"] == "nap"]
+    assert 49e6 < nap["counters"]["time-ns"] <= planted["counters"]["time-ns"]
+    printed = support.hwprof("slowest", "query", tmp_path, check=True).stdout
+    assert 'text = "planted"' in printed and "7 calls    step" in printed
+
+
+@pytest.mark.parametrize("ring", ["64K", "64M"])
+def test_a_slow_call_outlives_the_ring_also_when_its_own_callees_overran_it(ring, tmp_path):
+    serve(tmp_path, ["query 1 5 first", "query 0 200000 long", "keys 200000 1"], RING=ring,
+          funcs="parse,step,nap,by_key")
+    saved = tmp_path / "saved.hwp"
+    support.hwprof("save", tmp_path, "-o", saved, check=True)
+    for source in saved, *tmp_path.glob("hwprof.*"):
+        calls = {call["args"]["text"]: call for call in slowest("query", source)["calls"]}
+        assert tree_of(calls["first"]) == {"parse": (1, {"step": (5, {})}), "nap": (1, {})}
+        assert tree_of(calls["long"]) == {"parse": (1, {"step": (200000, {})})}
+        assert calls["long"]["has_all_callees"]
+
+
+def test_without_a_ring_callees_are_marked_as_unknown(tmp_path):
+    serve(tmp_path, ["query 0 5000 one"], RING="0")
+    (call,) = slowest("query", tmp_path)["calls"]
+    assert call["args"] == {"text": "one"} and not call["has_all_callees"]
+
+
+def test_a_window_has_its_own_slowest_calls_and_the_run_keeps_its(tmp_path):
+    with running(tmp_path) as host:
+        for _ in range(25):
+            host.ask("query 5 0 before")
+        with attach_support.recorder(tmp_path, host.pid, "-o", "window/") as window:
+            for _ in range(3):
+                host.ask("query 0 0 inside")
+            report = window.finish(signal.SIGINT)
+        assert support.function(report, "query")["calls"] == 3
+        assert texts(tmp_path / "window") == ["inside"] * 3
+        assert calls_by("text", tmp_path / "window") == {"inside": 3}
+        assert texts("-n", 20, host.pid).count("before") >= 17
+        assert calls_by("text", host.pid) == {"before": 25, "inside": 3}
+        host.hwprof("reset", host.pid)
+        host.ask("query 0 0 after")
+        assert texts(host.pid) == ["after"] and calls_by("text", host.pid) == {"after": 1}
+
+
+def test_arguments_can_be_added_to_a_running_process_and_taken_away(tmp_path):
+    with attach_support.line_host([server()], tmp_path) as host:
+        host.attach("query")
+        host.ask("query 0 0 plain")
+        host.hwprof("attach", host.pid, "--arg", "query:text", "--arg", "by_key:key")
+        host.ask("query 0 0 kept")
+        host.ask("query 0 0")
+        host.ask("keys 3000 3")
+        host.detach("query")
+        host.attach("query")
+        host.ask("query 0 0 private")
+        assert host.calls("query") == 4
+        assert calls_by("text", host.pid) == {"kept": 1, "<bad pointer 0xbad000>": 1}
+        assert calls_by("key", host.pid) == {"-1": 1000, "0": 1000, "1": 1000}
+        host.detach()
+        assert host.ask("query 0 0 bare") == "ok"
+        assert attach_support.changed_files(host.pid) == set()
+
+
+def test_a_recording_of_format_1_has_its_slowest_calls():
+    calls = slowest("*", support.ROOT / "tests/fixtures/format-1/counted.hwp")["calls"]
+    assert len(calls) == 10 and calls[0]["counters"]["time-ns"] == pytest.approx(1.24e9, 0.01)
+    assert not any(call["args"] or call["callees"] or call["has_all_callees"] for call in calls)
+
+
+# ---- report --by ----
+
+
+@pytest.mark.parametrize("settings", [{}, {"PROBE": "c"}, {"EVENTS": "page-faults"}], ids=str)
+def test_rows_by_value_add_up_to_the_function(settings, tmp_path):
+    run = serve(tmp_path, ["threads 30000 3"], "by_key:key", **settings)
+    rows = run.report("--by", "key")["functions"]
+    assert {row["value"]: row["calls"] for row in rows} == {"-1": 40000, "0": 40000, "1": 40000}
+    whole = live_support.total(support.function(run.report(), "by_key"), "time-ns")
+    assert sum(live_support.total(row, "time-ns") for row in rows) == pytest.approx(whole, abs=20)
+
+
+def test_many_values_are_folded_and_no_call_is_lost(tmp_path):
+    run = serve(tmp_path, ["keys 100000 50000"], "by_key:key", RING="0")
+    for options, rows in ([], 50), (["-n", 5], 5), (["-n", 0], 128):
+        found = calls_by("key", *options, tmp_path)
+        assert found.pop("<other values>") == 100000 - 2 * rows
+        assert list(found.values()) == [2] * rows
+    assert run.recordings[0].stat().st_size < 2 << 20
+    assert "the recording has key" in refusal("report", "--by", "arg2", tmp_path)
+
+
+# ---- Values stay text ----
+
+
+def test_a_value_cannot_drive_a_terminal_or_a_spreadsheet(tmp_path):
+    run = serve(tmp_path, [f"query 0 0 {HOSTILE}"])
+    assert texts(tmp_path) == [HOSTILE] and calls_by("text", tmp_path) == {HOSTILE: 1}
+    styles = [("report", "--by", "text", "--format", s) for s in ("stat", "table", "tree", "csv")]
+    for words in ("slowest", "query"), *styles:
+        shown = support.hwprof(*words, tmp_path, text=False, check=True).stdout.decode()
+        assert "\\x1b]0;x\\x07" in shown and not set(shown) & set("\x1b\x07\r\u202e"), words
+    (row,) = csv.DictReader(shown.splitlines())
+    assert row["value"].startswith("'=1+") and row["value"].endswith('>",\\')
+    page = exports.exported(run, "a.html")
+    assert "onerror=document.title" in page and "<img src=x" not in page

@@ -1,0 +1,51 @@
+// As kinds.c.
+#include <cstdio>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#define KEPT __attribute__((noinline))
+
+static volatile size_t sink;
+
+struct Named {
+    std::string name = "orders";
+};
+
+struct Table : Named {
+    std::unique_ptr<Named> index = std::make_unique<Named>(Named{"by_date"});
+
+    KEPT std::string get(const std::string &key, std::string_view column, int version) const
+    {
+        sink = key.size() + column.size() + (size_t)column[0] + (size_t)version;
+        return name + "/" + key;
+    }
+};
+
+KEPT size_t store(const std::string &key, std::string value)
+{
+    sink = (size_t)key[0];
+    return value.size();
+}
+
+KEPT int fails(const int &code)
+{
+    if (code)
+        throw std::runtime_error("failed");
+    return 1;
+}
+
+int main(int argc, char **)
+{
+    Table table;
+    auto volatile get = &Table::get;
+    std::puts((table.*get)("short", std::string_view("price and more", 5), argc + 6).c_str());
+    auto *volatile call = store;
+    std::printf("%zu\n", call("a key that is too long to lie in the object", "v"));
+    try {
+        fails(argc + 12);
+    } catch (const std::exception &error) {
+        std::puts(error.what());
+    }
+}

@@ -1,0 +1,79 @@
+// As kinds.c. With an argument, it serves requests on many goroutines instead.
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"time"
+)
+
+type order struct {
+	id   int32
+	item string
+}
+
+//go:noinline
+func lookup(key string, limit int32, weight float64) (int, string) {
+	return len(key) + int(limit) + int(weight), key[:4]
+}
+
+//go:noinline
+func place(o *order, missing *order, sizes [3]int) bool {
+	return missing == nil && sizes[2] > int(o.id)
+}
+
+//go:noinline
+func fails(reason string) int {
+	panic(reason)
+}
+
+// It makes the stack move.
+//
+//go:noinline
+func descend(depth int) int {
+	var room [64]int
+	room[depth%64] = depth
+	if depth == 0 {
+		return 0
+	}
+	return descend(depth-1) + room[(depth+1)%64]
+}
+
+//go:noinline
+func pause(length time.Duration) {
+	time.Sleep(length)
+	runtime.Gosched()
+}
+
+//go:noinline
+func handle(path string, length time.Duration) {
+	pause(length)
+	descend(100)
+	pause(0)
+}
+
+func serve() {
+	var group sync.WaitGroup
+	for i := 0; i < 300; i++ {
+		group.Add(1)
+		go func(i int) {
+			defer group.Done()
+			handle(fmt.Sprint("/page/", i%3), time.Millisecond)
+		}(i)
+	}
+	group.Wait()
+	handle("/planted", 20*time.Millisecond)
+}
+
+func main() {
+	if len(os.Args) > 1 {
+		serve()
+		return
+	}
+	fmt.Println(lookup("user:1 and more"[:6], -3, 1.5))
+	fmt.Println(place(&order{42, "teapot"}, nil, [3]int{1, 2, 50}))
+	defer func() { fmt.Println(recover()) }()
+	fails("no stock")
+}
