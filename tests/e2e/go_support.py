@@ -14,7 +14,6 @@ GOS = {
 
 # conda-forge's Go names no C compiler. The last two keep any Go off the network.
 ENVIRONMENT = {"CC": "gcc", "CGO_ENABLED": "1", "GOTOOLCHAIN": "local", "GOPROXY": "off"}
-ENVIRONMENT |= {"GOGC": "400"}  # the compiler spends less time in its collector
 
 ONLY_WHERE_MEASURED = pytest.mark.skipif(
     platform.machine() != "x86_64", reason=support.MACHINE_LACKS + "an x86-64 CPU"
@@ -27,7 +26,8 @@ def build(source, *flags, go="debian", **settings):
     source = support.PROGRAMS / source
     output = support.scratch_directory() / source.stem
     command = [GOS[go](), "build", "-o", output, *flags, source]
-    support.run(command, env=ENVIRONMENT | settings, cwd=output.parent, check=True, timeout=600)
+    env = ENVIRONMENT | {"GOGC": "400"} | settings  # the compiler spends less time in its collector
+    support.run(command, env=env, cwd=output.parent, check=True, timeout=600)
     return output
 
 
