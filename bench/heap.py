@@ -7,7 +7,7 @@ from figures import Row, interleave
 from harness import BUILD, CALLS, Options, need, preload, require, run, scratch
 from per_call import WARM_UP, bare, ns
 
-ROUNDS = 9
+ROUNDS = 31
 CALLS_A_RUN = 5_000_000
 
 

@@ -22,8 +22,8 @@ from harness import (
 )
 
 PROGRAM = BUILD / "bench" / "sampled"
-ROUNDS = 21
-STEPS = 250_000  # about half a second
+ROUNDS = 25
+STEPS = 125_000  # about a quarter of a second
 HZ = 999
 
 Sampler = Callable[[Path], Command]
@@ -37,13 +37,18 @@ def by_ptrace(file: Path) -> Command:
     return [launcher("confine"), "perf-denied", *by_hwprof(file)]
 
 
-def by_perf(file: Path) -> Command:
-    options = ["-q", "-N", "-e", "cpu-clock", "-F", str(HZ), "--call-graph", "dwarf"]
+def by_timer(file: Path, *more: str) -> Command:
+    """perf with no stacks: the timer's interrupts, which every sampler causes."""
+    options = ["-q", "-B", "-N", "--no-bpf-event", "-e", "cpu-clock", "-F", str(HZ), *more]
     return [need("perf"), "record", *options, "-o", file, "--"]
 
 
-def work_ms(sampler: Sampler | None, steps: int) -> tuple[float, float]:
-    """The elapsed time, and that less the time in the run queue."""
+def by_perf(file: Path) -> Command:
+    return by_timer(file, "--call-graph", "dwarf")
+
+
+def work(sampler: Sampler | None, steps: int) -> tuple[float, float]:
+    """What sampled.c prints: the percentage lost, and the elapsed time."""
     with scratch() as directory:
         file = directory / "samples.hwp"
         output = run([*(sampler(file) if sampler else ()), PROGRAM, steps])
@@ -52,19 +57,7 @@ def work_ms(sampler: Sampler | None, steps: int) -> tuple[float, float]:
             rows = [row for row in samples["functions"] if row["name"] == "mix"]
             found, whole = sum(row["cpu_ns"]["self"] for row in rows), samples["cpu_ns"]
             require("CPU time in mix, in ns", found, whole // 2, whole)
-    ms = printed(output, "ms")[0]
-    return ms, ms - printed(output, "queued")[0]
-
-
-def slowing(what: str, ms: dict[str, Series]) -> list[Row]:
-    added = {name: (series / ms["bare"] - 1) * 100 for name, series in ms.items()}
-    return [
-        Row(f"The program's {what}", ms["bare"], "ms"),
-        Row("Added by hwprof, with perf events", added["hwprof"], "%", 3),
-        Row("Added by hwprof, with ptrace", added["ptrace"], "%", 3),
-        Row("Added by perf record --call-graph dwarf", added["perf"], "%"),
-        Row("hwprof with perf events, less perf", added["hwprof"] - added["perf"], "%", 0, True),
-    ]
+    return printed(output, "lost")[0], printed(output, "ms")[0]
 
 
 def footprint(sampler: Sampler, steps: int) -> tuple[int, int]:
@@ -82,22 +75,30 @@ def footprint(sampler: Sampler, steps: int) -> tuple[int, int]:
 def sampling(options: Options) -> list[Row]:
     """Sampling stacks at 999 Hz"""
     steps = options.size(STEPS)
-    samplers = {"bare": None, "hwprof": by_hwprof, "ptrace": by_ptrace, "perf": by_perf}
+    samplers: dict[str, Sampler | None] = {"bare": None, "timer": by_timer, "perf": by_perf}
+    samplers |= {"hwprof": by_hwprof, "ptrace": by_ptrace}
     taken = take_turns(
         options.rounds(ROUNDS),
-        {name: partial(work_ms, sampler, steps) for name, sampler in samplers.items()},
+        {name: partial(work, sampler, steps) for name, sampler in samplers.items()},
     )
-    elapsed = {name: series_of(runs, lambda ms: ms[0]) for name, runs in taken.items()}
-    unqueued = {name: series_of(runs, lambda ms: ms[1]) for name, runs in taken.items()}
-    _, short_memory = footprint(by_hwprof, 3 * steps)
-    _, long_memory = footprint(by_hwprof, 30 * steps)
-    size, _ = footprint(by_hwprof, 14 * steps)
-    perf_size = interleave(1, {"": lambda: footprint(by_perf, 14 * steps)[0]})[""]
+    lost = {name: series_of(runs, lambda got: got[0]) for name, runs in taken.items()}
+    ms = {name: series_of(runs, lambda got: got[1]) for name, runs in taken.items()}
+    added = {name: series - lost["bare"] for name, series in lost.items()}
+    size, short_memory = footprint(by_hwprof, 5 * steps)
+    _, long_memory = footprint(by_hwprof, 50 * steps)
+    perf_size = interleave(1, {"": lambda: footprint(by_perf, 5 * steps)[0]})[""]
     return [
-        *slowing("elapsed time", elapsed),
-        *slowing("time outside the run queue", unqueued),
-        Row("hwprof's file, for 14 times that run", Series((size / 1e3,)), "kB", exact=True),
-        Row("perf's file", perf_size / 1e3, "kB"),
+        Row("Time that the program loses with no sampler", lost["bare"], "%"),
+        Row("Added by the timer alone: perf record with no stacks", added["timer"], "%"),
+        Row("Added by perf record --call-graph dwarf", added["perf"], "%"),
+        Row("Added by hwprof, with perf events", added["hwprof"], "%", 3),
+        Row("Added by hwprof, with ptrace", added["ptrace"], "%", 3),
+        Row("hwprof with perf events, less perf's DWARF", lost["hwprof"] - lost["perf"], "%", 0),
+        Row("Elapsed time over the bare run's: perf's DWARF", ms["perf"] / ms["bare"]),
+        Row("The same for hwprof, with perf events", ms["hwprof"] / ms["bare"]),
+        Row("The same for hwprof, with ptrace", ms["ptrace"] / ms["bare"]),
+        Row("hwprof's file, for five times that run", Series((size / 1e3,)), "kB", exact=True),
+        Row("perf's file", perf_size / 1e3, "kB", exact=True),
         Row("hwprof's file over perf's", Series((size,)) / perf_size, "", 1 / 50, exact=True),
         Row("hwprof's peak memory", Series((short_memory / 1e6,)), "MB", exact=True),
         Row("Ten times the run, over that", Series((long_memory / short_memory,)), "", 1.05, True),
