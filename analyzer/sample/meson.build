@@ -1,4 +1,4 @@
-analyzer_sources += files('ledger.c', 'method.c', 'perf_records.c', 'perf_rings.c', 'sampler.c',
+analyzer_sources += files('frame_chain.c', 'ledger.c', 'method.c', 'perf_records.c', 'perf_rings.c', 'sampler.c',
   'search.c', 'stop.c', 'system_calls.c', 'task_files.c', 'tasks.c', 'tracer.c',
   'program.c', 'tracer_parent.c', 'tracer_samples.c', 'transfer.c', 'waits.c',
   'arch' / cpu / 'registers.c')

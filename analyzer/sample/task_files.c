@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -142,6 +143,11 @@ bool task_read_status(pid_t tid, struct task_status *status)
         .caught_signals = labelled_number(text, "\nSigCgt:", 16),
     };
     return true;
+}
+
+bool task_may_be_go(const struct task_status *status)
+{
+    return status->caught_signals >> (SIGURG - 1) & 1;
 }
 
 int task_read_wait(struct task_id id, struct task_wait *wait)

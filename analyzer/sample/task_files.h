@@ -64,3 +64,6 @@ size_t task_read_memory(pid_t tid, uint64_t address, void *bytes, size_t size);
 /* Asks the scheduler to run the calling thread as soon as it wakes. A sampler that has to wait for
  * a CPU sees the program only at the moments when that gives one up. */
 void task_run_promptly(void);
+
+/* Go's runtime handles SIGURG, with which it preempts goroutines. Few other programs do. */
+bool task_may_be_go(const struct task_status *status);

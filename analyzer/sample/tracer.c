@@ -1,5 +1,6 @@
 #include "analyzer/sample/tracer.h"
 
+#include "analyzer/sample/frame_chain.h"
 #include "analyzer/sample/stop.h"
 #include "analyzer/sample/tracer_parent.h"
 #include "analyzer/util/amount.h"
@@ -51,6 +52,7 @@ struct attempt {
     uint64_t began_ns;
     uint64_t sleeps; /* just before the interrupt; after the stop, the thread may sleep at once */
     bool is_late;    /* the tracer lost its CPU on the way to the interrupt */
+    bool may_be_go;
 };
 
 /* It lies in memory that hwprof shares with the tracing process. */
@@ -228,6 +230,9 @@ static void handle_stop(struct tracer *tracer, struct attempt *attempt, int stat
         sample->registers = stop->registers;
         sample->stack_size = task_read_memory(stop->id.tid, registers_sp(&stop->registers),
                                               sample->stack, sizeof sample->stack);
+        sample->chain_depth = 0;
+        if (attempt->may_be_go)
+            frame_chain_read(sample, stop->id.tid);
         task_read_times(stop->id, &times);
     }
     uint64_t now_ns = clock_now_ns();
@@ -319,7 +324,11 @@ static void check(struct tracer *tracer, struct candidate *candidate)
     candidate->busy_until_ns = now_ns + BUSY_FOR_NS;
     struct task_status status = {0};
     task_read_status(candidate->id.tid, &status);
-    struct attempt attempt = {{.id = candidate->id}, stat, times, .sleeps = status.sleeps};
+    struct attempt attempt = {{.id = candidate->id},
+                              stat,
+                              times,
+                              .sleeps = status.sleeps,
+                              .may_be_go = task_may_be_go(&status)};
     tracer->is_seizing = true;
     int code = stop_begin(&attempt.stop);
     tracer->is_seizing = false;

@@ -8,7 +8,7 @@
 #pragma once
 #include "analyzer/sample/arch/registers.h"
 
-enum { TRACER_STACK_BYTES = 32768 };
+enum { TRACER_STACK_BYTES = 32768, TRACER_CHAIN_DEPTH = 256 };
 
 struct traced_sample {
     struct task_id id;
@@ -24,7 +24,8 @@ struct traced_sample {
     bool was_queued;     /* it was waiting for a CPU, and not running on one */
     int32_t system_call; /* that it was returning from, or -1 */
     struct user_regs_struct registers;
-    size_t stack_size;
+    size_t stack_size, chain_depth;
+    uint64_t chain[TRACER_CHAIN_DEPTH]; /* see frame_chain.h */
     uint64_t stack[TRACER_STACK_BYTES / sizeof(uint64_t)];
 };
 

@@ -89,7 +89,8 @@ static void take_sample(struct tasks *tasks, struct thread *thread,
     uint64_t weight_ns =
         MIN(MAX(traced->ran_ns, traced->unqueued_ns), tasks->period_ns) + excess_ns / 2 + 1;
     struct stack_sample sample = {traced->id.tid, .stack = traced->stack,
-                                  .stack_size = traced->stack_size};
+                                  .stack_size = traced->stack_size, .user_addresses = traced->chain,
+                                  .user_depth = traced->chain_depth};
     stack_sample_from_ptrace(&sample, &traced->registers);
     thread->last_run = (struct sighting){{.system_call = -1}, .samples = 1};
     unwind_sample(thread->process->space, &sample, &thread->last_run.key);

@@ -128,10 +128,11 @@ static enum place_kind describe(struct place *place, struct code_file *file, uin
         place->rule = cpu_signal_rule;
         return PLACE_DESCRIBED;
     }
+    if (is_interrupted && file_vaddr == file->elf.header->e_entry)
+        return PLACE_THREAD_START;
     if (describe_go(place, file, file_vaddr, within))
         return place->kind;
-    if (is_interrupted ? file_vaddr == file->elf.header->e_entry
-                       : is_fiber_start(file, place, file_vaddr))
+    if (!is_interrupted && is_fiber_start(file, place, file_vaddr))
         return PLACE_THREAD_START;
     bool has_rule = frame_table_find(file->frames, within, &place->rule, &place->function) &&
                     !place->rule.is_missing;

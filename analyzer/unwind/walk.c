@@ -85,13 +85,13 @@ static bool push_frame(struct walk *walk, const struct frame *frame, const struc
     return push(walk, location_of(walk, frame), position);
 }
 
-/* The kernel has followed the frame pointers at the time of the sample, onto other stacks too. Goes
- * on with its chain after `frame`, if that has the frame. */
-static bool follow_chain(struct walk *walk, const struct frame *frame)
+/* The frame pointers were followed at the time of the sample, onto other stacks too. Goes on with
+ * that chain after `return_address`, if it has that. */
+static bool follow_chain(struct walk *walk, uint64_t return_address)
 {
     const struct stack_sample *sample = walk->sample;
     size_t next = 0, depth = walk->depth;
-    while (next < sample->user_depth && sample->user_addresses[next++] != frame->values[FRAME_IP])
+    while (next < sample->user_depth && sample->user_addresses[next++] != return_address)
         continue;
     for (struct frame caller; next < sample->user_depth; next++) {
         if (!step_to_address(&walk->reader, sample->user_addresses[next], &caller) ||
@@ -104,6 +104,18 @@ static bool follow_chain(struct walk *walk, const struct frame *frame)
     return false;
 }
 
+/* The address in the chain that `frame`'s callers follow. A signal leaves none in the frame that it
+ * interrupts: they follow the return from the handler, or the start if that has no frame yet. */
+static uint64_t link_in_chain(const struct stack_sample *sample, const struct frame *frame,
+                              const struct frame *callee)
+{
+    if (!callee || !callee->place || !callee->place->rule.is_signal_frame)
+        return frame->values[FRAME_IP];
+    return frame->values[FRAME_POINTER] == sample->registers[FRAME_POINTER]
+               ? sample->registers[FRAME_IP]
+               : callee->values[FRAME_IP];
+}
+
 static void walk_frames(void *context)
 {
     struct walk *walk = context;
@@ -114,10 +126,11 @@ static void walk_frames(void *context)
         return;
     for (unsigned i = 0; i < STEPS_MAX; i++) {
         struct frame *frame = &frames[i % 2], *caller = &frames[(i + 1) % 2];
+        uint64_t link = link_in_chain(walk->sample, frame, i ? caller : NULL);
         enum step_result result = step_to_caller(&walk->reader, frame, caller);
         bool is_doubtful = result == STEP_LOST || (result == STEP_DONE && caller->is_late);
         if (result == STEP_AT_START || (is_doubtful && !frame->is_late && frame->place &&
-                                        frame->place->is_go && follow_chain(walk, frame))) {
+                                        frame->place->is_go && follow_chain(walk, link))) {
             walk->is_complete = true;
             return;
         }

@@ -214,6 +214,16 @@ def test_go_stacks_cross_to_the_system_stack_and_to_c(go):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("method", ["perf", "ptrace"])
+def test_go_stacks_leave_the_runtimes_stacks_for_goroutines_that_soon_end(method):
+    prefix = support.confine("perf-denied") if method == "ptrace" else []
+    program = go_support.build("unwind/brief.go", CGO_ENABLED="0")
+    stacks = Sampled(program, options=["--sample", "4000"], prefix=prefix).stacks("--event=cpu")
+    for frame in "time.now", "runtime.sigtramp":
+        assert share(stacks, frame, lambda stack: CUT not in stack) > 0.9, frame
+
+
+@pytest.mark.slow
 def test_stripped_go_is_named_from_its_own_table():
     program = go_support.build("unwind/stacks.go", "-ldflags=-s -w")
     assert_stack(Sampled(program).stacks(), "main.main;main.repeat;main.inGo;main.inlined")

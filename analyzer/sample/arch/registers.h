@@ -24,6 +24,8 @@ extern const unsigned char registers_call_instruction[];
 extern const size_t registers_call_instruction_bytes;
 
 uint64_t registers_sp(const struct user_regs_struct *registers);
+uint64_t registers_pc(const struct user_regs_struct *registers);
+uint64_t registers_frame_pointer(const struct user_regs_struct *registers);
 
 /* The call from which the thread is returning. Returns false if there is none. */
 bool registers_read_call(struct task_id id, const struct user_regs_struct *registers,

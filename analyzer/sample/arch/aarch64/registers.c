@@ -3,7 +3,6 @@
 #include "analyzer/sample/arch/registers.h"
 
 #include <elf.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
@@ -16,6 +15,16 @@ const size_t registers_call_instruction_bytes = sizeof registers_call_instructio
 uint64_t registers_sp(const struct user_regs_struct *registers)
 {
     return registers->sp;
+}
+
+uint64_t registers_pc(const struct user_regs_struct *registers)
+{
+    return registers->pc;
+}
+
+uint64_t registers_frame_pointer(const struct user_regs_struct *registers)
+{
+    return registers->regs[29];
 }
 
 static bool is_call_at(pid_t tid, uint64_t address)
@@ -55,7 +64,7 @@ static bool may_follow_handler(pid_t tid, const struct user_regs_struct *registe
 {
     enum { LARGEST_FRAME = 16384, PAGE = 4096 };
     struct task_status status;
-    if (!task_read_status(tid, &status) || status.caught_signals >> (SIGURG - 1) & 1)
+    if (!task_read_status(tid, &status) || task_may_be_go(&status))
         return true;
     char below[LARGEST_FRAME];
     for (size_t size = sizeof below; size >= PAGE; size -= PAGE)

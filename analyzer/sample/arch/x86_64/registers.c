@@ -11,6 +11,16 @@ uint64_t registers_sp(const struct user_regs_struct *registers)
     return registers->rsp;
 }
 
+uint64_t registers_pc(const struct user_regs_struct *registers)
+{
+    return registers->rip;
+}
+
+uint64_t registers_frame_pointer(const struct user_regs_struct *registers)
+{
+    return registers->rbp;
+}
+
 static bool is_call_at(pid_t tid, uint64_t address)
 {
     unsigned char code[sizeof registers_call_instruction];
