@@ -93,8 +93,10 @@ static void take_sample(struct tasks *tasks, const struct sample_record *record)
 /* Once a thread has ended, these records are all that tells of its last CPU time. */
 static void take_switch(struct thread *thread, int kind, uint64_t time_ns)
 {
-    if (thread->last_switch == SWITCH_IN)
+    if (thread->last_switch == SWITCH_IN) {
         thread->unread_cpu_ns += amount_less(time_ns, MAX(thread->switched_ns, thread->read_ns));
+        thread->on_cpu_ns += amount_less(time_ns, thread->switched_ns);
+    }
     if (thread->last_switch == SWITCH_PREEMPTED)
         thread->preempted_ns += amount_less(time_ns, thread->switched_ns);
     thread->last_switch = kind;

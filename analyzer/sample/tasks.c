@@ -193,8 +193,9 @@ static uint64_t queued_ns(const struct thread *thread)
 
 void tasks_note_blocked(struct thread *thread, uint64_t now_ns)
 {
-    thread->waited_ns = amount_less(now_ns, thread->since_ns + cpu_used_ns(thread) +
-                                                queued_ns(thread) + thread->stopped_ns);
+    thread->waited_ns =
+        amount_less(now_ns, thread->since_ns + MAX(cpu_used_ns(thread), thread->on_cpu_ns) +
+                                queued_ns(thread) + thread->stopped_ns);
 }
 
 /* perf tells how long a thread was preempted. The tracer sees how long it queued after a wait. */

@@ -43,6 +43,7 @@ struct thread {
     /* From perf's records of context switches. */
     bool has_events, has_vanished;
     uint64_t switched_ns, unread_cpu_ns;
+    uint64_t on_cpu_ns; /* over its CPU time by what the hypervisor and interrupts have taken */
     enum { SWITCH_UNKNOWN, SWITCH_IN, SWITCH_PREEMPTED, SWITCH_BLOCKED } last_switch;
 
     /* For tracer_samples.c. */
