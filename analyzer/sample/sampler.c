@@ -27,6 +27,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* Unless a reader of the set asks sooner. Each batch of names costs a plan of the whole program. */
+#define NAMING_NS (5 * NS_PER_SECOND)
+
 enum {
     SETTLE_NS = 500000000,
     FULL_SEARCH_NS = 1000000000,
@@ -50,7 +53,8 @@ struct sampler {
     struct perf_rings rings;
     int perf_failure;      /* the last reason why a thread got no events */
     struct tracer *tracer; /* NULL with perf */
-    uint64_t start_ns, news_ns, next_look_ns, next_settle_ns, next_search_ns;
+    uint64_t start_ns, news_ns, next_look_ns, next_settle_ns, next_naming_ns, next_search_ns;
+    unsigned waiting_readers; /* of the set, for names; the counts stand still meanwhile */
 };
 
 static void drain(struct sampler *sampler)
@@ -65,7 +69,12 @@ static void drain(struct sampler *sampler)
 
 static void settle(struct sampler *sampler)
 {
-    tasks_settle(&sampler->tasks, false);
+    if (!sampler->waiting_readers)
+        tasks_settle(&sampler->tasks, false);
+}
+
+static void name(struct sampler *sampler)
+{
     unwinder_name_locations(sampler->tasks.unwinder, false);
 }
 
@@ -118,6 +127,7 @@ static void *sample(void *context)
         drain(sampler);
         do_if_due(sampler, look, &sampler->next_look_ns, 0, LOOK_REST_FACTOR);
         do_if_due(sampler, settle, &sampler->next_settle_ns, SETTLE_NS, CHORE_REST_FACTOR / 4);
+        do_if_due(sampler, name, &sampler->next_naming_ns, NAMING_NS, 0);
         do_if_due(sampler, search, &sampler->next_search_ns, FULL_SEARCH_NS, CHORE_REST_FACTOR);
         if (sampler->tracer)
             tracer_samples_list(sampler->tracer, &sampler->tasks);
@@ -308,6 +318,7 @@ int sampler_start(struct sampler **result, int pid, const struct sampler_options
         start_method(sampler, has_event ? &event : NULL, options->awaits_exec ? &root : NULL, err);
     sampler->search.has_begun = true;
     sampler->next_settle_ns = sampler->start_ns + SETTLE_NS;
+    sampler->next_naming_ns = sampler->start_ns + NAMING_NS;
     sampler->next_search_ns = sampler->start_ns + FULL_SEARCH_NS;
     if (code == 0)
         code = background_start(&sampler->rounds, sample, sampler, err);
@@ -331,36 +342,57 @@ static void catch_up(struct sampler *sampler, bool is_last)
     sampler->set.duration_ns = clock_now_ns() - sampler->start_ns;
 }
 
-/* Reading a program's DWARF can take seconds, during which the sampling has to go on. */
-const struct sample_set *sampler_lock(struct sampler *sampler)
+static bool counts_are_named(const struct sample_set *set)
+{
+    for (size_t i = 0; i < set->count_count; i++)
+        for (uint32_t node = set->counts[i].key.node; node != SAMPLE_NONE;
+             node = set->nodes[node].parent)
+            if (!set->locations[set->nodes[node].location].source_count)
+                return false;
+    return true;
+}
+
+/* Naming can take seconds, during which the sampling has to go on. */
+static void await_names(struct sampler *sampler)
 {
     const struct sample_set *set = &sampler->set;
-    pthread_mutex_lock(&sampler->lock);
-    drain(sampler);
+    sampler->waiting_readers++;
     for (size_t named = 0, count = set->location_count;;) {
-        unwinder_name_locations(sampler->tasks.unwinder, false);
+        unwinder_collect_names(sampler->tasks.unwinder);
+        sampler->next_naming_ns = clock_now_ns() + NAMING_NS;
         while (named < count && set->locations[named].source_count)
             named++;
         if (named == count)
             break;
+        name(sampler);
         pthread_mutex_unlock(&sampler->lock);
         usleep(NAMING_NAP_US);
         pthread_mutex_lock(&sampler->lock);
     }
+    sampler->waiting_readers--;
+}
+
+/* A thread that ends during the wait adds its counts all the same, as does a sample of an event. */
+const struct sample_set *sampler_lock(struct sampler *sampler)
+{
+    enum { MOST_WAITS = 4 };
+    const struct sample_set *set = &sampler->set;
+    pthread_mutex_lock(&sampler->lock);
     catch_up(sampler, false);
-    unwinder_name_locations(sampler->tasks.unwinder, true);
+    bool is_named = false;
+    for (int i = 0; i < MOST_WAITS && !is_named && !sampler->has_ended; i++) {
+        size_t location_count = set->location_count;
+        await_names(sampler);
+        is_named = location_count == set->location_count || counts_are_named(set);
+    }
+    if (!is_named)
+        unwinder_name_locations(sampler->tasks.unwinder, true);
     return set;
 }
 
 void sampler_unlock(struct sampler *sampler)
 {
     pthread_mutex_unlock(&sampler->lock);
-}
-
-void sampler_clear(struct sampler *sampler)
-{
-    sample_set_clear_counts(&sampler->set);
-    begin_now(sampler);
 }
 
 void sampler_warn(struct sampler *sampler, const char *sentence)

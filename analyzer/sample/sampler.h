@@ -28,14 +28,10 @@ void sampler_prepare_command(void);
 int sampler_start(struct sampler **result, int pid, const struct sampler_options *options,
                   struct error *err);
 
-/* The set as it is now, with every location named and `duration_ns` up to date. Samples queue up
- * until sampler_unlock, so keep it for milliseconds only. The caller may clear its counts with
- * sampler_clear. */
+/* The set as it is now, with every counted location named and `duration_ns` up to date. Samples
+ * queue up until sampler_unlock, so keep it for milliseconds only. */
 const struct sample_set *sampler_lock(struct sampler *sampler);
 void sampler_unlock(struct sampler *sampler);
-
-/* Between those two: forgets the counts, so that the set begins now. */
-void sampler_clear(struct sampler *sampler);
 
 /* Adds a sentence to the set's warnings. */
 void sampler_warn(struct sampler *sampler, const char *sentence);

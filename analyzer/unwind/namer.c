@@ -234,6 +234,7 @@ static void start_batch(struct namer *namer, bool repeats_provisional)
     for (; namer->next_location < set->location_count; namer->next_location++)
         if (!set->locations[namer->next_location].source_count)
             add_request(namer, (uint32_t)namer->next_location);
+    repeats_provisional |= namer->batch.count > 0;
     while (repeats_provisional && namer->provisional_count)
         add_request(namer, namer->provisional[--namer->provisional_count]);
     ARRAY_SORT(namer->batch.requests, namer->batch.count, by_module_and_address);
@@ -249,6 +250,11 @@ void namer_run(struct namer *namer, bool waits)
     start_batch(namer, waits);
     if (waits)
         finish_batch(namer, true);
+}
+
+void namer_collect(struct namer *namer)
+{
+    finish_batch(namer, false);
 }
 
 void namer_close(struct namer *namer)

@@ -15,3 +15,6 @@ void namer_add_generated(struct namer *namer, uint32_t module, pid_t pid, uint32
 
 /* As unwinder_name_locations. */
 void namer_run(struct namer *namer, bool waits);
+
+/* See unwinder_collect_names. */
+void namer_collect(struct namer *namer);

@@ -24,6 +24,9 @@ void unwinder_close(struct unwinder *unwinder);
  * can take seconds. Without `waits`, this returns at once, and a later call takes the answers. */
 void unwinder_name_locations(struct unwinder *unwinder, bool waits);
 
+/* Puts names that are ready into the set, and asks for no more. */
+void unwinder_collect_names(struct unwinder *unwinder);
+
 /* An empty address space, as after exec. `process` is its index in the set. */
 __attribute__((returns_nonnull)) struct address_space *
 address_space_open(struct unwinder *unwinder, pid_t pid, uint32_t process);
@@ -65,7 +68,7 @@ struct stack_sample {
     const uint64_t *kernel_addresses; /* innermost first, without perf's context markers */
     size_t kernel_depth;
 
-    /* The rest of perf's call chain, which follows the frame pointers; or NULL. It takes Go's
+    /* The call chain that follows the frame pointers, as perf gives it; or NULL. It takes Go's
      * stacks from the runtime's own stack back to the goroutine's. */
     const uint64_t *user_addresses;
     size_t user_depth;

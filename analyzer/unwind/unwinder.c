@@ -30,6 +30,11 @@ void unwinder_name_locations(struct unwinder *unwinder, bool waits)
     namer_run(unwinder->namer, waits);
 }
 
+void unwinder_collect_names(struct unwinder *unwinder)
+{
+    namer_collect(unwinder->namer);
+}
+
 bool unwinder_was_late(struct unwinder *unwinder)
 {
     bool was_late = unwinder->was_late;
