@@ -68,8 +68,9 @@ uint32_t heap_odds_random(void)
     uint64_t *state = &OF_THIS_THREAD(heap_random);
     if (!*state)
         heap_odds_seed();
+    uint32_t number = (uint32_t)(*state >> 32);
     *state = *state * HEAP_RANDOM_MULTIPLIER + 1;
-    return (uint32_t)(*state >> 32);
+    return number;
 }
 
 static uint32_t hash(uint32_t key)
@@ -83,6 +84,18 @@ static bool is_in_page(uintptr_t sp, uint64_t offset)
     return sp % HEAP_STACK_PAGE + offset <= HEAP_STACK_PAGE - sizeof(uintptr_t);
 }
 
+/* One number for each power of two. bsr is slow on AMD's processors. One that lacks lzcnt runs it
+ * as bsr, which serves as well, so long as heap.S gets the same. */
+static uint32_t size_class(uint64_t size)
+{
+#ifdef __x86_64__
+    __asm__("lzcnt %1, %0" : "=r"(size) : "r"(size | 1) : "cc");
+    return (uint32_t)size;
+#else
+    return (uint32_t)__builtin_clzll(size | 1);
+#endif
+}
+
 uint32_t heap_odds_stratum(uintptr_t return_address, uintptr_t sp, uint64_t size)
 {
     uint32_t key = (uint32_t)return_address, offset = LOAD(heap_odds->callers[hash(key)]) - key;
@@ -91,7 +104,7 @@ uint32_t heap_odds_stratum(uintptr_t return_address, uintptr_t sp, uint64_t size
         __builtin_memcpy(&next_address, (const void *)(sp + offset), sizeof next_address);
         key += next_address * HEAP_HASH;
     }
-    key += (uint32_t)(63 - __builtin_clzll(size | 1)) << 24;
+    key += size_class(size) << 24;
     return hash(key + ((uint32_t)(uint16_t)sp << 8));
 }
 

@@ -43,7 +43,7 @@
     add %edx, %ecx
 6:  mov %rdi, %rdx
     or $1, %rdx
-    bsr %rdx, %rdx
+    lzcnt %rdx, %rdx /* size_class */
     shl $24, %edx
     add %edx, %ecx
     movzwl %sp, %edx
@@ -53,20 +53,18 @@
     shr $32 - HEAP_STRATUM_BITS, %ecx
     mov HEAP_ODDS_INTERVALS(%rax,%rcx,4), %ecx /* heap_odds_draw */
     mov heap_random@gottpoff(%rip), %rax
-    movabs $HEAP_RANDOM_MULTIPLIER, %rdx
-    imul %fs:(%rax), %rdx
-    inc %rdx
-    mov %rdx, -56(%rsp)
-    shr $32, %rdx
+    mov %fs:4(%rax), %edx
     imul %rdx, %rcx
     shr $32, %rcx
     cmp %rdi, %rcx
-    mov -56(%rsp), %rdx
-    cmovbe %fs:(%rax), %rdx
-    mov %rdx, %fs:(%rax)
     mov -40(%rsp), %rcx
     mov -48(%rsp), %rdx
     jbe 4b
+    movabs $HEAP_RANDOM_MULTIPLIER, %rdx
+    imul %fs:(%rax), %rdx
+    inc %rdx
+    mov %rdx, %fs:(%rax)
+    mov -48(%rsp), %rdx
 5:
 .endm
 
