@@ -159,13 +159,24 @@ static void write_mapping(struct writer *writer, const struct profile_module *mo
     WRITE_ONE(writer, mapping, &mapping);
 }
 
+enum likeness { HAS_PROGRAM_NAME, IS_NO_LIBRARY, IS_OTHER, LIKENESS_COUNT };
+
+/* A program that was started through a link has another name than its file. */
+static enum likeness likeness_to(const char *program, const char *path)
+{
+    const char *name = text_basename(path);
+    return strcmp(name, program) == 0             ? HAS_PROGRAM_NAME
+           : *path == '/' && !strstr(name, ".so") ? IS_NO_LIBRARY
+                                                  : IS_OTHER;
+}
+
 /* pprof takes the first mapping for the main program. */
 static void write_mappings(struct writer *writer, const struct places *places)
 {
     const char *program = scope_program(writer->scope);
-    for (int main_first = 1; main_first >= 0; main_first--)
+    for (enum likeness likeness = 0; likeness < LIKENESS_COUNT; likeness++)
         for (size_t i = 0; i < places->module_count; i++)
-            if ((strcmp(text_basename(places->modules[i]->path), program) == 0) == main_first)
+            if (likeness_to(program, places->modules[i]->path) == likeness)
                 write_mapping(writer, places->modules[i]);
 }
 
