@@ -1,5 +1,6 @@
 #include "analyzer/sample/search.h"
 
+#include "analyzer/util/amount.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/procfs.h"
 #include "common/util/util.h"
@@ -7,6 +8,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -20,6 +22,18 @@ static bool belongs(const struct search *search, pid_t pid, pid_t parent)
     return tasks_process(tasks, parent) || (search->adopts_orphans && parent == getpid());
 }
 
+/* By CLOCK_BOOTTIME. The kernel gives the start only in ticks. */
+static uint64_t latest_start_ns(const struct task_stat *stat)
+{
+    return (stat->start + 1) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static uint64_t least_age_ns(const struct task_stat *stat, const struct task_times *times)
+{
+    uint64_t age_ns = amount_less(clock_read_ns(CLOCK_BOOTTIME), latest_start_ns(stat));
+    return MAX(age_ns, times->cpu_ns + times->queue_ns);
+}
+
 static bool add_thread(struct search *search, struct task_id id)
 {
     struct tasks *tasks = search->tasks;
@@ -27,7 +41,8 @@ static bool add_thread(struct search *search, struct task_id id)
     if (tasks_thread(tasks, id.tid) || !task_read_stat(id, &stat) || stat.is_exiting)
         return false;
     /* With perf, a task that only the search finds may have been counted before it was lost. */
-    bool is_new = search->has_begun && !tasks->hears_of_mappings;
+    bool is_new = search->has_begun && !tasks->hears_of_mappings &&
+                  latest_start_ns(&stat) >= search->began_ns;
     struct process *process = tasks_process(tasks, id.pid);
     if (process && id.tid == id.pid)
         is_new = false; /* another thread has taken the id by exec */
@@ -40,7 +55,7 @@ static bool add_thread(struct search *search, struct task_id id)
     }
     struct task_times times = {0};
     task_read_times(id, &times);
-    uint64_t start_ns = is_new ? clock_now_ns() - times.cpu_ns - times.queue_ns : 0;
+    uint64_t start_ns = is_new ? clock_now_ns() - least_age_ns(&stat, &times) : 0;
     struct thread *thread = tasks_add_thread(tasks, process, id.tid, stat.name, start_ns);
     if (search->found)
         search->found(search->context, thread);
@@ -123,8 +138,10 @@ static void end_vanished(struct tasks *tasks)
 size_t search_fully(struct search *search)
 {
     struct tasks *tasks = search->tasks;
-    if (!search->has_begun)
+    if (!search->has_begun) {
         search->checked_id = search->latest_id = read_latest_id();
+        search->began_ns = clock_read_ns(CLOCK_BOOTTIME);
+    }
     end_vanished(tasks);
     size_t count, added = 0;
     AUTO_FREE struct procfs_process *all = procfs_list(&count);

@@ -11,6 +11,7 @@ struct search {
     void (*found)(void *context, struct thread *thread);
     void *context;
     uint64_t root_start;
+    uint64_t began_ns;   /* by CLOCK_BOOTTIME */
     pid_t tracer;        /* a child of hwprof's that is no orphan, or 0 */
     bool has_begun;      /* what is found from now on has started while we sampled */
     bool adopts_orphans; /* hwprof is their subreaper */

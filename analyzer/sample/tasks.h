@@ -14,6 +14,7 @@ struct process {
     uint64_t start, image;  /* as in task_stat */
     struct program program; /* all NULL while the root waits to execute its command */
     size_t thread_count;
+    uint64_t seen_ns;            /* the last look that found one of its threads */
     bool is_helper;              /* one of hwprof's own */
     bool is_wanted;              /* else it is only followed, for what it may execute or start */
     bool is_executing;           /* perf has told of an exec, and not yet of the program */

@@ -147,6 +147,19 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
     return true;
 }
 
+/* Looks at an idle thread are far apart. It has most likely ended with its process, if that has
+ * ended too. Returns 0 for a thread that was not idle. */
+static uint64_t estimate_end(const struct tasks *tasks, const struct thread *thread,
+                             uint64_t now_ns)
+{
+    if (!thread->is_blocked || !thread->next_look_ns)
+        return 0;
+    uint64_t latest_ns = MAX(thread->process->seen_ns, thread->looked_ns);
+    return tasks_thread(tasks, thread->id.pid) && thread->id.tid != thread->id.pid
+               ? thread->looked_ns + amount_less(now_ns, thread->looked_ns) / 2
+               : latest_ns;
+}
+
 void waits_look(struct tasks *tasks, bool at_all)
 {
     uint64_t now_ns = clock_now_ns();
@@ -156,7 +169,9 @@ void waits_look(struct tasks *tasks, bool at_all)
         if ((!at_all && now_ns < thread->next_look_ns) ||
             (thread->has_events && (!tasks->counts_waits || !thread->process->is_wanted)))
             continue;
-        if (!look(tasks, thread, now_ns) && !thread->has_events)
-            tasks_end_thread(tasks, thread, 0);
+        if (look(tasks, thread, now_ns))
+            thread->process->seen_ns = now_ns;
+        else if (!thread->has_events)
+            tasks_end_thread(tasks, thread, estimate_end(tasks, thread, now_ns));
     }
 }

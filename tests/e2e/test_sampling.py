@@ -117,11 +117,13 @@ def test_threads_and_children_shorter_than_a_period_add_up(recorder):
 def test_short_waits_are_weighed_beside_idle_threads(recorder):
     truth, samples = recorder.run(habits(), "pool", 500, 1500)
     long, short = (total(samples, name, "off_cpu_ns") for name in ("long_wait", "short_wait"))
-    whole = truth["long_wait"] + truth["short_wait"]
-    # The program's clock runs on while ptrace holds it, which is long on a busy machine.
-    assert (0.6 if recorder.method == "ptrace" else 0.9) * whole < long + short < 1.1 * whole
+    whole, asked = truth["long_wait"] + truth["short_wait"], 1500 * (900_000 + 200_000)
+    # The program's clock runs on while ptrace holds it, for as long as the tracer waits for a CPU.
+    # That time is in no state, so only the sleeps that were asked for are sure to be there.
+    assert 0.9 * (asked if recorder.method == "ptrace" else whole) < long + short < 1.1 * whole
     # Those times include the run queue, which a busy machine makes longer than the sleeps.
     long, short = (total(samples, name, "waiting_ns") for name in ("long_wait", "short_wait"))
+    assert long + short > 0.9 * asked
     assert short / (long + short) == pytest.approx(250 / (950 + 250), abs=0.1)
     assert total(samples, "idle", "off_cpu_ns") > 0.9 * 500 * whole
 
@@ -351,7 +353,7 @@ def test_a_function_that_is_inlined_everywhere_turns_sampling_on(tmp_path):
 
 
 def test_an_inlined_function_behind_a_wrapper_turns_sampling_on(recorder):
-    script = f"sleep 0.05; {shares()} 40; true"
+    script = f"sleep 0.05; {shares()} 25; true"
     _, samples = recorder.run("-f", "inlined", "sh", "-c", script)
     assert total(samples, "inlined") > 0
     assert "estimates lack up to its first" in str(support.report(recorder.folder)["warnings"])
