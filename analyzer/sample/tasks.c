@@ -30,7 +30,7 @@ struct thread *tasks_thread(const struct tasks *tasks, pid_t tid)
 static bool is_helper_name(const char *name)
 {
     static const char *const helpers[] = {"hwprof-monitor", "hwprof-injector", "hwprof-guard",
-                                          "hwprof-parent", TRACER_THREAD_NAME};
+                                          "hwprof-parent",  "hwprof-changer",  TRACER_THREAD_NAME};
     for (size_t i = 0; i < COUNT_OF(helpers); i++)
         if (!strcmp(name, helpers[i]))
             return true;

@@ -18,20 +18,20 @@ def selectors_in(messages):
     return shlex.split(command)[-1].split(",")
 
 
-def calls_so_far(target, name):
+def so_far(target, name, figure="calls"):
     done = support.hwprof("report", "--format", "json", "-f", name, target)
     rows = json.loads(done.stdout)["functions"] if done.returncode == 0 else []
-    return sum(row["calls"] for row in rows)
+    return sum(row[figure] for row in rows)
 
 
 def await_choice(target):
     """Until the request path is measured, and the tiny function has been tried and dropped."""
 
     def has_chosen():
-        tiny, requests = calls_so_far(target, "hash_byte"), calls_so_far(target, "parse")
-        support.wait_for(lambda: calls_so_far(target, "execute") > 100, "measured requests")
-        moved_on = calls_so_far(target, "parse") > requests
-        return moved_on and 0 < tiny == calls_so_far(target, "hash_byte")
+        tiny, requests = so_far(target, "hash_byte"), so_far(target, "parse")
+        support.wait_for(lambda: so_far(target, "execute") > 100, "measured requests")
+        moved_on = so_far(target, "parse") > requests
+        return moved_on and 0 < tiny == so_far(target, "hash_byte")
 
     support.wait_for(has_chosen, "the choice")
 
@@ -55,6 +55,11 @@ def test_a_command_gets_its_request_path_measured_after_its_start_up(tmp_path, d
     command = [*prefix, *record, "--", support.build(SERVER), tmp_path / "stop"]
     with support.background(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
         await_choice(tmp_path / "run.hwp")
+        # A callee counts as inside its caller's self time only if its trial was a small part of it.
+        trial_ns = so_far(tmp_path / "run.hwp", "hash_byte", "measured_for_ns")
+        support.wait_for(
+            lambda: so_far(tmp_path / "run.hwp", "parse", "measured_for_ns") > 3 * trial_ns
+        )
         (tmp_path / "stop").touch()
         output, messages = run.communicate(timeout=support.TIMEOUT_S)
     assert run.returncode == 0, messages
@@ -68,9 +73,10 @@ def test_a_command_gets_its_request_path_measured_after_its_start_up(tmp_path, d
     execute = support.function(report, "execute")
     assert 100 < execute["calls"] < int(output)
     assert execute["measured_for_ns"] < report["duration_ns"]
+    assert {Path(thread["program"]).name for thread in report["samples"]["threads"]} == {"server"}
     sampled = {row["name"]: row for row in report["samples"]["functions"]}
     inside = {part.get("name") for part in sampled["parse"]["inside"]}
-    assert "hash_byte" in inside and "execute" not in inside
+    assert "hash_byte" in inside and not {"execute", "spin"} & inside
 
     again = ["record", "--no-report", "-f", ",".join(chosen), "-o", tmp_path / "again.hwp"]
     support.hwprof(*again, "--", support.build(SERVER), tmp_path / "stop", check=True)
@@ -86,7 +92,7 @@ def test_a_running_process_is_left_as_it_was(tmp_path, measured, ending):
         maps = Path(f"/proc/{server.pid}/maps")
         support.wait_for(lambda: "/server" in maps.read_text(), "the server")
         if measured:
-            support.wait_for(lambda: calls_so_far(server.pid, measured), "a request")
+            support.wait_for(lambda: so_far(server.pid, measured), "a request")
         before = patched_places(server.pid)
         record = [support.HWPROF, "record", "--auto", "-p", server.pid]
         with support.background(record, cwd=tmp_path, stderr=subprocess.PIPE) as run:
@@ -118,13 +124,22 @@ def test_redis_gets_its_request_path_measured(tmp_path):
         return support.run([support.need("redis-cli"), "-s", "socket", *words], cwd=tmp_path).stdout
 
     server = [support.need("redis-server"), "--port", 0, "--unixsocket", "socket", "--save", ""]
-    load = [support.need("redis-benchmark"), "-s", "socket", "-t", "hset", "-n", 300_000, "-q"]
+    load = [support.need("redis-benchmark"), "-s", "socket", "-t", "hset", "-n", 10_000, "-q"]
     with support.background([*server, "--logfile", "log"], cwd=tmp_path) as redis:
         support.wait_for(lambda: ask("ping") == "PONG\n", "Redis")
-        done = support.hwprof("record", "--auto", "-p", redis.pid, "--", *load, cwd=tmp_path)
-        assert done.returncode == 0 and "calls=300000," in ask("info", "commandstats")
-    assert "readQueryFromClient" in selectors_in(done.stderr)
-    assert 1000 < support.function(support.report(tmp_path), "readQueryFromClient")["calls"] < 3e5
+        record = [support.HWPROF, "record", "--auto", "-p", redis.pid]
+        with support.background(record, cwd=tmp_path, stderr=subprocess.PIPE) as run:
+            sent = 0
+            while so_far(redis.pid, "readQueryFromClient") <= 15_000:
+                assert sent < 1_000_000, "the request path was never chosen"
+                support.run(load, cwd=tmp_path, check=True)
+                sent += 10_000
+            run.send_signal(signal.SIGINT)
+            messages = run.communicate(timeout=support.TIMEOUT_S)[1]
+        assert run.returncode == 0 and f"calls={sent}," in ask("info", "commandstats")
+    assert "readQueryFromClient" in selectors_in(messages)
+    calls = support.function(support.report(tmp_path), "readQueryFromClient")["calls"]
+    assert 15_000 < calls < 1.1 * sent  # connections are read once more as they close
 
 
 @pytest.mark.slow

@@ -22,7 +22,8 @@ FUNCTION load_tables(void)
 
 FUNCTION hash_byte(void)
 {
-    spin(8);
+    for (unsigned i = 0; i < 8; i++) /* not by spin, so that its samples have this name */
+        sink = sink * 31 + i;
 }
 
 FUNCTION parse(void)
