@@ -189,8 +189,13 @@ struct go_hooks go_runtime_hooks_of(const struct go_runtime *runtime,
     };
     if (function->flags & GO_FUNCTION_WRAPPER)
         return (struct go_hooks){0};
-    if (!strcmp(function->name, "syscall.Syscall") || !strcmp(function->name, "syscall.Syscall6"))
+    if (runtime->layout.minor_version < GO_FIRST_MINOR_WITH_SYSCALL_IN_GO) {
+        if (!strcmp(function->name, "runtime.reentersyscall"))
+            return (struct go_hooks){.at_entry = 1 << GO_HOOK_SYSCALL_ENTER | 1 << GO_HOOK_SYSCALL};
+    } else if (!strcmp(function->name, "syscall.Syscall") ||
+               !strcmp(function->name, "syscall.Syscall6")) {
         return (struct go_hooks){.at_entry = 1 << GO_HOOK_SYSCALL};
+    }
     if (!strcmp(function->name, "sync.runtime_notifyListWait"))
         return (struct go_hooks){1 << GO_HOOK_LOCK_ENTER, 1 << GO_HOOK_LOCK_EXIT};
     if (!starts_with(function->name, "runtime."))

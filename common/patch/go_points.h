@@ -49,6 +49,10 @@ enum go_point_kind {
     GO_POINT_KINDS
 };
 
+/* Before that, syscall.Syscall is in assembly, and begins with a call that leaves no room for a
+ * point. GO_HOOK_SYSCALL is then in runtime.reentersyscall, which that call leads to. */
+enum { GO_FIRST_MINOR_WITH_SYSCALL_IN_GO = 19 };
+
 /* No Go function may be patched without these. The host asks for others as its events need them. */
 enum {
     GO_HOOKS_REQUIRED =

@@ -36,3 +36,7 @@ arch_stub arch_go_point;
 /* For calibration. Calls a function `count` times as the goroutine `g`. With a site it has an entry
  * and an exit point. With NULL it only returns. */
 void arch_go_call_dummy(uintptr_t g, struct site *site, unsigned count);
+
+/* The number and the arguments of the system call that Go's assembly is about to make, given the
+ * `pc` and `sp` with which it has entered the runtime. NULL for other callers, such as cgo. */
+const uintptr_t *arch_go_system_call_words(uintptr_t pc, uintptr_t sp);

@@ -1,6 +1,7 @@
 #include "preload/go/waits.h"
 
 #include "preload/collect/wait_hooks.h"
+#include "preload/go/points.h"
 
 static struct walk_origin origin_of(const struct worker *worker)
 {
@@ -51,13 +52,12 @@ void go_waits_add(const struct event_set *events, struct goroutine *goroutine, u
     goroutine->park_kind = HWP_WAIT_OTHER;
 }
 
-/* Until Go 1.19 the functions are in assembly, and have their arguments on the stack. */
 void go_waits_begin_system_call(struct worker *worker, struct goroutine *goroutine)
 {
-    enum { FIRST_MINOR_IN_GO = 19 };
-    const uintptr_t *words = go_state.layout.minor_version < FIRST_MINOR_IN_GO
-                                 ? (const uintptr_t *)worker->sp + 1
-                                 : worker->registers.arguments;
+    const uintptr_t *words = worker->registers.arguments;
+    if (go_state.layout.minor_version < GO_FIRST_MINOR_WITH_SYSCALL_IN_GO &&
+        !(words = arch_go_system_call_words(words[0], words[1])))
+        return;
     long args[WAIT_ARGUMENTS] = {(long)words[1], (long)words[2], (long)words[3]};
     goroutine->last_descriptor = (int32_t)args[0];
     wait_hooks_begin((long)words[0], args);

@@ -75,3 +75,10 @@ void go_emit_point(uint8_t *hole, enum go_point_kind kind, struct site *site)
     memcpy(hole + TARGET_AT, &(uintptr_t){(uintptr_t)object + tag}, sizeof(uintptr_t));
     hole[TAG_AT] = (uint8_t)-tag;
 }
+
+const uintptr_t *arch_go_system_call_words(uintptr_t pc, uintptr_t sp)
+{
+    static const char loads[] = "\x48\x8b\x7c\x24\x10"  /* mov 0x10(%rsp), %rdi */
+                                "\x48\x8b\x74\x24\x18"; /* mov 0x18(%rsp), %rsi */
+    return memcmp((const void *)pc, loads, sizeof loads - 1) ? NULL : (const uintptr_t *)sp + 1;
+}
