@@ -36,9 +36,11 @@ static bool has_switched(struct thread *thread)
         return *sched->word != sched->seen;
     uint64_t now = clock_now();
     uint64_t since = MAX(thread->meter.stored->raw[0], thread->waits.checked_ticks);
-    if (now - since > sched->setup->switch_min && sched_has_switched(sched))
+    bool is_long_gap = now - since > sched->setup->switch_min;
+    if (is_long_gap && sched_has_switched(sched))
         return true;
-    thread->waits.checked_ticks = now;
+    /* The question cannot block, and its own length must not cause the next. */
+    thread->waits.checked_ticks = is_long_gap ? clock_now() : now;
     return false;
 }
 

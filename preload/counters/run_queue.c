@@ -19,15 +19,17 @@ void run_queue_close(struct run_queue *queue)
     queue->fd = 0;
 }
 
-/* The file has the nanoseconds on a CPU, which are 0 if the kernel keeps no figures, and then those
- * on the run queue. */
+/* The file has the nanoseconds on a CPU, which may still be 0 in a new thread; those on the run
+ * queue; and the number of turns on a CPU, which is 0 only if the kernel keeps no figures. */
 static uint64_t read_from(int fd)
 {
     char text[64] = "";
     if (sys(pread64, fd, (long)text, sizeof text - 1, 0) <= 0)
         return 0;
     const char *at = text;
-    return sys_parse_number(&at) ? 1 + clock_ticks(sys_parse_number(&at)) : 0;
+    sys_parse_number(&at);
+    uint64_t queued_ns = sys_parse_number(&at);
+    return sys_parse_number(&at) ? 1 + clock_ticks(queued_ns) : 0;
 }
 
 static void open_file(struct run_queue *queue)

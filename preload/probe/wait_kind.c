@@ -14,6 +14,7 @@ enum { LOCK_PI2 = 13, POLLED_MAX = 32, EPOLL_SETS = 1024 };
 /* What is known of each epoll set, by its descriptor: that times EPOLL_STATES, plus the state. */
 enum epoll_state { EPOLL_UNKNOWN, EPOLL_HAS_SOCKET, EPOLL_LACKS_SOCKET, EPOLL_STATES };
 static uint64_t epoll_sets[EPOLL_SETS];
+static bool has_seen_epoll_ctl; /* it has no hook where it is a selected function */
 
 static bool futex_waits(long operation)
 {
@@ -59,7 +60,8 @@ static void epoll_note(uint32_t fd, enum epoll_state state)
 
 void wait_kind_create_epoll(uint32_t fd)
 {
-    epoll_note(fd, EPOLL_LACKS_SOCKET);
+    bool sees_changes = __atomic_load_n(&has_seen_epoll_ctl, __ATOMIC_RELAXED);
+    epoll_note(fd, sees_changes ? EPOLL_LACKS_SOCKET : EPOLL_UNKNOWN);
 }
 
 void wait_kind_forget_epolls(void)
@@ -71,6 +73,8 @@ void wait_kind_forget_epolls(void)
 void wait_kind_change_epoll(const long args[WAIT_ARGUMENTS])
 {
     uint32_t fd = (uint32_t)args[0];
+    if (!__atomic_load_n(&has_seen_epoll_ctl, __ATOMIC_RELAXED))
+        __atomic_store_n(&has_seen_epoll_ctl, true, __ATOMIC_RELAXED);
     if ((int)args[1] == EPOLL_CTL_ADD && epoll_known(fd) == EPOLL_LACKS_SOCKET &&
         wait_kind_of_descriptor(args[2]) == HWP_WAIT_NET)
         epoll_note(fd, EPOLL_HAS_SOCKET);
