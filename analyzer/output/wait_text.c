@@ -9,12 +9,30 @@
 #include "common/util/util.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 const char *wait_kind_name(enum hwp_wait_kind kind)
 {
     static const char *const names[HWP_WAIT_KINDS] = {"lock-wait", "disk-wait", "net-wait",
                                                       "sleep",     "run-queue", "other-wait"};
     return names[kind];
+}
+
+const char *wait_kind_short_name(enum hwp_wait_kind kind)
+{
+    static const char *const names[HWP_WAIT_KINDS] = {"lock",  "disk",  "net",
+                                                      "sleep", "queue", "other"};
+    return names[kind];
+}
+
+enum hwp_wait_kind wait_kind_of_event(const char *name)
+{
+    for (enum hwp_wait_kind kind = 0; kind < HWP_WAIT_KINDS; kind++) {
+        size_t length = strlen(wait_kind_name(kind));
+        if (!strncmp(name, wait_kind_name(kind), length) && !strcmp(name + length, "-ns"))
+            return kind;
+    }
+    return HWP_WAIT_KINDS;
 }
 
 /* The variable that holds the lock, as in "table+8", or NULL. */

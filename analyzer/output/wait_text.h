@@ -10,6 +10,12 @@
 /* The name of the kind's event, less "-ns": "lock-wait". */
 const char *wait_kind_name(enum hwp_wait_kind kind);
 
+/* For a narrow column: "lock". */
+const char *wait_kind_short_name(enum hwp_wait_kind kind);
+
+/* HWP_WAIT_KINDS for the name of any other event. */
+enum hwp_wait_kind wait_kind_of_event(const char *name);
+
 /* Printable, and made to follow "waited 5 ms": "for the lock table_lock+8", "for the disk, in
  * fdatasync on /data/wal", "in a sleep". */
 char *wait_describe(struct symbolizer *symbolizer, const struct profile_wait *wait);

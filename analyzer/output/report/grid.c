@@ -3,10 +3,12 @@
 #include "analyzer/output/caveats.h"
 #include "analyzer/output/event_value.h"
 #include "analyzer/output/report/remarks.h"
+#include "analyzer/output/wait_text.h"
 #include "analyzer/util/number.h"
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/param.h>
@@ -28,6 +30,17 @@ void grid_add(struct grid *grid, struct grid_column column)
     grid->columns[grid->column_count++] = column;
 }
 
+/* Whether a wait holds a hundredth of some function's time. */
+static bool wait_matters(const struct report_view *view, size_t event)
+{
+    for (size_t f = 0; f < view->function_count; f++) {
+        const struct profile_metric *metrics = view->functions[f].row->metrics;
+        if (metrics[event].total > metrics[PROFILE_TIME].total / 100)
+            return true;
+    }
+    return false;
+}
+
 void grid_add_event(struct grid *grid, const struct report_view *view, struct grid_column column)
 {
     static const char *const short_names[][2] = {
@@ -38,6 +51,13 @@ void grid_add_event(struct grid *grid, const struct report_view *view, struct gr
     column.title = column.event == PROFILE_TIME ? "time" : name;
     if (strcmp(name, "cpu-time-ns") == 0)
         column.title = "cpu-time";
+    enum hwp_wait_kind wait = wait_kind_of_event(name);
+    if (wait != HWP_WAIT_KINDS) {
+        column.title = wait_kind_name(wait);
+        column.short_title = wait_kind_short_name(wait);
+        if (column.rank && !wait_matters(view, column.event))
+            column.rank = UINT_MAX;
+    }
     for (size_t i = 0; i < COUNT_OF(short_names); i++)
         if (strcmp(name, short_names[i][0]) == 0)
             column.short_title = short_names[i][1];

@@ -3,6 +3,7 @@
 #include "analyzer/output/caveats.h"
 #include "analyzer/output/event_value.h"
 #include "analyzer/output/report/remarks.h"
+#include "analyzer/output/wait_text.h"
 #include "analyzer/util/number.h"
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
@@ -187,6 +188,30 @@ static void describe_spread(const struct report_view *view, const struct view_ro
             titles, view_style(view, STYLE_PLAIN), INDENT, "", "per call", values);
 }
 
+/* The waits that hold a hundredth of the time or more, largest first. */
+static void describe_waits(const struct report_view *view, const struct view_row *line)
+{
+    const struct profile_event *events = view->profile->events;
+    const struct profile_metric *metrics = line->row->metrics;
+    uint32_t left = 0;
+    for (const size_t *e = view->events; e < view->events + view->event_count; e++)
+        if (wait_kind_of_event(events[*e].name) != HWP_WAIT_KINDS && metrics[*e].counted &&
+            metrics[*e].total > metrics[PROFILE_TIME].total / 100)
+            left |= 1U << *e;
+    struct causes waits = {""};
+    for (size_t top; left; left &= ~(1U << top)) {
+        top = (size_t)__builtin_ctz(left);
+        for (size_t e = top; e < view->profile->event_count; e++)
+            top = left >> e & 1 && metrics[e].total > metrics[top].total ? e : top;
+        AUTO_FREE char *text = memory_asprintf(
+            "%s %s", wait_kind_name(wait_kind_of_event(events[top].name)),
+            statistic_text(&events[top], line->function, &metrics[top], STATISTIC_TOTAL).text);
+        add_cause(&waits, true, text);
+    }
+    if (*waits.text)
+        remark(view, INDENT, "", "off the CPU: %s", waits.text);
+}
+
 static void describe_ratios(const struct report_view *view, const struct profile_row *row)
 {
     struct ratio ratios[PROFILE_MAX_EVENTS];
@@ -321,6 +346,7 @@ static void write_block(const struct report_view *view, const struct view_row *l
     if (line->thread)
         describe_thread(view, line->thread);
     describe_spread(view, line);
+    describe_waits(view, line);
     describe_ratios(view, line->row);
     describe_calls(view, line);
     describe_caveats(view, line);

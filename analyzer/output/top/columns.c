@@ -1,6 +1,7 @@
 #include "analyzer/output/top/columns.h"
 
 #include "analyzer/output/event_value.h"
+#include "analyzer/output/wait_text.h"
 #include "analyzer/profile/bound.h"
 #include "analyzer/profile/window.h"
 #include "analyzer/util/memory.h"
@@ -60,6 +61,8 @@ static const char *short_name(const char *name)
 {
     if (strcmp(name, "context-switches") == 0)
         return "cs";
+    if (wait_kind_of_event(name) != HWP_WAIT_KINDS)
+        return wait_kind_short_name(wait_kind_of_event(name));
     return strcmp(name, "cpu-time-ns") == 0 ? "cpu" : name;
 }
 
