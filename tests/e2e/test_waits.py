@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import json
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -88,7 +90,7 @@ def assert_kinds(report, output):
     [
         (False, "waits", ""),
         (True, "waits", ""),
-        (False, "page-faults,io-calls,fsyncs,waits", ",read,fsync,poll,pthread_mutex_lock,syscall"),
+        (False, "page-faults,io-calls,fsyncs,waits", ",read,fsync,poll,sem_wait,syscall,epoll_ctl"),
     ],
     ids=["alone", "perf-denied", "beside-other-patches"],
 )
@@ -150,6 +152,8 @@ def test_a_goroutine_has_waits(go):
     report = support.report(*directory.glob("*.hwp"))
     for name in ("Mutex", "RWMutex", "Cond", "Channel", "Select"):
         assert_blocked_in(report, f"main.wait{name}", "lock-wait")
+    mutex = longest_wait(directory, "main.waitMutex")
+    assert mutex["lock"].startswith("main.tableLock") and "main.waitMutex" in mutex["stack"]
     assert_blocked_in(report, "main.waitSleep", "sleep", least=45 * MS)
     assert_blocked_in(report, "main.waitSocket", "net-wait")
     assert_blocked_in(report, "main.waitPipe", "other-wait")
@@ -186,6 +190,30 @@ def test_open_calls_and_windows_have_waits():
             assert waits_of(report, name)[kind] < window
 
 
+def longest_wait(directory, name):
+    done = support.hwprof("slowest", name, "--format", "json", directory, check=True)
+    waits = json.loads(done.stdout)["calls"][0]["waits"]
+    expect(waits, name)  # a late waiter finds its lock free
+    return waits[0]
+
+
+@in_one_of_three_runs
+def test_slow_calls_say_which_lock_and_which_file():
+    directory = support.scratch_directory()
+    command = [support.build("waits/kinds.c")]
+    report = support.profile(command, "wait_*", directory, env=WAITS).report()
+    mutex = longest_wait(directory, "wait_mutex")
+    assert (mutex["kind"], mutex["lock"], mutex["count"]) == ("lock-wait", "table_lock", 1)
+    assert mutex["ns"] == pytest.approx(waits_of(report, "wait_mutex")["lock-wait"], rel=0.02)
+    assert {"wait_mutex", "main"} <= set(mutex["stack"])
+    assert longest_wait(directory, "wait_rwlock")["lock"].startswith("tree+")
+    assert longest_wait(directory, "wait_flock")["file"] == str(directory / "table.data")
+    if waits_of(report, "wait_fsync")["disk-wait"]:
+        sync = longest_wait(directory, "wait_fsync")
+        assert (sync["kind"], sync["file"]) == ("disk-wait", str(directory / "table.data"))
+    assert "for the lock table_lock" in support.hwprof("slowest", "wait_mutex", directory).stdout
+
+
 def sleeping_threads(pid):
     tasks = Path(f"/proc/{pid}/task").iterdir()
     return sum((task / "stat").read_text().rpartition(")")[2].split()[0] == "S" for task in tasks)
@@ -218,7 +246,10 @@ def hazard(mode, directory):
 
 
 def test_a_cancelled_thread_runs_its_destructors(tmp_path):
-    assert hazard("cancel", tmp_path).stdout == "400 of 400 destructors ran\n"
+    done = hazard("cancel", tmp_path)
+    assert done.stdout == "400 of 400 destructors ran\n"
+    counters = support.function(done.report(), "measured_loop")["counters"]
+    assert "bound" not in counters["run-queue-ns"], "a new thread has no CPU time yet"
 
 
 def test_a_cancelled_thread_of_an_attached_program_runs_its_destructors(tmp_path):
@@ -262,6 +293,14 @@ def test_the_program_may_take_over_hwprofs_descriptor():
     assert "bound" not in support.function(report, "measured_sleep")["counters"]["run-queue-ns"]
 
 
+def test_reports_show_the_waits_that_matter(tmp_path):
+    (recording,) = hazard("descriptors", tmp_path).recordings
+    assert re.search(r"off the CPU: .*sleep \d", support.hwprof("report", recording).stdout)
+    narrow = support.hwprof("report", "--format", "tree", recording, env={"COLUMNS": 80}).stdout
+    titles = narrow.splitlines()[0].split()
+    assert "sleep" in titles and "net" not in titles, narrow
+
+
 def test_the_waits_come_whole_or_not_at_all():
     def events(names):
         directory = support.scratch_directory()
@@ -298,17 +337,19 @@ def test_postgres_waits_for_the_disk_as_long_as_pg_stat_wal_says():
             return [float(figure) for figure in answer.split("|")]
 
         before = synced()
-        options = ["-p", database.pid, "-f", "issue_xlog_fsync", "-e", "waits", "--no-report"]
-        load += ["-t", 500, "postgres"]
+        options = ["-p", database.pid, "-f", "fdatasync", "-e", "waits", "--no-report"]
+        load += ["-t", 300, "postgres"]
         support.hwprof("record", *options, "--", *load, cwd=directory, check=True)
         report = support.report(directory)
-        row = support.function(report, "issue_xlog_fsync")
+        row = support.function(report, "fdatasync")
         support.wait_for(lambda: synced()[0] - before[0] >= row["calls"], "the statistics")
         sync_ns = (synced()[1] - before[1]) * MS
-    waits = waits_of(report, "issue_xlog_fsync")
-    blocked_ns = sync_ns - row["counters"]["cpu-time-ns"]["total"] - waits["run-queue"]
-    print(f"pg_stat_wal has {sync_ns / MS:.1f} ms, {blocked_ns / MS:.1f} blocked; {waits}")
-    assert row["calls"] >= 500
-    if not waits["disk-wait"] and blocked_ns < 0.1 * sync_ns:
+    waits = waits_of(report, "fdatasync")
+    cpu_ns = row["counters"]["cpu-time-ns"]["total"]
+    print(f"pg_stat_wal has {sync_ns / MS:.1f} ms; hwprof {cpu_ns / MS:.1f} on the CPU, {waits}")
+    assert row["calls"] >= 300
+    if sum(waits.values()) - waits["run-queue"] < 0.1 * cpu_ns:
         pytest.skip("fdatasync does not block in the folder for temporary files")
-    expect(waits["disk-wait"] == pytest.approx(blocked_ns, rel=0.1), waits, blocked_ns)
+    assert_blocked_in(report, "fdatasync", "disk-wait")
+    explained_ns = waits["disk-wait"] + waits["run-queue"] + cpu_ns
+    expect(explained_ns == pytest.approx(sync_ns, rel=0.1), waits, cpu_ns, sync_ns)
