@@ -185,6 +185,18 @@ static void run_naps(long calls)
     printf("inside %lu\naround %lu\n", (unsigned long)inside, (unsigned long)around);
 }
 
+static void run_system_calls(long calls)
+{
+    for (long i = 0; i < calls; i++)
+        sink += (uint64_t)write(-1, "", 0);
+}
+
+static void run_sleeps(long calls)
+{
+    for (long i = 0; i < calls; i++)
+        usleep(1);
+}
+
 static void run_allocate(long calls)
 {
     for (long i = 0; i < calls; i++)
@@ -217,6 +229,8 @@ const struct loop loops[] = {
     {"rdpmc", prepare_rdpmc, run_rdpmc},
     {"instructions", prepare_instructions, run_instructions},
     {"naps", NULL, run_naps},
+    {"system_calls", NULL, run_system_calls},
+    {"sleeps", NULL, run_sleeps},
     {"allocate", NULL, run_allocate},
     {"10", NULL, run_10},
     {"1000", NULL, run_1000},

@@ -11,6 +11,7 @@ from figures import Row, Series, Unavailable, interleave
 from harness import (
     BUILD,
     CALLS,
+    THREE_COUNTERS,
     Broken,
     Command,
     Options,
@@ -231,6 +232,50 @@ def allocation(options: Options) -> list[Row]:
         Row("Added by `allocs,alloc-bytes,frees`", got["frees"] - got["bare"], "ns"),
         Row("Counting an allocation / floor", added / got["floor"], at_most=1 / 2),
     ]
+
+
+def waits(options: Options) -> list[Row]:
+    """One call, one system call and one wait, with the `waits` events"""
+    calls = options.size(CALLS_A_RUN) // 2
+    events = {"EVENTS": f"{THREE_COUNTERS},waits"}
+
+    def inside_a_call(loop: str, count: int, prefix: Command = ()) -> Sample:
+        def sample() -> float:
+            output, recording = profile([loop, count], f"run_{loop}", events, prefix)
+            require_all_measured(recording, 1)
+            require("sleep-ns", total(recording, "sleep-ns"), int(loop == "sleeps"), math.inf)
+            return ns(output)
+
+        return sample
+
+    confined: Command = [launcher("confine"), "perf-denied"]
+    runs = {
+        "ordinary": measured(calls),
+        "waits": measured(calls, events),
+        "bare system call": bare("system_calls", calls // 10),
+        "system call": inside_a_call("system_calls", calls // 10),
+        "bare denied": lambda: ns(run([*confined, CALLS, "system_calls", calls // 10])),
+        "denied": inside_a_call("system_calls", calls // 10, confined),
+        "bare sleep": lambda: ns(run([CALLS, "sleeps", calls // 1000])),
+        "sleep": inside_a_call("sleeps", calls // 1000),
+    }
+    if options.baseline:
+        runs["baseline"] = measured(calls, build=options.baseline)
+    got = interleave(options.rounds(ROUNDS), runs)
+    rows = [
+        Row("An ordinary call", got["ordinary"], "ns"),
+        Row("A call that does not wait, with `waits`", got["waits"], "ns"),
+        Row("With `waits` / ordinary", got["waits"] / got["ordinary"], at_most=1.2),
+        Row("A system call that fails at once, alone", got["bare system call"], "ns"),
+        Row("Added to it", got["system call"] - got["bare system call"], "ns"),
+        Row("Added, with `perf_event_open` denied", got["denied"] - got["bare denied"], "ns"),
+        Row("The CPU time of a short sleep, alone", got["bare sleep"], "ns"),
+        Row("Added to it", got["sleep"] - got["bare sleep"], "ns"),
+    ]
+    if options.baseline:
+        ratio = got["ordinary"] / got["baseline"]
+        rows.append(Row("Ordinary / the baseline build", ratio, at_most=1.1))
+    return rows
 
 
 def crowd(options: Options) -> list[Row]:
