@@ -38,11 +38,26 @@ func inKernel() {
 	}
 }
 
+var yields uint32
+
 //go:noinline
 func yielder(finished *uint32) {
 	for atomic.LoadUint32(finished) == 0 {
+		atomic.AddUint32(&yields, 1)
 		runtime.Gosched()
 	}
+}
+
+// Runs for 40 ms in which the yielder does not.
+func hog(finished *uint32) {
+	for left := 40; left > 0; {
+		before := atomic.LoadUint32(&yields)
+		spin(time.Millisecond)
+		if atomic.LoadUint32(&yields) == before {
+			left--
+		}
+	}
+	atomic.StoreUint32(finished, 1)
 }
 
 type node struct {
@@ -64,7 +79,7 @@ func states() {
 	timed("main.sleeper", sleeper)
 	timed("main.inKernel", inKernel)
 	finished := new(uint32)
-	go func() { spin(40 * time.Millisecond); atomic.StoreUint32(finished, 1) }()
+	go hog(finished)
 	timed("main.yielder", func() { yielder(finished) })
 	timed("main.churn", churn)
 }
