@@ -53,6 +53,19 @@ static void run_plain(long calls)
         tiny(i);
 }
 
+/* In an order that no branch predictor learns. */
+static void run_keys(long calls)
+{
+    for (long i = 0; i < calls; i++)
+        tiny((long)((uint64_t)i * (uint64_t)i * 0x9e3779b97f4a7c15 >> 58));
+}
+
+static void run_text(long calls)
+{
+    for (long i = 0; i < calls; i++)
+        tiny((long)"select name from items where id = 7");
+}
+
 static void run_floor(long calls)
 {
     uint64_t total = 0;
@@ -223,6 +236,8 @@ static void run_10000(long calls)
 
 const struct loop loops[] = {
     {"plain", NULL, run_plain},
+    {"keys", NULL, run_keys},
+    {"text", NULL, run_text},
     {"floor", NULL, run_floor},
     {"read", prepare_read, run_read},
     {"kernel", NULL, run_kernel},

@@ -137,6 +137,34 @@ def call(options: Options) -> list[Row]:
     return rows
 
 
+def arguments(options: Options) -> list[Row]:
+    """One call, with an argument kept"""
+    calls = options.size(CALLS_A_RUN) // 2
+    runs = {
+        "floor": bare("floor", calls),
+        "none": measured(calls),
+        "integer": measured(calls, {"ARGS": "tiny:arg1"}),
+        "64 values": measured(calls, {"ARGS": "tiny:arg1"}, loop="keys"),
+        "C, none": measured(calls, {"PROBE": "c"}),
+        "C, integer": measured(calls, {"PROBE": "c", "ARGS": "tiny:arg1"}),
+        "result": measured(calls // 10, {"ARGS": "tiny:retval"}),
+        "string": measured(calls // 50, {"ARGS": "tiny:arg1/s"}, loop="text"),
+    }
+    got = interleave(options.rounds(ROUNDS), runs)
+    floor, none = got["floor"], got["none"]
+    return [
+        Row("The floor", floor, "ns"),
+        Row("With no argument", none, "ns"),
+        Row("Added by an integer that never repeats", got["integer"] - none, "ns"),
+        Row("Added by an integer with 64 values", got["64 values"] - none, "ns"),
+        Row("Added by an integer, in the C probe", got["C, integer"] - got["C, none"], "ns"),
+        Row("Added by a result, on the slow path", got["result"] - none, "ns"),
+        Row("Added by a string", got["string"] - none, "ns"),
+        Row("An integer that never repeats / floor", (got["integer"] - none) / floor, "", 1 / 4),
+        Row("An integer with 64 values / floor", (got["64 values"] - none) / floor, "", 1 / 4),
+    ]
+
+
 def denied(options: Options) -> list[Row]:
     """One call, with `perf_event_open` denied"""
     calls = options.size(CALLS_A_RUN) // 5
@@ -196,13 +224,12 @@ def idle(options: Options) -> list[Row]:
         "unselected": counted(calls, NEVER_CALLED, {}, 0),
     }
     got = interleave(options.rounds(ROUNDS), runs)
-    added = got["unselected"] - got["bare"]
     return [
         Row("Under `HWPROF_BUDGET=2%`", got["passed"], "ns"),
         Row("While paused", got["paused"], "ns"),
         Row("Under the budget / floor", got["passed"] / got["floor"], at_most=1 / 2),
         Row("Paused / floor", got["paused"] / got["floor"], at_most=1 / 2),
-        Row("Not selected: added", added, "ns", 0, interval=True, goal_in_interval=True),
+        Row("Not selected / bare", got["unselected"] / got["bare"], at_most=1.05),
     ]
 
 
