@@ -46,6 +46,7 @@ struct argument {
 /* Of one function. It has no padding and unused bytes are 0, so memcmp compares two. */
 struct arguments {
     uint32_t count;
+    uint32_t complains_when_called; /* and not as it is patched */
     struct argument items[HWP_ARGUMENTS];
     char complaint[ARGUMENTS_COMPLAINT_BYTES]; /* a sentence on those that cannot be kept */
 };

@@ -3,6 +3,7 @@
 #include "common/arguments/resolve.h"
 #include "common/plan/planner.h"
 #include "common/select/match.h"
+#include "common/select/syntax.h"
 #include "common/util/util.h"
 
 #include <errno.h>
@@ -105,11 +106,20 @@ static void complain(struct work *work, struct arguments *arguments, const char 
                      const char *spec, const char *reason)
 {
     size_t length = strlen(arguments->complaint), room = sizeof arguments->complaint - length;
-    if (++work->complaint_count <= COMPLAINTS_MAX)
+    work->complaint_count += !arguments->complains_when_called;
+    if (arguments->complains_when_called || work->complaint_count <= COMPLAINTS_MAX)
         snprintf(arguments->complaint + length, room, "%s'%s' is not kept for %.200s: %.600s%s",
                  length ? ". " : "", spec, name, reason,
-                 work->complaint_count == COMPLAINTS_MAX ? " (later such messages are left out)"
-                                                         : "");
+                 !arguments->complains_when_called && work->complaint_count == COMPLAINTS_MAX
+                     ? " (later such messages are left out)"
+                     : "");
+}
+
+/* "put:key" also selects a dozen functions of libstdc++, which the user has not meant. */
+static bool may_be_namesake(const struct callable *callable, const struct selector *selector)
+{
+    return !callable->die.addr && callable->language == LANGUAGE_C && selector->path &&
+           !strpbrk(selector->path, "*?") && !syntax_starts_with(callable->name, selector->path);
 }
 
 static struct arguments *plan_function(struct work *work, const struct plan_function *function)
@@ -133,6 +143,7 @@ static struct arguments *plan_function(struct work *work, const struct plan_func
             }
             callable = callable_find(open_dwarf(work), function->symbol, name,
                                      function->patch.function.file_vaddr, function->is_go);
+            arguments->complains_when_called = may_be_namesake(&callable, at);
         }
         struct error err;
         if (add_argument(arguments, &callable, function, at->argument, &err) < 0)

@@ -21,6 +21,7 @@ struct site {
     bool is_patched, is_listed_early;
     bool has_stray_calls;          /* of Go: one was counted with no record of its goroutine */
     bool has_callees;              /* one of its calls has made a measured call */
+    bool has_complained;           /* of the arguments that cannot be kept */
     struct hwp_interval *interval; /* the one that lasts, or NULL */
 
     struct site *next;

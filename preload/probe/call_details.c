@@ -3,6 +3,7 @@
 #include "preload/os/memory.h"
 #include "preload/probe/callees.h"
 #include "preload/probe/value_rows.h"
+#include "preload/recording/notes.h"
 
 #include <string.h>
 
@@ -80,8 +81,13 @@ void call_details_add(struct thread *thread, struct function_state *function,
 {
     if (site_has_arguments(function->site))
         value_rows_add(thread, function, values, call);
-    if (slow_calls_take(&function->stats.slowest, call))
-        describe(thread, function->site, values, goroutine, call);
+    if (!slow_calls_take(&function->stats.slowest, call))
+        return;
+    struct site *site = function->site;
+    describe(thread, site, values, goroutine, call);
+    if (site->arguments && site->arguments->plan.complains_when_called &&
+        *site->arguments->plan.complaint)
+        notes_warn(thread->recording, &site->has_complained, site->arguments->plan.complaint);
 }
 
 void call_details_add_frame(struct thread *thread, const struct frame *frame, struct call *call)

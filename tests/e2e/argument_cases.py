@@ -61,10 +61,10 @@ CXX = {
         "this->name": "orders",
         "this->index->name": "by_date",
     },
-    "store": {"arg1/s": LONG_KEY, "value": "v", "retval": "1"},
+    "put": {"arg1/s": LONG_KEY, "value": "v", "retval": "1"},
     "fails": {"code": "13", "retval": NOT_SEEN},
 }
-CXX_WITHOUT_DWARF = {"store": {"arg1/s": LONG_KEY, "arg2/s": "v"}}
+CXX_WITHOUT_DWARF = {"put": {"arg1/s": LONG_KEY, "arg2/s": "v"}}
 RUST = {
     "kinds::lookup": {"key": "user:1", "arg2": "-3", "weight": "1.5", "retval": "6"},
     "kinds::place": {"order.id": "42", "order->item": "teapot", "note": "gift", "retval": "tea"},

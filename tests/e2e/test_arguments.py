@@ -198,6 +198,13 @@ def test_a_value_that_cannot_be_kept_is_explained_and_the_rest_are_kept(spec, ad
     assert slowest("query", tmp_path)["calls"][0]["args"] == {"steps": "3"}
 
 
+def test_a_function_that_only_shares_the_name_is_complained_of_once_it_is_called(tmp_path):
+    program = support.build("arguments/kinds.cc", *NO_DWARF, compiler="g++")
+    run = support.profile([program], None, tmp_path, env={"HWPROF_ARGS": "get:key"})
+    (warning,) = run.report()["warnings"]
+    assert "Table::get" in warning and "no debug information" in warning
+
+
 # ---- slowest ----
 
 
@@ -319,3 +326,26 @@ def test_a_value_cannot_drive_a_terminal_or_a_spreadsheet(tmp_path):
     assert row["value"].startswith("'=1+") and row["value"].endswith('>",\\')
     page = exports.exported(run, "a.html")
     assert "onerror=document.title" in page and "<img src=x" not in page
+
+
+def test_serve_leaves_values_out_unless_told_otherwise(tmp_path):
+    with running(tmp_path) as host:
+        host.ask("query 0 0 a-secret")
+        with live_support.server(host.pid) as exporter:
+            assert b"query" in exporter.get("/")
+            assert not any(b"a-secret" in exporter.get(path) for path in ("/", "/metrics"))
+        with live_support.server("--show-args", host.pid) as exporter:
+            assert b"a-secret" in exporter.get("/") and b"a-secret" not in exporter.get("/metrics")
+
+
+@pytest.mark.slow
+def test_the_page_shows_a_slow_calls_arguments_callees_and_waits(page, tmp_path):
+    run = serve(tmp_path, [f"query 20 7 {HOSTILE}"], EVENTS="waits")
+    page.open(exports.export(run, "a.html"))
+    assert any(cell.startswith("text = =1+") for cell in page.texts("#slowest td"))
+    page.one("#slowest td:first-child", "query").click()
+    assert page.texts("#call-arguments pre") == [HOSTILE]
+    callees = dict(zip(page.texts("#call-callees dt"), page.texts("#call-callees dd")))
+    assert sorted(callees) == ["nap", "parse", "step"] and callees["step"].startswith("7 calls")
+    assert any("in a sleep" in text for text in page.texts("#call-waits summary"))
+    assert page.driver.title != "ran" and not page.all("img") and not page.errors()

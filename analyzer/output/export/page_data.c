@@ -6,6 +6,8 @@
 #include "analyzer/output/export/page_answers.h"
 #include "analyzer/output/export/page_json.h"
 #include "analyzer/output/export/page_table.h"
+#include "analyzer/output/slow_calls.h"
+#include "analyzer/output/wait_text.h"
 #include "analyzer/profile/bound.h"
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
@@ -24,6 +26,7 @@ struct page {
     const struct profile *profile;
     const struct calls *calls;
     struct flame flame;
+    struct symbolizer *symbolizer;                       /* NULL until a wait needs it */
     size_t metrics[PROFILE_MAX_EVENTS + 1], event_count; /* the counted events, then calls */
 };
 
@@ -273,6 +276,46 @@ static json_t *call_json(const struct page *page, const struct kept_call *call)
                      by_metric(page, call->values, call->counted, page->event_count));
 }
 
+static json_t *callee_json(const struct profile_callee *callee)
+{
+    return json_pack("[oooob]",
+                     callee->function ? page_number(callee->function->index)
+                                      : page_label(callee->name),
+                     page_number(callee->depth), page_number(callee->calls),
+                     page_number(callee->values[PROFILE_TIME]), callee->counted & 1);
+}
+
+static json_t *described_waits_json(struct page *page, const struct profile_call *call)
+{
+    page->symbolizer = page->symbolizer ?: symbolizer_open();
+    json_t *waits = waits_json(page->symbolizer, call);
+    for (size_t i = 0; i < call->wait_count; i++) {
+        AUTO_FREE char *text = wait_describe(page->symbolizer, &call->waits[i]);
+        json_object_set_new(json_array_get(waits, i), "text", json_string(text));
+    }
+    return waits;
+}
+
+/* Only the keys that say something, since there may be thousands of these. */
+static json_t *details_json(struct page *page, const struct profile_call *call)
+{
+    const struct profile_call_details *details = call->details;
+    json_t *json = json_object();
+    if (details->argument_count && !page->scope->options->hides_arguments)
+        json_object_set_new(json, "args", slow_calls_arguments_json(call));
+    if (details->callee_count)
+        json_object_set_new(json, "callees", json_array());
+    for (size_t i = 0; i < details->callee_count; i++)
+        json_array_append_new(json_object_get(json, "callees"), callee_json(&details->callees[i]));
+    if (details->lacks_calls && (details->callee_count || call->node->first_child))
+        json_object_set_new(json, "lacksCalls", json_true());
+    if (call->wait_count)
+        json_object_set_new(json, "waits", described_waits_json(page, call));
+    if (details->lacks_paths)
+        json_object_set_new(json, "lacksPaths", json_true());
+    return json;
+}
+
 static json_t *slowest_json(struct page *page, const struct profile_function *function)
 {
     json_t *list = json_array();
@@ -281,6 +324,7 @@ static json_t *slowest_json(struct page *page, const struct profile_function *fu
         struct kept_call view = calls_view(call);
         json_t *json = call_json(page, &view);
         json_array_append_new(json, callers_json(page, call));
+        json_array_append_new(json, details_json(page, call));
         json_array_append_new(list, json);
     }
     return list;
@@ -362,5 +406,7 @@ void page_data_write(FILE *out, const struct scope *scope, const struct calls *c
         page_table_write(out, &scope->tables[i]);
     }
     fputs("]}", out);
+    if (page.symbolizer)
+        symbolizer_close(page.symbolizer);
     flame_free(&page.flame);
 }

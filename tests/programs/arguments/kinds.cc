@@ -23,7 +23,7 @@ struct Table : Named {
     }
 };
 
-KEPT size_t store(const std::string &key, std::string value)
+KEPT size_t put(const std::string &key, std::string value)
 {
     sink = (size_t)key[0];
     return value.size();
@@ -41,7 +41,7 @@ int main(int argc, char **)
     Table table;
     auto volatile get = &Table::get;
     std::puts((table.*get)("short", std::string_view("price and more", 5), argc + 6).c_str());
-    auto *volatile call = store;
+    auto *volatile call = put;
     std::printf("%zu\n", call("a key that is too long to lie in the object", "v"));
     try {
         fails(argc + 12);

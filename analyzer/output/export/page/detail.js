@@ -185,9 +185,22 @@ function calleesPart({ callees = [], lacksCalls, lacksPaths }) {
   return Object.assign(part, { id: "call-callees" });
 }
 
+/** @param {CallDetails} details */
+function waitsPart({ waits }) {
+  if (!waits) return "";
+  const items = waits.map(({ ns, count, text, stack }) => {
+    const times = count > 1 ? ` (${formatCount(count, "wait")})` : "";
+    const summary = element("summary", {}, `${formatValue(ns, "ns")} ${text}${times}`);
+    summary.style.overflowWrap = "anywhere";
+    return element("details", {}, summary, stack.length ? copyable(stack.join("\n")) : "");
+  });
+  return Object.assign(detailPart("Its longest waits", ...items), { id: "call-waits" });
+}
+
 /** @param {Call} call */
 function callParts(call) {
-  return [callPart(call), argumentsPart(call.details), calleesPart(call.details)];
+  const { details } = call;
+  return [callPart(call), argumentsPart(details), calleesPart(details), waitsPart(details)];
 }
 
 /** @param {Fn} fn @param {TimelineView} timeline @returns {Content[]} */

@@ -104,6 +104,8 @@ interface CallDetails {
   args?: Record<string, string>;
   /** Depth first. A callee that has no row has its name in the place of its index. */
   callees?: [callee: number | Label, depth: number, calls: number, ns: number, isWhole: boolean][];
+  /** Its longest. `text` follows "waited 5 ms", and the stack is innermost first. */
+  waits?: { ns: number; count: number; text: string; stack: string[] }[];
   lacksCalls?: boolean;
   lacksPaths?: boolean;
 }

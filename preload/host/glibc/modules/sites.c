@@ -67,7 +67,7 @@ static struct site_arguments *keep_arguments(const void *planned, arch_stub **st
     if (!arguments)
         return NULL;
     const struct arguments *plan = memcpy(&arguments->plan, planned, sizeof *plan);
-    if (*plan->complaint)
+    if (*plan->complaint && !plan->complains_when_called)
         notes_warn(current_recording(), NULL, plan->complaint);
     arguments->is_one_word = arguments_are_one_word(plan);
     if (arguments->is_one_word) {
