@@ -90,7 +90,7 @@ void wait_print(FILE *out, struct symbolizer *symbolizer, const struct profile_w
                 &(struct profile_stack){.frames = wait->frames, .depth = wait->depth}, indent + 4);
 }
 
-static json_t *wait_json(struct symbolizer *symbolizer, const struct profile_wait *wait)
+json_t *wait_json(struct symbolizer *symbolizer, const struct profile_wait *wait)
 {
     json_t *object = json_pack("{s:s, s:I, s:I}", "kind", wait_kind_name(wait->kind), "ns",
                                (json_int_t)wait->ns, "count", (json_int_t)wait->count);

@@ -24,5 +24,8 @@ char *wait_describe(struct symbolizer *symbolizer, const struct profile_wait *wa
 void wait_print(FILE *out, struct symbolizer *symbolizer, const struct profile_wait *wait,
                 int indent);
 
-/* An array of the call's waits. docs/waits.md lists the keys. */
+/* docs/waits.md lists the keys. */
+json_t *wait_json(struct symbolizer *symbolizer, const struct profile_wait *wait);
+
+/* An array of the call's waits. */
 json_t *waits_json(struct symbolizer *symbolizer, const struct profile_call *call);

@@ -1,6 +1,8 @@
 #include "analyzer/target/child.h"
 
 #include "analyzer/util/clock.h"
+#include "analyzer/util/memory.h"
+#include "analyzer/util/procfs.h"
 #include "common/util/util.h"
 
 #include <errno.h>
@@ -167,4 +169,20 @@ void child_reap(struct child *child)
     waitpid(child->pid, &status, 0);
     child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     child->status = child->signal ? STATUS_SIGNAL + child->signal : WEXITSTATUS(status);
+}
+
+void child_end_tree(pid_t pid)
+{
+    size_t count, tree_count = 0;
+    AUTO_FREE struct procfs_process *processes = procfs_list(&count);
+    AUTO_FREE int *tree = NULL;
+    ARRAY_PUSH(tree, tree_count, pid);
+    for (size_t t = 0; t < tree_count; t++) {
+        kill(tree[t], SIGTERM);
+        for (size_t i = 0; i < count; i++)
+            if (processes[i].parent == tree[t]) {
+                ARRAY_PUSH(tree, tree_count, processes[i].pid);
+                processes[i].parent = 0;
+            }
+    }
 }

@@ -45,3 +45,6 @@ bool child_has_ended(const struct child *child, bool *was_killed);
 
 /* Waits for its end, and sets `status` and `signal`. */
 void child_reap(struct child *child);
+
+/* Sends SIGTERM to an unreaped child and to its descendants, which a shell would leave running. */
+void child_end_tree(pid_t pid);

@@ -160,3 +160,47 @@ def test_mistakes_get_a_remedy(tmp_path):
     ]:
         done = support.hwprof("explain", *arguments)
         assert (done.returncode, done.stdout) == (2, "") and words in done.stderr
+
+
+TRUNK = ["request", "touch_page"]
+LEAVES = "lock_table,back_off,scan_rows,flush_engine,RemoteEngine::flush"
+
+
+def record_deep(directory, causes):
+    command = [support.build("why/deep.cc"), causes, 2000, 0]
+    support.profile(command, ",".join([*TRUNK, LEAVES]), directory, env={"HWPROF_EVENTS": "waits"})
+    return directory
+
+
+def test_a_gap_that_three_callees_share_is_broken_down_to_each(tmp_path):
+    found, text = explain(record_deep(tmp_path, "lock,sleep,virtual,together"))
+    nodes = {node["path"][-1]: node for node in found["breakdown"]}
+    kinds = {"lock_table": "lock-wait", "back_off": "sleep", "RemoteEngine::flush()": "sleep"}
+    for name, kind in kinds.items():
+        assert nodes[name]["path"][:2] == TRUNK and nodes[name]["causes"][0]["cause"] == kind, text
+    own_parts = [node["own_gap_ns"] for node in found["breakdown"]]
+    assert sum(own_parts) == pytest.approx(found["gap_ns"], rel=0.02)
+    siblings = [node["gap_ns"] for node in found["breakdown"] if node["path"][:-1] == TRUNK]
+    assert len(siblings) == 4 and siblings == sorted(siblings, reverse=True)
+    assert nodes["lock_table"]["causes"][0]["wait"]["lock"] == "table_lock"
+    assert "for the lock table_lock" in text
+    assert (nodes["RemoteEngine::flush()"]["in_typical"], nodes["back_off"]["in_slow"]) == (0, 20)
+    assert "slow calls ran RemoteEngine::flush(), which no typical call does" in text
+
+
+def test_one_outlier_is_shown_and_set_apart(tmp_path):
+    found, text = explain(record_deep(tmp_path, "loop,once"))
+    worst = found["worst"]
+    assert (worst["path"], worst["cause"]) == ([*TRUNK, "back_off"], "sleep")
+    assert worst["is_outlier"] and worst["ns"] >= 0.85e9 and worst["waits"][0]["kind"] == "sleep"
+    assert "This one call makes up" in text
+
+
+@pytest.mark.parametrize("planted, value", [("sleep", "true"), ("none", None)])
+def test_an_argument_is_named_only_if_the_slow_calls_have_it_in_common(tmp_path, planted, value):
+    found, text = explain(record(tmp_path, planted, ARGS="request:slow"))
+    assert found.get("argument", {}).get("value") == value, text
+    if value:
+        assert found["argument"]["share"] == pytest.approx(0.02)
+        assert "of the slowest calls had slow = true, against 2% of all calls" in text
+        assert found["worst"]["args"].keys() == {"slow"}

@@ -23,6 +23,8 @@ OPTIONS = {
     "list": "-f --funcs --format",
     "doctor": "-e --events --format",
     "explain": "--thread --format" + TARGET,
+    "why": "-p --pid -d --duration --budget -e --events --arg -o --output --format --let-finish "
+    "-q --quiet" + TARGET,
     "diff": STATISTICS + TARGET,
     "compare": "-f --funcs -e --events -r --runs -w --warmup -o --output --show-output "
     + STATISTICS,

@@ -3,6 +3,7 @@
 #include "analyzer/cmd/options.h"
 #include "analyzer/profile/samples.h"
 #include "analyzer/stats/why/descent.h"
+#include "analyzer/target/child.h"
 #include "analyzer/util/amount.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/number.h"
@@ -10,7 +11,6 @@
 #include "common/util/util.h"
 
 #include <math.h>
-#include <signal.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -20,6 +20,7 @@
 #define SHORTEST_ROUND_NS (500 * MS)
 #define USUAL_ROUND_NS (1500 * MS)
 #define LONGEST_ROUND_NS (4000 * MS) /* for one that has a cause */
+#define SLOW_CHANGE_NS (1000 * MS)   /* as in a server with many processes */
 #define PROGRESS_NS (5000 * MS)
 
 enum { PROBE_NS = 100, PLENTY_OF_SLOW_CALLS = 15, NAME_COLUMNS = 60 };
@@ -97,7 +98,7 @@ static bool repay(struct rounds *rounds, double spent_ns)
     if (owed_ns < SHORTEST_ROUND_NS)
         return true;
     AUTO_FREE char *selection = descent_selection(rounds->descent);
-    memory_append(&selection, ",", search->selector);
+    memory_append(&selection, ",", search->first_selection);
     struct subject *subject = search->subject;
     struct error ignored;
     if (subject->was_measured)
@@ -153,7 +154,7 @@ static bool has_enough(const struct rounds *rounds, uint64_t round_ns)
     const struct finding *now = &rounds->current, *before = &rounds->search->answer.finding;
     if (!now->cause_count || round_ns < SHORTEST_ROUND_NS)
         return false;
-    bool expects_more = now->hints;
+    bool expects_more = now->hints || (now->doubts && rounds->confirmations);
     for (size_t i = 0; i < before->cause_count; i++)
         expects_more |= finding_share(before, &before->causes[i]) >= 0.15 &&
                         !has_kind(now, before->causes[i].cause->kind);
@@ -254,7 +255,8 @@ static enum outcome run_round(struct rounds *rounds)
     struct search *search = rounds->search;
     finding_free(&rounds->current);
     struct profile *earlier = NULL;
-    bool starts_with_command = search->ends_subject && !search->answer.rounds;
+    subject_mark(search->subject);
+    bool starts_with_command = search->starts_with_subject && !search->answer.rounds;
     if (!starts_with_command && subject_load(search->subject, &earlier, &search->failure) < 0)
         return ROUND_CUT_SHORT;
     search->answer.rounds++;
@@ -295,8 +297,9 @@ static bool descend(struct rounds *rounds)
     struct search *search = rounds->search;
     adopt_current(rounds);
     const struct profile *profile = search->answer.finding.profile;
+    double cheap_share = rounds->change_ns < SLOW_CHANGE_NS ? 0.1 : 0.5; /* of the budget */
     double cheap_calls =
-        search->budget / 10 * (double)profile->active_ns / call_cost_ns(rounds, profile);
+        cheap_share * search->budget * (double)profile->active_ns / call_cost_ns(rounds, profile);
     struct profile *sampled = subject_load_samples(search->subject);
     struct descent_step step = descent_next(rounds->descent, &search->answer.finding,
                                             sampled ? sampled->samples : NULL, cheap_calls);
@@ -331,9 +334,14 @@ static void *search_for_causes(void *context)
 {
     struct search *search = context;
     struct why_answer *answer = &search->answer;
-    struct rounds rounds = {search, descent_open(search->subject->pid), clock_now_ns(),
+    struct rounds rounds = {search, descent_open(search->subject->pid), search->began_ns,
+                            clock_now_ns() - search->began_ns,
                             .system_call_ns = time_system_call()};
+    /* However long the first change took, the function gets a round. */
+    search->limit_ns =
+        MAX(search->limit_ns, rounds.change_ns + MIN(search->limit_ns, LONGEST_ROUND_NS));
     run_rounds(&rounds);
+    finding_drop_doubts(&answer->finding);
     answer->duration_ns = elapsed_ns(&rounds);
     answer->overhead = rounds.spent_ns / (double)answer->duration_ns;
     answer->busy_callees = memory_calloc(answer->finding.cause_count, sizeof(char *));
@@ -345,7 +353,7 @@ static void *search_for_causes(void *context)
     free(rounds.chosen);
     subject_restore(search->subject);
     if (search->ends_subject && answer->ending != WHY_INTERRUPTED)
-        kill(search->subject->pid, SIGTERM);
+        child_end_tree(search->subject->pid);
     search->is_done = true;
     return NULL;
 }

@@ -14,11 +14,14 @@ struct search {
     /* The caller sets these. */
     struct subject *subject;
     const char *selector;
-    double budget;        /* a fraction of one CPU */
-    uint64_t limit_ns;    /* for the whole search */
-    uint64_t patience_ns; /* for a first cause to show */
+    const char *first_selection; /* that, and any arguments */
+    double budget;               /* a fraction of one CPU */
+    uint64_t began_ns;           /* before the function was selected */
+    uint64_t limit_ns;           /* for the whole search */
+    uint64_t patience_ns;        /* for a first cause to show */
     bool is_quiet;
-    bool ends_subject; /* with SIGTERM, once its code is restored */
+    bool starts_with_subject; /* so all of its calls belong to the first round */
+    bool ends_subject;        /* with SIGTERM, once its code is restored */
 
     struct background thread;
     atomic_bool is_done;

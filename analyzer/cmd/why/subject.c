@@ -87,6 +87,17 @@ static void list_own_files(const void *context, struct paths *files)
     destination_collect(files, subject->pattern, &subject->run_id, 1);
 }
 
+void subject_mark(const struct subject *subject)
+{
+    AUTO_FREE char *target = memory_asprintf("%d", subject->pid);
+    struct watch watch;
+    struct error ignored;
+    if (watch_open(&watch, &target, 1, &subject->filter, &ignored) < 0)
+        return;
+    watch_mark(&watch);
+    watch_close(&watch);
+}
+
 int subject_load(const struct subject *subject, struct profile **profile, struct error *err)
 {
     struct profile_options options = {.lenient = true, .parts = RECORDING_ALL_PARTS};

@@ -37,6 +37,9 @@ int subject_change(struct subject *subject, const char *dropped, const char *add
 void subject_pause(struct subject *subject);
 void subject_resume(struct subject *subject);
 
+/* Has the threads keep their slowest calls from now on, for the window that begins. */
+void subject_mark(const struct subject *subject);
+
 int subject_load(const struct subject *subject, struct profile **profile, struct error *err);
 
 /* NULL without a sampler. The caller frees it. */

@@ -25,7 +25,7 @@ struct why_job {
     struct search search;
     char *const *argv; /* the command, or with -p the load; its first word may be NULL */
     const char *pid_text;
-    bool is_json, has_searched;
+    bool is_json, lets_finish, has_searched;
     char *pattern, *rounds_pattern, *program;
     int status; /* of a command that could not be run */
 };
@@ -57,9 +57,13 @@ static void parse(struct why_job *job, int argc, char **argv)
         {"events", 'e', "EVENTS",
          "What to count, in the place of CPU time, switches,\npage faults and waits",
          .list = &job->settings.event_list},
+        {"arg", 0, "SELECTOR:SPEC",
+         "Keep a value with each call, as for record. The\nrecording then holds the program's data",
+         .list = &job->settings.argument_list},
         {"output", 'o', "PATH", "A file or a folder for the recording",
          .text = &job->settings.output},
         {"format", 0, "FORMAT", "text (the default) or json", .text = &format},
+        {"let-finish", 0, NULL, "Wait for CMD or LOAD to end by itself", .flag = &job->lets_finish},
         {"quiet", 'q', NULL, "Show no progress", .flag = &job->search.is_quiet},
         CLI_TARGET_OPTIONS(job->subject.filter),
         {0},
@@ -135,6 +139,7 @@ static int prepare(struct why_job *job, struct error *err)
     subject->pattern = job->rounds_pattern;
     subject->environment = job->settings.environment;
     job->search.subject = subject;
+    job->search.first_selection = job->settings.selectors;
     return subject_open(subject, err);
 }
 
@@ -155,7 +160,8 @@ static int on_command_start(void *context, int pid, uint64_t run_id, struct erro
     struct why_job *job = context;
     job->subject.pid = pid;
     job->subject.run_id = run_id;
-    job->search.ends_subject = true;
+    job->search.starts_with_subject = true;
+    job->search.ends_subject = !job->lets_finish;
     return begin_search(job, true, err);
 }
 
@@ -169,7 +175,7 @@ static int examine_command(struct why_job *job, struct error *err)
     other_user_check(job->argv);
     AUTO_FREE char *library = other_user_copy_library();
     const struct launch launch = {job->argv,
-                                  job->search.selector,
+                                  job->settings.selectors,
                                   .output = job->rounds_pattern,
                                   .environment = job->settings.environment,
                                   .library = library,
@@ -203,7 +209,8 @@ static int await_answer(struct why_job *job, struct child_signals *signals, stru
     search_end(&job->search);
     if (!has_load)
         return code;
-    kill(load.pid, SIGTERM);
+    if (!job->lets_finish)
+        child_end_tree(load.pid);
     while (!child_has_ended(&load, NULL))
         child_signals_wait(signals, load.pid, UINT64_MAX);
     child_reap(&load);
@@ -217,7 +224,7 @@ static int examine_process(struct why_job *job, struct error *err)
         return err->code;
     struct child_signals signals;
     child_signals_block(&signals);
-    int code = subject_change(subject, NULL, job->search.selector, err);
+    int code = subject_change(subject, NULL, job->settings.selectors, err);
     code = code ?: begin_search(job, false, err);
     code = code ?: await_answer(job, &signals, err);
     subject_restore(subject);
@@ -232,6 +239,7 @@ static int examine(struct why_job *job, struct error *err)
 {
     AUTO_CLOSE int output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     dup2(STDERR_FILENO, STDOUT_FILENO);
+    job->search.began_ns = clock_now_ns();
     int code = job->subject.pid ? examine_process(job, err) : examine_command(job, err);
     dup2(output, STDOUT_FILENO);
     if (code == 0 && job->search.failure.code)
@@ -286,7 +294,7 @@ static int run(struct why_job *job)
         cli_fail(&err);
         return job->status ?: EXIT_BAD_INPUT;
     }
-    answer->selector = job->search.selector;
+    why_answer_complete(answer, job->search.selector);
     AUTO_FREE char *recording = save_round(job);
     answer->recording = recording ? named_process_short_path(recording) : NULL;
     (job->is_json ? why_answer_print_json : why_answer_print)(answer);

@@ -1,5 +1,7 @@
 #include "analyzer/output/explain/gap.h"
 #include "analyzer/output/prose.h"
+#include "analyzer/output/wait_text.h"
+#include "analyzer/stats/explain/usual_wait.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/number.h"
 #include "analyzer/util/text.h"
@@ -79,6 +81,15 @@ static char *own_causes_text(const struct gap_tree *tree, const struct gap_node 
 }
 
 /* ---- Sentences ---- */
+
+char *gap_wait_text(const struct gap_leaf *leaf, struct symbolizer *symbolizer)
+{
+    const struct profile_wait *wait = usual_wait_find(leaf);
+    if (!wait || wait->kind == HWP_WAIT_SLEEP)
+        return NULL;
+    AUTO_FREE char *what = wait_describe(symbolizer, wait);
+    return memory_asprintf("One call waited %s %s.", DURATION(wait->ns), what);
+}
 
 static bool is_rare(const struct gap_tree *tree, const struct gap_node *node)
 {
@@ -260,8 +271,25 @@ static void print_arguments(const struct profile_call *kept)
     free(list);
 }
 
+static void print_waits(const struct profile_call *kept, struct symbolizer *symbolizer)
+{
+    for (size_t i = 0; kept && i < kept->wait_count; i++)
+        if (kept->waits[i].kind != HWP_WAIT_RUN_QUEUE &&
+            (double)kept->waits[i].ns >= sentence_share * (double)kept->values[PROFILE_TIME])
+            wait_print(stdout, symbolizer, &kept->waits[i], 2);
+}
+
+static void print_outlier(const struct gap_tree *tree)
+{
+    const struct gap_node *root = tree->nodes[0];
+    double count = (double)root->slow_with;
+    prose("  This one call makes up %.0f%% of the gap. The other slow calls took %s on average.",
+          100 * tree->worst_share,
+          DURATION((root->slow_ns * count - root->worst_ns) / (count - 1)));
+}
+
 void gap_print_worst(const struct profile *profile, const struct tail *tail,
-                     const struct gap_tree *tree)
+                     const struct gap_tree *tree, struct symbolizer *symbolizer)
 {
     const struct tail_call *worst = tail->slow.calls[0];
     uint64_t unix_ns = profile->start_unix_ns + worst->start_ns;
@@ -278,13 +306,10 @@ void gap_print_worst(const struct profile *profile, const struct tail *tail,
     prose("The worst call took %s. It began at %s.%03u in %s%s.",
           DURATION(worst->values[PROFILE_TIME]), clock,
           (unsigned)(unix_ns % NS_PER_SECOND / 1000000), process, goroutine);
-    print_arguments(tail_find_kept(tail, worst));
+    const struct profile_call *kept = tail_find_kept(tail, worst);
+    if (gap_tree_has_outlier(tree))
+        print_outlier(tree);
+    print_arguments(kept);
     print_worst_place(tree);
-    if (!gap_tree_has_outlier(tree))
-        return;
-    const struct gap_node *root = tree->nodes[0];
-    double count = (double)root->slow_with;
-    prose("  This one call makes up %.0f%% of the gap. The other slow calls took %s on average.",
-          100 * tree->worst_share,
-          DURATION((root->slow_ns * count - root->worst_ns) / (count - 1)));
+    print_waits(kept, symbolizer);
 }

@@ -140,8 +140,10 @@ json_t *explanation_json(const struct explanation *explanation)
     add_marks(object, explanation->profile, &tail->function->row);
     add_causes(object, split, tail->function->is_go);
     add_origin(object, &explanation->origin);
-    json_object_set_new(object, "breakdown", gap_breakdown_json(&explanation->tree));
-    json_object_set_new(object, "worst",
-                        gap_worst_json(explanation->profile, tail, &explanation->tree));
+    json_object_set_new(object, "breakdown",
+                        gap_breakdown_json(&explanation->tree, explanation->symbolizer));
+    json_object_set_new(
+        object, "worst",
+        gap_worst_json(explanation->profile, tail, &explanation->tree, explanation->symbolizer));
     return object;
 }

@@ -89,6 +89,15 @@ static void print_go_state(enum cause_kind kind, const char *part)
               part);
 }
 
+/* From the function in which that kind of wait has the largest part of the gap; or NULL. */
+static char *example_of_wait(const struct explanation *it, enum cause_kind kind)
+{
+    for (size_t i = 0; i < it->tree.leaf_count; i++)
+        if (it->tree.leaves[i].cause->kind == kind)
+            return gap_wait_text(&it->tree.leaves[i], it->symbolizer);
+    return NULL;
+}
+
 static void print_cause(const struct explanation *it, const struct cause *cause)
 {
     static const char *const titles[CAUSE_KINDS] = {
@@ -104,7 +113,9 @@ static void print_cause(const struct explanation *it, const struct cause *cause)
     };
     AUTO_FREE char *part = part_of_gap(it, cause);
     if (cause_is_kind_of_wait(cause->kind)) {
-        prose("- %s: %s is spent %s.", titles[cause->kind], part, gap_cause_phrase(cause->kind));
+        AUTO_FREE char *example = example_of_wait(it, cause->kind);
+        prose("- %s: %s is spent %s.%s%s", titles[cause->kind], part, gap_cause_phrase(cause->kind),
+              example ? " " : "", example ?: "");
     } else if (cause->kind == CAUSE_OFF_CPU) {
         print_off_cpu(it, part);
     } else if (cause_is_of_go(cause->kind)) {
@@ -390,7 +401,8 @@ void explanation_print(const struct explanation *explanation)
         print_answer(explanation);
         if (!explanation->split.stepped) {
             gap_print_table(&explanation->tree);
-            gap_print_worst(explanation->profile, explanation->tail, &explanation->tree);
+            gap_print_worst(explanation->profile, explanation->tail, &explanation->tree,
+                            explanation->symbolizer);
         }
         print_metrics(explanation);
         print_blind_spots(explanation);

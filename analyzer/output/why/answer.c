@@ -78,6 +78,9 @@ static char *cause_text(const struct why_answer *answer, size_t index)
         "%.0f%% of the gap is spent %s, in %s. That cost %s slow calls %s each, on average.",
         100 * finding_share(finding, leaf), gap_cause_phrase(leaf->cause->kind), name,
         COUNT(leaf->cause->calls), DURATION(leaf->cause->clear_ns / (double)leaf->cause->calls));
+    AUTO_FREE char *wait = gap_wait_text(leaf, answer->symbolizer);
+    if (wait)
+        memory_append(&text, " ", wait);
     if (answer->busy_callees[index]) {
         AUTO_FREE char *more = memory_asprintf(
             "The time may be in %s, which it calls too often to measure within the budget.",
@@ -113,6 +116,15 @@ static json_t *notes_of(const struct why_answer *answer)
     if (answer->finding.cause_count && answer->obstacle.code)
         add_note(notes, "Some callees could not be measured, so a cause may lie further down: %s",
                  answer->obstacle.text);
+    const struct gap_leaf *doubted = &answer->finding.doubted;
+    AUTO_FREE char *path = doubted->node ? gap_path_text(doubted->node) : NULL;
+    if (path)
+        add_note(notes,
+                 "Not claimed: %s calls spent %s more %s, in %s. Interrupts, late timers or a "
+                 "hypervisor can do as much.",
+                 COUNT(doubted->cause->calls),
+                 DURATION(doubted->cause->clear_ns / (double)doubted->cause->calls),
+                 gap_cause_phrase(doubted->cause->kind), path);
     if (answer->matches > 1)
         add_note(notes, "%zu functions match '%s'. This one took the most time.", answer->matches,
                  answer->selector);
@@ -164,10 +176,13 @@ void why_answer_print(const struct why_answer *answer)
     prose("%s", summary);
     for (size_t i = 0; i < finding->cause_count; i++)
         print_cause(answer, i);
+    if (answer->value.argument)
+        putchar('\n');
+    gap_print_value(&answer->value);
     if (finding->cause_count)
         gap_print_table(&finding->tree);
     if (finding->cause_count || finding->hints)
-        gap_print_worst(finding->profile, &finding->tail, &finding->tree);
+        gap_print_worst(finding->profile, &finding->tail, &finding->tree, answer->symbolizer);
     if (function)
         print_notes(answer);
 }
@@ -200,12 +215,12 @@ static json_t *causes_json(const struct why_answer *answer)
     json_t *causes = json_array();
     for (size_t i = 0; i < finding->cause_count; i++) {
         const struct gap_leaf *leaf = &finding->causes[i];
-        json_array_append_new(causes, json_pack("{s:o, s:s, s:o, s:o, s:I}", "path",
-                                                gap_path_json(leaf->node), "kind",
-                                                cause_name(leaf->cause->kind), "share",
-                                                json_finite(finding_share(finding, leaf)), "ns",
-                                                json_finite(leaf->cause->ns), "calls",
-                                                (json_int_t)leaf->cause->calls));
+        json_array_append_new(
+            causes, json_pack("{s:o, s:s, s:o, s:o, s:I, s:o*}", "path", gap_path_json(leaf->node),
+                              "kind", cause_name(leaf->cause->kind), "share",
+                              json_finite(finding_share(finding, leaf)), "ns",
+                              json_finite(leaf->cause->ns), "calls", (json_int_t)leaf->cause->calls,
+                              "wait", gap_wait_json(leaf, answer->symbolizer)));
     }
     return causes;
 }
@@ -228,13 +243,25 @@ void why_answer_print_json(const struct why_answer *answer)
     if (tail->function)
         caveats_set_json(document, tail->function);
     if (tail->slow.count)
-        json_object_update_new(document,
-                               json_pack("{s:o, s:o, s:o, s:o}", "typical_ns",
-                                         json_finite(finding->split.typical[PROFILE_TIME]),
-                                         "gap_ns", json_finite(finding->split.gap_ns), "breakdown",
-                                         gap_breakdown_json(&finding->tree), "worst",
-                                         gap_worst_json(finding->profile, tail, &finding->tree)));
+        json_object_update_new(
+            document,
+            json_pack("{s:o, s:o, s:o, s:o}", "typical_ns",
+                      json_finite(finding->split.typical[PROFILE_TIME]), "gap_ns",
+                      json_finite(finding->split.gap_ns), "breakdown",
+                      gap_breakdown_json(&finding->tree, answer->symbolizer), "worst",
+                      gap_worst_json(finding->profile, tail, &finding->tree, answer->symbolizer)));
+    if (answer->value.argument)
+        json_object_set_new(document, "argument", gap_value_json(&answer->value));
     json_print(document);
+}
+
+void why_answer_complete(struct why_answer *answer, const char *selector)
+{
+    const struct finding *finding = &answer->finding;
+    answer->selector = selector;
+    answer->symbolizer = symbolizer_open();
+    if (finding->cause_count)
+        answer->value = slow_value_find(finding->profile, &finding->tail, &finding->split);
 }
 
 void why_answer_free(struct why_answer *answer)
@@ -242,5 +269,7 @@ void why_answer_free(struct why_answer *answer)
     for (size_t i = 0; answer->busy_callees && i < answer->finding.cause_count; i++)
         free(answer->busy_callees[i]);
     free(answer->busy_callees);
+    if (answer->symbolizer)
+        symbolizer_close(answer->symbolizer);
     finding_free(&answer->finding);
 }

@@ -17,10 +17,16 @@ struct why_answer {
     struct error obstacle; /* why some callees could not be added; its code is 0 if all could */
     size_t rounds, matches;
     uint64_t duration_ns;
-    double overhead; /* the probes' estimated share of one CPU */
-    const char *selector;
+    double overhead;       /* the probes' estimated share of one CPU */
     const char *recording; /* or NULL */
+    /* why_answer_complete sets these. */
+    const char *selector;
+    struct symbolizer *symbolizer;
+    struct slow_value value;
 };
+
+/* After the search, and before any of the others but why_answer_free. */
+void why_answer_complete(struct why_answer *answer, const char *selector);
 
 void why_answer_print(const struct why_answer *answer);
 void why_answer_print_json(const struct why_answer *answer);

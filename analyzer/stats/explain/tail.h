@@ -7,6 +7,7 @@
  * - causes.c divides the gap between the groups' mean times among waiting, page faults,
  *   instructions and misses.
  * - gap_tree.c divides the gap among the measured functions, down to the leaves.
+ *   usual_wait.c finds the lock or file of a leaf.
  * - origin.c looks for a callee, a caller or a thread in which the slow calls are concentrated.
  *   slow_value.c does so for the value of an argument.
  *

@@ -3,6 +3,7 @@
 #include "analyzer/util/amount.h"
 #include "common/util/util.h"
 
+#include <gsl/gsl_cdf.h>
 #include <math.h>
 #include <sys/param.h>
 
@@ -10,6 +11,9 @@ static const double least_share = 0.05; /* of the gap */
 
 /* What the machine may add to any function: a share of its time, in stalls up to a length. */
 static const double noise_share = 0.1, longest_noise_ns = 2e6;
+/* It seldom adds more than this. Up to noise_share, it takes a concentration in one function that
+ * chance would give this seldom. */
+static const double usual_noise_share = 0.015, chance = 1e-6, probe_exposure_ns = 1000;
 /* A shorter wait, or burst of page faults, matters only if it is frequent. */
 static const double short_ns = 100e3, frequent_share = 0.02;
 
@@ -25,7 +29,35 @@ static bool runs_more(const struct finding *finding, const struct gap_node *node
     return calls >= 2 * node->typical_calls;
 }
 
-static bool is_beyond_noise(const struct finding *finding, const struct gap_leaf *leaf)
+/* Noise on the CPU strikes each function for as long as it runs, and so do probes. */
+static double exposure_ns(const struct finding *finding, const struct gap_node *node)
+{
+    double probes = node->typical_calls;
+    for (const struct gap_node *child = node->first_child; child; child = child->next_sibling)
+        probes += child->typical_calls;
+    return node->own.typical[MAX(finding->split.cpu, 0)] + probes * probe_exposure_ns;
+}
+
+/* Whether far more of the stalls on the CPU are in this function than its time would draw. */
+static bool is_concentrated(const struct finding *finding, const struct gap_leaf *leaf)
+{
+    const struct gap_tree *tree = &finding->tree;
+    double all_ns = 0;
+    size_t stalls = 0;
+    for (size_t i = 0; i < tree->count; i++) {
+        all_ns += exposure_ns(finding, tree->nodes[i]);
+        stalls += tree->nodes[i]->own.causes[leaf->cause->kind].calls;
+    }
+    double expected = exposure_ns(finding, leaf->node) / all_ns;
+    return !cause_is_off_cpu(leaf->cause->kind) &&
+           (double)leaf->cause->calls >= 1.5 * expected * (double)stalls &&
+           gsl_cdf_binomial_Q((unsigned)leaf->cause->calls - 1, expected, (unsigned)stalls) <
+               chance;
+}
+
+enum standing { NOISE, DOUBTFUL, BEYOND_NOISE };
+
+static enum standing standing_of(const struct finding *finding, const struct gap_leaf *leaf)
 {
     const struct cause *cause = leaf->cause;
     const struct split *split = &finding->split;
@@ -33,27 +65,24 @@ static bool is_beyond_noise(const struct finding *finding, const struct gap_leaf
            each_ns = cause->clear_ns / (double)cause->calls;
     double all_ns =
         typical_ns * (double)finding->tail.calls + split->gap_ns * (double)finding->tail.slow.count;
-    bool matters = each_ns >= 0.4 * typical_ns &&
-                   (each_ns >= short_ns || cause->clear_ns >= frequent_share * all_ns);
-    bool exceeds_noise = cause->clear_ns >= noise_share * all_ns ||
-                         (each_ns >= longest_noise_ns && each_ns >= 20 * typical_ns);
-    switch (cause->kind) {
-    case CAUSE_GO_RUNNABLE:
-        return false;
-    case CAUSE_LOCK_WAIT:
-    case CAUSE_DISK_WAIT:
-    case CAUSE_NET_WAIT:
-    case CAUSE_PAGE_FAULTS:
-    case CAUSE_GO_GC_ASSIST:
-        return matters;
-    default:
-        /* A wait that typical calls have too ends late whenever the machine is busy. */
-        if (cause_is_off_cpu(cause->kind) && cause->kind != CAUSE_OTHER_WAIT &&
-            leaf->node->own.typical[PROFILE_TIME] - leaf->node->own.typical[MAX(split->cpu, 0)] <
-                0.1 * typical_ns)
-            return matters;
-        return matters && (exceeds_noise || runs_more(finding, leaf->node));
-    }
+    if (cause->kind == CAUSE_GO_RUNNABLE || each_ns < 0.4 * typical_ns ||
+        (each_ns < short_ns && cause->clear_ns < frequent_share * all_ns))
+        return NOISE;
+    if (cause->kind <= CAUSE_NET_WAIT || cause->kind == CAUSE_PAGE_FAULTS ||
+        cause->kind == CAUSE_GO_GC_ASSIST)
+        return BEYOND_NOISE;
+    /* A wait that typical calls have too ends late whenever the machine is busy. */
+    const double *own = leaf->node->own.typical;
+    if (cause_is_off_cpu(cause->kind) && cause->kind != CAUSE_OTHER_WAIT &&
+        own[PROFILE_TIME] - own[MAX(split->cpu, 0)] < 0.1 * typical_ns)
+        return BEYOND_NOISE;
+    if (cause->clear_ns >= noise_share * all_ns ||
+        (each_ns >= longest_noise_ns && each_ns >= 20 * typical_ns) ||
+        runs_more(finding, leaf->node))
+        return BEYOND_NOISE;
+    if (cause->clear_ns < usual_noise_share * all_ns)
+        return NOISE;
+    return is_concentrated(finding, leaf) ? BEYOND_NOISE : DOUBTFUL;
 }
 
 int finding_make(struct finding *finding, struct profile *profile,
@@ -74,15 +103,29 @@ int finding_make(struct finding *finding, struct profile *profile,
     for (const struct gap_leaf *leaf = tree->leaves; leaf < tree->leaves + tree->leaf_count;
          leaf++) {
         bool is_known = leaf->cause->kind != CAUSE_UNCOUNTED || finding->split.cpu >= 0;
-        if (!is_known || leaf->cause->clear_ns < least_share * gap_ns ||
-            !is_beyond_noise(finding, leaf))
-            continue;
-        if (leaf->cause->calls >= FINDING_LEAST_SLOW_CALLS)
+        enum standing standing = is_known && leaf->cause->clear_ns >= least_share * gap_ns
+                                     ? standing_of(finding, leaf)
+                                     : NOISE;
+        if (standing != NOISE && leaf->cause->calls >= FINDING_LEAST_SLOW_CALLS) {
             ARRAY_PUSH(finding->causes, finding->cause_count, *leaf);
-        else
-            finding->hints++;
+            finding->doubts += standing == DOUBTFUL;
+        } else {
+            finding->hints += standing == BEYOND_NOISE;
+        }
     }
     return 0;
+}
+
+void finding_drop_doubts(struct finding *finding)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < finding->cause_count; i++)
+        if (standing_of(finding, &finding->causes[i]) == BEYOND_NOISE)
+            finding->causes[kept++] = finding->causes[i];
+        else if (!finding->doubted.node)
+            finding->doubted = finding->causes[i];
+    finding->cause_count = kept;
+    finding->doubts = 0;
 }
 
 void finding_free(struct finding *finding)

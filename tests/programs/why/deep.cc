@@ -1,6 +1,8 @@
 // deep CAUSE[,CAUSE] [CALLS [PAUSE_US]]: calls request() again and again, with a pause between
 // calls. Each CAUSE makes one call in 40 slow, six calls down: lock, fsync, sleep, faults, loop,
-// virtual (a sleep behind a virtual call), tiny (very many short calls), or none.
+// virtual (a sleep behind a virtual call), tiny (very many short calls), or none. With mild, a loop
+// is longer in one call of 400, which adds no more to all the time than noise can. With
+// together, the causes meet in one call. With once, one call sleeps for very long.
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -16,16 +18,17 @@
 enum { USUAL_ROUNDS = 4000, LONG_ROUNDS = 1500000, WAIT_US = 3000, PAGES = 1024, ONE_IN = 40 };
 
 static const char *causes;
+static bool are_together;
 static long number;
 static int journal;
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t must_hold, is_held;
 static volatile unsigned long sink;
 
-// Each cause has a turn of its own, so two do not meet in one call.
+// Each cause has a turn of its own.
 static bool is_due(const char *cause, long turn)
 {
-    return number % ONE_IN == turn && strstr(causes, cause);
+    return number % ONE_IN == (are_together ? 1 : turn) && strstr(causes, cause);
 }
 
 static inline __attribute__((always_inline)) void spin(int rounds)
@@ -55,6 +58,8 @@ FUNCTION void back_off()
 {
     if (is_due("sleep", 11))
         usleep(WAIT_US);
+    if (number == 100 && strstr(causes, "once"))
+        usleep(300 * WAIT_US);
 }
 
 static char *fresh_pages;
@@ -68,6 +73,8 @@ FUNCTION void fill_buffer()
 FUNCTION void scan_rows()
 {
     spin(is_due("loop", 19) ? LONG_ROUNDS : USUAL_ROUNDS);
+    if (number / ONE_IN % 10 == 0 && is_due("mild", 31))
+        spin(100 * USUAL_ROUNDS);
 }
 
 FUNCTION void compare_key()
@@ -206,6 +213,7 @@ int main(int argc, char **argv)
     if (argc < 2)
         return 2;
     causes = argv[1];
+    are_together = strstr(causes, "together");
     long calls = argc > 2 ? strtol(argv[2], nullptr, 10) : 100000;
     long pause_us = argc > 3 ? strtol(argv[3], nullptr, 10) : 1000;
     journal = open("journal", O_WRONLY | O_CREAT, 0600);
