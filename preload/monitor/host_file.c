@@ -88,7 +88,8 @@ bool host_file_open(struct host_file *file, int host_fd)
     }
     sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO},
               NULL);
-    *file = (struct host_file){.run_id = header.run_id, .start_ticks = header.start_ticks};
+    *file = (struct host_file){
+        .run_id = header.run_id, .process_start = header.process_start, .pid = header.pid};
     open_again(file, host_fd);
     file->header = file->fd < 0 ? NULL : map(file->fd, sizeof header);
     if (file->header)
@@ -121,7 +122,8 @@ bool host_file_refresh(struct host_file *file)
     const struct hwp_header *header = file->header;
     size_t used = MAX(UNTRUSTED_LOAD(header->used), sizeof *header);
     if (!is_recording(header) || header->run_id != file->run_id ||
-        header->start_ticks != file->start_ticks || file->has_faulted)
+        header->process_start != file->process_start || header->pid != file->pid ||
+        file->has_faulted)
         return false;
     char *larger = used > file->whole.size ? map(file->fd, used) : NULL;
     if (larger) {

@@ -31,7 +31,8 @@ struct host_file {
     int fd;
     bool tracks_mappings; /* host_file_is_mapped works */
     bool has_faulted;
-    uint64_t run_id, start_ticks;
+    uint64_t run_id, process_start; /* with the pid, they tell the recording from any other */
+    uint32_t pid;
     struct hwp_header *header; /* a mapping of its own, which never moves */
     struct untrusted whole;
 };

@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import attach_support
 import pytest
 import support
 
@@ -181,3 +182,18 @@ def test_a_child_that_cannot_be_recorded_is_named_though_its_parent_is_killed(tm
     [warning] = support.report(tmp_path)["warnings"]
     assert "could not be recorded" in warning and warning.endswith(f"pid {child}")
     assert calls(tmp_path) == 1 and not list((tmp_path / "jail").iterdir())
+
+
+def test_the_monitor_extends_the_recording_of_an_attached_process(tmp_path):
+    attach_support.require_the_right_to_trace()
+    with attach_support.bare_host(tmp_path) as host:
+        options = ["-f", "step", "-o", "first.hwp"]
+        support.hwprof("attach", host.process.pid, *options, cwd=tmp_path, check=True)
+        moved = (tmp_path / "first.hwp").rename(tmp_path / "moved.hwp")
+        length = moved.stat().st_size
+
+        def has_grown():
+            host.do("step", 10000)
+            return moved.stat().st_size > 2 * length
+
+        support.wait_for(has_grown, "a longer file")
