@@ -110,8 +110,8 @@ static void track_prologue(struct tracker *tracker, const struct callees *callee
         bool is_probe =
             next.flow == FLOW_BRANCH
                 ? next.target < at
-                : next.flow == FLOW_CALL &&
-                      callees_any(callees, (struct code_span){at, next.size}, is_named, "probestack");
+                : next.flow == FLOW_CALL && callees_any(callees, (struct code_span){at, next.size},
+                                                        is_named, "probestack");
         bool goes_on = is_probe || (next.flow == FLOW_JUMP && next.direct);
         if (next.flow == FLOW_NEXT)
             track(tracker, code, at);

@@ -11,6 +11,8 @@
 #include <thread>
 #include <unistd.h>
 
+// NOLINTBEGIN(misc-non-private-member-variables-in-classes): plain structs keep a test short
+
 #define KEPT __attribute__((noinline))
 
 KEPT void allocate(int count)
@@ -295,3 +297,4 @@ int main(int, char **arguments)
     else
         regions();
 }
+// NOLINTEND(misc-non-private-member-variables-in-classes)
