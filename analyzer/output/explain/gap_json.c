@@ -68,11 +68,11 @@ json_t *gap_worst_json(const struct profile *profile, const struct tail *tail,
     const struct tail_call *worst = tail->slow.calls[0];
     const struct profile_call *kept = tail_find_kept(tail, worst);
     const struct cause *cause = tree->worst.cause;
+    uint64_t start_unix_ns = profile->start_unix_ns + worst->start_ns;
     bool is_known = cause && (cause->kind != CAUSE_UNCOUNTED || tree->worst.node->own.cpu >= 0);
     return json_pack(
         "{s:I, s:I, s:I, s:I, s:o*, s:o, s:b, s:o, s:s*, s:o, s:o}", "ns",
-        (json_int_t)worst->values[PROFILE_TIME], "start_unix_ns",
-        (json_int_t)(profile->start_unix_ns + worst->start_ns), "pid",
+        (json_int_t)worst->values[PROFILE_TIME], "start_unix_ns", (json_int_t)start_unix_ns, "pid",
         (json_int_t)worst->thread->process->pid, "tid", (json_int_t)worst->thread->tid, "goroutine",
         worst->goroutine ? json_integer((json_int_t)worst->goroutine) : NULL, "share",
         json_finite(tree->worst_share), "is_outlier", gap_tree_has_outlier(tree), "path",
