@@ -1,4 +1,5 @@
 // Waits for the locks of the C++ library.
+#include <atomic>
 #include <future>
 #include <mutex>
 #include <semaphore>
@@ -9,12 +10,12 @@ namespace store
 {
 std::mutex index_lock;
 std::shared_mutex cache_lock;
-std::binary_semaphore slots{0}, held{0};
+std::atomic<bool> is_held;
 } // namespace store
 
 static void hold()
 {
-    store::held.release();
+    store::is_held = true;
     std::this_thread::sleep_for(std::chrono::milliseconds(50));
 }
 
@@ -28,10 +29,14 @@ extern "C" __attribute__((noinline)) void wait_shared_mutex()
     std::shared_lock lock(store::cache_lock);
 }
 
+#ifdef __cpp_lib_semaphore
+static std::binary_semaphore slots{0};
+
 extern "C" __attribute__((noinline)) void wait_semaphore()
 {
-    store::slots.acquire();
+    slots.acquire();
 }
+#endif
 
 extern "C" __attribute__((noinline)) void wait_future(std::future<void> &future)
 {
@@ -40,10 +45,11 @@ extern "C" __attribute__((noinline)) void wait_future(std::future<void> &future)
 
 template <typename Holder, typename Waiter> static void beside(Holder holder, Waiter waiter)
 {
-    std::jthread thread(holder);
-    while (!store::held.try_acquire())
+    std::thread thread(holder);
+    while (!store::is_held.exchange(false))
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     waiter();
+    thread.join();
 }
 
 int main()
@@ -60,12 +66,14 @@ int main()
             hold();
         },
         wait_shared_mutex);
+#ifdef __cpp_lib_semaphore
     beside(
         [] {
             hold();
-            store::slots.release();
+            slots.release();
         },
         wait_semaphore);
+#endif
     std::promise<void> promise;
     std::future<void> future = promise.get_future();
     beside(
