@@ -297,7 +297,7 @@ int profile_by(const struct profile *whole, const char *spec, size_t most_rows,
 {
     struct split split = {0};
     int status = choose_spec(whole, spec, &split, err);
-    if (status == 0) {
+    if (split.spec) {
         struct profile *by = merge_split(whole, &split);
         if (choose_rows(by, most_rows, &split)) {
             profile_free(by);

@@ -364,7 +364,7 @@ int parameters_find(struct callable *callable, const struct spec_path *path, cha
     struct parameter unnamed = {0}, *parameter = index < list.count ? &list.items[index] : &unnamed;
     object->type = type_of(&parameter->declared);
     object->is_result = parameter->is_result;
-    struct place located;
+    struct place located = {0};
     enum location location =
         parameter->is_result ? LOCATION_OTHER : locate(callable, parameter, &located);
     /* LLVM's callers pass garbage for a parameter that the function does not use. */

@@ -142,7 +142,8 @@ static int step_to_element(struct object *object, int32_t index, struct error *e
 static int find_object(struct callable *callable, const struct spec_path *path, char format,
                        struct object *object, struct error *err)
 {
-    int result = parameters_find(callable, path, path->step_count ? 0 : format, object, err);
+    int result =
+        parameters_find(callable, path, (char)(path->step_count ? 0 : format), object, err);
     for (const struct spec_step *step = path->steps;
          !result && step < path->steps + path->step_count; step++)
         if (step->kind == SPEC_FIELD)
@@ -264,9 +265,8 @@ static int take_typed_string(struct object *object, struct argument *argument, s
 
 static enum string_kind kind_in_signature(const char *parameter, size_t length)
 {
-    AUTO_FREE char *type = strndup(parameter, length);
-    if (!type)
-        return STRING_NONE;
+    char type[256]; /* its start tells a string */
+    snprintf(type, sizeof type, "%.*s", (int)length, parameter);
     if (syntax_starts_with(type, "std::__cxx11::basic_string<char,"))
         return STRING_LIBSTDCXX;
     if (syntax_starts_with(type, "std::__1::basic_string<char,"))
@@ -400,7 +400,7 @@ static int take_given_length(struct callable *callable, const struct argument_sp
                              struct object *object, struct argument *argument, struct error *err)
 {
     struct object length;
-    struct argument number;
+    struct argument number = {0};
     if (find_object(callable, &spec->length, 0, &length, err) < 0 ||
         take_number(&length, 0, 0, &number, err) < 0)
         return err->code;
@@ -430,7 +430,8 @@ int resolve_argument(struct callable *callable, const struct argument_spec *spec
                      struct argument *argument, struct error *err)
 {
     struct object object;
-    char format = spec->path.root == SPEC_FLOAT_POSITION && !spec->format ? 'f' : spec->format;
+    char format =
+        (char)(spec->path.root == SPEC_FLOAT_POSITION && !spec->format ? 'f' : spec->format);
     if (find_object(callable, &spec->path, format, &object, err) < 0 ||
         (is_transparent(&object.type, format) &&
          follow(&object, 0, type_of(&object.type), err) < 0))

@@ -293,7 +293,7 @@ static void flatten_struct(struct flattening *work, Dwarf_Die *type, uint64_t of
         if (!read_field(&child, &field))
             continue;
         shape->alignment = MAX(shape->alignment, type_number(&child, DW_AT_alignment));
-        uint64_t unit = field.bits ? MAX(type_size(&field.type), 1) : 1;
+        uint64_t unit = field.bits ? type_size(&field.type) ?: 1 : 1;
         flatten(work, field.type, offset + field.bit_offset / 8 / unit * unit, type_name(&child),
                 depth + 1);
     }

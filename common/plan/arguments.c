@@ -30,8 +30,8 @@ static Dwarf *open_dwarf(struct work *work)
     if (module_open(&work->module, request->path, request->open_path ?: request->path,
                     work->planner->debug_folders, &ignored) < 0)
         return NULL;
-    struct Elf *files[] = {work->module.debug.file.elf, work->module.file.elf};
-    for (size_t i = 0; i < COUNT_OF(files) && !work->dwarf; i++)
+    struct Elf *files[2] = {work->module.debug.file.elf, work->module.file.elf};
+    for (size_t i = 0; i < 2 && !work->dwarf; i++)
         work->dwarf = files[i] ? dwarf_begin_elf(files[i], DWARF_C_READ, NULL) : NULL;
     return work->dwarf;
 }

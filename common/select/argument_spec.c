@@ -190,6 +190,15 @@ static int write_selectors(FILE *out, const char *selectors, const struct argume
     return 0;
 }
 
+static bool is_spec_before_comma(const char *text)
+{
+    struct argument_spec spec;
+    struct error ignored;
+    char first[2 * HWP_SPEC_BYTES];
+    snprintf(first, sizeof first, "%.*s", (int)strcspn(text, ","), text);
+    return argument_spec_parse(&spec, first, &ignored) == 0;
+}
+
 static int write_item(FILE *out, char *item, struct error *err)
 {
     char *specs = find_separator(item);
@@ -198,6 +207,11 @@ static int write_item(FILE *out, char *item, struct error *err)
                          "write the function, one colon and the argument, as in put:arg1");
     *specs++ = '\0';
     struct argument_spec spec;
+    const char *earlier = find_separator(item); /* perf probe writes arg1:string */
+    if (earlier && is_spec_before_comma(earlier + 1))
+        return error_set(err, -EINVAL,
+                         "write a format after a slash, as in put:arg1/s, and a semicolon between "
+                         "two functions");
     for (char *text; (text = strsep(&specs, ","));)
         if (argument_spec_parse(&spec, text, err) < 0 || write_selectors(out, item, &spec, err) < 0)
             return err->code;
@@ -219,10 +233,12 @@ char *argument_specs_join(const char *selectors, const char *list,
 {
     char *joined = NULL;
     size_t size;
-    AUTO_FREE char *copy = strdup(list ?: "");
+    char *copy = strdup(list ?: "");
     FILE *out = copy ? open_memstream(&joined, &size) : NULL;
-    if (!out)
+    if (!out) {
+        free(copy);
         return NULL;
+    }
     fputs(selectors ?: "", out);
     if (selectors && strchr(selectors, '#') && *copy)
         fputc('\n', out); /* ends a comment */
@@ -236,6 +252,7 @@ char *argument_specs_join(const char *selectors, const char *list,
             warn(context, err.text);
         }
     }
+    free(copy);
     if (fclose(out) == 0)
         return joined;
     free(joined);

@@ -29,6 +29,11 @@ measure through *hwprof-injector* and *libhwprof-injected.so*, in the same folde
 *HWPROF_FUNCS*
 	Selectors, separated by commas. *@*_FILE_ reads one a line, with # comments.
 
+*HWPROF_ARGS*
+	Arguments and results to keep with each call, separated by semicolons, as
+	in *put:arg1/s;get:retval*. The recording then holds the program's data.
+	See *hwprof-slowest*(1).
+
 *HWPROF_EVENTS*
 	Event names as perf has them, separated by commas; also allocs, alloc-bytes,
 	frees, read-bytes, write-bytes, io-calls, fsyncs, syscalls; waits, which splits

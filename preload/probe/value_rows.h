@@ -7,6 +7,7 @@
 
 enum { VALUE_SLOTS = 4 * HWP_VALUES, VALUE_HASH = 0x61c88647, VALUE_HASH_SHIFT = 23 };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): `stats` has a flexible array
 struct value_row {
     struct hwp_node *node;
     struct value_row *next; /* of its table */

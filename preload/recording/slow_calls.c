@@ -46,8 +46,8 @@ static void drop(struct kept_call *kept)
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): LIST_PUSH stores through it
-static struct kept_call *create(struct slow_calls *calls, struct recording *recording,
-                                hwp_ref *list)
+static struct kept_call *create(hwp_ref *list, struct slow_calls *calls,
+                                struct recording *recording)
 {
     struct hwp_kept_call *stored =
         recording_alloc(recording, sizeof *stored + sizeof(struct hwp_slow_call) +
@@ -122,7 +122,7 @@ void slow_calls_add(struct slow_calls *calls, struct recording *recording, hwp_r
     unsigned count, unused;
     struct kept_call *fastest = find_fastest(calls, PERIOD_PRESENT, &count), *room = NULL;
     if (count < HWP_KEPT_CALLS)
-        room = find_fastest(calls, PERIOD_NONE, &unused) ?: create(calls, recording, list);
+        room = find_fastest(calls, PERIOD_NONE, &unused) ?: create(list, calls, recording);
     if (room || (fastest && fastest->time < call->value[0]))
         store(room ?: fastest, recording, call);
     fastest = find_fastest(calls, PERIOD_PRESENT, &count);

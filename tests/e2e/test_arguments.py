@@ -170,6 +170,8 @@ def test_a_spec_may_be_typed_loosely(typed, tmp_path):
     [
         ("query", "one colon and the argument"),
         ("Store::put", "one colon and the argument"),
+        ("query:text:string", "a format after a slash"),
+        ("query:text,parse:steps", "a semicolon between"),
         ("query:arg0", "positions count from 1"),
         ("query:text/str", "there are /i"),
         ("query:text/s999", "1 to 256 bytes"),

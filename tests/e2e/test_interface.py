@@ -14,17 +14,19 @@ STATISTICS = "--fail-above --significance --statistic --function --event --threa
 TARGET = " --no-children --program"
 OPTIONS = {
     "record": "-f --funcs -e --events -o --output -r --runs --ring --stacks --budget --read "
-    "--paused -q --quiet --format --report --no-report --wait -p --pid -d --duration" + TARGET,
+    "--paused -q --quiet --format --report --no-report --wait -p --pid -d --duration --arg"
+    + TARGET,
     "attach": "-f --funcs -e --events -o --output --ring --stacks --budget --read --keep-ended "
-    "--paused -q --quiet -p --pid" + TARGET,
+    "--paused -q --quiet -p --pid --arg" + TARGET,
     "detach": "-f --funcs -p --pid" + TARGET,
     "report": "--format -f --function -t --thread -e --event -s --sort -n --limit --per-thread "
-    "--histogram" + TARGET,
+    "--histogram --by" + TARGET,
     "list": "-f --funcs --format",
     "doctor": "-e --events --format",
     "explain": "--thread --format" + TARGET,
     "why": "-p --pid -d --duration --budget -e --events --arg -o --output --format --let-finish "
     "-q --quiet" + TARGET,
+    "slowest": "-n --limit --thread --format" + TARGET,
     "diff": STATISTICS + TARGET,
     "compare": "-f --funcs -e --events -r --runs -w --warmup -o --output --show-output "
     + STATISTICS,
@@ -35,7 +37,7 @@ OPTIONS = {
     "reset": TARGET,
     "top": "-d --interval -n --count -b --batch -s --sort -r --reverse -f --function -t --thread "
     "-H --per-thread -a --per-call -c --totals" + TARGET,
-    "serve": "-l --listen --allow-host --max-seconds --max-series" + TARGET,
+    "serve": "-l --listen --allow-host --max-seconds --max-series --show-args" + TARGET,
 }
 FORMATS = {"report": "stat table tree json csv", "export": "pprof folded svg trace html"}
 ROUTES = "/ /metrics /debug/pprof/ /debug/pprof/profile?seconds=1 /debug/pprof/allocs"

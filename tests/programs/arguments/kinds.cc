@@ -14,18 +14,20 @@ struct Named {
 };
 
 struct Table : Named {
+    // NOLINTNEXTLINE(misc-non-private-member-variables-in-classes)
     std::unique_ptr<Named> index = std::make_unique<Named>(Named{"by_date"});
 
     KEPT std::string get(const std::string &key, std::string_view column, int version) const
     {
-        sink = key.size() + column.size() + (size_t)column[0] + (size_t)version;
+        sink = key.size() + column.size() + (unsigned char)column[0] + (size_t)version;
         return name + "/" + key;
     }
 };
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the test is of a string by value
 KEPT size_t put(const std::string &key, std::string value)
 {
-    sink = (size_t)key[0];
+    sink = (unsigned char)key[0];
     return value.size();
 }
 

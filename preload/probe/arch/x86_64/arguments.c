@@ -68,9 +68,9 @@ void arch_integer_results(const struct registers *registers, uintptr_t results[2
 
 arch_stub *arch_stub_for_word(arch_stub *stub, struct site_arguments *arguments)
 {
-    static const int8_t saved_offsets[] = {-48, -40, -32, -24, -56, -64}; /* see SAVE_SCRATCH */
+    static const int saved_offsets[] = {-48, -40, -32, -24, -56, -64}; /* see SAVE_SCRATCH */
     unsigned number = arguments->plan.items[0].value.number;
-    if (stub != arch_fast_enter0 || number >= sizeof saved_offsets)
+    if (stub != arch_fast_enter0 || number >= sizeof saved_offsets / sizeof *saved_offsets)
         return NULL;
     arguments->saved_offset = saved_offsets[number];
     return arch_fast_enter_word;
