@@ -30,8 +30,8 @@ struct settings {
 
 #define SETTINGS_DEFAULT ((struct settings){.kept = {64, 512 << 20}, .ring_bytes = 64 << 20})
 
-/* `variable` is HWPROF_RING, _STACKS, _BUDGET, _HEAP, _PAUSED, _READ, _QUIET, _PROBE, _KEEP_ENDED or
- * _FOLLOW_EXEC. A blank value is the default. A bad one leaves `settings` alone, and the error says
- * what values are accepted. */
+/* `variable` is HWPROF_RING, _STACKS, _BUDGET, _HEAP, _PAUSED, _READ, _QUIET, _PROBE, _KEEP_ENDED
+ * or _FOLLOW_EXEC. A blank value is the default. A bad one leaves `settings` alone, and the error
+ * says what values are accepted. */
 int settings_set(struct settings *settings, const char *variable, const char *value,
                  struct error *err);

@@ -70,9 +70,10 @@ static int sift_body(struct sifter *sifter, struct candidate *candidate, enum bo
         return 0;
     if (!(candidate->name = keep_name(sifter)))
         return -ENOMEM;
-    return kind == BODY_RUST_CLOSURE ? TRY_PUSH(sifter->bodies, sifter->body_count,
-                                                (struct owned_body){candidate->name, candidate, false})
-                                     : 0;
+    if (kind != BODY_RUST_CLOSURE)
+        return 0;
+    struct owned_body body = {candidate->name, candidate, false};
+    return TRY_PUSH(sifter->bodies, sifter->body_count, body);
 }
 
 /* The instances of a generic function may all have one name. */
