@@ -69,6 +69,15 @@ def test_every_call_reads_its_own_instructions_and_a_region_adds_only_its_own(tm
     assert events["cycles"]["method"] == "rdpmc" and events["cycles"]["kernel"]
 
 
+def test_keeping_values_adds_no_instruction_to_a_call(tmp_path):
+    command = [support.build("probe/counted.c"), 4]
+    env = {"HWPROF_EVENTS": "instructions", "HWPROF_READ": "rdpmc", "HWPROF_ARGS": "inner:fparg1"}
+    run = support.profile(command, None, tmp_path, env=env, prefix=support.simpmu(), timeout=900)
+    instructions = counters(run.report())["instructions"]
+    assert (instructions["min"], instructions["max"]) == (402, 402)
+    assert sum(row["calls"] for row in run.report("--by", "fparg1")["functions"]) >= 4
+
+
 @pytest.mark.parametrize("read", ["rdpmc", "read"])
 def test_a_new_path_takes_nothing_from_its_caller_and_a_long_call_gains_nothing(tmp_path, read):
     prefix = support.simpmu()
