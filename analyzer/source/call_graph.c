@@ -194,6 +194,22 @@ const struct graph_function *call_graph_find(struct call_graph *graph, const cha
     return vertex ? &vertex->function : NULL;
 }
 
+const struct graph_function *call_graph_find_around(struct call_graph *graph, const char *path,
+                                                    const char *build_id, uint64_t file_vaddr)
+{
+    const struct graph_module *module = module_at(graph, path, build_id);
+    const struct code_segment *code =
+        module->binary ? image_code(&module->image, file_vaddr) : NULL;
+    struct go_function go;
+    if (!code)
+        return NULL;
+    uint64_t start = module->go.function_count && go_function_at(&module->go, file_vaddr, &go)
+                         ? go.file_vaddr
+                         : image_function_before(&module->image, code, file_vaddr).file_vaddr;
+    const struct graph_function *function = call_graph_find(graph, path, build_id, start);
+    return function && file_vaddr - start < function->size ? function : NULL;
+}
+
 /* ---- Direct calls ---- */
 
 struct walk {

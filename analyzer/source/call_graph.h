@@ -31,6 +31,10 @@ void call_graph_close(struct call_graph *graph);
 const struct graph_function *call_graph_find(struct call_graph *graph, const char *path,
                                              const char *build_id, uint64_t file_vaddr);
 
+/* The same for any address in the function. */
+const struct graph_function *call_graph_find_around(struct call_graph *graph, const char *path,
+                                                    const char *build_id, uint64_t file_vaddr);
+
 const struct graph_callees *call_graph_callees(struct call_graph *graph,
                                                const struct graph_function *function);
 

@@ -262,8 +262,8 @@ def test_from_portal_run_it_reaches_the_wait_for_a_row_lock():
         load = [servers.postgres_tool("pgbench"), *server.connection, "-n", "-f", script, "-c", 3]
         answer = why("PortalRun", "-p", server.pid, "-d", "90s", "--", *load, "-T", 100, "postgres")
         assert changed_files(server.pid) == set()
-    path = answer["causes"][0]["path"]
-    assert {"XactLockTableWait", "LockTuple"} & set(path) and "ProcSleep" in path, path
+    paths = [set(cause["path"]) for cause in answer["causes"]]
+    assert any({"XactLockTableWait", "ProcSleep"} <= path for path in paths), answer["causes"]
 
 
 @slow
@@ -274,4 +274,6 @@ def test_from_submit_transaction_sync_it_reaches_the_sync(tmp_path):
     settings = {"OBJECTS": 16, "WHILE_RUNNING": f"{command} -- {load} >answer.json"}
     assert support.ceph("bluestore", [], tmp_path, **settings)["osd_exit_status"] == 0
     causes = json.loads((tmp_path / "answer.json").read_text())["causes"]
-    assert any(it["kind"] == "disk-wait" and "BlueFS::fsync" in str(it["path"]) for it in causes)
+    # BlueFS writes by asynchronous I/O, waits on a condition variable for that, and then syncs.
+    waits = [it for it in causes if it["kind"] in ("disk-wait", "lock-wait")]
+    assert any("BlueFS::fsync" in str(it["path"]) for it in waits), causes

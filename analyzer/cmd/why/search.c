@@ -18,7 +18,7 @@
 #define FIRST_LOOK_NS (40 * MS)
 #define LONGEST_LOOK_NS (500 * MS)
 #define SHORTEST_ROUND_NS (500 * MS)
-#define USUAL_ROUND_NS (1500 * MS)
+#define HURRIED_ROUND_NS (1500 * MS)
 #define LONGEST_ROUND_NS (4000 * MS) /* for one that has a cause */
 #define SLOW_CHANGE_NS (1000 * MS)   /* as in a server with many processes */
 #define PROGRESS_NS (5000 * MS)
@@ -160,7 +160,9 @@ static bool has_enough(const struct rounds *rounds, uint64_t round_ns)
                         !has_kind(now, before->causes[i].cause->kind);
     if (expects_more)
         return round_ns >= LONGEST_ROUND_NS;
-    return round_ns >= USUAL_ROUND_NS || now->causes[0].cause->calls >= PLENTY_OF_SLOW_CALLS;
+    bool is_hurried = elapsed_ns(rounds) > rounds->search->limit_ns / 2;
+    return round_ns >= (is_hurried ? HURRIED_ROUND_NS : LONGEST_ROUND_NS) ||
+           now->causes[0].cause->calls >= PLENTY_OF_SLOW_CALLS;
 }
 
 static bool has_waited_in_vain(const struct rounds *rounds, uint64_t round_ns)

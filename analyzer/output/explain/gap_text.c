@@ -11,7 +11,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-enum { NAME_COLUMNS = 80, MOST_PLACES = 6 };
+enum { NAME_COLUMNS = 80, STEP_COLUMNS = 50, LONGEST_REPEATED_PATH = 3, MOST_PLACES = 6 };
 
 /* Shares of the gap that earn a sentence, and a row. */
 static const double sentence_share = 0.1, row_share = 0.02;
@@ -26,7 +26,7 @@ const char *gap_cause_phrase(enum cause_kind kind)
         [CAUSE_DISK_WAIT] = "waiting for the disk",
         [CAUSE_NET_WAIT] = "waiting for the network",
         [CAUSE_SLEEP] = "sleeping",
-        [CAUSE_OTHER_WAIT] = "waiting, for something that hwprof cannot tell",
+        [CAUSE_OTHER_WAIT] = "in a wait of unknown kind",
         [CAUSE_OFF_CPU] = "waiting",
         [CAUSE_GO_RUNNABLE] = "waiting for Go's scheduler",
         [CAUSE_GO_BLOCKED] = "blocked, as on a channel, a mutex or a timer",
@@ -52,7 +52,7 @@ char *gap_path_text(const struct gap_node *node)
     AUTO_FREE const struct gap_node **path = gap_node_path(node);
     char *text = NULL;
     for (size_t i = 0; i <= node->depth; i++) {
-        AUTO_FREE char *name = name_of(path[i]);
+        AUTO_FREE char *name = text_shorten(path[i]->function->name, STEP_COLUMNS);
         memory_append(&text, " > ", name);
     }
     return text;
@@ -85,7 +85,7 @@ static char *own_causes_text(const struct gap_tree *tree, const struct gap_node 
 char *gap_wait_text(const struct gap_leaf *leaf, struct symbolizer *symbolizer)
 {
     const struct profile_wait *wait = usual_wait_find(leaf);
-    if (!wait || wait->kind == HWP_WAIT_SLEEP)
+    if (!wait || wait->kind == HWP_WAIT_SLEEP || (wait->kind == HWP_WAIT_OTHER && !*wait->file))
         return NULL;
     AUTO_FREE char *what = wait_describe(symbolizer, wait);
     return memory_asprintf("One call waited %s %s.", DURATION(wait->ns), what);
@@ -250,7 +250,8 @@ static void print_worst_place(const struct gap_tree *tree)
 {
     const struct gap_node *node = tree->worst.node;
     const struct cause *cause = tree->worst.cause;
-    AUTO_FREE char *path = gap_path_text(node);
+    AUTO_FREE char *path =
+        node->depth < LONGEST_REPEATED_PATH ? gap_path_text(node) : name_of(node);
     if (cause && is_known(node, cause))
         prose("  It spent %s more than usual %s%s%s.", DURATION(cause->ns),
               gap_cause_phrase(cause->kind), node->parent ? ", in " : "", node->parent ? path : "");

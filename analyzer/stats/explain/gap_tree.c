@@ -17,6 +17,7 @@ struct builder {
     const struct profile *profile;
     struct gap_tree *tree;
     const struct split *split;
+    uint64_t from_ns;
     struct work *root;
     struct work **touched; /* by the call at hand */
     size_t touched_count;
@@ -31,7 +32,8 @@ static struct work *add_node(struct builder *builder, struct gap_node *parent,
                              const struct profile_function *function)
 {
     struct work *work = arena_alloc(&builder->tree->arena, 1, sizeof *work);
-    work->node = (struct gap_node){function, parent, .depth = parent ? parent->depth + 1 : 0};
+    work->node = (struct gap_node){function, parent, .depth = parent ? parent->depth + 1 : 0,
+                                   builder->from_ns};
     work->node.own = causes_split_for_part(builder->split);
     if (parent) {
         work->node.next_sibling = parent->first_child;
@@ -198,7 +200,7 @@ void gap_tree_build(struct gap_tree *tree, const struct profile *profile, const 
                     const struct split *split)
 {
     *tree = (struct gap_tree){0};
-    struct builder builder = {profile, tree, .split = split};
+    struct builder builder = {profile, tree, .split = split, tail->from_ns};
     builder.root = add_node(&builder, NULL, tail->function);
     builder.root->node.own.typical_wait_ns = split->typical_wait_ns;
     add_group(&builder, &tail->typical, false);

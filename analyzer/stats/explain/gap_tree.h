@@ -8,6 +8,7 @@ struct gap_node {
     const struct profile_function *function;
     struct gap_node *parent, *first_child, *next_sibling; /* children by falling gap */
     size_t depth;
+    uint64_t from_ns;                                      /* as in the tail */
     double typical_ns, slow_ns, typical_calls, slow_calls; /* means, with callees */
     size_t typical_with, slow_with;                        /* calls of each group that ran it */
     double gap_ns;                                         /* below 0 where slow calls spend less */

@@ -30,7 +30,7 @@ static const struct profile_wait *find_in(const struct profile_function *functio
     for (const struct profile_call *call = function->slowest;
          call < function->slowest + function->kept_count; call++)
         for (size_t i = 0; i < call->wait_count; i++)
-            if (belongs_to(&call->waits[i], leaf))
+            if (call->start_ns >= leaf->node->from_ns && belongs_to(&call->waits[i], leaf))
                 ARRAY_PUSH(waits, count, &call->waits[i]);
     const struct profile_wait *best = NULL;
     double best_ns = 0;

@@ -1,6 +1,7 @@
 #include "analyzer/stats/why/descent.h"
 
 #include "analyzer/source/call_graph.h"
+#include "analyzer/stats/explain/usual_wait.h"
 #include "common/util/util.h"
 
 #include <sys/param.h>
@@ -18,6 +19,8 @@ enum {
     BUSY_FACTOR = 4, /* times the calls of the explained function */
     MOST_NAMED = 3,
 };
+
+static const double possible_share = 0.03; /* of the gap, that a cause may hide in */
 
 struct candidate {
     UT_hash_handle hh;
@@ -261,6 +264,43 @@ static void want_sampled(struct descent *descent, const struct finding *finding,
         want(descent, seen[i], false);
 }
 
+/* ---- The stacks of waits ---- */
+
+/* From the waiter outwards, as far as the measured function. Of a library's own frames, only the
+ * one that was called from outside is wanted. */
+static void want_stack(struct descent *descent, const struct profile_wait *wait,
+                       const struct profile_function *measured)
+{
+    const struct graph_function *end = code_of(descent, measured), *inner = NULL;
+    for (const struct profile_frame *frame = wait->frames; frame < wait->frames + wait->depth;
+         frame++) {
+        const struct graph_function *function =
+            frame->module ? call_graph_find_around(descent->graph, frame->module->path,
+                                                   frame->module->build_id, frame->file_vaddr - 1)
+                          : NULL;
+        if (!function)
+            continue;
+        if (inner && inner->selector && !(inner->is_library && function->is_library))
+            want(descent, candidate_for(descent, inner->selector), true);
+        if (!end || function == end || end->is_library)
+            return;
+        inner = function;
+    }
+}
+
+/* Also for a wait that too few calls have shown to be a cause, which it may yet turn out to be. */
+static void want_waiters(struct descent *descent, const struct finding *finding)
+{
+    const struct gap_tree *tree = &finding->tree;
+    for (const struct gap_leaf *leaf = tree->leaves; leaf < tree->leaves + tree->leaf_count;
+         leaf++) {
+        const struct profile_wait *wait =
+            finding_share(finding, leaf) >= possible_share ? usual_wait_find(leaf) : NULL;
+        if (wait)
+            want_stack(descent, wait, leaf->node->function);
+    }
+}
+
 /* ---- Guesses ---- */
 
 static void want_guesses(struct descent *descent, const struct profile_function *function,
@@ -330,7 +370,7 @@ static void keep_possible_causes(struct descent *descent, const struct finding *
 {
     for (size_t i = 0; i < finding->tree.count; i++) {
         const struct gap_node *node = finding->tree.nodes[i];
-        if (node->gap_ns >= 0.03 * finding->split.gap_ns)
+        if (node->gap_ns >= possible_share * finding->split.gap_ns)
             candidate_of(descent, node->function->symbol)->wanted = descent->round;
     }
 }
@@ -351,6 +391,7 @@ struct descent_step descent_next(struct descent *descent, const struct finding *
         if (code)
             want_callees(descent, code);
     }
+    want_waiters(descent, finding);
     if (samples)
         want_sampled(descent, finding, samples);
     for (const struct gap_leaf *cause = first; cause < end; cause++)

@@ -2,7 +2,7 @@
  *
  * The functions on the paths to the causes stay. Added to them are, in this order:
  * - the direct callees of each cause's function, and the callees of those, some levels ahead;
- * - the functions that samples show on those paths, which finds calls through pointers;
+ * - the functions in the stacks of waits and of samples, which finds calls through pointers;
  * - functions that may lie between two on a path;
  * - if that gives nothing new, guesses at what a cause's function calls through pointers. A blocked
  *   goroutine is in no sample, and a short, rare call may not be.
