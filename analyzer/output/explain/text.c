@@ -218,7 +218,8 @@ static void print_metrics(const struct explanation *it)
         const struct profile_event *event = &it->profile->events[i];
         double typical = it->split.typical[i], slow = it->split.slow[i];
         AUTO_FREE char *name = text_printable(event->name);
-        if (!isnan(typical + slow))
+        /* The groups' times leave the run queue out. */
+        if (!isnan(typical + slow) && (int)i != tail_events_of(it->profile).run_queue)
             printf("  %-*s %10s %10s\n", width, name, mean_text(it, i, typical).text,
                    mean_text(it, i, slow).text);
     }
