@@ -43,7 +43,8 @@ def attempt(program: Path, function: str, case: str) -> tuple[bool, float]:
     if case == "none":
         return not causes and seconds <= LIMIT_S, seconds
     found = [(cause["kind"], plain(cause["path"])) for cause in causes]
-    wanted = [(kind, plain(TRUNK + below)) for kind, below in map(PLANTED.__getitem__, case.split(","))]
+    planted = [PLANTED[name] for name in case.split(",")]
+    wanted = [(kind, plain(TRUNK + below)) for kind, below in planted]
     is_right = all(
         any(kind == its_kind and its_path[: len(path)] == path for its_kind, its_path in found)
         for kind, path in wanted

@@ -39,7 +39,7 @@ def origins(found):
     [
         ("sleep", "off-cpu", "Off the CPU"),
         ("lock", "off-cpu", "Off the CPU"),
-        ("faults", "page-faults", "Page faults: a slow call has 256 page-faults, and a typical call 0"),
+        ("faults", "page-faults", "a slow call has 256 page-faults, and a typical call 0"),
         ("loop", "on-cpu", "On the CPU"),
     ],
 )
