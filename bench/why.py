@@ -11,7 +11,7 @@ from harness import BUILD, ROOT, Options, need, run, scratch
 HWPROF = BUILD / "analyzer" / "hwprof"
 SOURCES = ROOT / "tests" / "programs" / "why"
 TRIES = 20
-AT_ONCE = 5  # the programs mostly sleep
+AT_ONCE = 10  # the programs mostly sleep
 LIMIT_S = 30
 TRUNK = ["request", "dispatch", "execute", "apply_change", "update_index", "touch_page"]
 CASES = ("lock", "fsync", "sleep", "faults", "loop", "virtual", "lock,loop", "none")

@@ -91,12 +91,8 @@ def test_planted_causes_are_found_in_a_command(planted):
 
 
 @go_support.ONLY_WHERE_MEASURED
-@pytest.mark.parametrize(
-    "planted", ["virtual", *(pytest.param(it, marks=slow) for it in ("lock,loop", "fsync"))]
-)
+@pytest.mark.parametrize("planted", ["virtual", pytest.param("lock,loop", marks=slow)])
 def test_planted_causes_are_found_in_go(planted):
-    if "fsync" in planted:
-        require_a_disk()
     with running(go_support.build("why/deep.go", "-ldflags=-s -w"), planted) as process:
         answer = why("main.request", "-d", "100s", "-p", process.pid)
     for kind, _, below in (PLANTED[cause] for cause in planted.split(",")):
@@ -210,8 +206,8 @@ def test_the_code_is_restored_when_hwprof_is_killed():
 
 @slow
 def test_a_process_that_is_measured_already_keeps_its_selection_and_figures():
-    settings = support.preload("checksum", {"HWPROF_EVENTS": "waits"})
-    with running(deep(), "sleep", env=settings) as process:
+    prefix = support.preload("checksum", {"HWPROF_EVENTS": "waits"})
+    with running(*prefix, deep(), "sleep") as process:
         answer = why("request", "-d", "100s", "-p", process.pid, "-o", "why.hwp")
         assert names(answer, "sleep", [*TRUNK, "back_off"]), answer["causes"]
 

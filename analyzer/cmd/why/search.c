@@ -64,13 +64,17 @@ static double call_cost_ns(const struct rounds *rounds, const struct profile *pr
     return PROBE_NS + calls * rounds->system_call_ns;
 }
 
-static double round_cost_ns(const struct rounds *rounds)
+static double cost_ns(const struct rounds *rounds, const struct profile *profile)
 {
-    const struct profile *profile = rounds->current.profile;
     double calls = 0;
     for (size_t f = 0; profile && f < profile->function_count; f++)
         calls += (double)profile->functions[f]->row.calls;
     return calls > 0 ? calls * call_cost_ns(rounds, profile) : 0;
+}
+
+static double round_cost_ns(const struct rounds *rounds)
+{
+    return cost_ns(rounds, rounds->current.profile);
 }
 
 static uint64_t elapsed_ns(const struct rounds *rounds)
@@ -135,6 +139,10 @@ static int look(struct rounds *rounds, const struct profile *earlier, uint64_t f
     struct profile *window = earlier ? profile_window(earlier, later) : later;
     if (earlier)
         profile_free(later);
+    /* Reading the records of a flood of calls takes long, and the flood would go on meanwhile. */
+    if (rounds->spent_ns + cost_ns(rounds, window) >
+        search->budget * (double)(elapsed_ns(rounds) + SHORTEST_ROUND_NS))
+        subject_pause(search->subject);
     finding_free(&rounds->current);
     return finding_make(&rounds->current, window, find_function(rounds, window), from_unix_ns,
                         &search->failure);
@@ -191,21 +199,33 @@ static void change(struct rounds *rounds, struct descent_step step)
     free(step.added);
 }
 
-/* Returns whether it dropped any. */
-static bool shed(struct rounds *rounds, uint64_t measured_ns)
+/* What is left of the probes' cost after its subtraction would then pass for a cause. */
+static bool probes_outweigh_gap(const struct rounds *rounds)
+{
+    const struct finding *now = &rounds->current;
+    double extra_calls = 0;
+    for (size_t i = 0; i < now->tree.count; i++)
+        extra_calls += now->tree.nodes[i]->slow_calls - now->tree.nodes[i]->typical_calls;
+    return now->cause_count && extra_calls * call_cost_ns(rounds, now->profile) > now->split.gap_ns;
+}
+
+static bool exceeds_budget(const struct rounds *rounds, uint64_t measured_ns)
+{
+    double budget = rounds->search->budget, round_ns = round_cost_ns(rounds);
+    return round_ns >= budget * (double)MAX(measured_ns, NS_PER_SECOND) &&
+           rounds->spent_ns + round_ns >= budget * (double)elapsed_ns(rounds);
+}
+
+/* Drops the busiest functions, until the rest have cost `most_ns` in this round. Returns whether it
+ * dropped any. */
+static bool shed(struct rounds *rounds, double most_ns)
 {
     const struct search *search = rounds->search;
-    double cost_ns = round_cost_ns(rounds);
-    if (cost_ns < search->budget * (double)MAX(measured_ns, NS_PER_SECOND) ||
-        rounds->spent_ns + cost_ns < search->budget * (double)elapsed_ns(rounds))
-        return false;
-    double most_calls =
-        search->budget * (double)measured_ns / call_cost_ns(rounds, rounds->current.profile);
+    double most_calls = most_ns / call_cost_ns(rounds, rounds->current.profile);
     struct descent_step step = descent_shed(rounds->descent, &rounds->current, most_calls);
     if (step.dropped && !search->is_quiet)
-        cli_warn("dropping %zu function%s that %s called too often for the budget",
-                 step.dropped_count, number_plural(step.dropped_count),
-                 step.dropped_count == 1 ? "is" : "are");
+        cli_warn("dropping %zu function%s that %s called too often to measure", step.dropped_count,
+                 number_plural(step.dropped_count), step.dropped_count == 1 ? "is" : "are");
     if (step.dropped)
         subject_pause(search->subject);
     change(rounds, step);
@@ -229,13 +249,16 @@ static enum outcome watch_calls(struct rounds *rounds, const struct profile *ear
         if (look(rounds, earlier, from_unix_ns) < 0 || !goes_on)
             return ROUND_CUT_SHORT;
         uint64_t looked_ns = clock_now_ns(), round_ns = looked_ns - began_ns;
+        if (probes_outweigh_gap(rounds) && shed(rounds, round_cost_ns(rounds) / 2))
+            return ROUND_COSTS_TOO_MUCH;
         if (has_enough(rounds, round_ns)) {
             subject_pause(rounds->search->subject);
             return ROUND_HAS_CAUSE;
         }
         if (has_waited_in_vain(rounds, round_ns))
             return ROUND_HAS_NONE;
-        if (shed(rounds, round_ns - paused_ns))
+        if (exceeds_budget(rounds, round_ns - paused_ns) &&
+            shed(rounds, rounds->search->budget * (double)(round_ns - paused_ns)))
             return ROUND_COSTS_TOO_MUCH;
         if (round_ns >= told_ns + PROGRESS_NS) {
             told_ns = round_ns;

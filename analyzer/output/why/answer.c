@@ -82,9 +82,9 @@ static char *cause_text(const struct why_answer *answer, size_t index)
     if (wait)
         memory_append(&text, " ", wait);
     if (answer->busy_callees[index]) {
-        AUTO_FREE char *more = memory_asprintf(
-            "The time may be in %s, which it calls too often to measure within the budget.",
-            answer->busy_callees[index]);
+        AUTO_FREE char *more =
+            memory_asprintf("The time may be in %s, which it calls too often to measure.",
+                            answer->busy_callees[index]);
         memory_append(&text, " ", more);
     }
     return text;

@@ -60,12 +60,12 @@ struct tail {
      * a typical one, which may be none. One cause then does not crowd out another. */
     bool is_wide;
 
-    uint64_t calls;       /* that the groups were drawn from */
-    struct group slow;    /* slowest first; both groups are empty below TAIL_LEAST_CALLS */
-    struct group typical; /* the middle half of the calls, or a random part of it */
     /* The ring has too few of its calls. `slow` is then the slowest few of the whole run, `typical`
      * is the medians, and nothing is known of callees. */
     bool from_totals;
+    uint64_t calls;       /* that the groups were drawn from */
+    struct group slow;    /* slowest first; both groups are empty below TAIL_LEAST_CALLS */
+    struct group typical; /* the middle half of the calls, or a random part of it */
     uint64_t preempted_calls, preempted_ns;
     struct arena arena; /* of the parts */
 };

@@ -84,7 +84,7 @@ FUNCTION void compare_key()
 
 FUNCTION void sort_keys()
 {
-    for (int i = is_due("tiny", 29) ? 300000 : 1; i--;)
+    for (int i = is_due("tiny", 29) ? 150000 : 1; i--;)
         compare_key();
 }
 
