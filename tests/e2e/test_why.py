@@ -156,8 +156,10 @@ def test_ctrl_c_restores_the_code_and_gives_the_answer_so_far():
         assert process.poll() is None
 
 
+@slow
 def test_a_command_is_ended_with_its_children_unless_it_is_left_to_finish():
-    done = support.hwprof("why", "request", "-d", "100ms", "sh", "-c", f"{deep()} none; echo late")
+    done = support.hwprof("why", "request", "-d", "100s", "sh", "-c", f"{deep()} sleep; echo late")
+    assert "back_off" in done.stdout, done.stderr
     assert "late" not in done.stderr  # a child that ran on would have kept the pipe open
     script = f"{deep()} none 300 && echo finished"
     done = support.hwprof("why", "request", "-d", "100ms", "--let-finish", "sh", "-c", script)
@@ -188,6 +190,7 @@ def test_the_page_shows_the_answer_and_its_path_leads_to_the_functions(page, tmp
     page.open(tmp_path / "a.html")
     assert page.text(".answer h2") == "Why calls of request are slow"
     assert "of the gap is spent sleeping" in page.texts(".answer li")[0]
+    assert page.text("#detail h2") == "request"
     page.one(".answer button", "back_off").click()
     assert page.text("#detail h2") == "back_off"
     assert page.errors() == []

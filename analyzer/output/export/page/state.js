@@ -38,8 +38,9 @@ function usualChoice() {
 }
 
 /**
- * The function that the address names, or else the costliest. Of measured functions, that is the
- * costliest with a histogram to show, and of sampled ones the program's own, if there is such.
+ * The function that the address names, the one that hwprof why has explained, or else the
+ * costliest. Of measured functions, that is the costliest with a histogram to show, and of sampled
+ * ones the program's own, if there is such.
  * @param {Choice} choice
  */
 function selectedLabel({ stacks, column }) {
@@ -47,7 +48,9 @@ function selectedLabel({ stacks, column }) {
   const isNamed = ({ index }) => fullName(index) === state.function;
   if (!stacks.table) {
     const all = [...functions.values()];
-    return (all.find(isNamed) || all.find((fn) => fn.slowest.length > 1) || all[0])?.index ?? -1;
+    const explained = all.find(({ index }) => fullName(index) === data.answers[0]?.name);
+    const usual = explained || all.find((fn) => fn.slowest.length > 1) || all[0];
+    return (all.find(isNamed) || usual)?.index ?? -1;
   }
   /** @param {number} label */
   const selfOf = (label) => stacks.amountsOf(label, column).self.value;
