@@ -4,7 +4,7 @@
 #include "preload/os/memory.h"
 #include "preload/os/syscall.h"
 
-#include <string.h>
+#include <fcntl.h>
 #include <sys/param.h>
 #include <sys/uio.h>
 
@@ -41,6 +41,19 @@ void call_values_put(struct spare_values *spare, struct values_pool *pool,
 
 /* ---- Memory. Each function returns 0, -EFAULT or -EPERM. ---- */
 
+/* The file also gives pages that the program may not read, so those are ruled out first. */
+static long read_by_file(void *to, uintptr_t from, size_t size)
+{
+    if (sys_try_read(from & -(uintptr_t)sizeof(uint64_t)) == -EFAULT)
+        return -EFAULT;
+    long fd = sys(openat, AT_FDCWD, (long)"/proc/thread-self/mem", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -EPERM;
+    long result = sys(pread64, fd, (long)to, (long)size, (long)from);
+    sys(close, fd);
+    return result == (long)size ? 0 : result == -EIO ? -EFAULT : -EPERM;
+}
+
 static long read_in_page(const struct value_source *source, void *to, uintptr_t from, size_t size)
 {
     struct iovec local = {to, size}, remote = {(void *)from, size};
@@ -49,10 +62,7 @@ static long read_in_page(const struct value_source *source, void *to, uintptr_t 
                       : sys(process_vm_readv, source->tid, (long)&local, 1, (long)&remote, 1);
     if (result == (long)size || result == -EFAULT)
         return MIN(result, 0);
-    result = sys_try_read(from & -(uintptr_t)sizeof(uint64_t));
-    if (!result)
-        memcpy(to, (const void *)from, size);
-    return result;
+    return read_by_file(to, from, size);
 }
 
 static size_t left_in_page(uintptr_t address)

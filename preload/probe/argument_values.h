@@ -2,8 +2,8 @@
  * the slow path, so its time is charged to no call. Safe in the probe.
  *
  * A pointer may be bad, or another thread may unmap its target at any moment. So the kernel makes
- * each copy, by process_vm_readv. Where that is forbidden, the kernel is asked whether each page
- * can be read, just before it is. Where that is forbidden too, nothing is read. */
+ * each copy, by process_vm_readv. Where that is forbidden, it does so through /proc. Where that
+ * is forbidden too, nothing is read. */
 #pragma once
 #include "common/patch/argument.h"
 #include "preload/arch/arch.h"
