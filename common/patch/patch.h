@@ -79,6 +79,12 @@ enum patch_wait {
     PATCH_WAIT_TOO,    /* an ordinary patch of a system call, whose hook wants every number */
 };
 
+/* Of a selected function that begins with a system call that may wait; otherwise zeros. */
+struct wrapped_call {
+    uint16_t number;
+    uint16_t end; /* of the system call's instruction, from the function's start */
+};
+
 /* The symbols by which a host's hooks ask for those patches, in libc too. */
 #define HOOK_BEFORE_WAIT "before a system call"
 #define HOOK_BEFORE_CANCELLABLE "before a cancellable system call"
@@ -113,7 +119,8 @@ struct patch {
     /* Given by the caller: `function` is a system call instruction. Only the wanted numbers go to
      * the entry stub, with the registers of the call; see arch_emit_system_call_check. */
     bool is_system_call;
-    uint8_t wait; /* given by the caller, with is_system_call: an enum patch_wait */
+    uint8_t wait;         /* given by the caller, with is_system_call: an enum patch_wait */
+    bool follows_wrapper; /* given by the caller, with PATCH_WAIT_AFTER: it is of use alone too */
     struct patch_route near, far;
     uint64_t bypassed; /* the target of a bypass among the instructions that move, or 0 */
 };

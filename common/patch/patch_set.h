@@ -34,6 +34,7 @@ struct patch_function {
     uint32_t overwritten;              /* how many of its first bytes may be relocated */
     uint32_t first_write, write_count; /* none when it is not patched */
     struct async_role async;
+    struct wrapped_call wrapped;
     uint32_t arguments; /* where its struct arguments lies among the texts, unaligned; or 0 */
 };
 

@@ -154,6 +154,24 @@ bool system_calls_may_be(const struct code_image *image, const struct code_segme
     return is_code(image, code, file_vaddr, &lead_in, setup);
 }
 
+uint32_t system_calls_number_from(const struct code_image *image, uint64_t start,
+                                  uint64_t file_vaddr)
+{
+    const struct code_segment *code = image_code(image, file_vaddr);
+    struct lead_in lead_in;
+    if (!code || !sweep_lead_in(image, code, file_vaddr, &lead_in) || !lead_in.count ||
+        lead_in.instructions[0].file_vaddr > start)
+        return 0;
+    for (size_t i = 0; i < lead_in.count; i++)
+        if (lead_in.instructions[i].file_vaddr >= start &&
+            lead_in.instructions[i].flow == FLOW_BRANCH)
+            return 0;
+    struct setup setup = read_setup(code, &lead_in);
+    return setup.number_set_at >= start && !is_entered(image, code, setup.number_set_at, file_vaddr)
+               ? (uint32_t)setup.number
+               : 0;
+}
+
 static bool may_be_wanted(const struct code_image *image, const struct code_segment *code,
                           uint64_t file_vaddr)
 {

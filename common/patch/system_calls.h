@@ -22,5 +22,10 @@ bool system_calls_may_be(const struct code_image *image, const struct code_segme
                          uint64_t file_vaddr, bool (*is_wanted)(uint32_t number),
                          struct code_span *cancellable);
 
+/* The number of the system call at `file_vaddr`, if the code from `start` runs straight to it and
+ * sets a constant. Otherwise 0. */
+uint32_t system_calls_number_from(const struct code_image *image, uint64_t start,
+                                  uint64_t file_vaddr);
+
 /* Lists them by address. The caller frees *calls. Returns 0 or -ENOMEM. */
 int system_calls_find(const struct code_image *image, struct code_span **calls, size_t *count);

@@ -109,7 +109,7 @@ static struct patch *find_after(struct patch *before, const struct patch *end)
     return NULL;
 }
 
-/* They get the room that the functions have left. Only pairs are kept. */
+/* They get the room that the functions have left. Only pairs are kept, except in a wrapper. */
 static void find_wait_routes(struct space *space, struct patch *patches, size_t count)
 {
     struct patch *end = patches + count;
@@ -125,7 +125,7 @@ static void find_wait_routes(struct space *space, struct patch *patches, size_t 
         bool is_paired = after && after->near.length && patch->near.length;
         if (is_paired && patch->wait == PATCH_WAIT_TOO)
             patch->near.wait = PATCH_WAIT_TOO; /* its code only gets shorter */
-        if (!is_paired && after)
+        if (!is_paired && after && !after->follows_wrapper)
             after->near.length = 0;
         if (!is_paired && patch->wait == PATCH_WAIT_BEFORE)
             patch->near.length = 0;
@@ -171,7 +171,8 @@ int patch_plan(const struct code_image *image, struct patch *patches, size_t cou
                                 .verdict = reason ? PATCH_REFUSED : PATCH_MEASURE,
                                 .reason = reason,
                                 .is_system_call = patch->is_system_call,
-                                .wait = patch->wait};
+                                .wait = patch->wait,
+                                .follows_wrapper = patch->follows_wrapper};
     }
     struct references references;
     struct space space = {0};

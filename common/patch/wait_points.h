@@ -5,6 +5,9 @@
  * for pthread_cancel, for a debugger and for a detach. A system call that cannot have both patches
  * has neither, and its waits count as "other".
  *
+ * A *wrapper*, such as flock, begins with its system call. Once it is selected, its own patch takes
+ * the room of the first. The measured call's entry then stands for the first hook.
+ *
  * musl, and glibc from 2.41 on, make each cancellable system call in one small function, and cancel
  * a thread only if a signal finds it there. So that function is left alone, and the calls of it are
  * patched instead. */

@@ -93,6 +93,7 @@ static struct patch_function describe(const struct builder *builder,
         .arguments = add_arguments(builder, function),
         .hook = function->hook,
         .async = function->async,
+        .wrapped = function->wrapped,
         .whole = whole ? (int32_t)(whole - plan->functions) : -1,
         .overwritten = MAX(patch->near.length, patch->far.length)};
 }

@@ -65,33 +65,53 @@ static int add_sandbox_calls(struct plan *plan, const struct plan_request *reque
 }
 
 static int add_wait_point(struct plan *plan, const struct plan_request *request, const char *symbol,
-                          struct code_span span, enum patch_wait wait)
+                          struct patch patch)
 {
+    patch.is_system_call = true;
     struct plan_function point = {
-        .name = symbol,
-        .symbol = symbol,
-        .hook = find_hook(request, symbol),
-        .patch = {.function = span, .is_system_call = true, .wait = (uint8_t)wait}};
+        .name = symbol, .symbol = symbol, .hook = find_hook(request, symbol), .patch = patch};
     return point.hook < 0 ? 0 : TRY_PUSH(plan->functions, plan->function_count, point);
+}
+
+/* Returns whether a selected function begins with the system call; see wait_points.h. */
+static bool note_wrapper(struct plan *ordered, struct code_span call)
+{
+    enum { SETUP_BYTES_MAX = 16 };
+    for (uint64_t back = 1; back <= SETUP_BYTES_MAX && back < call.file_vaddr; back++) {
+        struct plan_function *function = plan_function_at(ordered, call.file_vaddr - back);
+        if (!function || !function->selected || function->is_go)
+            continue;
+        uint32_t number =
+            system_calls_number_from(&ordered->image, call.file_vaddr - back, call.file_vaddr);
+        if (!number || number > UINT16_MAX)
+            return false;
+        function->wrapped = (struct wrapped_call){(uint16_t)number, (uint16_t)(back + call.size)};
+        return true;
+    }
+    return false;
 }
 
 /* `planned` is how many of the plan's functions are in order. */
 static int add_wait_site(struct plan *plan, const struct plan_request *request, size_t planned,
                          struct wait_site site)
 {
-    struct plan ordered = {.functions = plan->functions, .function_count = planned};
+    struct plan ordered = {
+        .image = plan->image, .functions = plan->functions, .function_count = planned};
     struct code_span after = {site.instruction.file_vaddr + site.instruction.size, 0};
     struct plan_function *same = plan_function_at(&ordered, site.instruction.file_vaddr);
     if (plan_function_at(&ordered, after.file_vaddr) || (same && !same->patch.is_system_call))
         return 0;
+    struct patch second = {after, .wait = PATCH_WAIT_AFTER,
+                           .follows_wrapper =
+                               !site.is_call && note_wrapper(&ordered, site.instruction)};
     int result = 0;
     if (same)
         same->patch.wait = PATCH_WAIT_TOO;
     else
         result =
             add_wait_point(plan, request, site.is_call ? HOOK_BEFORE_CANCELLABLE : HOOK_BEFORE_WAIT,
-                           site.instruction, PATCH_WAIT_BEFORE);
-    return result ?: add_wait_point(plan, request, HOOK_AFTER_WAIT, after, PATCH_WAIT_AFTER);
+                           (struct patch){site.instruction, .wait = PATCH_WAIT_BEFORE});
+    return result ?: add_wait_point(plan, request, HOOK_AFTER_WAIT, second);
 }
 
 /* The loader runs while thread-local storage is not ready, and Go has hooks of its own. */

@@ -66,6 +66,7 @@ struct plan_function {
     uint64_t counted_as; /* for a part: the address of the function that it counts as, or 0 */
     bool is_go; /* then `go` is its patch, and `patch` has only its span, verdict and reason */
     struct async_role async; /* a function that is only watched is not `selected` */
+    struct wrapped_call wrapped;
     struct patch patch;
     struct go_patch go;
 };

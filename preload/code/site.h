@@ -2,6 +2,7 @@
  * Sites are never freed, and are reused if their module is loaded again. Safe in the probe. */
 #pragma once
 #include "common/patch/async_role.h"
+#include "common/patch/patch.h"
 #include "preload/arch/arch.h"
 #include "preload/recording/recording.h"
 
@@ -34,6 +35,7 @@ struct site {
     int32_t skip_index;            /* or -1 */
     struct hwp_function *function; /* NULL until site_function has listed it */
     uint32_t flags;                /* hwp_function_flags */
+    struct wrapped_call wrapped;   /* see common/patch/wait_points.h */
     struct site *whole; /* for a part, the site of the function that its calls count as; or NULL */
 
     /* See preload/probe/polls.h. The last three are what the probe has learnt of a coroutine. */

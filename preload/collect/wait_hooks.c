@@ -1,9 +1,11 @@
 #include "preload/collect/wait_hooks.h"
 
 #include "common/patch/patch.h"
+#include "preload/code/module_map.h"
 #include "preload/collect/stacks.h"
 #include "preload/os/safe_read.h"
 #include "preload/os/syscall.h"
+#include "preload/probe/call_tree.h"
 #include "preload/probe/fork_guard.h"
 #include "preload/probe/slow_path.h"
 
@@ -222,8 +224,33 @@ static uintptr_t before_cancellable(struct registers *registers)
     return 0;
 }
 
+/* A measured wrapper has no hook before its system call. Its entry has seen to it that the thread
+ * had not been switched out since its last reading, so the call can still be announced now. */
+static void announce_wrapped_call(const struct registers *registers)
+{
+    struct thread *thread = own_thread();
+    if (!thread || thread->waits.call.rule || thread->top == thread->frames)
+        return;
+    thread_claim(thread);
+    const struct site *site = thread->top->function->site;
+    if (site->wrapped.number && arch_point_origin(registers).pc == site->module->load_bias +
+                                                                       site->file_vaddr +
+                                                                       site->wrapped.end) {
+        long args[6];
+        arch_syscall_arguments_after(registers, args);
+        enum wait_rule rule = wait_kind_rule(site->wrapped.number, args);
+        if (rule && rule != WAIT_EPOLL_CHANGE && rule != WAIT_EPOLL_CREATE)
+            waits_enter_call(thread,
+                             &(struct wait_call){rule, site->wrapped.number,
+                                                 .args = {args[0], args[1], args[2], args[3]},
+                                                 .sp = (uintptr_t)registers});
+    }
+    thread_release(thread);
+}
+
 static uintptr_t after_wait(struct registers *registers)
 {
+    announce_wrapped_call(registers);
     struct thread *thread = wait_hooks_waiting_thread();
     struct wait_call *call = thread ? &thread->waits.call : NULL;
     /* A signal handler comes here too, after a call that cannot wait and was not announced. */

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import platform
 import re
 import subprocess
 import time
@@ -212,6 +213,19 @@ def test_slow_calls_say_which_lock_and_which_file():
         sync = longest_wait(directory, "wait_fsync")
         assert (sync["kind"], sync["file"]) == ("disk-wait", str(directory / "table.data"))
     assert "for the lock table_lock" in support.hwprof("slowest", "wait_mutex", directory).stdout
+
+
+@in_one_of_three_runs
+def test_a_selected_function_that_begins_with_its_system_call_has_its_waits():
+    directory = support.scratch_directory()
+    command = [support.build("waits/kinds.c")]
+    report = support.profile(command, "wait_flock,flock", directory, env=WAITS).report()
+    assert_blocked_in(report, "flock", "lock-wait")
+    assert_blocked_in(report, "wait_flock", "lock-wait")
+    wait = longest_wait(directory, "wait_flock")
+    assert (wait["function"], wait["system_call"]) == ("flock", "flock")
+    if platform.machine() == "x86_64":
+        assert wait["file"] == str(directory / "table.data")
 
 
 def sleeping_threads(pid):

@@ -63,6 +63,13 @@ static inline long arch_syscall_arguments(const struct registers *registers, lon
     return (int)registers->x[8];
 }
 
+/* The same once the call has returned. The first is lost, and -1 is no descriptor or address. */
+static inline void arch_syscall_arguments_after(const struct registers *registers, long args[6])
+{
+    arch_syscall_arguments(registers, args);
+    args[0] = -1;
+}
+
 static inline uintptr_t arch_caller_sp(const struct registers *registers)
 {
     return (uintptr_t)(registers + 1);

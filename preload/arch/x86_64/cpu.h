@@ -57,6 +57,12 @@ static inline long arch_syscall_arguments(const struct registers *registers, lon
     return (int)registers->rax;
 }
 
+/* The same once the call has returned. Only its number is lost. */
+static inline void arch_syscall_arguments_after(const struct registers *registers, long args[6])
+{
+    arch_syscall_arguments(registers, args);
+}
+
 static inline uintptr_t arch_caller_sp(const struct registers *registers)
 {
     return (uintptr_t)(registers + 1);

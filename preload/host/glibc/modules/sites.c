@@ -91,8 +91,10 @@ struct site *sites_for_probe(struct module *module, const struct patch_set *set,
     for (; site; site = site->next_in_bucket)
         if (!site->hook && site->file_vaddr == function->file_vaddr && site->whole == whole &&
             !strcmp(site->symbol, set->texts + function->symbol) &&
-            (site->entry_only || !counts_only) && has_arguments(site, planned))
+            (site->entry_only || !counts_only) && has_arguments(site, planned)) {
+            site->wrapped = function->wrapped;
             return site;
+        }
     if (!whole && function->whole >= 0)
         return NULL;
     arch_stub *stub = counts_only ? arch_enter : session_current()->probe.stub;
@@ -114,6 +116,7 @@ struct site *sites_for_probe(struct module *module, const struct patch_set *set,
                           .file_vaddr = function->file_vaddr,
                           .size = function->size,
                           .flags = function->flags & PATCH_SPLIT ? HWP_FUNCTION_SPLIT : 0,
+                          .wrapped = function->wrapped,
                           .whole = whole});
     if (site) {
         site_register(current_recording(), site);
