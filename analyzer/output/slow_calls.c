@@ -150,6 +150,17 @@ static void print_callees(const struct profile_call *call)
                                     : "Its measured callees are not known.");
 }
 
+/* The stacks of small waits would bury the next call. */
+static void print_waits(const struct profile_call *call, struct symbolizer *symbolizer)
+{
+    for (size_t i = 0; i < call->wait_count; i++) {
+        struct profile_wait wait = call->waits[i];
+        if (i && wait.ns < call->values[PROFILE_TIME] / 10)
+            wait.depth = 0;
+        wait_print(stdout, symbolizer, &wait, INDENT);
+    }
+}
+
 static void print_call(const struct slow_listing *listing, size_t index,
                        struct symbolizer *symbolizer)
 {
@@ -171,8 +182,7 @@ static void print_call(const struct slow_listing *listing, size_t index,
         prose("%*sIt never blocked, but another thread or process took its CPU.", INDENT, "");
     print_callers(call);
     print_callees(call);
-    for (size_t i = 0; i < call->wait_count; i++)
-        wait_print(stdout, symbolizer, &call->waits[i], INDENT);
+    print_waits(call, symbolizer);
     if (call->stack)
         stack_print(stdout, symbolizer, call->stack, INDENT + 2);
 }
