@@ -2,6 +2,7 @@
 
 import csv
 import json
+import random
 import signal
 import time
 from contextlib import contextmanager
@@ -122,8 +123,9 @@ def test_a_goroutine_keeps_its_values_and_its_callees_across_threads(tmp_path):
         assert tree_of(call) == {"main.pause": (2, {})} and call["has_all_callees"]
 
 
-def test_a_string_that_is_unmapped_as_it_is_read_harms_nothing(tmp_path):
-    serve(tmp_path, ["race 30000"])
+@pytest.mark.parametrize("before", [[], ["filter"]], ids=["free", "filtered"])
+def test_a_string_that_is_unmapped_as_it_is_read_harms_nothing(before, tmp_path):
+    serve(tmp_path, [*before, "race 30000"])
     found = calls_by("text", tmp_path)
     assert sum(found.values()) == 30000
     assert all(value == "there" or cases.ANY_BAD_POINTER.fullmatch(value) for value in found)
@@ -284,6 +286,34 @@ def test_arguments_can_be_added_to_a_running_process_and_taken_away(tmp_path):
         host.detach()
         assert host.ask("query 0 0 bare") == "ok"
         assert attach_support.changed_files(host.pid) == set()
+
+
+DETAILS = support.ROOT / "tests/fixtures/format-2/details.hwp"
+
+
+def test_a_recording_of_format_2_has_its_values_callees_and_waits():
+    assert calls_by("text", DETAILS) == {"text 0": 9, "text 1": 8, "text 2": 8}
+    call = slowest("query", DETAILS)["calls"][0]
+    assert call["args"] == {"text": "text 0"}
+    assert tree_of(call) == {"nap": (1, {}), "parse": (1, {"step": (2, {})})}
+    assert [wait["kind"] for wait in call["waits"]] == ["sleep"]
+
+
+def test_damaged_details_get_one_line_or_an_answer(tmp_path):
+    whole, damaged = DETAILS.read_bytes(), tmp_path / "damaged"
+    filled = [offset for offset in range(whole.index(b"text 0"), len(whole)) if whole[offset]]
+    commands = [["slowest", "query"], ["slowest", "*", "--format", "json"]]
+    commands += [["report", "--by", "text"], ["explain", "query"]]
+    draw, statuses = random.Random(1), set()
+    for command in commands * 6:
+        content = bytearray(whole)
+        for offset in draw.sample(filled, draw.choice([1, 6, 40])):
+            content[offset] = draw.choice([0, 1, 0x7F, 0xFF])
+        damaged.write_bytes(content)
+        done = support.hwprof(*command, damaged)
+        assert done.returncode == 0 or (done.returncode, done.stderr.count("\n")) == (2, 1)
+        statuses.add(done.returncode)
+    assert statuses == {0, 2}
 
 
 def test_a_recording_of_format_1_has_its_slowest_calls():

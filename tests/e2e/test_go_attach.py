@@ -3,6 +3,7 @@
 ATTACH_CYCLES=200 runs the long version.
 """
 
+import json
 import os
 import random
 
@@ -66,6 +67,19 @@ def test_calls_that_were_open_at_the_attach_are_counted_once_and_marked(tmp_path
         assert row["open"] == 50 or options
         assert row["counters"]["time-ns"]["bound"] == "lower"
         assert "begun before the attach" in row["reason"]
+
+
+def test_an_attach_keeps_arguments_and_results(tmp_path):
+    with line_host([busy(go="debian"), "quiet"], tmp_path) as host:
+        host.hwprof("attach", host.pid, "--arg", "main.step:arg1,retval")
+        host.ask("steps")
+        listing = host.hwprof("slowest", "main.step", host.pid, "--format", "json").stdout
+        values = [call["args"] for call in json.loads(listing)["calls"]]
+        assert len(values) == 10
+        assert all(int(value["retval"]) == int(value["arg1"]) + 1 for value in values)
+        host.detach()
+        assert host.ask("steps") == "0 0 0"
+        assert not changed_files(host.pid)
 
 
 def test_a_second_attach_only_counts_the_calls_that_the_first_left_open(tmp_path):

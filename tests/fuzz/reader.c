@@ -2,6 +2,8 @@
  * Beyond not crashing, a file that is refused gets one line, and one that is not gives a profile
  * whose figures agree with one another. Seed it with tests/fixtures. */
 #include "analyzer/output/report/report.h"
+#include "analyzer/output/slow_calls.h"
+#include "analyzer/profile/by_value.h"
 #include "analyzer/profile/records.h"
 #include "analyzer/recording/packing.h"
 #include "analyzer/recording/snapshot_heap.h"
@@ -47,6 +49,33 @@ static void use(const struct profile *profile, FILE *out, size_t variant)
     for (struct profile_call call; records_next(records, &call, &err) > 0;)
         REQUIRE(call.node && call.thread && call.start_ns <= call.end_ns);
     records_close(records);
+}
+
+static void use_values(const struct profile *profile, const char *spec, FILE *out, size_t variant)
+{
+    struct error err;
+    struct profile *by;
+    if (profile_by(profile, spec, 1 + variant % 3, &by, &err) < 0)
+        return;
+    by->stack_count = 0;
+    const struct report_request request = {.format = variant & 1 ? REPORT_CSV : REPORT_TABLE};
+    REQUIRE(report_write(out, by, &request, &err) == 0);
+    profile_free(by);
+}
+
+static void use_slowest(const struct profile *profile, FILE *out, size_t variant)
+{
+    const char *spec = NULL;
+    for (size_t f = 0; f < profile->function_count; f++) {
+        const struct profile_function *function = profile->functions[f];
+        for (size_t i = 0; i < function->kept_count; i++) {
+            const struct profile_call *call = &function->slowest[i];
+            json_decref(slow_calls_arguments_json(call));
+            spec = call->details->argument_count ? call->details->arguments[0].spec : spec;
+        }
+    }
+    if (spec)
+        use_values(profile, spec, out, variant);
 }
 
 static void check_spans(const struct snapshot_span *span)
@@ -116,6 +145,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return 0;
     }
     use(profile, out, variant);
+    use_slowest(profile, out, variant);
     struct profile *window = profile_window(profile, profile);
     profile_free(profile);
     use(window, out, variant);
