@@ -19,7 +19,10 @@ int stop_begin(struct stop *stop)
     long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC;
     if (ptrace(PTRACE_SEIZE, stop->id.tid, 0, options) < 0)
         return -errno;
-    ptrace(PTRACE_INTERRUPT, stop->id.tid, 0, 0);
+    /* Seizing waits for an exec that is under way, which gives the thread its process's id. */
+    if (ptrace(PTRACE_INTERRUPT, stop->id.tid, 0, 0) < 0 &&
+        !ptrace(PTRACE_INTERRUPT, stop->id.pid, 0, 0))
+        stop->id.tid = stop->id.pid;
     stop->phase = STOP_AWAITED;
     return 0;
 }

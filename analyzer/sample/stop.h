@@ -23,7 +23,7 @@ struct stop {
     struct transfer_rest rest;
 };
 
-/* Returns 0, or a negative errno if the thread may not be traced. */
+/* Returns 0, or a negative errno if the thread may not be traced. It may change `id`. */
 int stop_begin(struct stop *stop);
 
 /* Reads the registers of the thread, of which waitid has reported `status`. Returns whether this is

@@ -116,7 +116,10 @@ def test_threads_and_children_shorter_than_a_period_add_up(recorder):
 
 def test_short_waits_are_weighed_beside_idle_threads(recorder):
     truth, samples = recorder.run(habits(), "pool", 500, 1500)
-    long, short = (total(samples, name, "off_cpu_ns") for name in ("long_wait", "short_wait"))
+    long, short = (
+        total(samples, name, "off_cpu_ns") + total(samples, name, "cpu_ns")
+        for name in ("long_wait", "short_wait")
+    )
     whole, asked = truth["long_wait"] + truth["short_wait"], 1500 * (900_000 + 200_000)
     # The program's clock runs on while ptrace holds it, for as long as the tracer waits for a CPU.
     # That time is in no state, so only the sleeps that were asked for are sure to be there.
@@ -224,6 +227,13 @@ def test_exec_exit_and_unloading_cost_no_more_than_samples(recorder):
     truth, samples = recorder.run("--sample", 4000, habits(), "upheaval", 12)
     assert all_cpu(samples) == pytest.approx(truth["cpu"], rel=0.2)
     assert total(samples, "load_and_unload") > 0 and total(samples, "execute_next") > 0
+
+
+def test_a_thread_that_is_seized_inside_its_exec_is_let_go():
+    """It has a new id by then. Left traced, it would end without its parent hearing of it."""
+    script = f"for run in $(seq 40); do {habits()} upheaval 1 || exit; done"
+    _, samples = recorder_for("ptrace").run("--sample", 10000, "sh", "-c", script)
+    assert total(samples, "burn") > 0
 
 
 def test_wait_follows_a_daemon(recorder):
