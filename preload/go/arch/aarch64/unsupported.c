@@ -14,6 +14,7 @@ const char *go_start(const struct go_layout *layout)
     return "Go functions are measured only on x86-64";
 }
 
+// NOLINTNEXTLINE(readability-non-const-parameter): x86-64 writes to the hole
 void go_emit_point(uint8_t *hole, enum go_point_kind kind, struct site *site)
 {
     (void)hole, (void)kind, (void)site;
