@@ -207,7 +207,9 @@ void allocators_judge(struct plan *plan, const struct plan_request *request,
         plan->unseen_heap = judge_rust(&survey);
     if (!plan->unseen_heap && request->is_program && !survey.has_known_allocator)
         plan->unseen_heap = judge_own_allocator(&survey);
+    /* A file that has the reason too is one of hwprof's own, and has the text from this table. */
     for (size_t i = 0; i < COUNT_OF(known_allocators); i++)
-        if (!(defined >> i & 1) && has_text(constants, known_allocators[i].text))
+        if (!(defined >> i & 1) && has_text(constants, known_allocators[i].text) &&
+            !has_text(constants, known_allocators[i].reason))
             plan->unseen_heap = known_allocators[i].reason;
 }

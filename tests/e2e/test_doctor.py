@@ -46,6 +46,11 @@ def test_a_container_profile_gets_its_command():
     assert "docker run --cap-add PERFMON" in rest
 
 
+def test_its_own_program_is_not_taken_for_one_with_another_allocator():
+    text = support.hwprof("doctor", "-e", "allocs", check=True).stdout
+    assert "allocs" in text and "is linked in" not in text
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("flags, method", [((), "rdpmc"), (("--no-rdpmc",), "read")])
 def test_it_tells_how_a_pmu_is_read(flags, method):
