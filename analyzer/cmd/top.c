@@ -132,6 +132,7 @@ int cmd_top(int argc, char **argv)
     struct watch watch;
     if (watch_open(&watch, argv + first, (size_t)(argc - first), &given.processes, &err) < 0)
         return cli_fail(&err);
+    watch_note_detached(&watch);
     struct interval interval = {.watch = &watch,
                                 .threads = given.threads,
                                 .length_ns = length_ns,

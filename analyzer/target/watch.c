@@ -74,6 +74,23 @@ int watch_open(struct watch *watch, char *const *targets, size_t count,
                      "shown together with recordings; name only running processes");
 }
 
+void watch_note_detached(struct watch *watch)
+{
+    struct profile *profile;
+    struct error err;
+    if (watch->has_unmeasured_pid || watch->paths.count ||
+        watch->pid_count != watch->trees->count ||
+        watch_load(watch, (struct profile_options){.parts = 0}, &profile, &err) < 0)
+        return;
+    bool was_left = false;
+    for (size_t i = 0; i < profile->process_count; i++) {
+        const struct profile_process *process = profile->processes[i];
+        was_left |= process->state == PROCESS_DETACHED || process->state == PROCESS_SAVED;
+    }
+    watch->has_unmeasured_pid = was_left && !watch_count_live(profile);
+    profile_free(profile);
+}
+
 void watch_list(const struct watch *watch, struct paths *files)
 {
     struct error err;

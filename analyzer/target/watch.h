@@ -21,6 +21,10 @@ struct watch {
 int watch_open(struct watch *watch, char *const *targets, size_t count,
                const struct target_filter *filter, struct error *err);
 
+/* Sets `has_unmeasured_pid` if the targets are running processes that have only the finished
+ * recordings of an earlier attach. */
+void watch_note_detached(struct watch *watch);
+
 /* All that is there now: files that went away or cannot be read are left out. */
 int watch_load(const struct watch *watch, struct profile_options options, struct profile **profile,
                struct error *err);

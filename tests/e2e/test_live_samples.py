@@ -68,6 +68,14 @@ def test_top_samples_a_process_that_is_not_measured(tmp_path, confinement):
     assert os.listdir(tmp_path) == []
 
 
+@pytest.mark.parametrize("options", [["-f", "burn"], []])
+def test_top_samples_a_process_that_was_recorded_here_before(tmp_path, options):
+    with plain_host(tmp_path) as app:
+        support.hwprof("record", "-p", app.pid, "-d", "50ms", *options, cwd=tmp_path, check=True)
+        done = support.hwprof("top", "-n", "1", "-d", "50ms", app.pid, cwd=tmp_path, check=True)
+    assert "sampling at 999 Hz; last" in done.stdout
+
+
 def test_a_measured_process_is_sampled_only_on_request(tmp_path):
     with host(tmp_path) as app, server(app.pid) as serving:
         assert "calls/s" in top("-n", "1", "-d", "10ms", app.pid)
