@@ -26,7 +26,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
-    {"record", cmd_record, "Measure functions of a command or a running process, and report"},
+    {"record", cmd_record, "Sample or measure a command or a running process, and report"},
     {"attach", cmd_attach, "Measure functions of a running process from now on"},
     {"detach", cmd_detach, "Restore measured functions of a running process"},
     {"report", cmd_report, "Show recordings, finished or live"},
@@ -51,13 +51,14 @@ static void print_help(FILE *out)
 {
     fputs("Usage: hwprof COMMAND [OPTIONS] ...\n"
           "       hwprof PID|PATH...           the same as hwprof report PID|PATH...\n\n"
-          "Counts time, context switches and hardware events in named functions of an\n"
-          "unmodified program.\n\nCommands:\n",
+          "Shows where an unmodified program spends its time and memory, what each call\n"
+          "of a function costs, and why some calls are slow.\n\nCommands:\n",
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
-    fputs("\nTo begin:  hwprof record -f FUNCTION -- ./app\n"
-          "       or  hwprof record -f FUNCTION -p PID -d 10s\n"
+    fputs("\nTo begin:  hwprof record -- ./app               where the time goes\n"
+          "           hwprof record -f FUNCTION -- ./app   what each call of it costs\n"
+          "For a running process, put -p PID -d 10s in the place of -- ./app.\n"
           "Every command has --help. hwprof --version prints the version.\n",
           out);
 }

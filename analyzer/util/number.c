@@ -6,6 +6,8 @@
 #include <math.h>
 #include <string.h>
 
+enum { MOST_DECIMALS = 15 };
+
 static struct number grouped(const char *plain)
 {
     struct number number = {0};
@@ -47,8 +49,8 @@ static struct number scaled(double value, double step, const char *const *units,
     if (unit == 0 && value == floor(value))
         decimals = 0;
     struct number number = number_decimal(value, decimals);
-    if (size > 0 && size < 0.005)
-        snprintf(number.text, sizeof number.text, "%.1g", value);
+    if (size > 0 && size < 0.005) /* the first digit that is not 0, with no exponent */
+        number = number_decimal(value, (int)fmin(ceil(-log10(size * 1.05)), MOST_DECIMALS));
     size_t length = strlen(number.text);
     snprintf(number.text + length, sizeof number.text - length, "%s", units[unit]);
     return number;

@@ -110,6 +110,8 @@ def test_a_run_that_is_too_short_to_choose_says_so_and_has_its_samples(tmp_path)
     done = support.hwprof("record", "--auto", "--", "sleep", "0.05", cwd=tmp_path, check=True)
     assert "no function both had" in done.stderr or "the run was over before" in done.stderr
     assert support.report(tmp_path)["samples"]["off_cpu_ns"] > 0
+    unreported = support.hwprof("record", "--auto", "--no-report", "true", cwd=tmp_path, check=True)
+    assert "no function is selected" not in done.stderr + unreported.stderr
 
 
 @pytest.mark.parametrize("options", [["-r", "2"], ["--sample", "off"], ["--sample-event", "cs"]])

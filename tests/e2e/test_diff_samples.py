@@ -90,15 +90,22 @@ def test_a_longer_attach_is_no_regression():
     assert verdicts(diff(*whole_runs)[1])[WHOLE, "cpu"] == "worse"
 
 
-def test_an_interval_without_a_useful_upper_end_says_so():
+@pytest.mark.parametrize(
+    "base, new, interval",
+    [
+        ([1, 2, 30], [900, 20_000, 9_000_000], "too wide to tell"),
+        ([1000, 1001, 1002], [7_000_000, 8_000_000, 9_000_000], " or more"),
+    ],
+)
+def test_an_interval_without_a_useful_upper_end_says_so(base, new, interval):
     sides = [support.scratch_directory() for _ in range(2)]
-    for folder, counts in zip(sides, ([1, 2, 30], [900, 20_000, 9_000_000])):
+    for folder, counts in zip(sides, (base, new)):
         for count in counts:
             samples = Samples()
             samples.thread().on_cpu("main", count)
             samples.save(folder / f"{count}.hwp")
     text = support.hwprof("diff", *sides, check=True).stdout
-    assert "-fold" in text and "% or more" in text and "e+" not in text
+    assert "-fold" in text and interval in text and "e+" not in text
 
 
 def test_what_cannot_be_compared_is_refused():

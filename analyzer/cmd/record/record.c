@@ -331,7 +331,8 @@ static int record(struct record_job *job)
     if (launches_library(job)) {
         other_user_check(job->argv);
         job->library_copy = other_user_copy_library();
-        if (!job->no_report) /* the report explains the misses, so the library need not */
+        /* The report explains the misses, so the library need not. --auto alone can have none. */
+        if (!job->no_report || (job->is_automatic && !*job->settings.selectors))
             run_settings_add_variable(&job->settings, "HWPROF_REPORTED=1");
     }
     int status = run_all(job);

@@ -37,6 +37,8 @@ static struct number percent(double fraction)
 /* An end that is a thousandfold rise says only that the runs set no limit. */
 static char *interval_text(struct confidence_interval interval)
 {
+    if (100 * interval.high >= MOST_PERCENT && interval.low <= 0)
+        return memory_strdup("too wide to tell");
     if (100 * interval.high >= MOST_PERCENT)
         return memory_asprintf("%s or more", percent(interval.low).text);
     return memory_asprintf("%s to %s", percent(interval.low).text, percent(interval.high).text);
@@ -114,8 +116,10 @@ static void print_lengths(const struct compared_function *function)
         prose("  Measured for %s in a base run and %s in a new one%s%s.",
               number_duration(function->measured_ns[BASE]).text,
               number_duration(function->measured_ns[NEW]).text,
-              is_scaled ? "; scaled sums are for the base's time" : "",
-              is_ambiguous ? "; a sum and its rate changed in opposite ways" : "");
+              is_scaled ? "; rows marked (scaled) give the new sum over the base's length" : "",
+              is_ambiguous
+                  ? "; a sum is not comparable if it rose while its rate fell, or the reverse"
+                  : "");
 }
 
 static bool has_verdict(const struct compared_function *function, enum verdict verdict)

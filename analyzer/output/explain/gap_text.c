@@ -165,11 +165,11 @@ void gap_print_places(const struct gap_tree *tree)
 void gap_print_value(const struct slow_value *value)
 {
     if (value->argument)
-        prose("- One argument: %s of %s of the slowest calls had %s = %s, against %s%.2g%% of all "
+        prose("- One argument: %s of %s of the slowest calls had %s = %s, against %s%s%% of all "
               "calls. They took %s on average.",
               COUNT(value->calls), COUNT(value->known_calls), value->argument->spec,
               value->argument->value.text, value->is_upper_bound ? "at most " : "",
-              100 * value->fraction, DURATION(value->mean_ns));
+              number_short(100 * value->fraction).text, DURATION(value->mean_ns));
 }
 
 /* ---- The table ---- */

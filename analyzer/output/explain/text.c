@@ -262,13 +262,13 @@ static void print_blind_spots(const struct explanation *it)
     bool open_question = causes[CAUSE_UNCOUNTED].reported || !it->split.reported_count;
     bool cpu = it->split.cpu >= 0 || it->split.stepped;
     if (open_question && !(cpu && faults && instructions && cache && branch)) {
-        puts("\nThe counters at hand cannot tell");
+        puts("\nThe events that were recorded cannot tell");
         if (!cpu)
-            print_missing(it->profile, "cpu-time-ns", "waiting from running");
+            print_missing(it->profile, "cpu-time-ns", "whether the slow calls wait or run");
         if (!faults)
             print_missing(it->profile, "page-faults", "whether page faults play a part");
         if (!instructions)
-            print_missing(it->profile, "instructions", "more instructions from more misses");
+            print_missing(it->profile, "instructions", "whether the slow calls run more code");
         if (instructions && !cache)
             print_missing(it->profile, "cache-misses", "whether cache misses play a part");
         if (instructions && !branch)

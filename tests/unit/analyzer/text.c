@@ -68,6 +68,8 @@ static void numbers_change_their_unit_where_they_round_up(void **state)
     assert_string_equal(number_duration(86400e9).text, "86,400 s");
     assert_string_equal(number_short(9996).text, "10.0k");
     assert_string_equal(number_short(0.0002).text, "0.0002");
+    assert_string_equal(number_short(0.00004).text, "0.00004");
+    assert_string_equal(number_short(0.000099).text, "0.0001");
     assert_string_equal(number_bytes(4096).text, "4.00 KiB");
     assert_string_equal(number_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
     assert_string_equal(number_decimal(999.96, 1).text, "1,000.0");

@@ -297,6 +297,11 @@ static void take_back_from_monitor(void)
     has_reminder = false;
 }
 
+bool misses_are_reported(void)
+{
+    return is_reported;
+}
+
 void misses_print(struct misses_occasion occasion)
 {
     if (has_reminder)

@@ -27,3 +27,6 @@ void misses_remind(struct misses_occasion occasion);
 
 /* The child of a fork leaves the misses to its parent. This needs no lock. */
 void misses_forget(void);
+
+/* Whether `hwprof record` started the run, and says in its report what was not selected. */
+bool misses_are_reported(void);

@@ -42,7 +42,7 @@ void selection_report_misses(bool at_exit)
     bool is_idle = fork_guard_phase() == PHASE_IDLE;
     if (!selectors_are_known() || !modules_lock())
         return;
-    if (is_idle && !selectors_count())
+    if (is_idle && !selectors_count() && !misses_are_reported())
         notes_warn(current_recording(), NULL,
                    "no function is selected; name some, as in HWPROF_FUNCS=main");
     else
