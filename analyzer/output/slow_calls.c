@@ -201,7 +201,9 @@ static void print_heading(const struct slow_listing *listing)
         return;
     }
     uint64_t median = distribution_percentile(&first->row.metrics[PROFILE_TIME].ended, 50);
-    prose("%s: the %zu slowest of %s measured call%s%s%s", subject, listing->call_count,
+    bool are_several = listing->call_count > 1;
+    prose("%s: the %s%sslowest of %s measured call%s%s%s", subject,
+          are_several ? number_count(listing->call_count).text : "", are_several ? " " : "",
           number_count(calls).text, number_plural(calls),
           listing->function_count == 1 ? ", whose median is " : "",
           listing->function_count == 1 ? number_duration((double)median).text : "");
