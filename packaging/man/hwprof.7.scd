@@ -2,7 +2,7 @@ hwprof(7)
 
 # NAME
 
-hwprof - the settings and selectors of libhwprof.so
+hwprof - the settings, events and selectors of libhwprof.so
 
 # SYNOPSIS
 
@@ -35,12 +35,9 @@ measure through *hwprof-injector* and *libhwprof-injected.so*, in the same folde
 	See *hwprof-slowest*(1).
 
 *HWPROF_EVENTS*
-	Event names as perf has them, separated by commas; also allocs, alloc-bytes,
-	frees, read-bytes, write-bytes, io-calls, fsyncs, syscalls; waits, which splits
-	the time off the CPU by its cause; and for Go, go-states. The default is
+	Up to 15 events, separated by commas; see *EVENTS*. The default is
 	context-switches, cycles, cache-misses, branch-misses, instructions and
-	cpu-time-ns. Elapsed time, time-ns, is always on. *hwprof-doctor*(1) shows
-	which events work on this machine.
+	cpu-time-ns.
 
 *HWPROF_OUTPUT*
 	A file or a directory; the default is hwprof.%p.hwp. %p is the pid, %e the
@@ -59,9 +56,13 @@ measure through *hwprof-injector* and *libhwprof-injected.so*, in the same folde
 	Takes native stacks for *all* calls, for one in _N_, or for those slower than
 	a duration such as 2ms.
 
+*HWPROF_HEAP*
+	1 samples allocations with their stacks, and follows each to its free. See
+	*hwprof-heap*(1).
+
 *HWPROF_BUDGET*
-	The overhead to stay under, such as 2%. Hot functions are then sampled: call
-	counts stay exact, and totals become estimates.
+	The overhead to stay under, such as 2%. Only some calls of hot functions are
+	then measured: call counts stay exact, and totals become estimates.
 
 *HWPROF_PAUSED*
 	1 waits for *hwprof-start*(1).
@@ -93,11 +94,48 @@ measure through *hwprof-injector* and *libhwprof-injected.so*, in the same folde
 	1 also measures the static and musl programs that a process executes, by
 	attaching to them. *hwprof record* sets it.
 
+# EVENTS
+
+*hwprof-doctor*(1) shows which events work on this machine. These need no
+privilege:
+
+time-ns, cpu-time-ns, context-switches
+	Elapsed time, which is always on; time on a CPU; and switches.
+
+page-faults, minor-faults, major-faults
+	Faults, for a system call at each end of a call.
+
+waits
+	Splits the time off the CPU into lock-wait-ns, disk-wait-ns, net-wait-ns,
+	sleep-ns, run-queue-ns and other-wait-ns, and adds cpu-time-ns.
+
+go-states
+	Splits a Go call's time into go-running-ns, go-runnable-ns, go-blocked-ns,
+	go-syscall-ns and go-gc-assist-ns.
+
+allocs, alloc-bytes, frees
+	Allocations, the bytes that they asked for, and blocks given back.
+
+read-bytes, write-bytes, io-calls, fsyncs
+	I/O through libc's functions.
+
+The others need *perf_event_open*(2), and go by perf's names:
+
+cycles, instructions, cache-misses, branch-misses, LLC-load-misses, r01c2 ...
+	Hardware events, which need a PMU. *:u* or *:k* after a name counts only user
+	or kernel mode.
+
+cpu-migrations, syscalls, sched:sched_wakeup ...
+	Software events and tracepoints. syscalls counts all system calls.
+
 # SELECTORS
 
 put, Store::put, \_ZN5Store3putEi
 	A symbol, a C++ or Rust path, or a tail of that path. It takes every
 	overload, template instance and compiler clone.
+
+http.(\*conn).serve, main.\*
+	A Go function as pprof names it, or a tail of that name after a slash.
 
 \::write
 	That whole path only: C's write, not Store::write.
