@@ -14,7 +14,7 @@ struct slow_listing {
 /* On standard output. */
 void slow_calls_print(const struct slow_listing *listing);
 
-/* docs/arguments.md lists the keys. */
+/* docs/json.md lists the keys. */
 json_t *slow_calls_json(const struct slow_listing *listing);
 
 /* An object with the text of each of a call's arguments. */

@@ -24,7 +24,7 @@ char *wait_describe(struct symbolizer *symbolizer, const struct profile_wait *wa
 void wait_print(FILE *out, struct symbolizer *symbolizer, const struct profile_wait *wait,
                 int indent);
 
-/* docs/waits.md lists the keys. */
+/* docs/json.md lists the keys. */
 json_t *wait_json(struct symbolizer *symbolizer, const struct profile_wait *wait);
 
 /* An array of the call's waits. */

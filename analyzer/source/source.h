@@ -3,7 +3,7 @@
  * The probe counts entries into machine code. An optimiser makes that count lower than the calls in
  * the source when it inlines a function or turns its recursion into a loop, and higher when it
  * gives several functions one copy of their code. This folder finds both from symbols, machine code
- * and DWARF, in local files only. docs/optimised.md has the rules.
+ * and DWARF, in local files only. docs/languages.md has the rules.
  * - binary.c and debug_info.c open a module's file and its DWARF. No other folder of the analyzer
  *   calls libdw.
  * - function_walk.c indexes the source functions and their inlined copies in one pass, and

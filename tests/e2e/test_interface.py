@@ -1,4 +1,4 @@
-"""The names that users rely on; see docs/reports.md. Add to these lists, and never take away."""
+"""The names that users rely on; see docs/json.md. Add to these lists, and never take away."""
 
 import csv
 import json

@@ -1,6 +1,6 @@
 """Real programs, with every function selected, do what they do bare. Their calls are counted right.
 
-With pytest's -rP, each test prints its row of the table in docs/programs.md.
+With pytest's -rP, each test prints its row of the table in docs/testing.md.
 """
 
 import json

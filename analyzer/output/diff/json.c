@@ -1,4 +1,4 @@
-/* A comparison for programs. docs/regressions.md lists the keys. */
+/* A comparison for programs. docs/json.md lists the keys. */
 #include "analyzer/output/diff/print.h"
 #include "analyzer/util/json_values.h"
 

@@ -1,4 +1,4 @@
-/* An explanation for programs. docs/explain.md lists the keys. */
+/* An explanation for programs. docs/json.md lists the keys. */
 #include "analyzer/output/caveats.h"
 #include "analyzer/output/explain/explanation.h"
 #include "analyzer/output/explain/gap.h"

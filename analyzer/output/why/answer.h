@@ -1,4 +1,4 @@
-/* answer: what `hwprof why` has found, for people and for programs. docs/why.md lists the keys. */
+/* answer: what `hwprof why` has found, for people and for programs. docs/json.md lists the keys. */
 #pragma once
 #include "analyzer/output/explain/gap.h"
 #include "analyzer/stats/why/finding.h"
