@@ -32,16 +32,6 @@ static bool needs_shell(const char *command)
     return assigns || strpbrk(command, "|&;<>()$`\\\n*?[#~!{}");
 }
 
-static int start_sampling(void *sampling, int pid, uint64_t run_id, struct error *err)
-{
-    return sampling_start(sampling, pid, run_id, err);
-}
-
-static void catch_up(void *sampling)
-{
-    sampling_catch_up(sampling);
-}
-
 /* Returns 0, or the status with which hwprof is to exit. */
 static int run_once(const struct contest *contest, int side, const char *folder)
 {
@@ -62,7 +52,7 @@ static int run_once(const struct contest *contest, int side, const char *folder)
         .pattern = pattern,
         .program = words[0],
         .is_alone = !contest->measures};
-    const struct launch launch = {
+    struct launch launch = {
         .argv = words,
         .selectors = contest->selectors,
         .events = contest->events,
@@ -70,10 +60,8 @@ static int run_once(const struct contest *contest, int side, const char *folder)
         .environment = environment,
         .discard_output = !contest->show_output,
         .without_library = !contest->measures,
-        .before_exec = contest->samples ? start_sampling : NULL,
-        .at_end = catch_up,
-        .context = &sampling,
     };
+    sampling_follow(&sampling, &launch);
     struct launch_result result;
     int status = 0;
     if ((contest->measures && launch_check_program(words[0], &err) < 0) ||

@@ -218,32 +218,20 @@ static void list_recordings(const void *context, struct paths *files)
     paths_free(&all);
 }
 
-static int start_sampling(void *sampling, int pid, uint64_t run_id, struct error *err)
-{
-    return sampling_start(sampling, pid, run_id, err);
-}
-
-static void catch_up(void *sampling)
-{
-    sampling_catch_up(sampling);
-}
-
 /* Returns false after saying why nothing was measured. */
 static bool run_once(struct record_job *job, struct launch_result *result)
 {
     if (job->running.pid)
         return running_record(&job->running, result, &job->windows);
-    const struct launch launch = {
+    struct launch launch = {
         job->argv,
         job->settings.selectors,
         .output = job->pattern,
         .environment = job->settings.environment,
         .library = job->library_copy,
         .without_library = job->sampling.is_alone,
-        .before_exec = job->sampling.options.hz || job->sampling.awaited ? start_sampling : NULL,
-        .at_end = catch_up,
-        .context = &job->sampling,
     };
+    sampling_follow(&job->sampling, &launch);
     struct error err;
     *result = (struct launch_result){.status = EXIT_BAD_INPUT};
     return (automatic_prepare(job->sampling.automatic, job->pattern, false, &err) == 0 &&

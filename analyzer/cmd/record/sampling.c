@@ -126,11 +126,25 @@ static void end_watch(struct sampling *sampling)
     sampling->watch = NULL;
 }
 
-void sampling_catch_up(struct sampling *sampling)
+static int before_exec(void *sampling, int pid, uint64_t run_id, struct error *err)
 {
+    return sampling_start(sampling, pid, run_id, err);
+}
+
+/* Takes note of the time that the root has used, which is lost once it is reaped. */
+static void at_end(void *context)
+{
+    struct sampling *sampling = context;
     end_watch(sampling);
     if (sampling->sampler)
         sampler_catch_up(sampling->sampler);
+}
+
+void sampling_follow(struct sampling *sampling, struct launch *launch)
+{
+    launch->before_exec = sampling->options.hz || sampling->awaited ? before_exec : NULL;
+    launch->at_end = at_end;
+    launch->context = sampling;
 }
 
 void sampling_end(struct sampling *sampling)

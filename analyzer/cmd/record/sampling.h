@@ -6,6 +6,7 @@
 #include "analyzer/cmd/record/automatic.h"
 #include "analyzer/recording/find_recordings.h"
 #include "analyzer/sample/sampler.h"
+#include "analyzer/target/launch.h"
 #include "analyzer/util/background.h"
 
 struct sampling {
@@ -29,8 +30,8 @@ struct sampling {
 /* Each of these does nothing if nothing is to be sampled, or is being sampled. */
 int sampling_start(struct sampling *sampling, int pid, uint64_t run_id, struct error *err);
 
-/* Takes note of the time that the root has used, for which it must not have been reaped yet. */
-void sampling_catch_up(struct sampling *sampling);
+/* Sets the hooks of `launch`, so that its command is sampled from start to end. */
+void sampling_follow(struct sampling *sampling, struct launch *launch);
 
 /* Ends the sampling at once. sampling_finish can take long, as it reads DWARF. */
 void sampling_end(struct sampling *sampling);
