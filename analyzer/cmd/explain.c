@@ -1,4 +1,5 @@
 /* explain: the command. */
+#include "analyzer/cmd/operands.h"
 #include "analyzer/cmd/options.h"
 #include "analyzer/output/explain/explanation.h"
 #include "analyzer/output/prose.h"
@@ -7,8 +8,6 @@
 #include "analyzer/util/number.h"
 #include "analyzer/util/terminal.h"
 #include "common/util/util.h"
-
-#include <sys/stat.h>
 
 enum { MOST_FUNCTIONS = 10 };
 
@@ -73,14 +72,6 @@ static int explain_selected(const struct profile *profile, const char *selectors
     return status;
 }
 
-static bool names_recordings(const char *word)
-{
-    struct stat status;
-    const char *dot = strrchr(word, '.');
-    return stat(word, &status) == 0 &&
-           ((dot && strcmp(dot, ".hwp") == 0) || (S_ISDIR(status.st_mode) && strpbrk(word, "./")));
-}
-
 int cmd_explain(int argc, char **argv)
 {
     static const char *const formats[] = {"text", "json", NULL};
@@ -106,7 +97,7 @@ int cmd_explain(int argc, char **argv)
     bool json = cli_choice("--format", format, formats) == 1;
     if (first == argc)
         return cli_usage_error("name the function to explain");
-    if (names_recordings(argv[first]))
+    if (operand_is_target(argv[first]))
         return cli_usage_error("name the function first: hwprof explain FUNCTION %s", argv[first]);
 
     struct error err;

@@ -1,7 +1,7 @@
 analyzer_sources += files('control.c', 'diff/compare.c', 'diff/diff.c', 'diff/request_options.c',
   'doctor/advice.c', 'doctor/attach_trial.c', 'doctor/bench_child.c', 'doctor/bench_run.c',
   'doctor/doctor.c', 'doctor/print.c', 'doctor/system_info.c', 'explain.c', 'export.c', 'heap.c',
-  'list/list.c', 'list/print.c', 'options.c', 'record/attach.c',
+  'list/list.c', 'list/print.c', 'operands.c', 'options.c', 'record/attach.c',
   'record/automatic.c', 'record/daemons.c',
   'record/guard.c', 'record/heap_run.c',
   'record/named_process.c', 'record/other_user.c', 'record/record.c',

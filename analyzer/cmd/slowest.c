@@ -1,11 +1,11 @@
 /* slowest: `hwprof slowest`. */
+#include "analyzer/cmd/operands.h"
 #include "analyzer/cmd/options.h"
 #include "analyzer/output/slow_calls.h"
 #include "analyzer/util/json_values.h"
 #include "analyzer/util/terminal.h"
 #include "common/util/util.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 enum { USUAL_CALLS = 10 };
@@ -37,13 +37,6 @@ static int list_calls(const struct profile *profile, const char *selectors, size
     return 0;
 }
 
-/* No function's name is a number, or ends like that of a recording. */
-static bool names_target(const char *word)
-{
-    return *word &&
-           (!word[strspn(word, "0123456789")] || !strcmp(strrchr(word, '.') ?: "", ".hwp"));
-}
-
 int cmd_slowest(int argc, char **argv)
 {
     static const char *const formats[] = {"text", "json", NULL};
@@ -73,7 +66,7 @@ int cmd_slowest(int argc, char **argv)
     size_t most = limit ? cli_number("--limit", limit, 1, HWP_KEPT_CALLS) : USUAL_CALLS;
     if (first == argc)
         return cli_usage_error("name the function whose calls to list, or '*' for all");
-    if (names_target(argv[first]))
+    if (operand_is_target(argv[first]))
         return cli_usage_error("name the function first: hwprof slowest FUNCTION %s", argv[first]);
 
     struct error err;

@@ -204,3 +204,10 @@ def test_an_argument_is_named_only_if_the_slow_calls_have_it_in_common(tmp_path,
         assert found["argument"]["share"] == pytest.approx(0.02)
         assert "of the slowest calls had slow = true, against 2% of all calls" in text
         assert found["worst"]["args"].keys() == {"slow"}
+
+
+@pytest.mark.parametrize("command", ["explain", "slowest"])
+def test_a_target_in_the_place_of_the_function_gets_the_order(tmp_path, command):
+    for target in "1234", "a.hwp", tmp_path:
+        done = support.hwprof(command, target, cwd=tmp_path)
+        assert done.returncode == 2 and f"hwprof {command} FUNCTION {target}" in done.stderr
