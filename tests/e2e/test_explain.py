@@ -211,3 +211,12 @@ def test_a_target_in_the_place_of_the_function_gets_the_order(tmp_path, command)
     for target in "1234", "a.hwp", tmp_path:
         done = support.hwprof(command, target, cwd=tmp_path)
         assert done.returncode == 2 and f"hwprof {command} FUNCTION {target}" in done.stderr
+
+
+def test_the_worst_call_is_squared_with_the_slowest_that_waited_for_a_cpu():
+    recording = support.ROOT / "tests/fixtures/format-2/details.hwp"
+    assert " 1. 2.26 ms in query" in support.hwprof("slowest", "query", recording).stdout
+    text = " ".join(explain(recording, name="query")[1].split())
+    assert "The worst call took 1.10 ms" in text
+    assert "waiting for a CPU. With it, a call took as long as 2.26 ms" in text
+    assert "With it, a call took" not in explain(recording, name="step")[1]

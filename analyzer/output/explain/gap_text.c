@@ -289,6 +289,23 @@ static void print_outlier(const struct gap_tree *tree)
           DURATION((root->slow_ns * count - root->worst_ns) / (count - 1)));
 }
 
+/* `hwprof slowest` lists calls by their whole time, which may put another call first. */
+static void print_time_with_preemption(const struct profile *profile, const struct tail *tail)
+{
+    enum { NOTICEABLE_PART = 100 };
+    const struct profile_function *function = tail->function;
+    const struct tail_events events = tail_events_of(profile);
+    uint64_t own_ns = tail->slow.calls[0]->values[PROFILE_TIME], longest_ns = own_ns;
+    for (size_t i = 0; i < function->slowest_count; i++) {
+        const struct profile_call *call = &function->slowest[i];
+        if (tail_lost_ns(&events, call) > call->values[PROFILE_TIME] / NOTICEABLE_PART)
+            longest_ns = MAX(longest_ns, call->values[PROFILE_TIME]);
+    }
+    if (longest_ns - own_ns > own_ns / NOTICEABLE_PART)
+        prose("  That leaves out waiting for a CPU. With it, a call took as long as %s.",
+              DURATION(longest_ns));
+}
+
 void gap_print_worst(const struct profile *profile, const struct tail *tail,
                      const struct gap_tree *tree, struct symbolizer *symbolizer)
 {
@@ -308,6 +325,7 @@ void gap_print_worst(const struct profile *profile, const struct tail *tail,
           DURATION(worst->values[PROFILE_TIME]), clock,
           (unsigned)(unix_ns % NS_PER_SECOND / 1000000), process, goroutine);
     const struct profile_call *kept = tail_find_kept(tail, worst);
+    print_time_with_preemption(profile, tail);
     if (gap_tree_has_outlier(tree))
         print_outlier(tree);
     print_arguments(kept);
