@@ -97,6 +97,8 @@ def test_planted_causes_are_found_in_go(planted):
         answer = why("main.request", "-d", "100s", "-p", process.pid)
     for kind, _, below in (PLANTED[cause] for cause in planted.split(",")):
         assert names(answer, kind, [f"main.{it}" for it in GO_TRUNK + below]), answer["causes"]
+    events = support.report(answer["recording"])["events"]
+    assert "go-gc-assist-ns" in [event["name"] for event in events]
 
 
 def test_a_running_process_is_restored_and_the_recording_shows_the_cause():
@@ -108,6 +110,8 @@ def test_a_running_process_is_restored_and_the_recording_shows_the_cause():
     assert "more functions" in done.stderr
     explained = support.hwprof("explain", "request", "kept.hwp", check=True).stdout
     assert " > ".join([*TRUNK, "back_off"]) in explained
+    reported = support.hwprof("report", "--format", "stat", "kept.hwp", check=True).stdout
+    assert "sleep-ns" in reported and "go-gc-assist-ns" not in reported
     support.hwprof("export", "-o", "kept.html", "kept.hwp", check=True)
     (answer,) = answers_on(Path("kept.html"))
     assert answer["causes"][0]["text"] in " ".join(done.stdout.split())
