@@ -186,6 +186,17 @@ def test_an_estimate_is_no_surer_than_its_samples(tmp_path):
     assert capped["total"] == report["processes"][0]["duration_ns"] and "interval" not in capped
 
 
+def test_a_margin_above_its_total_is_given_in_the_events_unit(tmp_path):
+    recording = Recording()
+    recording.events["time-ns"].probe_noise = 100
+    thread = recording.thread()
+    thread.call("tiny", 1, times=1000, weight=100)
+    thread.pass_over("tiny", 99_000)
+    path = recording.save(tmp_path / "a.hwp")
+    assert "# estimate, +-9.90 ms" in text(path, "--format", "stat")
+    assert " 9.90 ms " in text(path, "--format", "table")
+
+
 def test_a_row_within_the_probes_noise_is_marked(tmp_path):
     recording = Recording()
     recording.events["time-ns"].probe_noise = 8

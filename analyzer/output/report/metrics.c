@@ -82,13 +82,13 @@ struct number statistic_text(const struct profile_event *event,
                        estimated || statistic_error(metric, statistic));
 }
 
-struct number metric_margin(const struct profile_metric *metric)
+struct number metric_margin(const struct profile_event *event, const struct profile_metric *metric)
 {
     struct number number = {"?"};
     if (isnan(metric->margin))
         return number;
-    if (!metric->total)
-        return number_short(metric->margin);
+    if (metric->margin >= (double)metric->total)
+        return event_value_format(event, metric->margin);
     /* Rounded up, so that a narrow interval never reads as none. */
     double percent = ceil(1000 * metric->margin / (double)metric->total) / 10;
     snprintf(number.text, sizeof number.text, "%.*f%%", percent < 100, percent);

@@ -41,9 +41,9 @@ struct number statistic_text(const struct profile_event *event,
                              const struct profile_function *function,
                              const struct profile_metric *metric, enum statistic statistic);
 
-/* Half of an estimate's 95% interval, as "1.2%" of the total, or as a count when that is 0.
- * "?" when it is not known. */
-struct number metric_margin(const struct profile_metric *metric);
+/* Half of an estimate's 95% interval, as "1.2%" of the total, or in the event's unit when it is
+ * no less than the total. "?" when it is not known. */
+struct number metric_margin(const struct profile_event *event, const struct profile_metric *metric);
 
 /* Instructions per cycle, or one kind of miss per thousand instructions. */
 struct ratio {

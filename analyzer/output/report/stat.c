@@ -139,7 +139,7 @@ static void write_counts(const struct report_view *view, const struct view_row *
     }
     fprintf(view->out, "%*s %s", COUNT_WIDTH, number_count(metric->total).text, name);
     if (metric->estimated)
-        fprintf(view->out, "  # estimate, +-%s", metric_margin(metric).text);
+        fprintf(view->out, "  # estimate, +-%s", metric_margin(event, metric).text);
     write_bound(view->out,
                 bound_shown(bound_of_total(line->function, metric), (double)metric->total),
                 causes_of_total(line->function, metric).text, number_count(metric->total));

@@ -37,7 +37,7 @@ static struct number cell(const void *context, size_t index, const struct grid_c
     if (!statistic_is_known(metric, column->statistic))
         return GRID_UNKNOWN;
     if (column->kind == MARGIN && metric->estimated)
-        return metric_margin(metric);
+        return metric_margin(event, metric);
     if (column->kind == MARGIN)
         return bound_of_total(function, metric) || statistic_error(metric, STATISTIC_TOTAL)
                    ? (struct number){"?"}
