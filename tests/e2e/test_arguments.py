@@ -49,6 +49,11 @@ def server():
     return support.build("arguments/server.c")
 
 
+def profile_unusual(args, directory):
+    program = support.build("arguments/unusual.c", support.PROGRAMS / "arguments/assembly.S")
+    return support.profile([program], None, directory, env={"HWPROF_ARGS": args})
+
+
 def serve(directory, lines, args="query:text", funcs="parse,step,nap", **settings):
     env = {f"HWPROF_{name}": value for name, value in (settings | {"ARGS": args}).items()}
     run = support.profile([server()], funcs, directory, env=env, input="\n".join(lines) + "\n")
@@ -332,6 +337,12 @@ def test_rows_by_value_add_up_to_the_function(settings, tmp_path):
     assert {row["value"]: row["calls"] for row in rows} == {"-1": 40000, "0": 40000, "1": 40000}
     whole = live_support.total(support.function(run.report(), "by_key"), "time-ns")
     assert sum(live_support.total(row, "time-ns") for row in rows) == pytest.approx(whole, abs=20)
+
+
+def test_the_key_says_why_the_rows_of_a_recursive_function_are_bounds(tmp_path):
+    profile_unusual("descend:depth", tmp_path)
+    shown = support.hwprof("report", "--by", "depth", "--format", "table", tmp_path, check=True)
+    assert "or count recursive calls twice" in " ".join(shown.stdout.split())
 
 
 def test_many_values_are_folded_and_no_call_is_lost(tmp_path):

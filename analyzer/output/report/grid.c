@@ -236,8 +236,10 @@ static void write_key(const struct grid *grid, const struct report_view *view,
     if (has_bound[BOUND_LOWER])
         remark(view, 0, STYLE_DIM,
                "> at least this: some calls, or part of their cost, are missing");
+    bool is_by_value = view->function_count && view->functions->function->by.spec;
     if (has_bound[BOUND_UPPER])
-        remark(view, 0, STYLE_DIM, "< at most this: it may include calls of other functions");
+        remark(view, 0, STYLE_DIM, "< at most this: it may include calls of other functions%s",
+               is_by_value ? ", or count recursive calls twice" : "");
     if (has_bound[BOUND_NEITHER])
         remark(view, 0, STYLE_DIM, "? may be too low or too high: it both lacks and includes some");
     if (layout->has_unknown)
