@@ -65,9 +65,11 @@ struct callable callable_find(Dwarf *dwarf, const char *symbol, const char *name
     for (Dwarf_CU *cu = NULL;
          dwarf && !dwarf_get_units(dwarf, cu, &cu, NULL, &kind, &unit, &split);) {
         Dwarf_Die *root = kind == DW_UT_skeleton && split.addr ? &split : &unit, function;
-        if (!unit.addr || dwarf_haspc(&unit, file_vaddr) != 1 ||
-            !find_function(root, file_vaddr, 0, &function) ||
-            dwarf_srclang(root) == DW_LANG_Mips_Assembler || !has_types(root, 0))
+        if (!unit.addr || dwarf_haspc(&unit, file_vaddr) != 1)
+            continue;
+        callable.is_assembly = dwarf_srclang(root) == DW_LANG_Mips_Assembler;
+        if (callable.is_assembly || !find_function(root, file_vaddr, 0, &function) ||
+            !has_types(root, 0))
             continue;
         Dwarf_Attribute found;
         const char *producer = dwarf_formstring(dwarf_attr(root, DW_AT_producer, &found));
@@ -110,10 +112,23 @@ static int refuse_clone(const struct callable *callable, const char *what, struc
 static const struct shape INTEGER = {WORD, WORD, {{.size = WORD}}, .count = 1};
 static const struct shape FLOAT = {WORD, WORD, {{.size = WORD, .is_float = true}}, .count = 1};
 
+static bool uses_names(const struct spec_path *path)
+{
+    for (size_t i = 0; i < path->step_count; i++)
+        if (path->steps[i].kind == SPEC_FIELD)
+            return true;
+    return path->root == SPEC_NAME;
+}
+
 /* As if all parameters were integers, or all were floats. */
 static int find_by_register(const struct callable *callable, const struct spec_path *path,
                             char format, struct object *object, struct error *err)
 {
+    if (callable->is_assembly && uses_names(path))
+        return error_set(
+            err, -ENOENT,
+            "it is written in assembly, so its parameters have no names or types; give "
+            "a position such as arg1, and a field's offset as in arg1->16");
     if (path->root == SPEC_NAME)
         return error_set(
             err, -ENOENT,

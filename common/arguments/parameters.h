@@ -16,6 +16,7 @@ struct callable {
     enum language language;
     Dwarf_Die die; /* has no `addr` if DWARF does not list its parameters */
     bool is_of_llvm;
+    bool is_assembly; /* as far as DWARF tells */
 };
 
 /* A parameter or a result, or what a spec leads to from one. */

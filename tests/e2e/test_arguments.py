@@ -214,6 +214,12 @@ def test_a_function_that_only_shares_the_name_is_complained_of_once_it_is_called
     assert "Table::get" in warning and "no debug information" in warning
 
 
+def test_a_name_in_an_assembly_function_gets_no_advice_on_debug_information(tmp_path):
+    run = profile_unusual("in_assembly:key,arg1->size,arg1", tmp_path)
+    assert "written in assembly" in run.stderr and "debug package" not in run.stderr
+    assert slowest("in_assembly", tmp_path)["calls"][0]["args"] == {"arg1": "7"}
+
+
 # ---- slowest ----
 
 
