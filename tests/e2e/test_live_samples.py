@@ -3,6 +3,7 @@
 import gzip
 import os
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -74,6 +75,20 @@ def test_top_samples_a_process_that_was_recorded_here_before(tmp_path, options):
         support.hwprof("record", "-p", app.pid, "-d", "50ms", *options, cwd=tmp_path, check=True)
         done = support.hwprof("top", "-n", "1", "-d", "50ms", app.pid, cwd=tmp_path, check=True)
     assert "sampling at 999 Hz; last" in done.stdout
+
+
+@pytest.mark.parametrize("options", [["-f", "burn"], []])
+def test_serve_samples_a_process_that_was_recorded_here_before(tmp_path, monkeypatch, options):
+    monkeypatch.chdir(tmp_path)
+    with plain_host(tmp_path) as app:
+        support.hwprof("record", "-p", app.pid, "-d", "50ms", *options, cwd=tmp_path, check=True)
+        with server(app.pid) as serving:
+            deadline, reply = time.monotonic() + support.TIMEOUT_S, b""
+            while b"off-cpu" not in reply or b"burn" not in reply:
+                assert time.monotonic() < deadline
+                path = "/debug/pprof/profile?seconds=0.1"
+                reply = gzip.decompress(while_burning(app, serving.get, path))
+        app.end()
 
 
 def test_a_measured_process_is_sampled_only_on_request(tmp_path):
