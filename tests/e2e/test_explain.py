@@ -215,7 +215,7 @@ def test_a_target_in_the_place_of_the_function_gets_the_order(tmp_path, command)
 
 def test_the_worst_call_is_squared_with_the_slowest_that_waited_for_a_cpu():
     recording = support.ROOT / "tests/fixtures/format-2/details.hwp"
-    assert " 1. 2.26 ms in query" in support.hwprof("slowest", "query", recording).stdout
+    assert " 1. 2.26 ms, began" in support.hwprof("slowest", "query", recording).stdout
     text = " ".join(explain(recording, name="query")[1].split())
     assert "The worst call took 1.10 ms" in text
     assert "waiting for a CPU. With it, a call took as long as 2.26 ms" in text
