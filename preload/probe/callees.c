@@ -254,6 +254,9 @@ static void start_from_records(struct thread *thread, struct tree *tree, hwp_ref
     tree->count = 1;
     tree->lacks_calls = false;
     aim_at(thread, tree, goroutine);
+    /* No path leads below a call that is too deep, and in a recursion each is the slowest yet. */
+    if (tree->lacks_calls)
+        return;
     add_records_of(thread, tree, thread);
     for (const struct thread *other = goroutine ? LIST_FIRST(&thread->probe->threads) : NULL; other;
          other = other->next)

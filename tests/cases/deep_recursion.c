@@ -5,6 +5,7 @@
 // expect: 260000 < field("descend", "measured") + field("ascend", "measured") < 270000
 #include "../acceptance/cases/support/case.h"
 #include <pthread.h>
+#include <sys/resource.h>
 
 long descend(long depth);
 static char *deepest;
@@ -31,6 +32,8 @@ TARGET void *measure(void *unused)
 
 int main(void)
 {
+    /* Each return is the slowest call yet. Reading the ring again for each takes minutes. */
+    REQUIRE(setrlimit(RLIMIT_CPU, &(struct rlimit){30, 30}) == 0);
     pthread_t thread;
     pthread_attr_t large;
     pthread_attr_init(&large);
