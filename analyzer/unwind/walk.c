@@ -86,11 +86,13 @@ static bool push_frame(struct walk *walk, const struct frame *frame, const struc
 }
 
 /* The frame pointers were followed at the time of the sample, onto other stacks too. Goes on with
- * that chain after `return_address`, if it has that. */
-static bool follow_chain(struct walk *walk, uint64_t return_address)
+ * `skipped`, if given, and with that chain after `return_address`, if it has that. */
+static bool follow_chain(struct walk *walk, const struct frame *skipped, uint64_t return_address)
 {
     const struct stack_sample *sample = walk->sample;
     size_t next = 0, depth = walk->depth;
+    if (skipped && !push(walk, location_of(walk, skipped), (struct position){0}))
+        return false;
     while (next < sample->user_depth && sample->user_addresses[next++] != return_address)
         continue;
     for (struct frame caller; next < sample->user_depth; next++) {
@@ -116,6 +118,14 @@ static uint64_t link_in_chain(const struct stack_sample *sample, const struct fr
                : callee->values[FRAME_IP];
 }
 
+/* The chain passes over the caller of a function that has not saved the frame pointer. */
+static bool is_skipped_by_chain(const struct frame *frame, const struct frame *caller)
+{
+    return frame->place->kind == PLACE_DESCRIBED &&
+           frame->place->rule.registers[FRAME_POINTER].kind != REGISTER_LOAD && caller->place &&
+           caller->place->is_go;
+}
+
 static void walk_frames(void *context)
 {
     struct walk *walk = context;
@@ -129,8 +139,10 @@ static void walk_frames(void *context)
         uint64_t link = link_in_chain(walk->sample, frame, i ? caller : NULL);
         enum step_result result = step_to_caller(&walk->reader, frame, caller);
         bool is_doubtful = result == STEP_LOST || (result == STEP_DONE && caller->is_late);
-        if (result == STEP_AT_START || (is_doubtful && !frame->is_late && frame->place &&
-                                        frame->place->is_go && follow_chain(walk, link))) {
+        bool needs_chain = is_doubtful && !frame->is_late && frame->place && frame->place->is_go;
+        bool is_skipped = needs_chain && result == STEP_DONE && is_skipped_by_chain(frame, caller);
+        if (result == STEP_AT_START ||
+            (needs_chain && follow_chain(walk, is_skipped ? caller : NULL, link))) {
             walk->is_complete = true;
             return;
         }
