@@ -97,6 +97,10 @@ def test_the_libraries_behind_it_stay_out_of_the_hosts_lookup(tmp_path):
     assert "True" not in run.stdout and run.report()["functions"]
 
 
+def function_text(listing, name):
+    return listing.partition(f"<{name}>:")[2].partition("\n\n")[0]
+
+
 def test_only_the_code_that_saves_vector_registers_names_them():
     listing = support.run(["objdump", "-d", support.LIBRARY], check=True).stdout
     users = {
@@ -104,7 +108,11 @@ def test_only_the_code_that_saves_vector_registers_names_them():
         for block in listing.split("\n\n")
         if re.search(r"%[xyz]mm|\s[qv]\d+[,.]", block)
     }
-    assert "probe_enter" in listing and users <= {"arch_call_aside"}
+    assert "probe_enter" in listing
+    assert users <= {"arch_call_aside", "arch_float_argument", "arch_go_point"}
+    # One only reads the registers, and the other uses the one that Go always leaves zero.
+    assert not re.search(r",%[xyz]mm", function_text(listing, "arch_float_argument"))
+    assert set(re.findall(r"%[xyz]mm\d+", function_text(listing, "arch_go_point"))) <= {"%xmm15"}
 
 
 def test_children_whose_environment_lacks_the_run_keep_their_recordings(tmp_path):
