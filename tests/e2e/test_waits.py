@@ -335,7 +335,7 @@ def test_the_waits_come_whole_or_not_at_all():
 @in_one_of_three_runs
 def test_postgres_waits_for_the_disk_as_long_as_pg_stat_wal_says():
     """PostgreSQL times its fdatasync by the clock, so that has the call's CPU time and its wait
-    for a CPU too."""
+    for a CPU too. It also has the probe's own time, some 25 us, so each sync is made a long one."""
     attach_support.require_the_right_to_trace()
     directory = support.scratch_directory()
     with servers.postgres() as database:
@@ -343,7 +343,7 @@ def test_postgres_waits_for_the_disk_as_long_as_pg_stat_wal_says():
             database.sql(f"alter system set {setting}")
         database.sql("select pg_reload_conf()")
         script = directory / "script.sql"
-        script.write_text("update items set id = id where id = :client_id + 1;\n")
+        script.write_text("select pg_logical_emit_message(true, 'm', repeat('x', 4000000));\n")
         load = [servers.postgres_tool("pgbench"), *database.connection, "-n", "-f", script]
 
         def synced():
@@ -352,7 +352,7 @@ def test_postgres_waits_for_the_disk_as_long_as_pg_stat_wal_says():
 
         before = synced()
         options = ["-p", database.pid, "-f", "fdatasync", "-e", "waits", "--no-report"]
-        load += ["-t", 300, "postgres"]
+        load += ["-t", 150, "postgres"]
         support.hwprof("record", *options, "--", *load, cwd=directory, check=True)
         report = support.report(directory)
         row = support.function(report, "fdatasync")
@@ -361,7 +361,7 @@ def test_postgres_waits_for_the_disk_as_long_as_pg_stat_wal_says():
     waits = waits_of(report, "fdatasync")
     cpu_ns = row["counters"]["cpu-time-ns"]["total"]
     print(f"pg_stat_wal has {sync_ns / MS:.1f} ms; hwprof {cpu_ns / MS:.1f} on the CPU, {waits}")
-    assert row["calls"] >= 300
+    assert row["calls"] >= 150
     if sum(waits.values()) - waits["run-queue"] < 0.1 * cpu_ns:
         pytest.skip("fdatasync does not block in the folder for temporary files")
     assert_blocked_in(report, "fdatasync", "disk-wait")
