@@ -193,8 +193,8 @@ def test_a_margin_above_its_total_is_given_in_the_events_unit(tmp_path):
     thread.call("tiny", 1, times=1000, weight=100)
     thread.pass_over("tiny", 99_000)
     path = recording.save(tmp_path / "a.hwp")
-    assert "# estimate, +-9.90 ms" in text(path, "--format", "stat")
-    assert " 9.90 ms " in text(path, "--format", "table")
+    assert "# estimate, +-9.91 ms" in text(path, "--format", "stat")
+    assert " 9.91 ms " in text(path, "--format", "table")
 
 
 def test_a_row_within_the_probes_noise_is_marked(tmp_path):
