@@ -51,7 +51,7 @@ struct thread {
     struct mode_tally {
         uint64_t first_ticks, sampled_ns;
     } in_user, in_calls, *last_run_mode;
-    double last_run_factor;
+    double last_run_factor, uncounted_samples;
     unsigned refusals;        /* in a row */
     struct sighting last_run; /* it has no samples if there is none */
 

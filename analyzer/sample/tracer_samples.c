@@ -33,8 +33,9 @@ static bool is_of_present_program(struct tasks *tasks, struct thread *thread, ui
 /* A stop is likelier to take hold at the end of a system call than the time there warrants: the
  * thread may get there before the interrupt reaches its CPU, and it is often preempted there. The
  * kernel's own division into user and system time tells by how much, and samples in user mode make
- * up for it. */
-static void choose_mode(struct thread *thread, const struct traced_sample *traced)
+ * up for it. What they gain the others lose, so that no phase of a run gains on another. Returns
+ * what part of a whole sample this one is worth, for the margins. */
+static double choose_mode(struct thread *thread, const struct traced_sample *traced)
 {
     enum { LEAST_TICKS = 4, MOST_FACTOR = 16 };
     struct mode_tally *user = &thread->in_user, *calls = &thread->in_calls;
@@ -46,11 +47,14 @@ static void choose_mode(struct thread *thread, const struct traced_sample *trace
     thread->last_run_factor = 1;
     uint64_t user_ticks = amount_less(traced->stat.user_ticks, user->first_ticks),
              system_ticks = amount_less(traced->stat.system_ticks, calls->first_ticks);
-    if (traced->system_call >= 0 || user_ticks < LEAST_TICKS || !user->sampled_ns)
-        return;
-    double factor = (double)calls->sampled_ns / (double)user->sampled_ns * (double)user_ticks /
-                    (double)(system_ticks + 1);
-    thread->last_run_factor = MAX(1, MIN(factor, MOST_FACTOR));
+    if (user_ticks < LEAST_TICKS || !user->sampled_ns)
+        return 1;
+    double user_ns = (double)user->sampled_ns, calls_ns = (double)calls->sampled_ns;
+    double ratio = calls_ns / user_ns * (double)user_ticks / (double)(system_ticks + 1);
+    ratio = MAX(1, MIN(ratio, MOST_FACTOR));
+    thread->last_run_factor =
+        (traced->system_call < 0 ? ratio : 1) * (user_ns + calls_ns) / (ratio * user_ns + calls_ns);
+    return traced->system_call < 0 ? 1 : 1 / ratio;
 }
 
 static void add_to_last_run(struct thread *thread, uint64_t samples, uint64_t weight_ns)
@@ -94,9 +98,12 @@ static void take_sample(struct tasks *tasks, struct thread *thread,
     stack_sample_from_ptrace(&sample, &traced->registers);
     thread->last_run = (struct sighting){{.system_call = -1}, .samples = 1};
     unwind_sample(thread->process->space, &sample, &thread->last_run.key);
-    choose_mode(thread, traced);
+    double worth = choose_mode(thread, traced);
     /* One that has hardly run since the last stop is no new observation. */
-    add_to_last_run(thread, weight_ns > tasks->period_ns / 4, weight_ns);
+    thread->uncounted_samples += weight_ns > tasks->period_ns / 4 ? worth : 0;
+    bool is_counted = thread->uncounted_samples >= 1;
+    thread->uncounted_samples -= is_counted;
+    add_to_last_run(thread, is_counted, weight_ns);
 }
 
 static void take(void *context, const struct traced_sample *traced)

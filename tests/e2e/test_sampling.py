@@ -355,6 +355,15 @@ def test_ptrace_gives_system_calls_no_more_than_the_system_time():
     assert 0 < in_calls / all_cpu(samples) < truth["system"] / truth["cpu"] + 0.15
 
 
+def test_ptrace_widens_the_margins_where_few_samples_carry_the_weight():
+    truth_ns, covered = 100 * MS, 0
+    for _ in range(10):
+        _, samples = recorder_for("ptrace").run(habits(), "phases", 100)
+        rows = [row["cpu_ns"] for row in samples["functions"] if row["name"].endswith("_phase")]
+        covered += sum(abs(row["total"] - truth_ns) <= 1.5 * row["total_margin"] for row in rows)
+    assert covered >= 16
+
+
 def test_a_function_that_is_inlined_everywhere_turns_sampling_on(tmp_path):
     for name in "inlined", "large":
         support.hwprof("record", "-o", tmp_path / name, "-f", name, shares(), 5, check=True)

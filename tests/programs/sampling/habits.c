@@ -265,6 +265,23 @@ static void upheaval(void)
     burn(amount ? 100000000 : 20000);
 }
 
+/* Each asks the kernel for the time so often that a stop takes hold there, for `amount` ms. */
+#define PHASE(name)                                                                                \
+    __attribute__((noipa)) static void name(void)                                                  \
+    {                                                                                              \
+        for (clock_t end = clock() + amount * CLOCKS_PER_SEC / 1000; clock() < end;)               \
+            for (int i = 0; i < 20000; i++)                                                        \
+                sink++;                                                                            \
+    }
+PHASE(first_phase)
+PHASE(second_phase)
+
+static void phases(void)
+{
+    first_phase();
+    second_phase();
+}
+
 static void daemonize(void)
 {
     if (daemon(1, 0) < 0)
@@ -305,12 +322,20 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } habits[] = {
-        {"compute", compute},     {"timed_waits", timed_waits},   {"signals", signals},
-        {"transfers", transfers}, {"in_kernel", in_kernel},       {"short_lives", short_lives},
-        {"pool", pool},           {"long_timeout", long_timeout}, {"upheaval", upheaval},
-        {"daemonize", daemonize}, {"late_execs", late_execs},     {"expect_root", expect_root},
-        {"chatter", chatter}};
+    } habits[] = {{"compute", compute},
+                  {"timed_waits", timed_waits},
+                  {"signals", signals},
+                  {"transfers", transfers},
+                  {"in_kernel", in_kernel},
+                  {"short_lives", short_lives},
+                  {"pool", pool},
+                  {"long_timeout", long_timeout},
+                  {"upheaval", upheaval},
+                  {"daemonize", daemonize},
+                  {"late_execs", late_execs},
+                  {"expect_root", expect_root},
+                  {"chatter", chatter},
+                  {"phases", phases}};
     for (size_t i = 0; argc > 2 && i < sizeof habits / sizeof *habits; i++) {
         if (strcmp(argv[1], habits[i].name) != 0)
             continue;

@@ -10,7 +10,7 @@ static volatile unsigned long sink;
 __attribute__((noinline)) static void NAME(void)
 {
     for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
-        for (int i = 0; i < 20000; i++)
+        for (int i = 0; i < 2000000; i++)
             sink++;
 }
 
