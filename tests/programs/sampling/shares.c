@@ -15,7 +15,7 @@ static uint64_t read_ns(clockid_t clock)
 
 #define SPIN(steps)                                                                                \
     for (uint64_t step = 0; step < (steps); step++)                                                \
-    sink = sink * 3 + step
+    (sink = sink * 3 + step)
 
 __attribute__((noinline)) void large(void)
 {

@@ -129,12 +129,12 @@ static void with_splice(void)
     }
 }
 
-static struct mmsghdr *datagrams_in(char *block)
+static struct mmsghdr *datagrams_in(void *block)
 {
     static struct iovec pieces[DATAGRAMS];
     static struct mmsghdr messages[DATAGRAMS];
     for (size_t i = 0; i < DATAGRAMS; i++) {
-        pieces[i] = (struct iovec){block + i * DATAGRAM_BYTES, DATAGRAM_BYTES};
+        pieces[i] = (struct iovec){(char *)block + i * DATAGRAM_BYTES, DATAGRAM_BYTES};
         messages[i] = (struct mmsghdr){{.msg_iov = &pieces[i], .msg_iovlen = 1}, 0};
     }
     return messages;
