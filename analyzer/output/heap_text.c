@@ -124,7 +124,7 @@ static void print_functions(FILE *out, const struct heap *heap, enum heap_measur
 {
     size_t count = heap->names->function_count;
     AUTO_FREE struct ranked *ranks = memory_calloc(count, sizeof *ranks);
-    for (const struct heap_site *site = heap->sites; site < heap->sites + heap->site_count;
+    for (const struct heap_site *site = heap->sites; site < END_OF(heap->sites, heap->site_count);
          site++) {
         size_t index = site->frames[0]->function->index;
         ranks[index] = (struct ranked){ranks[index].bytes + site->amounts[measure].bytes, index};

@@ -103,7 +103,7 @@ static void add_sampled(struct family *family, const struct snapshot *snapshot, 
 {
     const struct sample_set *set = snapshot->sampled;
     for (const struct sample_process *process = set->processes;
-         process < set->processes + set->process_count; process++) {
+         process < END_OF(set->processes, set->process_count); process++) {
         struct member *member = add_member(family, process->pid, snapshot->header.run_id,
                                            process->program, process->command);
         for (uint32_t pid = with_ancestors ? process->parent_pid : 0;
@@ -144,8 +144,8 @@ struct roles {
 static struct roles roles_of(const struct family *family, uint64_t run_id, uint32_t pid)
 {
     struct roles roles = {0};
-    for (const struct member *member = family->members; member < family->members + family->count;
-         member++)
+    for (const struct member *member = family->members;
+         member < END_OF(family->members, family->count); member++)
         if (member->pid == pid && member->run_id == run_id) {
             roles.is_builder |= member->role == ROLE_BUILDER;
             roles.is_users |= member->role == ROLE_OTHER;

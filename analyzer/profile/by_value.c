@@ -185,7 +185,7 @@ static void count_full_threads(const struct snapshot *snapshot, struct split *sp
                                struct key **counts)
 {
     for (const struct snapshot_thread *thread = snapshot->threads;
-         thread < snapshot->threads + snapshot->thread_count; thread++) {
+         thread < END_OF(snapshot->threads, snapshot->thread_count); thread++) {
         for (size_t n = 0; n < thread->node_count; n++) {
             const struct snapshot_function *others = thread->stats[thread->nodes[n].stats].function;
             if (!is_shown(split, others) || others->value.kind != VALUE_OTHERS ||

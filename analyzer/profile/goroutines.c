@@ -15,7 +15,7 @@ static bool *find_go_functions(const struct snapshot *snapshot)
 {
     bool *found = NULL;
     for (const struct snapshot_thread *thread = snapshot->threads;
-         thread < snapshot->threads + snapshot->thread_count; thread++)
+         thread < END_OF(snapshot->threads, snapshot->thread_count); thread++)
         for (size_t i = 0; i < thread->node_count; i++)
             if (is_go(&thread->nodes[i])) {
                 found = found ?: memory_calloc(snapshot->function_count, sizeof *found);
@@ -38,11 +38,12 @@ static struct snapshot_thread part_of(struct snapshot *sum, struct snapshot_thre
     struct snapshot_stats_event *no_events = arena_alloc(arena, HWP_MAX_EVENTS, sizeof *no_events);
     COPY(arena, thread.stats, thread.stats_count);
     COPY(arena, thread.nodes, thread.node_count);
-    for (struct snapshot_stats *stats = thread.stats; stats < thread.stats + thread.stats_count;
-         stats++)
+    for (struct snapshot_stats *stats = thread.stats;
+         stats < END_OF(thread.stats, thread.stats_count); stats++)
         if (go_functions[stats->function->index] != of_go)
             *stats = (struct snapshot_stats){stats->ref, stats->function, .by_event = no_events};
-    for (struct snapshot_node *node = thread.nodes; node < thread.nodes + thread.node_count; node++)
+    for (struct snapshot_node *node = thread.nodes; node < END_OF(thread.nodes, thread.node_count);
+         node++)
         if (is_go(node) != of_go)
             *node = (struct snapshot_node){.ref = node->ref,
                                            .stats = node->stats,

@@ -215,7 +215,7 @@ static bool is_same_process(const struct snapshot *a, const struct snapshot *b)
 /* A Go process has two heaps, Go's and its C code's, each in a snapshot of its own. */
 static const struct part *twin_of(const struct part *parts, size_t count, const struct part *part)
 {
-    for (const struct part *other = parts; other < parts + count; other++)
+    for (const struct part *other = parts; other < END_OF(parts, count); other++)
         if ((other->heap->flags ^ part->heap->flags) & HWP_HEAP_OF_GO &&
             is_same_process(part->input->snapshot, other->input->snapshot))
             return other;
@@ -236,7 +236,7 @@ static bool is_go_program(const char *path)
 static bool has_counted_ancestor(const struct part *parts, size_t count, const struct part *part)
 {
     const char *lineage = part->input->snapshot->lineage;
-    for (const struct part *other = parts; other < parts + count; other++)
+    for (const struct part *other = parts; other < END_OF(parts, count); other++)
         if (other != part && other != part->twin && other->adds_live &&
             !other->input->process->folded &&
             strcmp(other->input->process->program, part->input->process->program) == 0 &&
@@ -379,7 +379,7 @@ static struct heap *build(const struct profile *profile)
     const struct part *largest = choose_parts(heap, parts, count);
     struct symbolizer *symbolizer = symbolizer_open();
     store->sets = memory_calloc(count, sizeof *store->sets);
-    for (const struct part *part = parts; part < parts + count; part++) {
+    for (const struct part *part = parts; part < END_OF(parts, count); part++) {
         struct sample_set *set = &store->sets[store->set_count++];
         heap_names_find(set, part->input->snapshot, symbolizer);
         for (size_t i = 0; i < part->heap->site_count; i++)

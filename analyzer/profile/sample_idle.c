@@ -92,7 +92,7 @@ static void follow_work(struct member *members, size_t count, uint64_t *weights)
 {
     for (size_t level = 0;; level++) {
         const struct sampled_function *heaviest = NULL, *function;
-        for (struct member *member = members; member < members + count; member++) {
+        for (struct member *member = members; member < END_OF(members, count); member++) {
             if (member->kind != IN_WORK || !(function = function_at(member, level)))
                 continue;
             amount_add(&weights[function->index], time_of(member->stack) ?: 1);
@@ -101,7 +101,7 @@ static void follow_work(struct member *members, size_t count, uint64_t *weights)
         }
         if (!heaviest)
             return;
-        for (struct member *member = members; member < members + count; member++) {
+        for (struct member *member = members; member < END_OF(members, count); member++) {
             if (!(function = function_at(member, level)))
                 continue;
             weights[function->index] = 0;
@@ -115,7 +115,7 @@ static void mark_thread(struct member *members, size_t count, uint64_t *weights)
     follow_work(members, count, weights);
     uint64_t work_ns = 0, all_ns = 0;
     size_t outermost = SIZE_MAX;
-    for (const struct member *member = members; member < members + count; member++) {
+    for (const struct member *member = members; member < END_OF(members, count); member++) {
         amount_add(&all_ns, time_of(member->stack));
         if (member->kind == IN_WORK)
             amount_add(&work_ns, time_of(member->stack));
@@ -124,7 +124,7 @@ static void mark_thread(struct member *members, size_t count, uint64_t *weights)
     }
     const struct sampled_thread *thread = members->stack->thread;
     bool is_in_background = work_ns < all_ns / BACKGROUND_PARTS;
-    for (const struct member *member = members; member < members + count; member++) {
+    for (const struct member *member = members; member < END_OF(members, count); member++) {
         struct sampled_stack *stack = member->stack;
         if (member->kind == MAY_BE_IDLE)
             stack->idle = stack->cut_short ? is_in_background : member->shared == outermost;

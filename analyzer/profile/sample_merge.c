@@ -162,8 +162,8 @@ static void add_set(struct builder *builder, const struct sample_set *set)
 static bool counts_events(const struct sample_set *set)
 {
     bool has_events = false;
-    for (const struct sample_count *count = set->counts; count < set->counts + set->count_count;
-         count++) {
+    for (const struct sample_count *count = set->counts;
+         count < END_OF(set->counts, set->count_count); count++) {
         if (count->key.state == SAMPLE_ON_CPU && count->ns)
             return false;
         has_events |= count->events != 0;

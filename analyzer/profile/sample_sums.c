@@ -82,7 +82,7 @@ static void sum_paths(struct arena *arena, struct samples *samples)
 {
     struct path *table = NULL;
     for (const struct sampled_stack *stack = samples->stacks;
-         stack && stack < samples->stacks + samples->stack_count; stack++) {
+         stack < END_OF(samples->stacks, samples->stack_count); stack++) {
         struct path *path = NULL;
         for (size_t i = stack->depth; i--;) {
             path = path_to(arena, samples, &table, path, stack->frames[i]);

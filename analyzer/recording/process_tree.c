@@ -20,7 +20,7 @@ void process_tree_add(struct process_tree *tree, struct process_id root,
                             .file = member->file, .start_unix_ns = member->header.start_unix_ns};
     stat(folder, &branch.folder_status);
     for (const struct branch *old = tree->branches;
-         old && old < tree->branches + tree->branch_count; old++)
+         old < END_OF(tree->branches, tree->branch_count); old++)
         if (old->run_id == branch.run_id && process_id_equals(old->root, root) &&
             is_same_file(&old->folder_status, &branch.folder_status))
             return;

@@ -24,8 +24,8 @@ static void list_nodes(struct async_reader *in)
     const struct snapshot *snapshot = in->reader->snapshot;
     for (size_t t = 0; t < snapshot->thread_count; t++) {
         const struct snapshot_thread *thread = &snapshot->threads[t];
-        for (struct snapshot_node *node = thread->nodes; node < thread->nodes + thread->node_count;
-             node++) {
+        for (struct snapshot_node *node = thread->nodes;
+             node < END_OF(thread->nodes, thread->node_count); node++) {
             const struct snapshot_function *function = thread->stats[node->stats].function;
             if (function->flags & HWP_FUNCTION_ASYNC)
                 ARRAY_PUSH(in->links, in->link_count,

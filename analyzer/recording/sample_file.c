@@ -98,8 +98,8 @@ bool sample_file_keep(struct snapshot *samples, const bool *is_kept)
 {
     struct sample_set *set = samples->sampled;
     size_t kept = 0;
-    for (const struct sample_count *count = set->counts; count < set->counts + set->count_count;
-         count++)
+    for (const struct sample_count *count = set->counts;
+         count < END_OF(set->counts, set->count_count); count++)
         if (is_kept[set->threads[count->key.thread].process])
             set->counts[kept++] = *count;
     set->count_count = kept;

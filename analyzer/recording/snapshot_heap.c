@@ -8,10 +8,10 @@
 
 enum { DEEPEST_SITE = 4096 };
 
-/* It declares `site`. An empty list may be NULL, to which not even 0 may be added. */
+/* It declares `site`. */
 #define FOR_EACH(heap)                                                                             \
     for (struct snapshot_heap_site *site = (heap)->sites;                                          \
-         (heap)->site_count && site < (heap)->sites + (heap)->site_count; site++)
+         site < END_OF((heap)->sites, (heap)->site_count); site++)
 
 uint64_t snapshot_heap_live_bytes(const struct snapshot_heap *heap)
 {

@@ -256,7 +256,8 @@ void perf_rings_drain(struct perf_rings *rings,
      * time namespace the clocks differ, so none waits twice. */
     for (;;) {
         struct perf_ring *first = NULL;
-        for (struct perf_ring *ring = rings->rings; ring < rings->rings + rings->ring_count; ring++)
+        for (struct perf_ring *ring = rings->rings; ring < END_OF(rings->rings, rings->ring_count);
+             ring++)
             if (ring->tail < ring->head &&
                 (ring->next_time_ns <= now_ns || ring->tail < ring->earlier_head) &&
                 (!first || ring->next_time_ns < first->next_time_ns))

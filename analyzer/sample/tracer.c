@@ -255,8 +255,8 @@ static void handle_stop(struct tracer *tracer, struct attempt *attempt, int stat
 static struct attempt *find_attempt(struct tracer *tracer, pid_t tid)
 {
     struct attempt *heir = NULL;
-    for (struct attempt *at = tracer->attempts; at < tracer->attempts + tracer->attempt_count;
-         at++) {
+    for (struct attempt *at = tracer->attempts;
+         at < END_OF(tracer->attempts, tracer->attempt_count); at++) {
         if (at->stop.id.tid == tid)
             return at;
         if (at->stop.id.pid == tid)

@@ -251,7 +251,8 @@ void module_names_find(struct module_names *names, uint64_t file_vaddr, struct c
     }
     found->count = (names->lines ? lines_find(names->lines, file_vaddr, found->frames) : 0) ?: 1;
     find_function(names, file_vaddr, found);
-    for (struct source_frame *frame = found->frames; frame < found->frames + found->count; frame++)
+    for (struct source_frame *frame = found->frames; frame < END_OF(found->frames, found->count);
+         frame++)
         if (!frame->name)
             frame->name = frame->symbol ? known_symbol(names, frame->symbol)->name : "[inlined]";
 }

@@ -204,7 +204,7 @@ static void list_parameters(struct callable *callable, struct parameters *list)
     list_children(&callable->die, &concrete, false);
     list_children(&origin, &declared, false);
     *list = (struct parameters){.is_variadic = declared.is_variadic};
-    for (struct parameter *at = declared.items; at < declared.items + declared.count; at++) {
+    for (struct parameter *at = declared.items; at < END_OF(declared.items, declared.count); at++) {
         at->concrete = (Dwarf_Die){0};
         for (size_t i = 0; i < concrete.count; i++)
             if (concrete.items[i].declared.addr == at->declared.addr)

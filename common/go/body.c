@@ -1,6 +1,7 @@
 #include "common/go/body.h"
 
 #include "common/patch/image.h"
+#include "common/util/util.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -92,7 +93,7 @@ static bool pin(struct go_body *body, uint64_t file_vaddr)
 
 static bool link_branches(struct go_body *body)
 {
-    for (struct go_step *step = body->steps; step < body->steps + body->count; step++) {
+    for (struct go_step *step = body->steps; step < END_OF(body->steps, body->count); step++) {
         const struct instruction *instruction = &step->instruction;
         bool is_inside = span_holds(code_of(body), instruction->target);
         if (instruction->flow == FLOW_CALL || !instruction->direct) {
@@ -150,7 +151,7 @@ static bool pin_tables_and_entries(struct go_body *body, const struct code_image
 /* What nothing known leads to is padding, or else has a way in that we do not know. */
 static void pin_unreached(struct go_body *body)
 {
-    for (struct go_step *step = body->steps + 1; step < body->steps + body->count; step++) {
+    for (struct go_step *step = body->steps + 1; step < END_OF(body->steps, body->count); step++) {
         if (step[-1].continues || step->sources || step->is_pinned)
             continue;
         if (step->instruction.filler)
@@ -237,7 +238,7 @@ static const char *analyse(struct go_body *body, const struct code_image *image,
 /* Only its first instructions move, so all that matters is that nothing branches among them. */
 static const char *analyse_assembly(struct go_body *body)
 {
-    for (struct go_step *step = body->steps; step < body->steps + body->count; step++) {
+    for (struct go_step *step = body->steps; step < END_OF(body->steps, body->count); step++) {
         step->is_movable &= step->instruction.flow == FLOW_NEXT;
         if (step->instruction.direct && span_holds(code_of(body), step->instruction.target) &&
             (step->instruction.target == code_of(body).file_vaddr ||

@@ -5,6 +5,8 @@
  * 3. the branches that lead to it, or to what is in its way, move too. */
 #include "common/go/route.h"
 
+#include "common/util/util.h"
+
 #include <sys/param.h>
 
 /* A leaf up to this size is copied whole, which costs one jump a call and adds none to its loops.
@@ -21,7 +23,7 @@ static void move(struct go_body *body, uint32_t index)
 
 static void move_nothing(struct go_body *body)
 {
-    for (struct go_step *step = body->steps; step < body->steps + body->count; step++) {
+    for (struct go_step *step = body->steps; step < END_OF(body->steps, body->count); step++) {
         if (step->is_moved && step->target != GO_NO_TARGET)
             body->steps[step->target].sources++;
         step->is_moved = step->needs_long_door = false;

@@ -48,7 +48,7 @@ bool go_struct_fields(const struct go_table *table, const struct module *module,
     if (!descriptor || !go_words_read(module, descriptor + TYPE_FIELDS, slice, sizeof slice) ||
         slice[1] > FIELDS_MAX || !go_words_read(module, slice[0], all, slice[1] * sizeof *all))
         return false;
-    for (struct go_field *field = fields; field < fields + count; field++) {
+    for (struct go_field *field = fields; field < END_OF(fields, count); field++) {
         size_t i = 0;
         while (i < slice[1] &&
                !text_is(name_text(elf_file_loaded(&table->file, all[i].name)), field->name))

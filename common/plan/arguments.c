@@ -61,7 +61,7 @@ static bool applies(const struct work *work, const struct selector *selector,
     const struct selectors *all = &work->planner->selectors;
     if (!selector->argument || selector->excludes || !matches(work, selector, function))
         return false;
-    for (const struct selector *at = all->items; at < all->items + all->count; at++)
+    for (const struct selector *at = all->items; at < END_OF(all->items, all->count); at++)
         if (at->excludes && at->change > selector->change && matches(work, at, function))
             return false;
     return true;
@@ -89,8 +89,8 @@ static int add_argument(struct arguments *arguments, struct callable *callable,
         resolve_argument(callable, &spec, &argument, err) < 0)
         return err->code;
     size_t path_length = strcspn(spec.text, "/"), rest = sizeof argument - sizeof argument.spec;
-    for (const struct argument *at = arguments->items; at < arguments->items + arguments->count;
-         at++)
+    for (const struct argument *at = arguments->items;
+         at < END_OF(arguments->items, arguments->count); at++)
         if (strcspn(at->spec, "/") == path_length && !strncmp(at->spec, spec.text, path_length) &&
             !memcmp(&at->form, &argument.form, rest))
             return 0;
@@ -128,7 +128,7 @@ static struct arguments *plan_function(struct work *work, const struct plan_func
     const char *name = function->name ?: function->symbol;
     struct arguments *arguments = NULL;
     struct callable callable;
-    for (const struct selector *at = all->items; at < all->items + all->count; at++) {
+    for (const struct selector *at = all->items; at < END_OF(all->items, all->count); at++) {
         if (!applies(work, at, function))
             continue;
         if (!arguments) {

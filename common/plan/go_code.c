@@ -246,7 +246,7 @@ static void refuse_all(struct plan *plan, const char *reason)
 {
     plan->go_layout = (struct go_layout){0};
     for (struct plan_function *function = plan->functions;
-         function < plan->functions + plan->function_count; function++) {
+         function < END_OF(plan->functions, plan->function_count); function++) {
         if (!function->is_go)
             continue;
         free(function->go.moves);

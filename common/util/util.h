@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+/* An empty array may be NULL, to which C does not even allow adding 0. */
+#define END_OF(array, count) ((count) ? (array) + (count) : (array))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 

@@ -34,7 +34,8 @@ static json_t *own_causes_json(const struct gap_tree *tree, const struct gap_nod
                                struct symbolizer *symbolizer)
 {
     json_t *causes = json_array();
-    for (const struct gap_leaf *leaf = tree->leaves; leaf < tree->leaves + tree->leaf_count; leaf++)
+    for (const struct gap_leaf *leaf = tree->leaves; leaf < END_OF(tree->leaves, tree->leaf_count);
+         leaf++)
         if (leaf->node == node && (leaf->cause->kind != CAUSE_UNCOUNTED || node->own.cpu >= 0))
             json_array_append_new(causes, json_pack("{s:s, s:o, s:I, s:o*}", "cause",
                                                     cause_name(leaf->cause->kind), "ns",

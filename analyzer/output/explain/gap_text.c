@@ -73,7 +73,8 @@ static bool is_known(const struct gap_node *node, const struct cause *cause)
 static char *own_causes_text(const struct gap_tree *tree, const struct gap_node *node)
 {
     char *text = NULL;
-    for (const struct gap_leaf *leaf = tree->leaves; leaf < tree->leaves + tree->leaf_count; leaf++)
+    for (const struct gap_leaf *leaf = tree->leaves; leaf < END_OF(tree->leaves, tree->leaf_count);
+         leaf++)
         if (leaf->node == node && leaf->cause->ns >= 0.25 * node->own_gap_ns &&
             is_known(node, leaf->cause))
             memory_append(&text, " and ", gap_cause_phrase(leaf->cause->kind));

@@ -52,7 +52,7 @@ static int refuse_measure(const struct scope *scope, const char *name, struct er
 {
     AUTO_FREE char *all = memory_strdup("");
     for (const struct stack_table *table = scope->tables;
-         table < scope->tables + scope->table_count; table++) {
+         table < END_OF(scope->tables, scope->table_count); table++) {
         for (size_t i = 0; i < table->measure_count; i++) {
             AUTO_FREE char *before = all;
             all = memory_asprintf("%s%s%s", before, *before ? ", " : "", table->measures[i].name);
@@ -97,7 +97,7 @@ static int select_stacks(struct scope *scope, struct error *err)
     const char *selectors = scope->options->functions;
     struct error ignored;
     for (struct stack_table *table = scope->tables;
-         selectors && table < scope->tables + scope->table_count; table++)
+         selectors && table < END_OF(scope->tables, scope->table_count); table++)
         if (stack_table_select(table, selectors, table == scope->table ? err : &ignored) < 0 &&
             table == scope->table)
             return err->code;

@@ -197,7 +197,7 @@ static void describe_skipped(const struct report_view *view)
     const struct profile *profile = view->profile;
     size_t functions = 0;
     for (const struct profile_skip *skip = profile->skipped;
-         skip && skip < profile->skipped + profile->skipped_count; skip++) {
+         skip < END_OF(profile->skipped, profile->skipped_count); skip++) {
         if (skip->is_selector)
             remark(view, 0, STYLE_CAUTION, "No match for '%s': %s", skip->name, skip->reason);
         if (skip->is_selector || view->request->functions || functions++ >= MOST_LISTED)

@@ -65,7 +65,7 @@ static void add_lines(struct tree *tree, const struct sampled_node **nodes, size
         branch->rank[1] = branch->total[tree->waits].value;
     }
     ARRAY_SORT(branches, branch_count, by_rank);
-    for (struct branch *branch = branches; branch < branches + branch_count; branch++) {
+    for (struct branch *branch = branches; branch < END_OF(branches, branch_count); branch++) {
         if (!branch->rank[0] && !branch->rank[1])
             break;
         ARRAY_PUSH(tree->lines, tree->line_count, (struct tree_line){branch, .depth = depth});
@@ -97,13 +97,14 @@ static void add_tops(struct tree *tree)
 static void give_shares(struct tree *tree)
 {
     double whole = 0, all_time = 0;
-    for (const struct tree_line *line = tree->lines; line < tree->lines + tree->line_count;
+    for (const struct tree_line *line = tree->lines; line < END_OF(tree->lines, tree->line_count);
          line++) {
         const struct branch *branch = line->node;
         whole += line->depth ? 0 : (double)branch->rank[0];
         all_time += line->depth ? 0 : (double)(branch->rank[1] + branch->total[SAMPLED_CPU].value);
     }
-    for (struct tree_line *line = tree->lines; line < tree->lines + tree->line_count; line++) {
+    for (struct tree_line *line = tree->lines; line < END_OF(tree->lines, tree->line_count);
+         line++) {
         const struct branch *branch = line->node;
         line->share = fmax((double)branch->rank[0] / fmax(whole, 1),
                            (double)branch->rank[1] / fmax(all_time, 1));

@@ -420,7 +420,7 @@ const struct profile_call *tail_find_kept(const struct tail *tail, const struct 
     enum { TOLERANCE_NS = 1000 };
     const struct profile_function *function = tail->function;
     for (const struct profile_call *kept = function->slowest;
-         kept < function->slowest + function->kept_count; kept++)
+         kept < END_OF(function->slowest, function->kept_count); kept++)
         if (kept->node == call->node && kept->thread == call->thread &&
             MAX(kept->end_ns, call->end_ns) - MIN(kept->end_ns, call->end_ns) < TOLERANCE_NS)
             return kept;

@@ -106,7 +106,7 @@ static void copy_callees(struct finder *finder, struct tail_call *call)
 {
     for (const struct profile_node *node = call->node->first_child; node; node = node->next_sibling)
         for (const struct callee_cost *cost = call->callees;
-             cost < call->callees + call->callee_count; cost++)
+             cost < END_OF(call->callees, call->callee_count); cost++)
             if (cost->function == node->function) {
                 struct tail_part *part = part_at(finder, call, node);
                 part->calls = cost->calls;
@@ -145,7 +145,7 @@ int tail_parts_find(const struct profile *profile, struct tail *tails, size_t co
 {
     struct finder finder = {profile, tail_events_of(profile),
                             .tails = memory_calloc(profile->function_count, sizeof(struct tail *))};
-    for (struct tail *tail = tails; tail < tails + count; tail++) {
+    for (struct tail *tail = tails; tail < END_OF(tails, count); tail++) {
         if (tail->from_totals)
             continue;
         finder.tails[tail->function->index] = tail;

@@ -28,7 +28,7 @@ static const struct profile_wait *find_in(const struct profile_function *functio
     AUTO_FREE const struct profile_wait **waits = NULL;
     size_t count = 0;
     for (const struct profile_call *call = function->slowest;
-         call < function->slowest + function->kept_count; call++)
+         call < END_OF(function->slowest, function->kept_count); call++)
         for (size_t i = 0; i < call->wait_count; i++)
             if (call->start_ns >= leaf->node->from_ns && belongs_to(&call->waits[i], leaf))
                 ARRAY_PUSH(waits, count, &call->waits[i]);

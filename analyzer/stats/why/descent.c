@@ -272,8 +272,8 @@ static void want_stack(struct descent *descent, const struct profile_wait *wait,
                        const struct profile_function *measured)
 {
     const struct graph_function *end = code_of(descent, measured), *inner = NULL;
-    for (const struct profile_frame *frame = wait->frames; frame < wait->frames + wait->depth;
-         frame++) {
+    for (const struct profile_frame *frame = wait->frames;
+         frame < END_OF(wait->frames, wait->depth); frame++) {
         const struct graph_function *function =
             frame->module ? call_graph_find_around(descent->graph, frame->module->path,
                                                    frame->module->build_id, frame->file_vaddr - 1)
@@ -292,7 +292,7 @@ static void want_stack(struct descent *descent, const struct profile_wait *wait,
 static void want_waiters(struct descent *descent, const struct finding *finding)
 {
     const struct gap_tree *tree = &finding->tree;
-    for (const struct gap_leaf *leaf = tree->leaves; leaf < tree->leaves + tree->leaf_count;
+    for (const struct gap_leaf *leaf = tree->leaves; leaf < END_OF(tree->leaves, tree->leaf_count);
          leaf++) {
         const struct profile_wait *wait =
             finding_share(finding, leaf) >= possible_share ? usual_wait_find(leaf) : NULL;
@@ -357,7 +357,7 @@ static void begin_round(struct descent *descent, const struct finding *finding)
         candidate->calls += function->row.calls;
     }
     for (const struct profile_skip *skip = profile->skipped;
-         skip < profile->skipped + profile->skipped_count; skip++)
+         skip < END_OF(profile->skipped, profile->skipped_count); skip++)
         (skip->is_selector ? candidate_for : candidate_of)(descent, skip->name)->is_unmeasurable =
             true;
     for (size_t i = 0; i < finding->cause_count; i++)

@@ -100,7 +100,7 @@ int finding_make(struct finding *finding, struct profile *profile,
     struct gap_tree *tree = &finding->tree;
     gap_tree_build(tree, profile, tail, &finding->split);
     double gap_ns = finding->split.gap_ns * (double)tail->slow.count;
-    for (const struct gap_leaf *leaf = tree->leaves; leaf < tree->leaves + tree->leaf_count;
+    for (const struct gap_leaf *leaf = tree->leaves; leaf < END_OF(tree->leaves, tree->leaf_count);
          leaf++) {
         bool is_known = leaf->cause->kind != CAUSE_UNCOUNTED || finding->split.cpu >= 0;
         enum standing standing = is_known && leaf->cause->clear_ns >= least_share * gap_ns
