@@ -24,17 +24,18 @@ TIMEOUT_S = 240
 # With BTI and pointer authentication, the latter by a hash that is quick to emulate.
 NEWEST_CPU = "max,pauth-impdef=on"
 GCC = ["aarch64-linux-gnu-gcc", f"--sysroot={ROOT}"]
+RUST_TARGET = ["--target=aarch64-unknown-linux-gnu", f"-Clinker={GCC[0]}", f"-Clink-arg={GCC[1]}"]
 TOOLS = {
     "gcc": GCC,
     "g++": ["aarch64-linux-gnu-g++", f"--sysroot={ROOT}"],
+    "clang++": ["/usr/bin/clang++", "--target=aarch64-linux-gnu"],
     "clang++-19": ["/usr/bin/clang++-19", "--target=aarch64-linux-gnu"],
     "nm": ["aarch64-linux-gnu-nm"],
     "objcopy": ["aarch64-linux-gnu-objcopy"],
     "go": ["env", "GOARCH=arm64", "CGO_ENABLED=1", f"CC={shlex.join(GCC)}", "/usr/bin/go"],
     # std::hint::black_box is still unstable in Debian 12's Rust.
     "rustc": ["env", "RUSTC_BOOTSTRAP=1", "/usr/bin/rustc", "-Zcrate-attr=feature(bench_black_box)"]
-    + ["--target=aarch64-unknown-linux-gnu", f"--sysroot={ROOT}/usr"]
-    + [f"-Clinker={GCC[0]}", f"-Clink-arg={GCC[1]}"],
+    + [f"--sysroot={ROOT}/usr", *RUST_TARGET],
 }
 NOT_FOR_RUNNING = "share include gconv *.a rustlib librustc* libLLVM* libz3* libicu*".split()
 FLAGS = {"-fcf-protection=full": "-mbranch-protection=standard"}
@@ -43,7 +44,10 @@ FLAGS = {"-fcf-protection=full": "-mbranch-protection=standard"}
 def cross(command, **options):
     """Runs the cross version of the tool that `command` starts with."""
     tool, *arguments = command
-    return support.run([*TOOLS[tool], *(FLAGS.get(a, a) for a in arguments)], **options)
+    words = TOOLS[tool]
+    if any(support.needs_current_rust(Path(argument)) for argument in arguments):
+        words = [support.toolchain("cross-rust", "rustc"), *RUST_TARGET]
+    return support.run([*words, *(FLAGS.get(a, a) for a in arguments)], **options)
 
 
 @functools.cache

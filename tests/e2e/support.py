@@ -64,6 +64,11 @@ def current_rust(tool="rustc"):
     return toolchain("current-rust", tool)
 
 
+def needs_current_rust(source):
+    """Debian 12 has Rust 1.63."""
+    return source.suffix == ".rs" and "need Rust 1.67 or later" in source.read_text()
+
+
 def machine_lacks(feature):
     """Skips for want of what no package gives, such as a PMU: the one skip that --all allows."""
     pytest.skip(MACHINE_LACKS + feature)

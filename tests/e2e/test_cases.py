@@ -30,7 +30,7 @@ def check_case(source, settings):
     if re.search(r"^(?://|#) needs: root$", source.read_text(), re.M) and os.geteuid():
         pytest.skip("needs root")
     path = "/usr/bin:" + os.environ["PATH"]
-    if "need Rust 1.67 or later" in source.read_text():  # Debian 12 has 1.63
+    if support.needs_current_rust(source):
         path = f"{Path(support.current_rust()).parent}:{path}"
     done = support.run(
         [sys.executable, support.ACCEPTANCE / "run", support.BUILD, source],
