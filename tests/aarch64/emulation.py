@@ -144,8 +144,10 @@ class QemuSystem:
         pack = ["tar", "-cS", "-C", self.folder, "job", "-C", "/", inside]
         with open(self.disk, "r+b") as disk:
             subprocess.run(pack, stdout=disk, check=True)
+        self.process.send_signal(signal.SIGCONT)
         self.process.stdin.write(f"{cwd}\n".encode())
         self.wait_until_ready()
+        self.process.send_signal(signal.SIGSTOP)  # its clock never rests, so idling takes a CPU
         unpack = ["tar", "-xmf", self.disk, "-C", self.folder, "result", "-C", "/", inside]
         support.run(unpack, check=True)
 
