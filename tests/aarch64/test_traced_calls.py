@@ -12,6 +12,7 @@ import support
     [
         ("habits", "timed_waits 300"),
         ("habits", "transfers 5"),
+        ("habits", "signals 200"),
         ("whole_calls", "writev 30"),
         ("whole_calls", "sendmsg 30"),
         ("whole_calls", "splice 30"),

@@ -2,10 +2,9 @@
  * that it was in one. The result has overwritten the first argument. */
 #include "analyzer/sample/arch/registers.h"
 
-#include <elf.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/uio.h>
 
 enum { NUMBER = 8 };
 
@@ -34,26 +33,23 @@ static bool is_call_at(pid_t tid, uint64_t address)
            !memcmp(code, registers_call_instruction, sizeof code);
 }
 
-static bool set_call_number(pid_t tid, int32_t number)
+/* The kernel still has the first argument of the thread's last system call, and tells it for a stop
+ * whose signal information is that of seccomp. Setting the call's number again would make /proc
+ * show it too, but newer kernels then overwrite it with the result. */
+static bool read_first_argument(pid_t tid, struct system_call *call)
 {
-    return !ptrace(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL,
-                   &(struct iovec){&number, sizeof number});
-}
-
-/* The kernel still has the first argument of the thread's last system call, and /proc shows it
- * while the thread counts as being in one. */
-static bool read_first_argument(struct task_id id, struct system_call *call)
-{
-    struct task_wait wait = {0};
-    int32_t number;
-    if (ptrace(PTRACE_GETREGSET, id.tid, NT_ARM_SYSTEM_CALL,
-               &(struct iovec){&number, sizeof number}) ||
-        !set_call_number(id.tid, call->number))
+    siginfo_t real;
+    if (ptrace(PTRACE_GETSIGINFO, tid, 0, &real))
         return false;
-    bool is_read = task_read_wait(id, &wait) > 0 && wait.system_call == call->number;
-    set_call_number(id.tid, number);
-    call->arguments[0] = wait.arguments[0];
-    return is_read;
+    siginfo_t disguise = real;
+    disguise.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8;
+    struct __ptrace_syscall_info info = {0};
+    if (!ptrace(PTRACE_SETSIGINFO, tid, 0, &disguise)) {
+        ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
+        ptrace(PTRACE_SETSIGINFO, tid, 0, &real);
+    }
+    call->arguments[0] = info.seccomp.args[0];
+    return info.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
 /* Whether the last system call may have been rt_sigreturn, from a handler that interrupted the call
@@ -85,7 +81,7 @@ bool registers_read_call(struct task_id id, const struct user_regs_struct *regis
     return call->will_restart ||
            (call->number >= 0 &&
             is_call_at(id.tid, registers->pc - sizeof registers_call_instruction) &&
-            !may_follow_handler(id.tid, registers) && read_first_argument(id, call));
+            !may_follow_handler(id.tid, registers) && read_first_argument(id.tid, call));
 }
 
 int64_t registers_result(const struct user_regs_struct *registers)
