@@ -62,7 +62,7 @@ static struct distribution distribute(const struct thread_merge *merge,
         .max = input_value(merge->input, event, MIN(MAX(min, max), AMOUNT_MAX)),
         .bins = arena_alloc(&merge->profile->store->arena, count, sizeof *result.bins),
     };
-    for (const struct bin *from = histogram->bins; from < histogram->bins + count; from++) {
+    for (const struct bin *from = histogram->bins; from < END_OF(histogram->bins, count); from++) {
         uint64_t value = input_value(merge->input, event, bucket_middle(from->value));
         value = MIN(MAX(value, result.min), result.max);
         if (!result.bin_count || result.bins[result.bin_count - 1].value != value)
@@ -94,8 +94,8 @@ static uint64_t count_lost_ends(const struct snapshot *snapshot, const struct sn
 static void count_calls(const struct work *work)
 {
     const struct snapshot_thread *from = work->merge->from;
-    for (const struct snapshot_node *node = from->nodes; node < from->nodes + from->node_count;
-         node++) {
+    for (const struct snapshot_node *node = from->nodes;
+         node < END_OF(from->nodes, from->node_count); node++) {
         struct function_sums *sums = &work->sums[node->stats];
         amount_add(&sums->row.measured, node->calls);
         amount_add(&sums->row.open, node->open);

@@ -4,6 +4,7 @@
 #include "analyzer/profile/profile.h"
 #include "analyzer/recording/snapshot.h"
 #include "analyzer/util/amount.h"
+#include "common/util/util.h"
 
 /* The profile node that one thread's node was merged into. */
 struct placed_node {
@@ -104,7 +105,7 @@ static inline uint32_t input_values(const struct input *input, const uint64_t *f
 {
     uint32_t whole = 0;
     for (const struct input_event *event = input->events;
-         event < input->events + input->event_count; event++) {
+         event < END_OF(input->events, input->event_count); event++) {
         to[event->profile] = input_value(input, event, from[event->file]);
         whole |= (~missing >> event->file & 1) << event->profile;
     }

@@ -161,8 +161,8 @@ static struct hwp_header begin_file(struct output *out, const struct compact_lab
  * reset, which keeps a file that has notes. */
 static void repeat_notes(struct output *out, struct hwp_header *header, const struct snapshot *from)
 {
-    for (const struct snapshot_note *note = from->notes; note < from->notes + from->note_count;
-         note++) {
+    for (const struct snapshot_note *note = from->notes;
+         note < END_OF(from->notes, from->note_count); note++) {
         if (note->kind != HWP_NOTE_MATCHED && note->kind != HWP_NOTE_UNMATCHED)
             continue;
         struct hwp_note stored = {.next = header->notes, .kind = note->kind};

@@ -108,7 +108,7 @@ static struct snapshot_stack *subtract_stacks(struct snapshot *window,
                                               size_t before_count)
 {
     UNSHARE(window, stacks, count);
-    for (struct snapshot_stack *stack = stacks; stack < stacks + count; stack++) {
+    for (struct snapshot_stack *stack = stacks; stack < END_OF(stacks, count); stack++) {
         const struct snapshot_stack *old = SNAPSHOT_FIND(before, before_count, stack->ref);
         if (old) {
             take_away(&stack->calls, old->calls);

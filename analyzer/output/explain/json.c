@@ -76,7 +76,8 @@ static void add_frames(json_t *array, struct symbolizer *symbolizer,
                        const struct profile_frame *frame)
 {
     struct source_frames source = stack_frame_source(symbolizer, frame);
-    for (const struct source_frame *it = source.frames; it < source.frames + source.count; it++) {
+    for (const struct source_frame *it = source.frames; it < END_OF(source.frames, source.count);
+         it++) {
         json_t *object =
             json_pack("{s:o, s:o, s:b}", "name", json_bytes(it->name), "module",
                       json_bytes(frame->module ? frame->module->path : ""), "inlined", it->inlined);

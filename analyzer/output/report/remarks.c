@@ -108,7 +108,7 @@ static void describe_unmeasured(const struct report_view *view)
 {
     size_t count = 0;
     for (const struct view_row *line = view->functions;
-         line < view->functions + view->function_count; line++) {
+         line < END_OF(view->functions, view->function_count); line++) {
         const struct profile_row *row = line->row;
         if (row->calls <= row->measured + row->skipped_calls || count++ >= MOST_LISTED)
             continue;
