@@ -53,7 +53,8 @@ struct sampler {
     struct perf_rings rings;
     int perf_failure;      /* the last reason why a thread got no events */
     struct tracer *tracer; /* NULL with perf */
-    uint64_t start_ns, news_ns, next_look_ns, next_settle_ns, next_naming_ns, next_search_ns;
+    uint64_t start_ns, news_ns, next_busy_look_ns, next_other_look_ns, next_settle_ns,
+        next_naming_ns, next_search_ns;
     unsigned waiting_readers; /* of the set, for names; the counts stand still meanwhile */
 };
 
@@ -78,9 +79,15 @@ static void name(struct sampler *sampler)
     unwinder_name_locations(sampler->tasks.unwinder, false);
 }
 
-static void look(struct sampler *sampler)
+static void look_at_busy(struct sampler *sampler)
 {
-    waits_look(&sampler->tasks, false);
+    waits_look(&sampler->tasks, WAITS_DUE_AND_BUSY);
+}
+
+/* A chore of its own, so that the rest after a look at a large pool leaves no gap in those. */
+static void look_at_others(struct sampler *sampler)
+{
+    waits_look(&sampler->tasks, WAITS_DUE_AND_OTHER);
 }
 
 static void search(struct sampler *sampler)
@@ -125,7 +132,8 @@ static void *sample(void *context)
     for (uint64_t nap_ns = 0; background_rests(&sampler->rounds, nap_ns);) {
         pthread_mutex_lock(&sampler->lock);
         drain(sampler);
-        do_if_due(sampler, look, &sampler->next_look_ns, 0, LOOK_REST_FACTOR);
+        do_if_due(sampler, look_at_busy, &sampler->next_busy_look_ns, 0, LOOK_REST_FACTOR);
+        do_if_due(sampler, look_at_others, &sampler->next_other_look_ns, 0, LOOK_REST_FACTOR);
         do_if_due(sampler, settle, &sampler->next_settle_ns, SETTLE_NS, CHORE_REST_FACTOR / 4);
         do_if_due(sampler, name, &sampler->next_naming_ns, NAMING_NS, 0);
         do_if_due(sampler, search, &sampler->next_search_ns, FULL_SEARCH_NS, CHORE_REST_FACTOR);
@@ -337,7 +345,7 @@ static void catch_up(struct sampler *sampler, bool is_last)
     if (sampler->has_ended)
         return;
     drain(sampler);
-    waits_look(&sampler->tasks, true);
+    waits_look(&sampler->tasks, WAITS_ALL);
     tasks_settle(&sampler->tasks, is_last);
     sampler->set.duration_ns = clock_now_ns() - sampler->start_ns;
 }
@@ -417,8 +425,9 @@ int sampler_oldest_process(struct sampler *sampler)
 {
     pthread_mutex_lock(&sampler->lock);
     drain(sampler);
-    waits_look(&sampler->tasks, !sampler->tasks.hears_of_mappings &&
-                                    !procfs_start_time(sampler->tasks.root, &(uint64_t){0}));
+    bool needs_all = !sampler->tasks.hears_of_mappings &&
+                     !procfs_start_time(sampler->tasks.root, &(uint64_t){0});
+    waits_look(&sampler->tasks, needs_all ? WAITS_ALL : WAITS_DUE);
     const struct process *oldest = sampler->tasks.processes;
     while (oldest && (oldest->is_helper || !procfs_start_time(oldest->pid, &(uint64_t){0})))
         oldest = oldest->hh.next;

@@ -56,7 +56,7 @@ struct thread {
     struct sighting last_run; /* it has no samples if there is none */
 
     /* For waits.c. */
-    uint64_t looked_ns, next_look_ns;
+    uint64_t looked_ns, next_look_ns, busy_until_ns;
     bool is_blocked;
     struct sample_key wait;
     uint64_t wait_turns;

@@ -14,6 +14,7 @@ enum {
     /* The longest rest between looks at an idle thread: this, or that much for each thread. */
     LONGEST_REST_NS = 32000000,
     REST_PER_THREAD_NS = 500000,
+    BUSY_FOR_NS = 500000000,
 };
 
 bool waits_has_blocked_in(const struct thread *thread, int32_t system_call)
@@ -136,6 +137,8 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
     tasks->has_news |= thread->is_blocked;
     thread->is_blocked = stat.state != 'R' && stat.state != 't' && tasks->counts_waits &&
                          thread->process->is_wanted && find_wait(tasks, thread, stat.state);
+    if (thread->wait_turns)
+        thread->busy_until_ns = now_ns + BUSY_FOR_NS;
     thread->wait_turns = thread->times.turns;
     note(thread, 1, half_gap_ns);
     tasks->has_news |= thread->is_blocked;
@@ -160,13 +163,20 @@ static uint64_t estimate_end(const struct tasks *tasks, const struct thread *thr
                : latest_ns;
 }
 
-void waits_look(struct tasks *tasks, bool at_all)
+static bool is_chosen(const struct thread *thread, enum waits_choice choice, uint64_t now_ns)
+{
+    bool is_busy = now_ns < thread->busy_until_ns;
+    return choice == WAITS_ALL || (now_ns >= thread->next_look_ns &&
+                                   choice != (is_busy ? WAITS_DUE_AND_OTHER : WAITS_DUE_AND_BUSY));
+}
+
+void waits_look(struct tasks *tasks, enum waits_choice choice)
 {
     uint64_t now_ns = clock_now_ns();
     struct thread *thread, *next;
     HASH_ITER(hh, tasks->threads, thread, next)
     {
-        if ((!at_all && now_ns < thread->next_look_ns) ||
+        if (!is_chosen(thread, choice, now_ns) ||
             (thread->has_events && (!tasks->counts_waits || !thread->process->is_wanted)))
             continue;
         if (look(tasks, thread, now_ns))

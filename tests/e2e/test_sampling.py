@@ -115,12 +115,12 @@ def test_threads_and_children_shorter_than_a_period_add_up(recorder):
 
 
 def test_short_waits_are_weighed_beside_idle_threads(recorder):
-    truth, samples = recorder.run(habits(), "pool", 500, 1500)
+    truth, samples = recorder.run(habits(), "pool", 500, 5000)
     long, short = (
         total(samples, name, "off_cpu_ns") + total(samples, name, "cpu_ns")
         for name in ("long_wait", "short_wait")
     )
-    whole, asked = truth["long_wait"] + truth["short_wait"], 1500 * (900_000 + 200_000)
+    whole, asked = truth["long_wait"] + truth["short_wait"], 5000 * (900_000 + 200_000)
     # The program's clock runs on while ptrace holds it, for as long as the tracer waits for a CPU.
     # That time is in no state, so only the sleeps that were asked for are sure to be there.
     assert 0.9 * (asked if recorder.method == "ptrace" else whole) < long + short < 1.1 * whole
