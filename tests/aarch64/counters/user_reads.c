@@ -3,7 +3,6 @@
 // env: HWPROF_EVENTS=cycles,instructions
 // env: HWPROF_READ=rdpmc
 // arch: aarch64
-// launch: plain
 // launch: unprivileged
 // expect: calls("inner") == field("inner", "measured") == 100 and calls("outer") == 50
 // expect: stat("inner", "instructions", "min") == stat("inner", "instructions", "max") == 302
