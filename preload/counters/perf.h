@@ -25,6 +25,7 @@ struct perf_plan {
     bool is_hybrid; /* the CPU has several kinds of core */
     /* Masks of events that count kernel mode, and of those among them that count nothing else. */
     uint32_t with_kernel, kernel_only;
+    uint32_t hardware_by_read; /* mask of hardware events that take a read() */
     uint32_t rate_bits; /* no hardware counter gains more than 2^rate_bits in a tick of the clock */
     uint32_t modes;     /* see perf_modes.h */
     void (*on_reopen)(

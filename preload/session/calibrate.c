@@ -290,12 +290,15 @@ static void describe(const struct overheads *overheads, const struct result *fas
             MAX(overheads->inner_ticks / NOISE_PART, 1) +
             (probe_current->recording->settings.budget_ppm ? clock_ticks(COLD_NS) : 0);
     }
+    /* The kernel's path through a read() varies, even if it did not in these few samples. */
+    const struct perf_plan *plan = &probe_current->counters->perf;
+    uint32_t never_exact = plan->hardware_by_read & plan->with_kernel;
     FOR_EACH_BIT (e, events()->perf) {
         const struct entry_overhead *overhead = &overheads->entry[ENTRY_FAST];
         events()->of[e].probe_inner = (uint64_t)MAX(overhead->inner[e], 0);
         events()->of[e].probe_outer = (uint64_t)MAX(overhead->whole[e] - overhead->inner[e], 0);
         events()->of[e].probe_noise =
-            fast->spread[e]
+            fast->spread[e] || never_exact >> e & 1
                 ? MAX((uint64_t)fast->spread[e], events()->of[e].probe_inner / NOISE_PART)
                 : 0;
     }

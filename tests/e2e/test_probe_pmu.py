@@ -69,6 +69,19 @@ def test_every_call_reads_its_own_instructions_and_a_region_adds_only_its_own(tm
     assert events["cycles"]["method"] == "rdpmc" and events["cycles"]["kernel"]
 
 
+@pytest.mark.parametrize(
+    "event, read, is_exact",
+    [("instructions", "read", False), ("instructions:u", "read", True)]
+    + [("instructions", "rdpmc", True)],
+)
+def test_a_count_that_holds_its_own_system_call_is_never_called_exact(
+    tmp_path, event, read, is_exact
+):
+    """The simulated kernel always takes the same path, as a real one may during calibration."""
+    events, _ = profile(tmp_path, support.simpmu(), 2, [event], read)
+    assert (events[event]["probe_noise"] == 0) == is_exact
+
+
 def test_keeping_values_adds_no_instruction_to_a_call(tmp_path):
     command = [support.build("probe/counted.c"), 4]
     env = {"HWPROF_EVENTS": "instructions", "HWPROF_READ": "rdpmc", "HWPROF_ARGS": "inner:fparg1"}

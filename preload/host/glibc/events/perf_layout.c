@@ -242,6 +242,8 @@ static uint64_t add_set(const struct pmus *pmus, const struct draft *draft)
             is_core && session_current()->probe.counters->perf.is_hybrid && count < pmus->count;
         set[k].user_reads = method.user_reads;
     }
+    if (is_core && !method.user_reads)
+        session_current()->probe.counters->perf.hardware_by_read |= set->mask;
     FOR_EACH_BIT (e, set->mask)
         current_events()->of[e].method = method.user_reads ? "rdpmc" : "read";
     return method.ticks;
