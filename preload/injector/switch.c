@@ -1,6 +1,7 @@
 #include "preload/injector/switch.h"
 
 #include "common/util/push.h"
+#include "common/util/util.h"
 #include "preload/injector/agent.h"
 #include "preload/injector/rewrite.h"
 
@@ -26,7 +27,7 @@ static bool list_resumptions(struct resumptions *list, const struct standstill *
         error |= TRY_PUSH(list->items, list->count,
                           (struct resumption){thread, .pc = cpu_pc(&thread->registers)});
         for (const struct signal_return *signal = stack->signals;
-             signal && signal < stack->signals + stack->signal_count; signal++)
+             signal < END_OF(stack->signals, stack->signal_count); signal++)
             if (signal->is_sure || !standstill->insists)
                 error |= TRY_PUSH(list->items, list->count,
                                   (struct resumption){NULL, signal->place, signal->pc});
