@@ -165,9 +165,12 @@ static uint64_t estimate_end(const struct tasks *tasks, const struct thread *thr
 
 static bool is_chosen(const struct thread *thread, enum waits_choice choice, uint64_t now_ns)
 {
+    if (choice == WAITS_ALL)
+        return true;
+    if (now_ns < thread->next_look_ns)
+        return false;
     bool is_busy = now_ns < thread->busy_until_ns;
-    return choice == WAITS_ALL || (now_ns >= thread->next_look_ns &&
-                                   choice != (is_busy ? WAITS_DUE_AND_OTHER : WAITS_DUE_AND_BUSY));
+    return choice == WAITS_DUE || choice == (is_busy ? WAITS_DUE_AND_BUSY : WAITS_DUE_AND_OTHER);
 }
 
 void waits_look(struct tasks *tasks, enum waits_choice choice)
