@@ -144,9 +144,18 @@ FRAME void in_cold(int is_rare)
 
 CALLER(cold, in_cold(1))
 
+INLINE int toss_coin(unsigned long *state)
+{
+    *state = *state * 6364136223846793005UL + 1;
+    return (int)(*state >> 63);
+}
+
+/* A timer seldom finds the CPU on the PLT's one jump, unless a mispredicted branch came before. */
 FRAME void in_library(void)
 {
-    REPEAT(sink += (unsigned long)fileno(stdin));
+    unsigned long state = 1;
+    FILE *file = stdin;
+    REPEAT(if (toss_coin(&state)) fileno(file));
 }
 
 CALLER(library, in_library())
