@@ -1,6 +1,7 @@
 #include "analyzer/sample/perf_records.h"
 
 #include "analyzer/util/amount.h"
+#include "analyzer/util/clock.h"
 
 #include <sys/param.h>
 
@@ -101,6 +102,7 @@ static void take_switch(struct thread *thread, int kind, uint64_t time_ns)
         thread->preempted_ns += amount_less(time_ns, thread->switched_ns);
     thread->last_switch = kind;
     thread->switched_ns = time_ns;
+    thread->has_switched = true;
     thread->next_look_ns = 0;
 }
 
@@ -231,7 +233,8 @@ static void start_afresh(struct tasks *tasks)
 {
     for (struct thread *thread = tasks->threads; thread; thread = thread->hh.next) {
         thread->last_switch = SWITCH_UNKNOWN;
-        thread->switched_ns = thread->looked_ns + 1;
+        thread->switched_ns = tasks->heard_ns;
+        thread->has_switched = true;
         thread->next_look_ns = 0;
     }
     for (struct process *process = tasks->processes; process; process = process->hh.next)
@@ -241,6 +244,7 @@ static void start_afresh(struct tasks *tasks)
 bool perf_records_take(struct perf_rings *rings, struct tasks *tasks)
 {
     struct reader reader = {tasks, false};
+    tasks->heard_ns = clock_now_ns();
     perf_rings_drain(rings, take, &reader);
     if (reader.has_lost)
         start_afresh(tasks);

@@ -43,6 +43,7 @@ struct thread {
 
     /* From perf's records of context switches. */
     bool has_events, has_vanished;
+    bool has_switched; /* by a record that was read after the last look, whatever its time */
     uint64_t switched_ns, unread_cpu_ns;
     uint64_t on_cpu_ns; /* over its CPU time by what the hypervisor and interrupts have taken */
     enum { SWITCH_UNKNOWN, SWITCH_IN, SWITCH_PREEMPTED, SWITCH_BLOCKED } last_switch;
@@ -52,7 +53,6 @@ struct thread {
         uint64_t first_ticks, sampled_ns;
     } in_user, in_calls, *last_run_mode;
     double last_run_factor, uncounted_samples;
-    unsigned refusals;        /* in a row */
     struct sighting last_run; /* it has no samples if there is none */
 
     /* For waits.c. */
@@ -60,6 +60,7 @@ struct thread {
     bool is_blocked;
     struct sample_key wait;
     uint64_t wait_turns;
+    uint64_t stays;             /* looks that have found it still in `wait` */
     uint64_t blocking_calls[8]; /* a bit for each system call in which it was seen blocked */
     UT_hash_handle hh;
 };
@@ -72,6 +73,7 @@ struct tasks {
     uint64_t period_ns;
     bool counts_cpu, counts_waits;
     bool hears_of_mappings; /* perf tells of mappings and of exec */
+    uint64_t heard_ns;      /* perf's records have been read up to this time */
     bool is_user_only;
     uint64_t dropped; /* as in struct settlement */
 

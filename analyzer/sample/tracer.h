@@ -12,7 +12,7 @@ enum { TRACER_STACK_BYTES = 32768, TRACER_CHAIN_DEPTH = 256 };
 
 struct traced_sample {
     struct task_id id;
-    int refusal; /* an errno if the thread may not be traced; nothing below is then set */
+    int refusal; /* an errno if tracing has been refused for long; nothing below is then set */
     struct task_stat stat;
     uint64_t stopped_ns;
     uint64_t span_ns; /* from the thread's last check to this stop */

@@ -7,15 +7,12 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-/* Fewer may be due to the injector, or to an exec. */
-enum { REFUSALS_TO_WARN = 4 };
-
 static void take_refusal(struct tasks *tasks, struct thread *thread)
 {
     struct task_stat stat;
     struct task_status status;
-    if (++thread->refusals == REFUSALS_TO_WARN && task_read_stat(thread->id, &stat) &&
-        !stat.is_exiting && task_read_status(thread->id.tid, &status))
+    if (task_read_stat(thread->id, &stat) && !stat.is_exiting &&
+        task_read_status(thread->id.tid, &status))
         tasks_warn(tasks, thread->process,
                    status.tracer ? "has another tracer, so its CPU time has no stacks"
                                  : "may not be traced by this user, so its CPU time has no stacks; "
@@ -117,7 +114,6 @@ static void take(void *context, const struct traced_sample *traced)
         return;
     }
     tasks->has_news |= traced->has_slept;
-    thread->refusals = 0;
     thread->stopped_ns += traced->stopped_ns;
     thread->woken_ns += traced->woken_ns;
     thread->next_look_ns = 0;

@@ -92,8 +92,19 @@ static bool find_wait(struct tasks *tasks, struct thread *thread, char state)
     return true;
 }
 
+/* A stack may have been cut short in code whose mapping was not yet known. It is unwound again at
+ * the 1st, 2nd, 4th and so on of the looks that find the thread still there. */
+static void retry_stack(struct tasks *tasks, struct thread *thread)
+{
+    thread->stays++;
+    if (thread->wait.cut_short && !(thread->stays & (thread->stays - 1)) &&
+        thread->process->is_wanted && thread->times.turns == thread->wait_turns)
+        find_wait(tasks, thread, 'S');
+}
+
 static void stay(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
 {
+    retry_stack(tasks, thread);
     uint64_t gap_ns = amount_less(now_ns, thread->looked_ns);
     uint64_t longest_ns =
         MAX(LONGEST_REST_NS, (uint64_t)HASH_COUNT(tasks->threads) * REST_PER_THREAD_NS);
@@ -107,21 +118,21 @@ static void stay(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
 /* Returns false if the thread is gone. Each look stands for half of the gap on either side. */
 static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
 {
-    bool is_known_to_rest = thread->has_events && thread->switched_ns <= thread->looked_ns;
-    if (thread->is_blocked && is_known_to_rest) {
+    bool is_unchanged = thread->has_events && !thread->has_switched;
+    thread->has_switched = false;
+    if (is_unchanged && thread->is_blocked) {
         stay(tasks, thread, now_ns);
         return true;
     }
     /* perf has just told that it has been on a CPU since the last look. */
-    if (thread->has_events && !thread->is_blocked && thread->last_switch == SWITCH_IN &&
-        thread->switched_ns < thread->looked_ns) {
+    if (is_unchanged && thread->last_switch == SWITCH_IN) {
         thread->looked_ns = now_ns;
         return true;
     }
     if (!tasks_read_times(thread))
         return false;
     if (thread->is_blocked && thread->times.turns == thread->wait_turns) {
-        stay(tasks, thread, thread->read_ns);
+        stay(tasks, thread, thread->has_events ? now_ns : thread->read_ns);
         return true;
     }
     struct task_stat stat = {.state = 'S'};
@@ -140,10 +151,11 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
     if (thread->wait_turns)
         thread->busy_until_ns = now_ns + BUSY_FOR_NS;
     thread->wait_turns = thread->times.turns;
+    thread->stays = 0;
     note(thread, 1, half_gap_ns);
     tasks->has_news |= thread->is_blocked;
     if (thread->is_blocked)
-        tasks_note_blocked(thread, thread->read_ns);
+        tasks_note_blocked(thread, thread->has_events ? now_ns : thread->read_ns);
     thread->looked_ns = now_ns;
     bool is_ignored = !thread->process->is_wanted && thread->process->program.path;
     thread->next_look_ns = is_ignored ? now_ns + LONGEST_REST_NS : 0;
@@ -175,7 +187,8 @@ static bool is_chosen(const struct thread *thread, enum waits_choice choice, uin
 
 void waits_look(struct tasks *tasks, enum waits_choice choice)
 {
-    uint64_t now_ns = clock_now_ns();
+    /* Reading perf's records can take long. A thread may have woken or executed since. */
+    uint64_t now_ns = tasks->hears_of_mappings ? tasks->heard_ns : clock_now_ns();
     struct thread *thread, *next;
     HASH_ITER(hh, tasks->threads, thread, next)
     {

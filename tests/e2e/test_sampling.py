@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import statistics
 import subprocess
 import time
 from dataclasses import dataclass
@@ -334,6 +335,25 @@ def test_calls_and_samples_share_one_recording(recorder, flags):
     assert len(list(recorder.folder.glob("*.hwp"))) == 1
     assert support.function(support.report(recorder.folder), "large")["calls"] == 5
     assert total(samples, "small") > 0
+
+
+def test_ptrace_samples_again_soon_after_a_short_refusal():
+    """The injector causes one at the start of a static program."""
+    gaps, _ = recorder_for("ptrace").run(habits(), "refusals", 15)
+    del gaps["cpu"]
+    assert statistics.median(gaps.values()) < 50 * MS
+
+
+def test_waits_that_begin_while_the_sampler_is_held_up_have_their_own_stacks():
+    recorder, source = recorder_for("perf"), "sampling/held_up.c"
+    library = support.build(source, "-shared", "-fPIC", "-DLIBRARY")
+    slow_disk = support.build(source, "-shared", "-fPIC", "-DSLOW_DISK")
+    prefix = ["env", f"LD_PRELOAD={slow_disk}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    command = recorder.command(support.build(source), library)
+    support.run([*prefix, *command], cwd=support.scratch_directory(), check=True)
+    samples = recorder.samples()
+    for name in "second_wait", "wait_in_library":
+        assert total(samples, name, "off_cpu_ns") > 400 * MS, name
 
 
 def test_a_window_takes_samples_only_when_asked(recorder):

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -282,6 +283,34 @@ static void phases(void)
     second_phase();
 }
 
+/* Each stop by ptrace counts as one. */
+static long count_sleeps(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+static void run_until_stopped(void)
+{
+    for (long before = count_sleeps(); count_sleeps() == before;)
+        burn(20);
+}
+
+/* Refuses tracing for a moment, again and again. Prints how long it then ran until a stop. */
+static void refusals(void)
+{
+    for (long i = 0; i < amount; i++) {
+        run_until_stopped();
+        prctl(PR_SET_DUMPABLE, 0);
+        burn(3000);
+        prctl(PR_SET_DUMPABLE, 1);
+        uint64_t start_ns = read_ns(CLOCK_MONOTONIC);
+        run_until_stopped();
+        printf("gap%ld %lu\n", i, read_ns(CLOCK_MONOTONIC) - start_ns);
+    }
+}
+
 static void daemonize(void)
 {
     if (daemon(1, 0) < 0)
@@ -322,20 +351,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } habits[] = {{"compute", compute},
-                  {"timed_waits", timed_waits},
-                  {"signals", signals},
-                  {"transfers", transfers},
-                  {"in_kernel", in_kernel},
-                  {"short_lives", short_lives},
-                  {"pool", pool},
-                  {"long_timeout", long_timeout},
-                  {"upheaval", upheaval},
-                  {"daemonize", daemonize},
-                  {"late_execs", late_execs},
-                  {"expect_root", expect_root},
-                  {"chatter", chatter},
-                  {"phases", phases}};
+    } habits[] = {
+        {"compute", compute},     {"timed_waits", timed_waits},   {"signals", signals},
+        {"transfers", transfers}, {"in_kernel", in_kernel},       {"short_lives", short_lives},
+        {"pool", pool},           {"long_timeout", long_timeout}, {"upheaval", upheaval},
+        {"daemonize", daemonize}, {"late_execs", late_execs},     {"expect_root", expect_root},
+        {"chatter", chatter},     {"refusals", refusals},         {"phases", phases}};
     for (size_t i = 0; argc > 2 && i < sizeof habits / sizeof *habits; i++) {
         if (strcmp(argv[1], habits[i].name) != 0)
             continue;
