@@ -1,5 +1,6 @@
-/* loader [LIBRARY_PREFIX COUNT keep|close]: prints the CPU time that it has spent before main. Then
- * loads LIBRARY_PREFIX0.so and so on, and calls the one function of each. */
+/* loader [LIBRARY_PREFIX COUNT keep|close]: prints the CPU time that it has spent before main, and
+ * the monotonic clock. Then loads LIBRARY_PREFIX0.so and so on, and calls the one function of each.
+ */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,11 +18,17 @@ __attribute__((noinline)) static int load_one(const char *path, int closes)
     return closes ? dlclose(library) : 0;
 }
 
+static double read_ms(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
 int main(int argc, char **argv)
 {
-    struct timespec spent;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &spent);
-    printf("before_main_ms %f\n", (double)spent.tv_sec * 1e3 + (double)spent.tv_nsec / 1e6);
+    double spent = read_ms(CLOCK_PROCESS_CPUTIME_ID), now = read_ms(CLOCK_MONOTONIC);
+    printf("before_main_ms %f\nclock_ms %f\n", spent, now);
     for (long i = 0, count = argc == 4 ? strtol(argv[2], NULL, 10) : 0; i < count; i++) {
         char path[4096];
         snprintf(path, sizeof path, "%s%ld.so", argv[1], i);

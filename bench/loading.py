@@ -1,9 +1,11 @@
 """What a program pays before main, and for each library that it loads."""
 
+import functools
 import shutil
+import time
 from collections.abc import Callable
 
-from figures import Row, interleave
+from figures import Row, interleave, series_of, take_turns
 from harness import (
     CALLS,
     Command,
@@ -19,17 +21,42 @@ from harness import (
 )
 
 LOADER = CALLS.with_name("loader")
-PLUGIN = CALLS.with_name("libplugin.so")
+PLUGIN = CALLS.with_name("libplugin0.so")
 
 
-def before_main_ms(prefix: Command) -> float:
-    """All of the process's CPU time so far: with `env`, both execs, and the dynamic loader."""
+def before_main_ms(prefix: Command) -> tuple[float, float]:
+    """CPU time and elapsed time: with `env`, both execs, and the dynamic loader."""
     with scratch() as directory:
-        return printed(run([*prefix, LOADER], directory), "before_main_ms")[0]
+        start = time.monotonic() * 1e3
+        output = run([*prefix, LOADER], directory)
+    time.sleep(0.02)  # for its monitor to leave
+    return printed(output, "before_main_ms")[0], printed(output, "clock_ms")[0] - start
+
+
+def start(options: Options) -> list[Row]:
+    """Starting a small program"""
+    prefixes = {"bare": ["env"], "ours": preload("load_one")}
+    if options.baseline:
+        prefixes["baseline"] = preload("load_one", build=options.baseline)
+    runs = {name: functools.partial(before_main_ms, prefix) for name, prefix in prefixes.items()}
+    taken = take_turns(options.rounds(101), runs)
+    cpu = {name: series_of(taken[name], lambda both: both[0]) for name in runs}
+    elapsed = {name: series_of(taken[name], lambda both: both[1]) for name in runs}
+    added = elapsed["ours"] - elapsed["bare"]
+    rows = [
+        Row("CPU time before `main`, bare", cpu["bare"], "ms"),
+        Row("CPU time before `main`, with one function", cpu["ours"], "ms", 5),
+        Row("Elapsed time that the library adds", added, "ms"),
+    ]
+    if options.baseline:
+        earlier = elapsed["baseline"] - elapsed["bare"]
+        rows.append(Row("Added by the baseline build", earlier, "ms"))
+        rows.append(Row("hwprof / the baseline build", added / earlier))
+    return rows
 
 
 def loading(options: Options) -> list[Row]:
-    """Starting a small program, and loading libraries"""
+    """Loading libraries"""
     count = options.size(3000)
     with scratch() as plugins:
         for number in range(count):
@@ -53,14 +80,7 @@ def loading(options: Options) -> list[Row]:
             for ending in ("keep", "close")
         }
         got = interleave(options.rounds(7), runs)
-    starts = {
-        "bare": lambda: before_main_ms(["env"]),
-        "ours": lambda: before_main_ms(preload("load_one")),
-    }
-    got |= interleave(options.rounds(31), starts)
     return [
-        Row("CPU time before `main`, bare", got["bare"], "ms"),
-        Row("CPU time before `main`, with one function", got["ours"], "ms", 5),
         Row(f"{count:,} `dlopen`s, bare", got["bare keep"], "ms"),
         Row("With a function of the program / bare", got["one keep"] / got["bare keep"], at_most=5),
         Row("With one of each library / bare", got["each keep"] / got["bare keep"], at_most=5),

@@ -1,5 +1,6 @@
 #include "bench/loops.h"
 
+#include <dlfcn.h>
 #include <err.h>
 #include <linux/perf_event.h>
 #include <stdint.h>
@@ -234,6 +235,38 @@ static void run_10000(long calls)
         call_10000();
 }
 
+enum { MODULES = 8 };
+typedef long caller(long (*function)(long), long value);
+static _Thread_local caller *callers[MODULES];
+
+static void load_callers(int modules)
+{
+    for (int i = 0; i < MODULES; i++) {
+        char path[64];
+        snprintf(path, sizeof path, "$ORIGIN/libplugin%d.so", i % modules);
+        void *library = dlopen(path, RTLD_NOW);
+        callers[i] = library ? (caller *)dlsym(library, "plugin_call") : NULL;
+        if (!callers[i])
+            errx(1, "cannot load %s", path);
+    }
+}
+
+static void prepare_one_module(void)
+{
+    load_callers(1);
+}
+
+static void prepare_eight_modules(void)
+{
+    load_callers(MODULES);
+}
+
+static void run_modules(long calls)
+{
+    for (long i = 0; i < calls; i++)
+        callers[i % MODULES](tiny, i);
+}
+
 const struct loop loops[] = {
     {"plain", NULL, run_plain},
     {"keys", NULL, run_keys},
@@ -250,5 +283,7 @@ const struct loop loops[] = {
     {"10", NULL, run_10},
     {"1000", NULL, run_1000},
     {"10000", NULL, run_10000},
+    {"one_module", prepare_one_module, run_modules},
+    {"eight_modules", prepare_eight_modules, run_modules},
     {NULL, NULL, NULL},
 };

@@ -6,7 +6,10 @@ executable('calls', 'calls.c', 'loops.c', 'functions.S',
 executable('sampled', 'sampled.c', override_options: ['optimization=2', 'b_sanitize=none'])
 
 executable('loader', 'loader.c', override_options: ['optimization=2', 'b_sanitize=none'])
-shared_module('plugin', 'plugin.c', override_options: ['optimization=2', 'b_sanitize=none'])
+foreach number : range(8)
+  shared_module('plugin@0@'.format(number), 'plugin.c',
+    override_options: ['optimization=2', 'b_sanitize=none'])
+endforeach
 
 executable('standstill', 'standstill.c', dependencies: dependency('threads'),
   override_options: ['optimization=2', 'b_sanitize=none'])

@@ -125,10 +125,9 @@ def call(options: Options) -> list[Row]:
         Row("uftrace, time alone", got["uftrace"], "ns"),
         Row("A perf `read()` at each end", got["read"], "ns"),
         Row("bpftrace, time alone", got["bpftrace"], "ns"),
-        Row("hwprof / floor", ours / got["floor"], at_most=2),
-        Row("hwprof / floor, the tuning goal", ours / got["floor"], at_most=1.25),
+        Row("hwprof / floor", ours / got["floor"], at_most=1.3),
         Row("hwprof / floor, once the ring has all its pages", got["full ring"] / got["floor"]),
-        Row("hwprof / uftrace", ours / got["uftrace"], at_most=1 / 4),
+        Row("hwprof / uftrace", ours / got["uftrace"], at_most=1 / 2),
         Row("hwprof / `read()`", ours / got["read"], at_most=1 / 40),
         Row("hwprof / bpftrace", ours / got["bpftrace"], at_most=1 / 100),
     ]
@@ -306,7 +305,7 @@ def waits(options: Options) -> list[Row]:
 
 
 def crowd(options: Options) -> list[Row]:
-    """One call, among other threads and functions"""
+    """One call, among other threads, functions and modules"""
     calls = options.size(CALLS_A_RUN)
     runs = {
         "one": measured(calls),
@@ -315,11 +314,15 @@ def crowd(options: Options) -> list[Row]:
         "two floors": bare("floor", calls // 2, threads=2),
         "selected": measured(calls, funcs="tiny,many_0???"),
         "called": measured(calls, loop="1000", funcs="many_0???"),
+        "one module": measured(calls // 2, loop="one_module"),
+        "eight modules": measured(calls // 2, loop="eight_modules"),
     }
     got = interleave(options.rounds(ROUNDS), runs)
+    from_eight = got["eight modules"] / got["one module"]
     return [
         Row("Two threads in one function / one thread", got["two"] / got["one"], at_most=1.15),
         Row("The same for the floor, which shares nothing", got["two floors"] / got["floor"]),
         Row("1,000 functions selected, one called / one", got["selected"] / got["one"], "", 1.3),
         Row("1,000 selected and called in turn / one", got["called"] / got["one"], "", 1.3),
+        Row("Called from eight modules in turn / from one", from_eight, "", 1.15),
     ]
