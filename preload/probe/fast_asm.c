@@ -13,13 +13,13 @@ void fast_asm_start(struct probe *probe)
     const struct perf_plan *plan = &probe->counters->perf;
     const struct settings *settings = &probe->recording->settings;
     const struct perf_layout *group = &plan->layouts[0];
-    bool are_adjacent =
-        events->per_call >> events->first_per_call == (1U << events->per_call_count) - 1;
+    unsigned first = events->per_call ? (unsigned)__builtin_ctz(events->per_call) : 0;
+    bool are_adjacent = events->per_call >> first == (1U << events->per_call_count) - 1;
     bool are_one_group = !events->per_call ||
                          (plan->count == 1 && group->user_reads && group->mask == events->per_call);
-    if (are_adjacent && are_one_group && !plan->is_hybrid && clock_kind == HWP_CLOCK_CPU &&
+    if (are_one_group && !plan->is_hybrid && clock_kind == HWP_CLOCK_CPU &&
         !settings->stacks_one_in && !settings->probe_in_c)
-        probe->stub = arch_use_fast_path(events->per_call_count, events->first_per_call);
+        probe->stub = arch_use_fast_path(events->per_call_count, are_adjacent ? first : 0);
 }
 
 /* The assembly fast path computes a call's count as a signed 32-bit difference, and leaves
@@ -56,14 +56,15 @@ bool fast_asm_arm(struct thread *thread)
     fast_asm->first_lock =
         thread->events->per_call ? &meter->perf.groups[0].members[0].page->lock : NULL;
     fast_asm->locks = fast_asm->forced_miss;
-    for (uint32_t i = 0, e = thread->events->first_per_call; i < thread->events->per_call_count;
-         i++, e++) {
+    uint32_t i = 0;
+    FOR_EACH_BIT (e, thread->events->per_call) {
         const struct perf_member *member = &meter->perf.groups[0].members[i];
-        fast_asm->counters[i] =
+        fast_asm->counters[i++] =
             (struct fast_asm_counter){.outer = overhead->whole[e] - overhead->inner[e],
                                       .whole = overhead->whole[e],
                                       .index = member->index,
-                                      .low = member->counter_low};
+                                      .low = member->counter_low,
+                                      .event_offset = (uint8_t)(e * sizeof(uint64_t))};
         fast_asm->locks += member->lock;
     }
     fast_asm->expected = meter->expected + fast_asm->locks;
@@ -85,12 +86,12 @@ __attribute__((noinline)) static uintptr_t exit_call(struct registers *registers
 {
     struct meter *meter = &thread->meter;
     uint32_t locks = 0;
-    for (uint32_t i = 0, e = thread->events->first_per_call; i < thread->events->per_call_count;
-         i++, e++) {
+    uint32_t i = 0;
+    FOR_EACH_BIT (e, thread->events->per_call) {
         const struct fast_asm_counter *counter = &thread->fast_asm.counters[i];
         meter->reading.raw[e] =
             meter->stored->raw[e] + (uint32_t)(counter->seen_low - counter->low);
-        locks += meter->perf.groups[0].members[i].page->lock;
+        locks += meter->perf.groups[0].members[i++].page->lock;
     }
     /* Read again if the counters moved to other registers or their low halves may have wrapped.
      * Both cases share one calibration, so they must share one branch; without `volatile` the

@@ -28,6 +28,7 @@ struct fast_asm {
         int64_t outer, whole; /* the probe's overhead; see counters.h */
         uint32_t index;
         uint32_t low, seen_low; /* low 32 bits at the stored reading, and at the latest exit */
+        uint8_t event_offset;   /* in bytes, in an array with a word for each event */
     } counters[FAST_ASM_COUNTERS_MAX];
 };
 

@@ -22,9 +22,10 @@ arch_stub arch_system_call;
  * that has interrupted the site's instruction, since a thread may be cancelled there. */
 arch_stub arch_point;
 
-/* Returns the assembly fast path's replacement for arch_enter, for `counters` hardware counters
- * starting at event `first_event`, and switches the exit stub to match. Returns arch_enter if there
- * is no such variant. Call it before any call is measured. */
+/* Returns the assembly fast path's replacement for arch_enter, for `counters` hardware counters,
+ * and switches the exit stub to match. `first_event` is the first counter's if they are adjacent
+ * events, and otherwise 0. Returns arch_enter if there is no such variant. Call it before any call
+ * is measured. */
 arch_stub *arch_use_fast_path(unsigned counters, unsigned first_event);
 
 /* Undoes that, for the end of a session. */

@@ -51,7 +51,6 @@ void event_set_sort(struct event_set *events)
     events->scheduler = masks[HWP_SOURCE_CPU] | masks[HWP_SOURCE_SWITCHES] | events->waits;
     events->per_call = events->perf | events->faults | events->software_counters;
     events->per_call_count = (uint32_t)__builtin_popcount(events->per_call);
-    events->first_per_call = events->per_call ? (uint32_t)__builtin_ctz(events->per_call) : 0;
     events->cpu = masks[HWP_SOURCE_CPU] ? (uint32_t)__builtin_ctz(masks[HWP_SOURCE_CPU]) : 0;
     events->switches =
         masks[HWP_SOURCE_SWITCHES] ? (uint32_t)__builtin_ctz(masks[HWP_SOURCE_SWITCHES]) : 0;

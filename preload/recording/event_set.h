@@ -19,7 +19,7 @@ struct event_set {
     uint32_t count;
     /* Masks of the events that work. The `per_call` ones are read at each end of each call. */
     uint32_t available, per_call, perf, faults, software_counters, scheduler, goroutine_states;
-    uint32_t per_call_count, first_per_call;
+    uint32_t per_call_count;
     uint32_t waits;               /* mask; they are among the `scheduler` events */
     uint8_t wait[HWP_WAIT_KINDS]; /* the event of each kind */
     uint32_t cpu, switches;       /* events, or 0 */

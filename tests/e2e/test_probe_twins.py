@@ -6,14 +6,17 @@ import pytest
 import support
 
 
-def record_both(directory, rounds, events, prefix=()):
-    for probe in "auto", "c":
-        (directory / probe).mkdir()
-        env = {"HWPROF_PROBE": probe, "HWPROF_EVENTS": events, "HWPROF_READ": "rdpmc"}
-        command = [support.build("probe/mixed.c"), rounds]
-        run = support.profile(command, "shape_*", directory / probe, env=env, prefix=prefix)
-        assert run.returncode == 0, run.stderr
-        yield run
+def record(directory, probe, rounds, events, prefix=()):
+    directory.mkdir()
+    env = {"HWPROF_PROBE": probe, "HWPROF_EVENTS": events, "HWPROF_READ": "rdpmc"}
+    command = [support.build("probe/mixed.c"), rounds]
+    run = support.profile(command, "shape_*", directory, env=env, prefix=prefix)
+    assert run.returncode == 0, run.stderr
+    return run
+
+
+def record_both(directory, *how):
+    return [record(directory / probe, probe, *how) for probe in ("auto", "c")]
 
 
 def counts(run):
@@ -48,11 +51,17 @@ def test_counts_and_records_are_the_same(tmp_path):
 @pytest.mark.slow
 def test_hardware_counts_are_the_same_on_a_simulated_pmu(tmp_path):
     assembly, c = record_both(tmp_path, 6, "instructions,branch-misses", support.simpmu())
-    assert counts(assembly) == counts(c)
-    assert records(assembly, "branch-misses") == records(c, "branch-misses")
-    for run in assembly, c:
-        leaf = support.function(run.report(), "shape_leaf")["counters"]
+    # Not CPU time in between: each simulated step is a switch, which rules out any fast path.
+    another_order = "branch-misses,go-blocked-ns,instructions"
+    reordered = record(tmp_path / "reordered", "auto", 6, another_order, support.simpmu())
+    for run in assembly, reordered:
+        assert counts(run) == counts(c)
+        assert records(run, "branch-misses") == records(c, "branch-misses")
+    shares = []
+    for run in assembly, reordered, c:
+        report = run.report()
+        leaf = support.function(report, "shape_leaf")["counters"]
         assert leaf["instructions"]["p50"] == pytest.approx(402, 0.03)
-    # The switch does switch: the two run different code around a call.
-    shares = [run.report()["events"][1]["probe_share"] for run in (assembly, c)]
-    assert shares[0] < shares[1]
+        shares += [e["probe_share"] for e in report["events"] if e["name"] == "instructions"]
+    # The C runs more code around a call, and the order of events does not bring it in.
+    assert abs(shares[1] - shares[0]) <= 10 < shares[2] - shares[0]

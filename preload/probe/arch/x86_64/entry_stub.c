@@ -11,17 +11,18 @@ arch_stub arch_exit;
 enum { COUNTERS_MAX = 4, FIRST_EVENT_MAX = 3 };
 extern const struct fast_path {
     arch_stub *enter, *exit;
-} arch_fast_paths[1 + COUNTERS_MAX * FIRST_EVENT_MAX];
+} arch_fast_paths[1 + COUNTERS_MAX * (FIRST_EVENT_MAX + 1)];
 
 /* Where each thunk goes once its function has returned. */
 arch_stub *arch_exit_stub = arch_exit;
 
 arch_stub *arch_use_fast_path(unsigned counters, unsigned first_event)
 {
-    if (counters > COUNTERS_MAX || first_event > FIRST_EVENT_MAX)
+    if (counters > COUNTERS_MAX)
         return arch_enter;
+    unsigned first = first_event > FIRST_EVENT_MAX ? 0 : first_event;
     const struct fast_path *path =
-        &arch_fast_paths[counters ? (counters - 1) * FIRST_EVENT_MAX + first_event : 0];
+        &arch_fast_paths[counters ? 1 + (counters - 1) * (FIRST_EVENT_MAX + 1) + first : 0];
     arch_exit_stub = path->exit;
     return path->enter;
 }

@@ -5,29 +5,42 @@
 .macro START_COUNTER i, id
     READ_COUNTER \i
     sub COUNTER(COUNTER_LOW), %eax
-    add OF_EVENT(STORED_VALUE, %r8), %rax
+    FIND_EVENT \i, %rcx
+    FROM_EVENT add, STORED_VALUE, %r8, \i, %rcx, %rax
     sub COUNTER(COUNTER_OUTER), %rax
-    mov %rax, OF_EVENT(FRAME_START, %rdi)
-    mov %rax, OF_NODE(NODE_START, %r9)
-/* Subtracts the probe's overhead from the thread's value of one counter. */
+    TO_EVENT mov, %rax, FRAME_START, %rdi, \i, %rcx
+    TO_EVENT mov, %rax, NODE_START, %r9, \i, %rcx, NODE_EVENT_WORDS
 .endm
 
+/* Subtracts the probe's overhead from the thread's value of one counter. */
 .macro DEDUCT i, id
     mov COUNTER(COUNTER_WHOLE), %rax
-    sub %rax, OF_EVENT(STORED_VALUE, %r8)
+    FIND_EVENT \i, %rcx
+    TO_EVENT sub, %rax, STORED_VALUE, %r8, \i, %rcx
 .endm
 
-/* frames_push and frames_publish. `node` is a register that counter reads leave alone. */
-.macro PUSH_FRAME node, id
+/* frames_prepare, for the path in rcx and the return address in r8. */
+.macro PREPARE_FRAME node, key
+    mov %rsp, FRAME_SP(%rdi)
+    mov %r8, FRAME_RETURN_ADDRESS(%rdi)
+    mov PATH_THUNK(%rcx), %r8
+    mov %r8, THUNK_IN_RED_ZONE(%rsp)
+    mov PATH_NODE_REF(%rcx), %r8d /* and no flags */
+    mov %r8, FRAME_NODE_REF(%rdi)
+    .if keeps_word
+    KEEP_WORD \key
+    .endif
+    mov PATH_FUNCTION(%rcx), %r8
+    mov %r8, FRAME_FUNCTION(%rdi)
+    .if counters == 0
+    prefetcht0 FUNCTION_ON_CPU(%r8)
+    .endif
     mov PATH_NODE(%rcx), \node
     mov \node, FRAME_NODE(%rdi)
-    .if counters
-    mov THREAD_STORED(%rsi), %r8
-    EACH_COUNTER START_COUNTER
-    .else
-    prefetcht0 (\node)
-    .endif
-    READ_CLOCK
+.endm
+
+/* frames_push and frames_publish, at the time in rax. */
+.macro PUSH_FRAME node, id
     STEP THREAD_OUTER_TICKS, .Lstale\id, .Lstale\id
     mov %rax, FRAME_START_TICKS(%rdi)
     mov %rdx, FRAME_START(%rdi)
@@ -71,21 +84,16 @@
     add $FRAME_BYTES, %rdi
     cmp THREAD_FRAMES_END(%rsi), %rdi
     je .Lunknown\id
-    mov %rsp, FRAME_SP(%rdi)
-    mov %r8, FRAME_RETURN_ADDRESS(%rdi)
-    mov PATH_THUNK(%rcx), %rax
-    mov %rax, THUNK_IN_RED_ZONE(%rsp)
-    mov PATH_NODE_REF(%rcx), %eax /* and no flags */
-    mov %rax, FRAME_NODE_REF(%rdi)
-    .if keeps_word
-    KEEP_WORD \key
-    .endif
-    mov PATH_FUNCTION(%rcx), %rax
-    mov %rax, FRAME_FUNCTION(%rdi)
     .if counters
+    PREPARE_FRAME %r9
+    mov THREAD_STORED(%rsi), %r8
+    EACH_COUNTER START_COUNTER
+    READ_CLOCK
     PUSH_FRAME %r9, \id
     .else
-    prefetcht0 FUNCTION_ON_CPU(%rax)
+    /* The fence would wait for these stores' loads. After it, they run while the clock is read. */
+    READ_CLOCK
+    PREPARE_FRAME %rcx, \key
     PUSH_FRAME %rcx, \id
     .endif
     movq $STATE_FAST_ASM, THREAD_STATE(%rsi)

@@ -63,8 +63,9 @@
 .macro END_COUNTER i, id
     mov COUNTER(COUNTER_SEEN_LOW), %ecx
     sub COUNTER(COUNTER_LOW), %ecx
-    add OF_EVENT(STORED_VALUE, %r8), %ecx
-    sub OF_EVENT(FRAME_START, %rdi), %ecx
+    FIND_EVENT \i, %rdx
+    FROM_EVENT add, STORED_VALUE, %r8, \i, %rdx, %ecx
+    FROM_EVENT sub, FRAME_START, %rdi, \i, %rdx, %ecx
     cmovs zero(%rip), %ecx
     mov %ecx, RECORDED_COUNTER
     IS_IN_RANGE %r9, .Lslow\id, OWN_HISTOGRAM
@@ -73,7 +74,8 @@
 /* rdi is the node. Counts are usually small, so those under 64 are handled in line. */
 .macro ADD_COUNTER i, id
     mov RECORDED_COUNTER, %edx
-    add %rdx, OF_NODE(NODE_TOTAL, %rdi)
+    FIND_EVENT \i, %rcx
+    TO_EVENT add, %rdx, NODE_TOTAL, %rdi, \i, %rcx, NODE_EVENT_WORDS
     cmp $64, %edx
     jae .Llarge\id\()_\i
     mov OWN_HISTOGRAM + HISTOGRAM_ROWS(%r9), %rcx
@@ -108,6 +110,9 @@
     mov %ecx, CHUNK_DATA(%rax)
     mov FRAME_FUNCTION(%rdi), %r9
     EACH_COUNTER END_COUNTER, \id
+    .if first == 0
+    mov CHUNK_DATA + 12(%rax), %edx
+    .endif
     mov %edx, %ecx
     IS_IN_RANGE %r9, .Lslow\id, FUNCTION_ON_CPU
     POP_FRAME

@@ -1,5 +1,6 @@
 /* The assembly fast path; see preload/probe/fast_asm.h. It is assembled once for each number of
- * hardware `counters` and each event index that can be the `first` of them.
+ * hardware `counters` and each event index that can be the `first` of them. With a `first` of 0 the
+ * counters may be any events, which costs four more instructions for each.
  *
  * It saves the few registers that it uses in the red zone, which holds nothing live at either end
  * of a call and which signal handlers leave alone. It hands any call that it cannot handle to
@@ -14,8 +15,30 @@
 #include "preload/probe/arch/x86_64/word_offsets.h"
 
 #define COUNTER(member) THREAD_COUNTERS + COUNTER_BYTES * \i + member(%rsi)
-#define OF_EVENT(member, base) member + 8 * (first + \i)(base)
-#define OF_NODE(member, node) member + NODE_EVENT_BYTES * (first + \i)(node)
+
+/* Prepares `index` for FROM_EVENT and TO_EVENT. */
+.macro FIND_EVENT i, index
+    .if first == 0
+    movzbq COUNTER(COUNTER_EVENT_OFFSET), \index
+    .endif
+.endm
+
+/* An operation on counter i's element of an array by event. */
+.macro FROM_EVENT operation, array, base, i, index, register
+    .if first
+    \operation \array + 8 * (first + \i)(\base), \register
+    .else
+    \operation \array(\base, \index), \register
+    .endif
+.endm
+
+.macro TO_EVENT operation, register, array, base, i, index, words=1
+    .if first
+    \operation \register, \array + 8 * \words * (first + \i)(\base)
+    .else
+    \operation \register, \array(\base, \index, \words)
+    .endif
+.endm
 
 .macro SAVE_SCRATCH
     mov %rax, -16(%rsp)
@@ -120,7 +143,7 @@ arch_fast_paths:
     .set keeps_word, 0
     FAST_PATH 0
     .irp n, 1, 2, 3, 4
-    .irp e, 1, 2, 3
+    .irp e, 0, 1, 2, 3
     .set counters, \n
     .set first, \e
     FAST_PATH \n\e

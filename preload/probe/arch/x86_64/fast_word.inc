@@ -6,10 +6,10 @@
 /* call_details_take_word, for the frame in rdi. `key` points at the site's `arguments`. */
 .macro KEEP_WORD key
     mov (\key), \key
-    mov ARGUMENTS_SAVED_OFFSET(\key), %rax
-    mov (%rsp, %rax), %rax
-    and ARGUMENTS_WORD_MASK(\key), %rax
-    mov %rax, FRAME_KEPT_WORD(%rdi)
+    mov ARGUMENTS_SAVED_OFFSET(\key), %r8
+    mov (%rsp, %r8), %r8
+    and ARGUMENTS_WORD_MASK(\key), %r8
+    mov %r8, FRAME_KEPT_WORD(%rdi)
     movl $FRAME_KEEPS_WORD, FRAME_FLAGS(%rdi)
 .endm
 
