@@ -38,6 +38,10 @@ def start(options: Options) -> list[Row]:
     prefixes = {"bare": ["env"], "ours": preload("load_one")}
     if options.baseline:
         prefixes["baseline"] = preload("load_one", build=options.baseline)
+    for name in prefixes.keys() - {"bare"}:
+        with scratch() as directory:
+            run([*prefixes[name], LOADER, CALLS.with_name("libplugin"), 1, "keep"], directory)
+            require("calls", total(report(directory), "calls"), 1)
     runs = {name: functools.partial(before_main_ms, prefix) for name, prefix in prefixes.items()}
     taken = take_turns(options.rounds(101), runs)
     cpu = {name: series_of(taken[name], lambda both: both[0]) for name in runs}
