@@ -50,7 +50,7 @@ def start(options: Options) -> list[Row]:
     rows = [
         Row("CPU time before `main`, bare", cpu["bare"], "ms"),
         Row("CPU time before `main`, with one function", cpu["ours"], "ms", 5),
-        Row("Elapsed time that the library adds", added, "ms"),
+        Row("Elapsed time that the library adds", added, "ms", 5.6),
     ]
     if options.baseline:
         earlier = elapsed["baseline"] - elapsed["bare"]
