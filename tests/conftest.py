@@ -1,4 +1,4 @@
-"""Slow tests run only with --all, which also allows no skip for a missing tool."""
+"""Slow and long tests run only with --all, which also allows no skip for a missing tool."""
 
 import shutil
 
@@ -16,15 +16,16 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes long or needs a real program; run by --all")
+    config.addinivalue_line("markers", "long: takes seconds; run by --all, and in each build of CI")
     config.addinivalue_line("markers", "whole_build: needs a build with every part in it")
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--all") or config.getoption("markexpr"):
         return
-    slow = [item for item in items if item.get_closest_marker("slow")]
-    config.hook.pytest_deselected(items=slow)
-    items[:] = [item for item in items if item not in slow]
+    left_out = [item for item in items if any(map(item.get_closest_marker, ("slow", "long")))]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -10,6 +10,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
 import support
 from attach_support import changed_files, line_host, status
 
@@ -80,6 +81,7 @@ def own_memory_kib(pid):
     return sum(int(fields[field].split()[0]) for field in ("VmData", "VmLib", "VmStk"))
 
 
+@pytest.mark.long
 def test_cycles_leave_a_busy_server_right_and_no_larger(tmp_path):
     chance = random.Random(12)
     with busy(tmp_path, 4) as host:
@@ -94,6 +96,7 @@ def test_cycles_leave_a_busy_server_right_and_no_larger(tmp_path):
         assert min(sizes[-5:]) <= max(sizes[:5])
 
 
+@pytest.mark.long
 def test_the_host_runs_on_when_the_injector_itself_is_killed(tmp_path):
     chance = random.Random(13)
     with busy(tmp_path, 4) as host:

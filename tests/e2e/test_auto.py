@@ -85,6 +85,7 @@ def test_a_command_gets_its_request_path_measured_after_its_start_up(tmp_path, d
 
 @pytest.mark.parametrize("measured", [None, "dispatch"])
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.long
 def test_a_running_process_is_left_as_it_was(tmp_path, measured, ending):
     prefix = support.preload(measured, {"HWPROF_QUIET": 1}) if measured else []
     command = [*prefix, support.build(SERVER), tmp_path / "stop"]

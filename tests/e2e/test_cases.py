@@ -12,6 +12,7 @@ import support
 
 FOLDERS = [support.ACCEPTANCE / "cases", support.ROOT / "tests" / "cases"]
 SLOW_COMPILERS = {".go": "go", ".rs": "rustc"}
+LONG = {"counter_churn", "every_instruction", "exact_counters", "many_fibers", "many_long_jumps"}
 
 
 def cases():
@@ -21,7 +22,8 @@ def cases():
         if arch and arch[1] != platform.machine():
             continue
         slow = source.suffix in SLOW_COMPILERS or re.search(r"^(?://|#) slow: ", text, re.M)
-        yield pytest.param(source, id=source.stem, marks=[pytest.mark.slow] if slow else [])
+        marks = [pytest.mark.slow] if slow else [pytest.mark.long] if source.stem in LONG else []
+        yield pytest.param(source, id=source.stem, marks=marks)
 
 
 def check_case(source, settings):

@@ -110,6 +110,7 @@ def test_slow_thread_is_named_and_can_be_left_out(tmp_path):
     ["cycles,instructions,cache-misses,branch-misses", pytest.param(None, marks=pytest.mark.slow)],
     ids=["hardware", "default"],
 )
+@pytest.mark.long
 def test_hardware_causes_are_named_on_the_simulated_pmu(tmp_path, events):
     prefix = support.simpmu()
     program = support.build("explain/misses.c")

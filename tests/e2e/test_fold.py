@@ -291,6 +291,7 @@ def test_children_that_have_dropped_root_are_folded_for_the_files_owner():
 
 
 @pytest.mark.parametrize("kills", [False, True], ids=["left alone", "folder killed"])
+@pytest.mark.long
 def test_readers_lose_no_call_and_count_none_twice_during_folds(tmp_path, kills):
     out, rounds, size = tmp_path / "out", 60, 10
     with family(tmp_path, KEEP_ENDED=2) as root, server(root.pid) as serving:

@@ -115,6 +115,7 @@ def test_threads_and_children_shorter_than_a_period_add_up(recorder):
     assert all_cpu(samples) == pytest.approx(truth["cpu"], rel=0.15)
 
 
+@pytest.mark.long
 def test_short_waits_are_weighed_beside_idle_threads(recorder):
     truth, samples = recorder.run(habits(), "pool", 500, 5000)
     long, short = (
@@ -375,6 +376,7 @@ def test_ptrace_gives_system_calls_no_more_than_the_system_time():
     assert 0 < in_calls / all_cpu(samples) < truth["system"] / truth["cpu"] + 0.15
 
 
+@pytest.mark.long
 def test_ptrace_widens_the_margins_where_few_samples_carry_the_weight():
     truth_ns, covered = 100 * MS, 0
     for _ in range(10):

@@ -75,6 +75,7 @@ def require_a_disk():
     "planted",
     ["lock,loop", "virtual,faults", pytest.param("fsync", marks=slow)],
 )
+@pytest.mark.long
 def test_planted_causes_are_found_in_a_command(planted):
     if planted == "fsync":
         require_a_disk()

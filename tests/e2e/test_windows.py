@@ -145,6 +145,7 @@ def test_a_threads_number_does_not_match_a_tid_too(tmp_path, threads):
         assert [row["name"] for row in rows] == ["second"]
 
 
+@pytest.mark.long
 def test_a_counter_that_cannot_be_read_from_outside_is_no_exact_rate(tmp_path):
     with host(tmp_path, EVENTS="instructions", prefix=support.simpmu()) as app:
         app.do("settle")
