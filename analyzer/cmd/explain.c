@@ -97,14 +97,12 @@ int cmd_explain(int argc, char **argv)
     bool json = cli_choice("--format", format, formats) == 1;
     if (first == argc)
         return cli_usage_error("name the function to explain");
-    if (operand_is_target(argv[first]))
-        return cli_usage_error("name the function first: hwprof explain FUNCTION %s", argv[first]);
 
-    struct error err;
-    struct profile *profile;
-    if (profile_load(&profile, argv + first + 1, (size_t)(argc - first - 1), &loading, &err) < 0)
-        return cli_fail(&err);
-    int status = explain_selected(profile, argv[first], json);
+    struct profile *profile = NULL;
+    int status = operands_load(&profile, "explain", argv + first, (size_t)(argc - first), &loading);
+    if (status)
+        return status;
+    status = explain_selected(profile, argv[first], json);
     profile_free(profile);
     return status;
 }

@@ -1,13 +1,25 @@
 #include "analyzer/cmd/operands.h"
 
+#include "analyzer/cmd/options.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
 /* A folder's bare name, such as "build", may be a function's too. */
-bool operand_is_target(const char *word)
+static bool is_target(const char *word)
 {
     struct stat status;
     bool is_number = *word && !word[strspn(word, "0123456789")];
     return is_number || !strcmp(strrchr(word, '.') ?: "", ".hwp") ||
            (strpbrk(word, "./") && stat(word, &status) == 0 && S_ISDIR(status.st_mode));
+}
+
+int operands_load(struct profile **profile, const char *command, char **operands, size_t count,
+                  const struct profile_options *loading)
+{
+    if (is_target(operands[0]))
+        return cli_usage_error("name the function first: hwprof %s FUNCTION %s", command,
+                               operands[0]);
+    struct error err;
+    return profile_load(profile, operands + 1, count - 1, loading, &err) < 0 ? cli_fail(&err) : 0;
 }

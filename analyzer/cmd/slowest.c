@@ -66,14 +66,12 @@ int cmd_slowest(int argc, char **argv)
     size_t most = limit ? cli_number("--limit", limit, 1, HWP_KEPT_CALLS) : USUAL_CALLS;
     if (first == argc)
         return cli_usage_error("name the function whose calls to list, or '*' for all");
-    if (operand_is_target(argv[first]))
-        return cli_usage_error("name the function first: hwprof slowest FUNCTION %s", argv[first]);
 
-    struct error err;
-    struct profile *profile;
-    if (profile_load(&profile, argv + first + 1, (size_t)(argc - first - 1), &loading, &err) < 0)
-        return cli_fail(&err);
-    int status = list_calls(profile, argv[first], most, json);
+    struct profile *profile = NULL;
+    int status = operands_load(&profile, "slowest", argv + first, (size_t)(argc - first), &loading);
+    if (status)
+        return status;
+    status = list_calls(profile, argv[first], most, json);
     profile_free(profile);
     return status;
 }

@@ -47,12 +47,11 @@ static struct load load_open(const struct profile *const *profiles, size_t count
 static struct successor find_itself(const struct load *load, const struct input *old)
 {
     const struct entry key = {.input = old};
+    size_t count;
     const struct entry *same =
-        load->count ? bsearch(&key, load->entries, load->count, sizeof key, by_id) : NULL;
-    while (same && same > load->entries && !by_id(same - 1, &key))
-        same--;
+        array_equal_range(&key, load->entries, load->count, sizeof key, by_id, &count);
     struct successor found = {0};
-    for (; same && same < load->entries + load->count && !by_id(same, &key); same++) {
+    for (; count--; same++) {
         const struct snapshot *now = same->input->snapshot;
         found.process = same->input->process;
         found.profile = same->profile;

@@ -24,14 +24,7 @@ const struct indexed_member *member_index_find(const struct member_index *index,
                                                const struct snapshot *snapshot, size_t *count)
 {
     const struct indexed_member key = {.id = snapshot_id(snapshot)};
-    const struct indexed_member *first =
-        index->count ? bsearch(&key, index->members, index->count, sizeof key, by_id) : NULL;
-    *count = 0;
-    while (first && first > index->members && !by_id(&key, first - 1))
-        first--;
-    while (first && first + *count < index->members + index->count && !by_id(&key, first + *count))
-        ++*count;
-    return first;
+    return array_equal_range(&key, index->members, index->count, sizeof key, by_id, count);
 }
 
 void member_index_free(struct member_index *index)

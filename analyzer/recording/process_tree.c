@@ -73,20 +73,25 @@ static void search_process(struct process_tree *tree, struct process_id root, st
 static void search_descendants(struct process_tree *tree, const struct procfs_process *processes,
                                size_t count)
 {
-    AUTO_FREE struct visit *visits = NULL;
-    size_t found = 0;
+    const struct procfs_process *root = NULL;
     for (size_t i = 0; i < count; i++)
         if (processes[i].pid == tree->pid && processes[i].start == tree->start)
-            ARRAY_PUSH(visits, found, (struct visit){&processes[i], 0});
-    tree->runs = found;
-    struct process_id root = found ? id_of(visits[0].process) : (struct process_id){0};
-    /* /proc is not read at one instant, so its parents may form a cycle. */
-    for (size_t next = 0; root.pid && next < found && found <= count; next++) {
-        search_process(tree, root, &visits[next]);
-        const struct visit parent = visits[next];
-        for (size_t i = 0; i < count; i++)
-            if (processes[i].parent == parent.process->pid)
-                ARRAY_PUSH(visits, found, (struct visit){&processes[i], parent.run_id});
+            root = &processes[i];
+    tree->runs = root;
+    struct process_id root_id = root ? id_of(root) : (struct process_id){0};
+    if (!root_id.pid)
+        return;
+    size_t found;
+    AUTO_FREE struct procfs_process *descendants =
+        procfs_descendants(processes, count, tree->pid, &found);
+    AUTO_FREE struct visit *visits = memory_calloc(found + 1, sizeof *visits);
+    visits[0].process = root;
+    search_process(tree, root_id, &visits[0]);
+    for (size_t i = 0, parent = 0; i < found; i++) {
+        while (parent < i && visits[parent].process->pid != descendants[i].parent)
+            parent++;
+        visits[i + 1] = (struct visit){&descendants[i], visits[parent].run_id};
+        search_process(tree, root_id, &visits[i + 1]);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "analyzer/source/binary.h"
 #include "analyzer/source/machine_code.h"
+#include "analyzer/source/runtime_names.h"
 #include "analyzer/util/memory.h"
 #include "common/go/pclntab.h"
 #include "common/patch/image.h"
@@ -51,16 +52,15 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 
 bool call_graph_is_library(const char *module_path, const char *symbol)
 {
-    static const char *const packages[] = {"runtime.", "runtime/", "internal/", "syscall.", "os.",
-                                           "time.",    "sync.",    "sync/",     NULL};
-    return match_is_runtime(module_path) || starts_with_any(symbol, packages);
+    static const char *const packages[] = {"syscall.", "os.", "time.", "sync.", "sync/", NULL};
+    return match_is_runtime(module_path) || runtime_name_is_go(symbol) ||
+           starts_with_any(symbol, packages);
 }
 
 /* Every Go function calls into the runtime, for the most part where no probe may go. */
 static bool is_inside_go(const char *name)
 {
-    static const char *const inside[] = {
-        "runtime.", "runtime/", "internal/", "type:", "type..", "go:", "gcWriteBarrier", NULL};
+    static const char *const inside[] = {"type:", "type..", "go:", "gcWriteBarrier", NULL};
     static const char *const entries[] = {"runtime.chanrecv",
                                           "runtime.chansend",
                                           "runtime.selectgo",
@@ -68,7 +68,8 @@ static bool is_inside_go(const char *name)
                                           "internal/sync.(*Mutex).lockSlow",
                                           "internal/poll.(*FD).",
                                           NULL};
-    return starts_with_any(name, inside) && !starts_with_any(name, entries);
+    return (runtime_name_is_go(name) || starts_with_any(name, inside)) &&
+           !starts_with_any(name, entries);
 }
 
 char *call_graph_selector(const char *symbol)

@@ -2,6 +2,7 @@
 
 #include "analyzer/source/lines.h"
 #include "analyzer/source/machine_code.h"
+#include "analyzer/source/runtime_names.h"
 #include "common/select/syntax.h"
 #include "common/util/util.h"
 
@@ -14,17 +15,12 @@ struct written_call {
     bool is_method;
 };
 
-static bool is_library_code(const struct name *name)
-{
-    return syntax_starts_with(name->plain, "core::") || syntax_starts_with(name->plain, "std::") ||
-           syntax_starts_with(name->plain, "alloc::");
-}
-
 /* Operators, `?`, `for` and drops call methods of traits, and closures go by any name. */
 static bool is_called_by_name(const struct name *name)
 {
-    return !is_library_code(name) && !strstr(name->text, " as ") && !strstr(name->text, " for ") &&
-           !strchr(name->text, '{') && !strstr(name->text, "__rust");
+    return !runtime_name_is_std(name->plain) && !strstr(name->text, " as ") &&
+           !strstr(name->text, " for ") && !strchr(name->text, '{') &&
+           !strstr(name->text, "__rust");
 }
 
 static struct token after_brackets(struct token token)

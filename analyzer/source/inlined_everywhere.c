@@ -2,6 +2,7 @@
 #include "analyzer/source/erased.h"
 #include "analyzer/source/go_inlining.h"
 #include "analyzer/source/name_list.h"
+#include "analyzer/source/runtime_names.h"
 #include "analyzer/source/source_module.h"
 #include "common/select/body_name.h"
 #include "common/select/match.h"
@@ -34,9 +35,7 @@ static bool is_of_system(const struct source_function *function)
 
 static bool wants_system_headers(const struct selector *selector)
 {
-    const char *body = selector->body + strspn(selector->body, "^:");
-    return syntax_starts_with(body, "std::") || syntax_starts_with(body, "core::") ||
-           syntax_starts_with(body, "alloc::");
+    return runtime_name_is_std(selector->body + strspn(selector->body, "^:"));
 }
 
 /* Whether an exact selector matches, with no parameters and with any of its leading scopes. */

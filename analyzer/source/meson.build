@@ -6,6 +6,7 @@ analyzer_sources += files(
   # Source functions against machine functions
   'source_module.c', 'caveats.c', 'inlined_everywhere.c', 'sharing.c', 'recursion.c',
   'erased.c', 'go_inlining.c', 'source_text.c', 'machine_code.c', 'name_list.c',
+  'runtime_names.c',
   # What functions call
   'call_graph.c')
 analyzer_libraries += [dependency('libdw'), dependency('threads')]

@@ -1,7 +1,9 @@
 #include "analyzer/stats/breakdown.h"
 
+#include "analyzer/source/runtime_names.h"
 #include "analyzer/util/amount.h"
 #include "common/select/match.h"
+#include "common/select/syntax.h"
 #include "common/util/util.h"
 
 #include <string.h>
@@ -117,17 +119,12 @@ static bool callee_of(const struct question *question, const struct sampled_stac
 
 bool breakdown_is_runtime(const struct sampled_function *function)
 {
-    static const char *const prefixes[] = {"std::",    "core::",    "alloc::", "<std::",
-                                           "<core::",  "<alloc::",  "__",      "runtime.",
-                                           "syscall.", "internal/", "runtime/"};
     const struct sampled_module *module = function->module;
-    if (module->kind == SAMPLE_MODULE_KERNEL || module->kind == SAMPLE_MODULE_HWPROF ||
-        match_is_runtime(module->path))
-        return true;
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(function->name, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return false;
+    const char *name = function->name;
+    return module->kind == SAMPLE_MODULE_KERNEL || module->kind == SAMPLE_MODULE_HWPROF ||
+           match_is_runtime(module->path) || runtime_name_is_std(name + (*name == '<')) ||
+           runtime_name_is_go(name) || syntax_starts_with(name, "__") ||
+           syntax_starts_with(name, "syscall.");
 }
 
 /* Of the innermost `depth` frames. */

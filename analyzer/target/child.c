@@ -173,16 +173,11 @@ void child_reap(struct child *child)
 
 void child_end_tree(pid_t pid)
 {
-    size_t count, tree_count = 0;
+    size_t count, found;
     AUTO_FREE struct procfs_process *processes = procfs_list(&count);
-    AUTO_FREE int *tree = NULL;
-    ARRAY_PUSH(tree, tree_count, pid);
-    for (size_t t = 0; t < tree_count; t++) {
-        kill(tree[t], SIGTERM);
-        for (size_t i = 0; i < count; i++)
-            if (processes[i].parent == tree[t]) {
-                ARRAY_PUSH(tree, tree_count, processes[i].pid);
-                processes[i].parent = 0;
-            }
-    }
+    AUTO_FREE struct procfs_process *descendants =
+        procfs_descendants(processes, count, pid, &found);
+    kill(pid, SIGTERM);
+    for (size_t i = 0; i < found; i++)
+        kill(descendants[i].pid, SIGTERM);
 }

@@ -79,6 +79,20 @@ void array_sort(void *array, size_t count, size_t size, int (*compare)(const voi
         qsort(array, count, size, compare);
 }
 
+const void *array_equal_range(const void *key, const void *array, size_t count, size_t size,
+                              int (*compare)(const void *, const void *), size_t *found)
+{
+    const char *start = array, *first = count ? bsearch(key, array, count, size, compare) : NULL;
+    *found = 0;
+    if (!first)
+        return NULL;
+    while (first > start && !compare(key, first - size))
+        first -= size;
+    for (const char *at = first; at < start + count * size && !compare(key, at); at += size)
+        ++*found;
+    return first;
+}
+
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     const size_t align = _Alignof(max_align_t);

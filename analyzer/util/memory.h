@@ -35,6 +35,10 @@ void array_sort(void *array, size_t count, size_t size, int (*compare)(const voi
 #define ARRAY_SORT(array, count, compare)                                                          \
     array_sort((array), (count), sizeof(__typeof__(*(array))), (compare))
 
+/* The first of a sorted array's elements that equal `key`, or NULL. *found is their number. */
+const void *array_equal_range(const void *key, const void *array, size_t count, size_t size,
+                              int (*compare)(const void *, const void *), size_t *found);
+
 /* -1, 0 or 1, for comparison functions. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 

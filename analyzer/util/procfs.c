@@ -80,6 +80,21 @@ struct procfs_process *procfs_list(size_t *count)
     return processes;
 }
 
+struct procfs_process *procfs_descendants(const struct procfs_process *processes, size_t count,
+                                          int pid, size_t *found)
+{
+    struct procfs_process *descendants = NULL;
+    *found = 0;
+    for (size_t done = 0; done <= *found; done++) {
+        int parent = done ? descendants[done - 1].pid : pid;
+        /* /proc is not read at one instant, so its parents may form a cycle through `pid`. */
+        for (size_t i = 0; i < count; i++)
+            if (processes[i].parent == parent && processes[i].pid != pid)
+                ARRAY_PUSH(descendants, *found, processes[i]);
+    }
+    return descendants;
+}
+
 /* The last number on a line of the status file, or 0. */
 static int status_number(int pid, const char *label)
 {

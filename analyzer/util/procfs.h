@@ -25,6 +25,10 @@ bool procfs_read(int pid, struct procfs_process *process);
 /* Every live process, oldest first. The caller frees the array. */
 struct procfs_process *procfs_list(size_t *count);
 
+/* Those of `processes` that descend from `pid`, breadth first. The caller frees the array. */
+struct procfs_process *procfs_descendants(const struct procfs_process *processes, size_t count,
+                                          int pid, size_t *found);
+
 /* A variable of the environment that the process was started with, or NULL. The caller frees it. */
 char *procfs_variable(int pid, const char *name);
 
