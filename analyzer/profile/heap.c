@@ -26,6 +26,7 @@ struct part {
     const struct input *input;
     const struct snapshot_heap *heap; /* NULL if it has none */
     const struct part *twin;          /* see twin_of */
+    bool is_outdated;                 /* a later part has the same heap */
     bool adds_live, adds_inherited, has_peak;
     uint64_t peak_bytes;
 };
@@ -212,6 +213,33 @@ static bool is_same_process(const struct snapshot *a, const struct snapshot *b)
            a->state != PROCESS_EXECED && b->state != PROCESS_EXECED;
 }
 
+/* Whether `later` is a later look at the heap of `part`, as after a detach and another attach. */
+static bool outdates(const struct part *later, const struct part *part)
+{
+    const struct profile_process *a = later->input->process, *b = part->input->process;
+    return !a->folded && !b->folded && a->end_ns > b->end_ns && strcmp(a->host, b->host) == 0 &&
+           !((later->heap->flags ^ part->heap->flags) & HWP_HEAP_OF_GO) &&
+           is_same_process(later->input->snapshot, part->input->snapshot);
+}
+
+/* Go's own totals, read from a running process, have all that its earlier recordings have. */
+static size_t drop_repeated(struct part *parts, size_t count)
+{
+    AUTO_FREE bool *is_repeated = memory_calloc(count, sizeof *is_repeated);
+    for (size_t i = 0; i < count; i++)
+        for (const struct part *later = parts; later < END_OF(parts, count); later++)
+            if (outdates(later, &parts[i])) {
+                parts[i].is_outdated = true;
+                is_repeated[i] |= later->heap->flags & HWP_HEAP_OF_GO &&
+                                  later->input->process->state == PROCESS_LIVE;
+            }
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!is_repeated[i])
+            parts[kept++] = parts[i];
+    return kept;
+}
+
 /* A Go process has two heaps, Go's and its C code's, each in a snapshot of its own. */
 static const struct part *twin_of(const struct part *parts, size_t count, const struct part *part)
 {
@@ -261,12 +289,13 @@ static const struct part *choose_parts(struct heap *heap, struct part *parts, si
     }
     for (struct part *part = parts; part < end; part++) {
         part->adds_live =
-            heap->has_ended ? part->input->process->state != PROCESS_EXECED : is_running(part);
-        part->has_peak = part == largest || part->twin == largest;
+            !part->is_outdated &&
+            (heap->has_ended ? part->input->process->state != PROCESS_EXECED : is_running(part));
+        part->has_peak = part == largest || (part->twin == largest && largest->twin == part);
     }
     for (struct part *part = parts; part < end; part++) {
         part->adds_inherited = !has_counted_ancestor(parts, count, part);
-        if (!part->twin || part->heap->flags & HWP_HEAP_OF_GO)
+        if (!part->is_outdated && (!part->twin || part->heap->flags & HWP_HEAP_OF_GO))
             heap->process_count += part->input->process->folded ?: 1;
     }
     return largest;
@@ -370,6 +399,7 @@ static struct heap *build(const struct profile *profile)
         if (input->snapshot->heap)
             ARRAY_PUSH(parts, count, (struct part){input, .heap = input->snapshot->heap});
     }
+    count = count ? drop_repeated(parts, count) : 0;
     if (!count)
         return NULL;
     struct heap_store *store = memory_calloc(1, sizeof *store);

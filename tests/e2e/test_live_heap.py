@@ -147,6 +147,17 @@ def test_after_an_attach_the_heap_is_a_lower_bound(tmp_path):
         assert heap(tmp_path)["live_bytes"] == 10000
 
 
+def test_of_two_attaches_only_the_later_says_what_is_in_use(tmp_path):
+    with attach_support.line_host([program(), "obey"], tmp_path) as host:
+        for _ in range(2):
+            host.hwprof("attach", host.pid, "--heap")
+            host.ask("leak")
+            host.detach()
+    found = heap(tmp_path)
+    assert (found["processes"], found["live_bytes"]) == (1, 10000)
+    assert total(found, "leaks_its_block", "alloc_bytes") == 20000
+
+
 def test_a_recording_without_a_heap_says_how_to_get_one(tmp_path):
     support.profile([program()], "main", tmp_path)
     assert "--heap" in live_support.refusal("heap", tmp_path)
@@ -204,6 +215,17 @@ def test_the_live_bytes_of_a_go_program_are_those_of_its_own_profile(tmp_path, g
         own = int(host.process.stdout.readline())
         found = heap(host.pid)
     assert found["live_bytes"] == pytest.approx(own, rel=0.01) and "live_bound" not in found
+
+
+def test_an_earlier_recording_is_not_added_to_a_running_go_programs_heap(tmp_path):
+    with_profile = support.PROGRAMS / "heap/own_profile.go"
+    keeper = go_support.build("heap/keeper.go", with_profile, go="debian", CGO_ENABLED="0")
+    with attach_support.line_host([keeper, "obey"], tmp_path) as host:
+        host.ask("work")
+        alone = total(heap(host.pid), "main.keepsBlocks")
+        record(tmp_path, "-p", host.pid, "--", "true")
+        found = json.loads(host.hwprof("heap", "--format", "json", host.pid).stdout)
+    assert (found["processes"], total(found, "main.keepsBlocks")) == (1, alone)
 
 
 @pytest.mark.slow
