@@ -20,6 +20,9 @@ static const struct known_allocator {
     {"TCMALLOC_RELEASE_RATE", "tc_*", "tcmalloc is linked in, and stripped or inlined"},
 };
 
+static const char RUST_ALLOCATOR_GONE[] =
+    "Rust's global allocator is stripped, or inlined by link-time optimization";
+
 struct survey {
     struct plan *plan;
     const struct plan_request *request;
@@ -168,7 +171,7 @@ static const char *judge_rust(const struct survey *survey)
     if (is_seen)
         return NULL;
     return allocate ? "rustc may have inlined the #[global_allocator] into its callers"
-                    : "Rust's global allocator is stripped, or inlined by link-time optimization";
+                    : RUST_ALLOCATOR_GONE;
 }
 
 /* A program's own malloc or operator new lies in the same build as its callers. */
@@ -203,11 +206,13 @@ void allocators_judge(struct plan *plan, const struct plan_request *request,
         plan->unseen_heap = "a sanitizer's allocator must see its own callers";
         return;
     }
-    if (survey.is_rust || has_text(constants, "alloc/src/raw_vec"))
+    /* A file that has the reason too is one of hwprof's own, and has the text from this code. */
+    if (survey.is_rust ||
+        (has_text(constants, "alloc/src/raw_vec") && !has_text(constants, RUST_ALLOCATOR_GONE)))
         plan->unseen_heap = judge_rust(&survey);
     if (!plan->unseen_heap && request->is_program && !survey.has_known_allocator)
         plan->unseen_heap = judge_own_allocator(&survey);
-    /* A file that has the reason too is one of hwprof's own, and has the text from this table. */
+    /* Likewise for the texts of this table. */
     for (size_t i = 0; i < COUNT_OF(known_allocators); i++)
         if (!(defined >> i & 1) && has_text(constants, known_allocators[i].text) &&
             !has_text(constants, known_allocators[i].reason))

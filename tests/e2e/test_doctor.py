@@ -48,7 +48,7 @@ def test_a_container_profile_gets_its_command():
 
 def test_its_own_program_is_not_taken_for_one_with_another_allocator():
     text = support.hwprof("doctor", "-e", "allocs", check=True).stdout
-    assert "allocs" in text and "is linked in" not in text
+    assert "allocs" in text and "counted in part" not in text
 
 
 @pytest.mark.slow
