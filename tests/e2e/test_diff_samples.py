@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 
 import pytest
 
@@ -106,6 +107,9 @@ def test_an_interval_without_a_useful_upper_end_says_so(base, new, interval):
             samples.save(folder / f"{count}.hwp")
     text = support.hwprof("diff", *sides, check=True).stdout
     assert "-fold" in text and interval in text and "e+" not in text
+    head, *rows = (line for line in text.splitlines() if line.startswith("  "))
+    verdicts_at = {re.search("no clear change|worse|same", row).start() for row in rows}
+    assert verdicts_at == {head.index("verdict")}
 
 
 def test_what_cannot_be_compared_is_refused():

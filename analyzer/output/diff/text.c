@@ -72,20 +72,55 @@ static void print_verdict(const struct finding *finding)
     puts(finding->by_median ? " (median)" : finding->is_scaled ? " (scaled)" : "");
 }
 
-static void print_finding(const struct finding *finding, int name_width)
+static bool has_change(const struct finding *finding)
+{
+    return !finding->change.constant && finding->verdict != VERDICT_NOT_COMPARABLE;
+}
+
+static struct number change_cell(const struct finding *finding)
+{
+    return has_change(finding) ? percent(finding->change.fraction) : (struct number){0};
+}
+
+static char *interval_cell(const struct finding *finding)
+{
+    const struct change *change = &finding->change;
+    bool is_known = change->testable || change->has_least_interval;
+    return is_known && has_change(finding) && change->base > 0 ? interval_text(finding->interval)
+                                                               : memory_strdup("");
+}
+
+struct widths {
+    int name, change, interval;
+};
+
+static struct widths measure_widths(const struct comparison *comparison)
+{
+    struct widths widths = {.change = 7, .interval = 16};
+    for (size_t i = 0; i < comparison->measure_count; i++)
+        widths.name = MAX(widths.name, (int)strlen(comparison->measures[i].event.name));
+    for (size_t i = 0; i < comparison->function_count; i++) {
+        const struct compared_function *function = &comparison->functions[i];
+        for (size_t j = 0; j < function->finding_count; j++) {
+            struct number change = change_cell(&function->findings[j]);
+            AUTO_FREE char *interval = interval_cell(&function->findings[j]);
+            widths.change = MAX(widths.change, (int)strlen(change.text));
+            widths.interval = MAX(widths.interval, (int)strlen(interval));
+        }
+    }
+    return widths;
+}
+
+static void print_finding(const struct finding *finding, struct widths widths)
 {
     const struct profile_event *event = &finding->measure->event;
     const struct change *change = &finding->change;
     AUTO_FREE char *name = text_printable(event->name);
-    bool has_change = !change->constant && finding->verdict != VERDICT_NOT_COMPARABLE;
-    AUTO_FREE char *interval =
-        (change->testable || change->has_least_interval) && has_change && change->base > 0
-            ? interval_text(finding->interval)
-            : memory_strdup("");
-    printf("  %-*s %8s %8s %7s  %-16s  ", name_width, name,
+    AUTO_FREE char *interval = interval_cell(finding);
+    printf("  %-*s %8s %8s %*s  %-*s  ", widths.name, name,
            bound_marked(finding->bounds[BASE], event_value_format(event, change->base)).text,
            bound_marked(finding->bounds[NEW], event_value_format(event, change->now)).text,
-           has_change ? percent(change->fraction).text : "", interval);
+           widths.change, change_cell(finding).text, widths.interval, interval);
     print_verdict(finding);
 }
 
@@ -132,9 +167,7 @@ static bool has_verdict(const struct compared_function *function, enum verdict v
 
 static void print_changes(const struct comparison *comparison)
 {
-    int name_width = 0;
-    for (size_t i = 0; i < comparison->measure_count; i++)
-        name_width = MAX(name_width, (int)strlen(comparison->measures[i].event.name));
+    struct widths widths = measure_widths(comparison);
     AUTO_FREE char *interval =
         memory_asprintf("%g%% interval", 100 * (1 - comparison->request->significance));
 
@@ -149,12 +182,12 @@ static void print_changes(const struct comparison *comparison)
             continue;
         }
         if (!shown++)
-            printf("\n  %-*s %8s %8s %7s  %-16s  verdict\n", name_width, "", "base", "new",
-                   "change", interval);
+            printf("\n  %-*s %8s %8s %*s  %-*s  verdict\n", widths.name, "", "base", "new",
+                   widths.change, "change", widths.interval, interval);
         print_name("", function->name, 0);
         putchar('\n');
         for (size_t j = 0; j < function->finding_count; j++)
-            print_finding(&function->findings[j], name_width);
+            print_finding(&function->findings[j], widths);
         print_caveats(function);
         if (!comparison->is_sampled)
             print_lengths(function);
