@@ -191,7 +191,7 @@ def test_inlined_shared_and_uncalled_functions_are_marked(page):
     assert calls == ["40", "inlined≥ 40", "shared≤ 41"]
     page.one(NAMES, "step").click()
     assert "≥ 40 calls" in page.text("#detail")
-    assert "2 inlined or shared · 2 with no call seen" in page.text("#alert")
+    assert "2 functions inlined or shared · 2 functions with no call seen" in page.text("#alert")
     assert "unusedNever called" in page.text("#notes") and "(≥ 0 calls)" in page.text("#notes")
 
 

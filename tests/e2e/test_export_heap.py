@@ -11,6 +11,7 @@ import support
 from exports import NAMES, choose_event
 from live_support import host, refusal, server
 from test_export_pprof import pprof, top
+from test_live_heap import stripped_keeper
 
 
 @functools.cache
@@ -76,3 +77,12 @@ def test_the_page_has_the_heap_beside_the_measured_functions(page):
     assert "leaks_its_block" in page.texts(NAMES) and "frees_its_block" not in page.texts(NAMES)
     choose_event(page, "alloc_space")
     assert "frees_its_block" in page.texts(NAMES)
+
+
+@pytest.mark.slow
+def test_the_page_does_not_take_a_go_heap_for_another_process(page, tmp_path):
+    record = ["record", "--heap", "-f", "main.work", "-o", "go.hwp", "--"]
+    support.hwprof(*record, stripped_keeper("debian"), cwd=tmp_path, check=True)
+    support.hwprof("export", "-o", "a.html", "go.hwp", cwd=tmp_path, check=True)
+    page.open(tmp_path / "a.html")
+    assert " · pid " in page.text("#run")

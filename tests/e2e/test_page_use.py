@@ -172,6 +172,35 @@ def test_a_header_of_two_rows_does_not_cover_the_selected_name(page):
     page.until(lambda: page.one("#detail h2").rect["y"] >= header["y"] + header["height"])
 
 
+def test_many_events_get_the_headers_whole_width(page):
+    page.resize(1050, 700)
+    page.open(exports.export(exports.shop(events="waits,cs,page-faults,allocs"), "a.html"))
+    assert len({button.rect["y"] for button in page.all("#events button")}) <= 2
+
+
+@pytest.mark.parametrize("width", [700, 1050])
+def test_a_table_cuts_a_names_scopes_before_its_own_name(page, width):
+    recording = synthetic.Recording()
+    thread = recording.thread()
+    for name in "applyAll", "applyEntries", "applySnapshot":
+        thread.call(f"go.etcd.io/etcd/etcdserver.(*EtcdServer).{name}", 100)
+    page.resize(width, 900)
+    page.open(exports.export(exports.saved(recording), "a.html"))
+    is_cut = "return arguments[0].scrollWidth > arguments[0].clientWidth"
+    assert [page.driver.execute_script(is_cut, cell) for cell in page.all(NAMES)] == [False] * 3
+
+
+def test_a_histogram_of_few_bars_reaches_the_labels_at_its_ends(page):
+    recording = synthetic.Recording()
+    thread = recording.thread()
+    for time in 1_060_000, 1_110_000, 1_210_000:
+        thread.call("steady", time)
+    page.resize(700, 900)
+    page.open(exports.export(exports.saved(recording), "a.html"))
+    bars, plot = page.all("#detail .bar"), page.one("#detail .plot")
+    assert len(bars) > 1 and bars[0].rect["x"] == pytest.approx(plot.rect["x"], abs=1)
+
+
 def test_a_change_of_direction_brings_the_graphs_root_into_view(page):
     samples = Samples()
     samples.thread().on_cpu(";".join(f"level{n}" for n in range(80)), 5).on_cpu("main;hot", 95)

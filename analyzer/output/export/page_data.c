@@ -9,6 +9,7 @@
 #include "analyzer/output/slow_calls.h"
 #include "analyzer/output/wait_text.h"
 #include "analyzer/profile/bound.h"
+#include "analyzer/profile/heap.h"
 #include "analyzer/util/text.h"
 #include "common/util/util.h"
 
@@ -105,9 +106,10 @@ static json_t *process_json(void *context, size_t index)
         [PROCESS_LIVE] = "live",     [PROCESS_EXITED] = "exited",     [PROCESS_EXECED] = "execed",
         [PROCESS_KILLED] = "killed", [PROCESS_DETACHED] = "detached", [PROCESS_SAVED] = "saved"};
     const struct profile_process *process = page->profile->processes[index];
-    return json_pack("{so so so ss sb}", "program", page_text(text_basename(process->program)),
+    return json_pack("{so so so ss sb sb}", "program", page_text(text_basename(process->program)),
                      "pid", page_number(process->pid), "folded", page_number(process->folded),
-                     "state", states[process->state], "attached", process->attached);
+                     "state", states[process->state], "attached", process->attached, "isSecondHeap",
+                     profile_is_second_heap(page->profile, index));
 }
 
 static json_t *thread_json(void *context, size_t index)

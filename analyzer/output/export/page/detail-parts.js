@@ -9,7 +9,7 @@ const LINK_PIXELS = 220;
  * @param {string} name
  */
 function breakable(name) {
-  return name.split(/(?<=::|[(<])/).flatMap((piece) => [piece, element("wbr")]);
+  return name.split(/(?<=::|[/<])|(?<=\w\()|(?<=\)\.)/).flatMap((piece) => [piece, element("wbr")]);
 }
 
 /** @param {string} title @param {Content[]} content */

@@ -6,7 +6,7 @@
  * @type {[number, string][]}
  */
 const GAP_NOTES = [
-  [4, "What an open call cost after its last reading is missing."],
+  [4, "The cost of open calls since their last reading is missing."],
   [8, "A call went on elsewhere, as a fiber's may, and the rest of its cost is missing."],
   [16, "This event cannot see all that it should count: see the notes."],
 ];

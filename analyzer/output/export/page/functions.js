@@ -3,14 +3,13 @@
 
 /** @type {Statistic[]} */
 const TABLE_STATISTICS = ["mean", "p50", "p99", "max"];
-const TABLE_NAME_PIXELS = 460;
 
 /** @type {Column<{index: number}>} */
 const nameColumn = {
   name: "function",
   isText: true,
   key: ({ index }) => fullName(index).toLowerCase(),
-  cell: ({ index }) => nameCell(index, Math.min(TABLE_NAME_PIXELS, innerWidth / 4 - 16)),
+  cell: ({ index }) => nameCell(index),
 };
 
 /**

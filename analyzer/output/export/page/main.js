@@ -2,6 +2,7 @@
 "use strict";
 
 const MOST_PROGRAMS_NAMED = 3;
+const MOST_EVENTS_BESIDE_TITLE = 6;
 const TABLE_CAPTIONS = { samples: "Sampled", heap: "Heap" };
 
 function describeSpan() {
@@ -13,9 +14,9 @@ function describeSpan() {
 
 function describeProcesses() {
   const { sampled } = data.summary;
-  const measured = data.processes.reduce((count, { folded }) => count + (folded || 1), 0);
+  const measured = processList.reduce((count, { folded }) => count + (folded || 1), 0);
   const count = Math.max(measured, sampled?.processes || 0);
-  const [first] = data.processes;
+  const [first] = processList;
   if (count === 1 && first && first.pid) return `pid ${first.pid}`;
   return formatCount(count, "process", "processes");
 }
@@ -40,6 +41,7 @@ function showRun() {
 
 function startEventChoice() {
   const hasSeveralTrees = new Set(choices.map(({ stacks }) => stacks)).size > 1;
+  byId("events").classList.toggle("many", choices.length > MOST_EVENTS_BESIDE_TITLE);
   for (const choice of choices) {
     const { name, title, stacks, column } = choice;
     if (hasSeveralTrees && column === 0) {

@@ -44,8 +44,12 @@ function isNative(label) {
 /** @param {number} index */
 function threadName(index) {
   const { name, tid, lives } = data.threads[index];
+  if (name && !tid) return name;
   return `${name || "thread"} ${lives > 1 ? `× ${formatExact(lives)}` : tid}`;
 }
+
+/** A Go process's heap is recorded as if it were another process. */
+const processList = data.processes.filter(({ isSecondHeap }) => !isSecondHeap);
 
 /**
  * Single calls have no number of calls, so time stands in for it.

@@ -52,7 +52,7 @@ function whyEmpty() {
 
 function startNotes() {
   const { uncounted, warnings, version, inliningUnknown, sampled } = data.summary;
-  const processes = data.processes.map(({ program, pid, folded, state: ending }) => [
+  const processes = processList.map(({ program, pid, folded, state: ending }) => [
     folded ? `${program}, ${folded} folded together` : `${program} ${pid}`,
     PROCESS_STATES[ending],
   ]);
@@ -82,10 +82,10 @@ function startNotes() {
     whyEmpty(),
     sampled && sampled.lost ? `${formatCount(sampled.lost, "sample")} lost` : "",
     warnings.length ? formatCount(warnings.length, "warning") : "",
-    caveats.length ? `${formatExact(caveats.length)} inlined or shared` : "",
-    uncalled.length ? `${formatExact(uncalled.length)} with no call seen` : "",
+    caveats.length ? `${formatCount(caveats.length, "function")} inlined or shared` : "",
+    uncalled.length ? `${formatCount(uncalled.length, "function")} with no call seen` : "",
     incomplete.length ? `lower bounds: ${incomplete.join(", ")}` : "",
-    data.skipped.length ? `${formatExact(data.skipped.length)} skipped` : "",
+    data.skipped.length ? `${formatCount(data.skipped.length, "name")} skipped` : "",
     uncounted.length ? `not counted: ${uncounted.map(({ name }) => name).join(", ")}` : "",
   ].filter(Boolean);
   const why = linkButton("Why?", () => byId("notes-section").scrollIntoView());

@@ -1,7 +1,6 @@
 // The table of every function's slowest calls.
 "use strict";
 
-const SLOWEST_NAME_PIXELS = 220;
 
 /**
  * How many times its function's median a call took.
@@ -40,7 +39,7 @@ function slowestColumns(hasArguments) {
   }));
   /** @param {Call} call */
   const withCallers = ({ fn, callers }) =>
-    Object.assign(nameCell(fn, SLOWEST_NAME_PIXELS), {
+    Object.assign(nameCell(fn), {
       title: [fn, ...callers].map(fullName).join("\n↑ "),
     });
   return [

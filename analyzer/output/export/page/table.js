@@ -12,6 +12,8 @@
  */
 
 const ROWS_AT_ONCE = 100;
+const NAME_MARGIN_PIXELS = 34; // a cell's padding, and the swatch
+const ruler = /** @type {CanvasRenderingContext2D} */ (element("canvas").getContext("2d"));
 
 /** @template Row */
 class SortedTable {
@@ -41,7 +43,27 @@ class SortedTable {
       this.hideCutColumns();
     };
     moveByArrows(this.head);
-    onWidthChange(box, () => this.hideCutColumns());
+    onWidthChange(box, () => {
+      this.fitNames(0);
+      this.hideCutColumns();
+    });
+  }
+
+  /**
+   * Gives each name the longest of its forms that fits, so that its own name is cut last.
+   * @param {number} firstRow
+   */
+  fitNames(firstRow) {
+    const room = (this.head.cells[0]?.clientWidth || Infinity) - NAME_MARGIN_PIXELS;
+    const { fontSize, fontFamily } = getComputedStyle(this.body);
+    ruler.font = `${fontSize} ${fontFamily}`;
+    for (const line of [...this.body.rows].slice(firstRow)) {
+      const name = line.querySelector("[data-label]");
+      if (!name?.lastChild) continue;
+      const forms = shortNames(Number(name.getAttribute("data-label")));
+      const fitting = forms.find((form) => ruler.measureText(form).width <= room);
+      name.lastChild.textContent = fitting || forms[forms.length - 1];
+    }
   }
 
   /** A part of a number would be read as another number, so a column shows whole or not at all. */
@@ -120,6 +142,7 @@ class SortedTable {
       this.body.append(line);
     }
     this.mark(this.current);
+    this.fitNames(shown);
     this.hideCutColumns();
   }
 
@@ -157,10 +180,12 @@ class SortedTable {
  * A function's name after its colour.
  * @param {number} label
  */
-function nameCell(label, pixels = Infinity) {
+function nameCell(label) {
   const swatch = element("i", { className: "swatch" });
   swatch.style.background = labelColor(label);
-  return element("span", { title: fullName(label) }, swatch, nameWithin(label, pixels));
+  const cell = element("span", { title: fullName(label) }, swatch, briefName(label));
+  cell.dataset.label = `${label}`;
+  return cell;
 }
 
 /**

@@ -55,6 +55,7 @@ interface Process {
   folded: number;
   state: "live" | "exited" | "execed" | "killed" | "detached" | "saved";
   attached: boolean;
+  isSecondHeap: boolean;
 }
 
 interface Thread {
