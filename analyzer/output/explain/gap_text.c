@@ -29,7 +29,7 @@ const char *gap_cause_phrase(enum cause_kind kind)
         [CAUSE_OTHER_WAIT] = "in a wait of unknown kind",
         [CAUSE_OFF_CPU] = "waiting",
         [CAUSE_GO_RUNNABLE] = "waiting for Go's scheduler",
-        [CAUSE_GO_BLOCKED] = "blocked, as on a channel, a mutex or a timer",
+        [CAUSE_GO_BLOCKED] = "blocked (as on a channel, a mutex or a timer)",
         [CAUSE_GO_SYSCALL] = "in system calls or cgo calls",
         [CAUSE_GO_GC_ASSIST] = "helping the garbage collector",
         [CAUSE_PAGE_FAULTS] = "taking page faults",

@@ -137,8 +137,10 @@ static json_t *notes_of(const struct why_answer *answer)
                  "which is not the function's doing.",
                  COUNT(tail->preempted_calls), number_plural(tail->preempted_calls),
                  DURATION(tail->preempted_ns));
-    add_note(notes, "The search took %s, and its probes about %.1f%% of one CPU.",
-             DURATION(answer->duration_ns), 100 * answer->overhead);
+    bool is_tiny = answer->overhead < 0.001;
+    add_note(notes, "The search took %s, and its probes %s %.1f%% of one CPU.",
+             DURATION(answer->duration_ns), is_tiny ? "under" : "about",
+             is_tiny ? 0.1 : 100 * answer->overhead);
     return notes;
 }
 
