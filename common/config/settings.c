@@ -86,6 +86,7 @@ static bool set_ring(struct settings *settings, const char *value)
     if (bytes > (double)SETTINGS_RING_MAX || (bytes > 0 && bytes < 4096))
         return false;
     settings->ring_bytes = (uint64_t)bytes;
+    settings->ring_usual_bytes = *value ? (uint64_t)bytes : SETTINGS_DEFAULT.ring_usual_bytes;
     return true;
 }
 

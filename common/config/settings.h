@@ -17,7 +17,9 @@ struct settings_kept {
 
 struct settings {
     struct settings_kept kept;
-    uint64_t ring_bytes;
+    /* The most that the ring may take, and what it takes unless the process has very many threads.
+     * HWPROF_RING sets both. */
+    uint64_t ring_bytes, ring_usual_bytes;
     uint32_t stacks_one_in;    /* 0 is off, 1 is all */
     uint64_t stacks_slower_ns; /* with stacks_one_in at 1: only calls slower than this */
     uint32_t budget_ppm;       /* 0 is off */
@@ -28,7 +30,11 @@ struct settings {
     bool probe_in_c;    /* leaves the assembly fast path out, to compare the two */
 };
 
-#define SETTINGS_DEFAULT ((struct settings){.kept = {64, 512 << 20}, .ring_bytes = 64 << 20})
+/* The kernel writes all of a busy ring to disk twice a minute, so the usual one is small. It fits
+ * in two huge pages, with the totals' reserve. */
+#define SETTINGS_DEFAULT                                                                           \
+    ((struct settings){                                                                            \
+        .kept = {64, 512 << 20}, .ring_bytes = 64 << 20, .ring_usual_bytes = 3584 << 10})
 
 /* `variable` is HWPROF_RING, _STACKS, _BUDGET, _HEAP, _PAUSED, _READ, _QUIET, _PROBE, _KEEP_ENDED
  * or _FOLLOW_EXEC. A blank value is the default. A bad one leaves `settings` alone, and the error

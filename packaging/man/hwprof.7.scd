@@ -44,7 +44,9 @@ measure through *hwprof-injector* and *libhwprof-injected.so*, in the same folde
 	program and %h the host. Files have mode 0600.
 
 *HWPROF_RING*
-	The most that per-call records take; the default is 64M. 0 keeps totals only.
+	The most that per-call records take; 0 keeps totals only. The default is
+	3.5M, which holds about 260,000 calls, and more for a process with hundreds of
+	threads. A busy program has all of it written to disk twice a minute.
 
 *HWPROF_KEEP_ENDED*
 	The limit on the files of a run's ended children: a size such as 20M, a

@@ -28,7 +28,8 @@ static void warn_of_no_room(struct recording *recording, int64_t error)
     }
 }
 
-static void *take(struct recording *recording, size_t size, size_t alignment, enum room_use use)
+static void *take(struct recording *recording, size_t size, size_t alignment, enum room_use use,
+                  bool is_needed)
 {
     struct room *room = &recording->room;
     int64_t offset = room_take(room, size, alignment, use);
@@ -36,7 +37,7 @@ static void *take(struct recording *recording, size_t size, size_t alignment, en
         return recording_find(recording, (hwp_ref)offset, size);
     /* A ring that waits for the monitor only overwrites records early, which reports show. */
     bool is_passing = use == ROOM_FOR_RING && room->monitor_extends;
-    if (!is_passing && !(room->used & ROOM_CLOSED) && !room->was_truncated)
+    if (is_needed && !is_passing && !(room->used & ROOM_CLOSED) && !room->was_truncated)
         warn_of_no_room(recording, offset);
     return NULL;
 }
@@ -60,17 +61,17 @@ void recording_unmap(struct recording *recording)
 
 void *recording_alloc(struct recording *recording, size_t size)
 {
-    return take(recording, size, HWP_ALIGN, ROOM_FOR_TOTALS);
+    return take(recording, size, HWP_ALIGN, ROOM_FOR_TOTALS, true);
 }
 
 void *recording_alloc_lines(struct recording *recording, size_t size)
 {
-    return take(recording, size, LINE_BYTES, ROOM_FOR_TOTALS);
+    return take(recording, size, LINE_BYTES, ROOM_FOR_TOTALS, true);
 }
 
-struct hwp_chunk *recording_alloc_chunk(struct recording *recording)
+struct hwp_chunk *recording_alloc_chunk(struct recording *recording, bool is_needed)
 {
-    return take(recording, sizeof(struct hwp_chunk), LINE_BYTES, ROOM_FOR_RING);
+    return take(recording, sizeof(struct hwp_chunk), LINE_BYTES, ROOM_FOR_RING, is_needed);
 }
 
 static uint64_t allowed_bytes(const struct room *room)
@@ -86,11 +87,18 @@ uint64_t recording_ring_bytes(const struct recording *recording)
     return MIN(recording->settings.ring_bytes, allowed - MIN(allowed / 2, RECORDING_TABLE_BYTES));
 }
 
+uint64_t recording_ring_used(const struct recording *recording)
+{
+    uint64_t chunks = __atomic_load_n(&recording->ring.count, __ATOMIC_RELAXED) +
+                      __atomic_load_n(&recording->ring.abandoned, __ATOMIC_RELAXED);
+    return chunks * HWP_CHUNK_BYTES;
+}
+
 bool recording_has_room_for_paths(struct recording *recording)
 {
-    uint64_t in_ring = (uint64_t)recording->ring.count * HWP_CHUNK_BYTES;
     return recording->room.used <
-           in_ring + (allowed_bytes(&recording->room) - recording_ring_bytes(recording)) / 2;
+           recording_ring_used(recording) +
+               (allowed_bytes(&recording->room) - recording_ring_bytes(recording)) / 2;
 }
 
 hwp_ref recording_text(struct recording *recording, const char *text)

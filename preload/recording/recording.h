@@ -29,6 +29,8 @@ enum { RECORDING_TABLE_BYTES = 512 << 20 };
 struct ring {
     hwp_ref *slots;
     uint32_t capacity, count;
+    uint32_t holders;   /* threads that have a chunk */
+    uint32_t abandoned; /* chunks that have lost their slot */
     uint64_t cursor, sequence;
     /* After finding no room, the ring next tries to grow at this `sequence`. */
     uint64_t retry_sequence, retry_interval;
@@ -64,11 +66,15 @@ void *recording_alloc(struct recording *recording, size_t size);
 /* Likewise, in cache lines of its own. */
 void *recording_alloc_lines(struct recording *recording, size_t size);
 
-/* A chunk for the ring, which never waits for the monitor and leaves a reserve for totals. */
-struct hwp_chunk *recording_alloc_chunk(struct recording *recording);
+/* A chunk for the ring, which never waits for the monitor and leaves a reserve for totals. The user
+ * is told of a failure only if the chunk `is_needed`. */
+struct hwp_chunk *recording_alloc_chunk(struct recording *recording, bool is_needed);
 
 /* What the ring may take, under the limits on the file's size and on address space. */
 uint64_t recording_ring_bytes(const struct recording *recording);
+
+/* What the ring's chunks take now. */
+uint64_t recording_ring_used(const struct recording *recording);
 
 /* Half of the room for totals is kept for what cannot be folded. */
 bool recording_has_room_for_paths(struct recording *recording);

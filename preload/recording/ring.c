@@ -35,13 +35,16 @@ void ring_start(struct recording *recording)
 }
 
 /* Each failure to grow costs system calls, so the ring tries less and less often. */
-static struct hwp_chunk *try_to_grow(struct recording *recording)
+static struct hwp_chunk *try_to_grow(struct recording *recording, bool is_needed)
 {
     struct ring *pool = &recording->ring;
+    /* The host may have lowered its limit on address space since the start. */
+    if (recording_ring_used(recording) + HWP_CHUNK_BYTES > recording_ring_bytes(recording))
+        return NULL;
     uint64_t sequence = __atomic_load_n(&pool->sequence, __ATOMIC_RELAXED);
     if (sequence < __atomic_load_n(&pool->retry_sequence, __ATOMIC_RELAXED))
         return NULL;
-    struct hwp_chunk *chunk = recording_alloc_chunk(recording);
+    struct hwp_chunk *chunk = recording_alloc_chunk(recording, is_needed);
     uint64_t interval = __atomic_load_n(&pool->retry_interval, __ATOMIC_RELAXED);
     interval = chunk ? 0 : MIN(2 * interval + 1, RETRY_INTERVAL_MAX);
     __atomic_store_n(&pool->retry_interval, interval, __ATOMIC_RELAXED);
@@ -49,23 +52,28 @@ static struct hwp_chunk *try_to_grow(struct recording *recording)
     return chunk;
 }
 
+static void put_in_slot(struct ring_writer *ring, struct hwp_chunk *chunk)
+{
+    hwp_ref ref = recording_ref(ring->recording, chunk);
+    __atomic_store_n(&ring->recording->ring.slots[ring->slot], ref | TAKEN, __ATOMIC_RELAXED);
+    LIST_PUSH(&ring->recording->header->chunks, chunk, ref);
+}
+
 static struct hwp_chunk *take_new(struct ring_writer *ring)
 {
     struct ring *pool = &ring->recording->ring;
     uint32_t *slot = &ring->slot;
-    /* The host may have lowered its limit on address space since the start. */
-    uint64_t allowed = recording_ring_bytes(ring->recording) / HWP_CHUNK_BYTES;
+    uint64_t wanted = MAX(ring->recording->settings.ring_usual_bytes / HWP_CHUNK_BYTES,
+                          2ULL * __atomic_load_n(&pool->holders, __ATOMIC_RELAXED));
     *slot = __atomic_load_n(&pool->count, __ATOMIC_RELAXED);
     struct hwp_chunk *chunk =
-        *slot < MIN(pool->capacity, allowed) ? try_to_grow(ring->recording) : NULL;
+        *slot < MIN(pool->capacity, wanted) ? try_to_grow(ring->recording, true) : NULL;
     do {
         if (!chunk || *slot >= pool->capacity)
             return NULL;
     } while (!__atomic_compare_exchange_n(&pool->count, slot, *slot + 1, false, __ATOMIC_RELAXED,
                                           __ATOMIC_RELAXED));
-    hwp_ref ref = recording_ref(ring->recording, chunk);
-    pool->slots[*slot] = ref | TAKEN;
-    LIST_PUSH(&ring->recording->header->chunks, chunk, ref);
+    put_in_slot(ring, chunk);
     return chunk;
 }
 
@@ -86,6 +94,25 @@ static struct hwp_chunk *take_oldest(struct ring_writer *ring)
     return NULL;
 }
 
+/* A file begins in small pages, for the sake of quiet processes. After each write-back, every page
+ * that the ring stores to costs a fault, which may wait for the disk or its journal. So a ring that
+ * has wrapped exchanges those chunks for new ones in huge pages, if it may grow. */
+static struct hwp_chunk *leave_small_pages(struct ring_writer *ring, struct hwp_chunk *oldest)
+{
+    struct recording *recording = ring->recording;
+    if (recording_ref(recording, oldest) >= SEGMENTS_HUGE_PAGE_BYTES ||
+        recording_ring_used(recording) < SEGMENTS_HUGE_PAGE_BYTES ||
+        __atomic_load_n(&recording->room.is_confined, __ATOMIC_RELAXED))
+        return oldest;
+    struct hwp_chunk *chunk = try_to_grow(recording, false);
+    if (!chunk)
+        return oldest;
+    __atomic_store_n(&oldest->sequence, 0, __ATOMIC_RELAXED);
+    __atomic_add_fetch(&recording->ring.abandoned, 1, __ATOMIC_RELAXED);
+    put_in_slot(ring, chunk);
+    return chunk;
+}
+
 void ring_open(struct ring_writer *ring, struct recording *recording, struct hwp_chunk *spare)
 {
     *ring = (struct ring_writer){
@@ -104,9 +131,11 @@ void ring_close(struct ring_writer *ring)
     ring->spare->fill = sizeof chunk->data;
     ring->spare->sequence = 0;
     __atomic_store_n(&ring->chunk, ring->spare, __ATOMIC_RELEASE);
-    if (chunk != ring->spare)
-        __atomic_store_n(&ring->recording->ring.slots[ring->slot],
-                         recording_ref(ring->recording, chunk), __ATOMIC_RELEASE);
+    if (chunk == ring->spare)
+        return;
+    __atomic_store_n(&ring->recording->ring.slots[ring->slot],
+                     recording_ref(ring->recording, chunk), __ATOMIC_RELEASE);
+    __atomic_sub_fetch(&ring->recording->ring.holders, 1, __ATOMIC_RELAXED);
 }
 
 static bool append(struct hwp_chunk *chunk, const uint8_t *record, size_t size, uint32_t calls)
@@ -153,8 +182,13 @@ static void next_chunk(struct ring_writer *ring, uint64_t now)
         if ((!chunk || chunk->generation == ring->generation) &&
             !ring->recording->header->ring_overflowed)
             ring->recording->header->ring_overflowed = 1;
+        if (chunk)
+            chunk = leave_small_pages(ring, chunk);
     }
-    chunk = chunk ? chunk : ring->spare;
+    if (chunk)
+        __atomic_add_fetch(&ring->recording->ring.holders, 1, __ATOMIC_RELAXED);
+    else
+        chunk = ring->spare;
     __atomic_store_n(&chunk->sequence, 0, __ATOMIC_RELAXED);
     __atomic_thread_fence(__ATOMIC_RELEASE);
     chunk->fill = 0;

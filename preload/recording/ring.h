@@ -1,5 +1,8 @@
 /* ring: the records of single calls, in chunks that one thread fills at a time. Once the ring has
- * its full size, a thread that needs a chunk takes the oldest. Safe in the probe. */
+ * its full size, a thread that needs a chunk takes the oldest. Safe in the probe.
+ *
+ * The full size is the usual one of the settings, or two chunks for each thread that holds one if
+ * that is more: idle threads keep their chunks, and must not leave a busy one with none. */
 #pragma once
 #include "preload/recording/call.h"
 #include "preload/recording/recording.h"

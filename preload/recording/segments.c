@@ -81,6 +81,9 @@ bool segments_populate(const struct segments *segments, uint64_t from, uint64_t 
         if (result && !(unknown_advice && touch_pages(start, size)))
             return false;
         from += size;
+        /* It has no holes now. Without read-ahead, evicted pages come back one read at a time. */
+        if (from == segment->offset + segment->size)
+            sys(madvise, (long)segment->start, (long)segment->size, MADV_NORMAL);
     }
     return true;
 }

@@ -9,7 +9,7 @@ import support
 import synthetic
 
 MIB = 1 << 20
-QUIET = {"HWPROF_EVENTS": "context-switches"}
+QUIET = {"HWPROF_EVENTS": "context-switches", "HWPROF_RING": "64M"}
 
 
 def program():

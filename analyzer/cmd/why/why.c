@@ -107,7 +107,7 @@ static int check(struct why_job *job)
         ARRAY_PUSH(settings->event_list.items, settings->event_list.count, DEFAULT_EVENTS);
     unsetenv("HWPROF_BUDGET");
     unsetenv("HWPROF_PAUSED");
-    unsetenv("HWPROF_RING");
+    setenv("HWPROF_RING", "64M", 1); /* the callees of slow calls come from it */
     settings->quiet = true;
     run_settings_gather(settings);
     if (!run_settings_are_valid(settings))

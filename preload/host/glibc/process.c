@@ -104,7 +104,7 @@ bool process_open_recording(void)
     ring_start(recording);
     if (session_current()->why_only_counting)
         notes_warn(recording, NULL, session_current()->why_only_counting);
-    if (recording->header->ring_bytes < recording->settings.ring_bytes)
+    if (recording->header->ring_bytes < recording->settings.ring_usual_bytes)
         notes_warn(recording, NULL,
                    "a limit on file size or memory (ulimit -f, ulimit -v) makes the ring "
                    "smaller than HWPROF_RING");

@@ -16,6 +16,8 @@ static void values_are_read_as_people_type_them(void **state)
 {
     (void)state;
     assert_int_equal(with("HWPROF_RING", "").ring_bytes, 64 << 20);
+    assert_int_equal(with("HWPROF_RING", "").ring_usual_bytes, 3584 << 10);
+    assert_int_equal(with("HWPROF_RING", "64M").ring_usual_bytes, 64 << 20);
     assert_int_equal(with("HWPROF_RING", "0").ring_bytes, 0);
     assert_int_equal(with("HWPROF_RING", "\"1.5 GiB\"\r\n").ring_bytes, 3 << 29);
     assert_int_equal(with("HWPROF_RING", "1,048,576").ring_bytes, 1 << 20);
