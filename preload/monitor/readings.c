@@ -14,11 +14,20 @@ struct round {
     bool has_ended;
 };
 
+/* A call that stays open, such as main's, has the last of thousands of nodes. */
 static bool has_open_call(struct round *round, const struct hwp_thread *thread)
 {
+    hwp_ref ref = (hwp_ref)((const char *)thread - round->file.bytes);
+    struct open_node *last =
+        &round->readings->open_nodes[UNTRUSTED_LOAD(thread->tid) % READINGS_OPEN_NODES];
+    const struct hwp_node *known = untrusted_at(round->file, last->node, sizeof *known);
+    if (last->thread == ref && known && known->start_time)
+        return true;
     UNTRUSTED_FOR_EACH (struct hwp_node, node, round->file, thread->nodes, &round->bytes_left)
-        if (node->start_time)
+        if (node->start_time) {
+            *last = (struct open_node){ref, (hwp_ref)((char *)node - round->file.bytes)};
             return true;
+        }
     return false;
 }
 

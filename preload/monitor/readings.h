@@ -6,11 +6,16 @@
 #include "preload/monitor/perf_groups.h"
 #include "preload/monitor/tasks.h"
 
+enum { READINGS_OPEN_NODES = 64 };
+
 struct readings {
     struct tasks tasks;
     struct perf_groups perf;
     uint64_t round_ticks;  /* when the last round began */
     uint64_t census_ticks; /* when all names were last read */
+    struct open_node {
+        hwp_ref thread, node;
+    } open_nodes[READINGS_OPEN_NODES]; /* by tid: where an open call was last found */
 };
 
 /* `has_ended` makes it the last round, of a process that is dead or dying. It is memory-safe, and
