@@ -191,7 +191,8 @@ static void print_heading(const struct slow_listing *listing)
 {
     uint64_t calls = 0;
     for (size_t f = 0; f < listing->function_count; f++)
-        amount_add(&calls, listing->functions[f]->row.metrics[PROFILE_TIME].ended.calls);
+        amount_add(&calls,
+                   metric_measured_calls(&listing->functions[f]->row.metrics[PROFILE_TIME]));
     const struct profile_function *first = listing->functions[0];
     AUTO_FREE char *subject = listing->function_count == 1
                                   ? memory_strdup(first->name)

@@ -27,7 +27,8 @@ static inline enum bound bound_of(bool lower, bool upper)
 
 static inline enum bound bound_of_calls(const struct profile_function *function)
 {
-    return bound_of(function->caveats[PROFILE_INLINED] || function->lacks_calls,
+    return bound_of(function->caveats[PROFILE_INLINED] || function->caveats[PROFILE_BUDGET] ||
+                        function->lacks_calls,
                     function->caveats[PROFILE_SHARED]);
 }
 
@@ -113,10 +114,10 @@ static inline struct number bound_marked(enum bound bound, struct number metric)
     return marked;
 }
 
-/* "inlined" or "shared". */
+/* "inlined", "shared" or "budget". */
 static inline const char *caveat_name(enum profile_caveat caveat)
 {
-    return (const char *const[PROFILE_CAVEAT_COUNT]){"inlined", "shared"}[caveat];
+    return (const char *const[PROFILE_CAVEAT_COUNT]){"inlined", "shared", "budget"}[caveat];
 }
 
 /* Whether the probe's `error` is over a tenth of a total or self, which is then marked `~`. */

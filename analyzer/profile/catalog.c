@@ -167,11 +167,17 @@ void catalog_modules(struct profile *profile, struct input *input)
     }
 }
 
-static struct profile_function *find_function(struct profile *profile, const struct input *input,
+static const struct profile_module *module_of(const struct input *input,
                                               const struct snapshot_function *from)
 {
-    struct profile_store *store = profile->store;
-    const struct profile_module *module = from->module ? input->modules[from->module->index] : NULL;
+    return from->module ? input->modules[from->module->index] : NULL;
+}
+
+/* Its place in the catalog, which holds NULL while it has no entry. */
+static void **slot_of(struct profile_store *store, const struct input *input,
+                      const struct snapshot_function *from)
+{
+    const struct profile_module *module = module_of(input, from);
     /* rustc copies a future's body into each codegen unit that boxes it. */
     bool has_copies = from->flags & HWP_FUNCTION_ASYNC && symbol_is_rust(from->symbol);
     size_t length = has_copies ? name_measure(from->symbol).stem : strlen(from->symbol);
@@ -182,7 +188,14 @@ static struct profile_function *find_function(struct profile *profile, const str
     struct profile_argument by = {from->spec, by_value_of(store->split, from)};
     AUTO_FREE char *value_key =
         by.spec ? memory_asprintf("%s\n%d %s", key, by.value.kind, by.value.text) : NULL;
-    void **slot = slot_for(store, &store->functions, value_key ?: key);
+    return slot_for(store, &store->functions, value_key ?: key);
+}
+
+static struct profile_function *find_function(struct profile *profile, const struct input *input,
+                                              const struct snapshot_function *from)
+{
+    struct profile_store *store = profile->store;
+    void **slot = slot_of(store, input, from);
     if (*slot)
         return *slot;
     struct profile_function *function = *slot = arena_alloc(&store->arena, 1, sizeof *function);
@@ -190,11 +203,11 @@ static struct profile_function *find_function(struct profile *profile, const str
         .index = profile->function_count,
         .name = *from->name ? from->name : from->symbol,
         .symbol = *from->symbol ? from->symbol : from->name,
-        .module = module,
+        .module = module_of(input, from),
         .file_vaddr = from->file_vaddr,
         .size = from->size,
         .reason = "",
-        .by = by,
+        .by = {from->spec, by_value_of(store->split, from)},
     };
     ARRAY_PUSH(profile->functions, profile->function_count, function);
     return function;
@@ -216,10 +229,36 @@ struct profile_function *catalog_function(struct profile *profile, struct input 
     return input->functions[from->index] = function;
 }
 
+/* A function may have its row from one process, and have lost its probe in another. */
+static void mark_taken_off(struct profile *profile, const struct input *input)
+{
+    for (size_t f = 0; f < input->snapshot->function_count; f++) {
+        const struct snapshot_function *from = input->snapshot->functions[f];
+        struct profile_function *function =
+            from->flags & HWP_FUNCTION_TAKEN_OFF ? *slot_of(profile->store, input, from) : NULL;
+        if (function)
+            function->caveats[PROFILE_BUDGET] =
+                "its probe was taken off to hold the budget, so its later calls are not counted";
+    }
+}
+
+static void mark_deferred_children(struct profile *profile)
+{
+    uint32_t flags = 0;
+    for (size_t p = 0; p < profile->process_count; p++)
+        flags |= profile->store->inputs[p].snapshot->header.flags;
+    for (size_t f = 0; flags & HWP_HEADER_CHILDREN_DEFERRED && f < profile->function_count; f++)
+        profile->functions[f]->caveats[PROFILE_BUDGET] =
+            "to hold the budget, calls in some short-lived child processes are not counted";
+}
+
 void catalog_finish(struct profile *profile)
 {
-    for (size_t p = 0; p < profile->process_count; p++)
+    mark_deferred_children(profile);
+    for (size_t p = 0; p < profile->process_count; p++) {
         describe_untried_events(profile, &profile->store->inputs[p]);
+        mark_taken_off(profile, &profile->store->inputs[p]);
+    }
     if (!profile->store->split) /* its rows get the marks of their functions */
         optimised_mark(profile);
     HASH_CLEAR(hh, profile->store->modules);

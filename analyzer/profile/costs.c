@@ -79,6 +79,14 @@ static bool is_active(const struct snapshot_node *node)
     return node->calls || node->open || node->ended || node->total[0] || node->polls || node->wait;
 }
 
+/* The samples whose weights are in the function's histograms, or NULL. */
+static const struct snapshot_estimate *weights_of(const struct snapshot *snapshot,
+                                                  const struct snapshot_stats *stats)
+{
+    bool is_weighted = snapshot->header.flags & HWP_HEADER_WEIGHTED;
+    return is_weighted && stats->estimate && stats->estimate->samples > 0 ? stats->estimate : NULL;
+}
+
 /* A call that returns on another thread is closed there, and its cost is added only when its own
  * thread makes another call. In a live file the two counts are read at different moments. */
 static uint64_t count_lost_ends(const struct snapshot *snapshot, const struct snapshot_stats *stats,
@@ -88,6 +96,8 @@ static uint64_t count_lost_ends(const struct snapshot *snapshot, const struct sn
     uint64_t added = time->partial;
     for (size_t i = 0; i < time->ended.bin_count; i++)
         amount_add(&added, time->ended.bins[i].calls);
+    const struct snapshot_estimate *weights = weights_of(snapshot, stats);
+    added = amount_less(added, weights ? amount_round(weights->weight) : 0);
     return snapshot->state == PROCESS_LIVE ? 0 : amount_less(ended, added);
 }
 
@@ -229,9 +239,15 @@ static void begin_event(const struct work *work, const struct input_event *event
         metric->counted = true;
         metric->partial = stored->partial;
         metric->ended = distribute(work->merge, event, &stored->ended);
-        double sum = (double)input_value(work->merge->input, event, sums->ended_total);
-        metric->mean = stored->partial || !sums->ended ? distribution_mean(&metric->ended)
-                                                       : sum / (double)sums->ended;
+        const struct snapshot_estimate *weights =
+            weights_of(work->merge->input->snapshot, &from->stats[i]);
+        metric->stood_for = weights ? amount_round(weights->weight) : 0;
+        double sum = (double)input_value(
+            work->merge->input, event,
+            amount_sum(sums->ended_total, weights ? amount_round(weights->sum[e]) : 0));
+        metric->mean = stored->partial || !sums->ended
+                           ? distribution_mean(&metric->ended)
+                           : sum / (double)amount_sum(sums->ended, metric->stood_for);
         metric->mean =
             fmin(fmax(metric->mean, (double)metric->ended.min), (double)metric->ended.max);
         if (!from->stats[i].skipped)

@@ -79,10 +79,16 @@ struct profile_metric {
     uint64_t partial;      /* measured calls that `total` lacks in part or whole */
     double mean;           /* of `ended` */
     struct distribution ended;
+    uint64_t stood_for; /* the skipped calls in `ended`, for which its sampled calls stand */
     /* How far `total` and `self` may be off: the probe's noise in each measured callee's call. */
     uint64_t total_error, self_error;
     uint64_t call_error; /* the same for one call, on average */
 };
+
+static inline uint64_t metric_measured_calls(const struct profile_metric *metric)
+{
+    return metric->ended.calls > metric->stood_for ? metric->ended.calls - metric->stood_for : 0;
+}
 
 /* What a function did, on one thread or on all. */
 struct profile_row {
@@ -216,6 +222,7 @@ struct profile_call {
 enum profile_caveat {
     PROFILE_INLINED, /* it has inlined copies, so its calls and totals are lower bounds */
     PROFILE_SHARED,  /* other functions have the same code, so they are upper bounds */
+    PROFILE_BUDGET,  /* the budget left some calls uncounted, so they are lower bounds */
     PROFILE_CAVEAT_COUNT,
 };
 

@@ -27,6 +27,7 @@ static struct profile_metric sum_metrics(struct profile_store *store, const stru
         amount_add(&sum.total, part->total);
         amount_add(&sum.self, part->self);
         amount_add(&sum.partial, part->partial);
+        amount_add(&sum.stood_for, part->stood_for);
         sum.margin += part->margin * part->margin; /* threads are sampled independently */
         sum.mean += part->mean * (double)part->ended.calls;
         ended[i] = &part->ended;

@@ -150,7 +150,7 @@ static void read_unattributed_calls(struct reader *reader, hwp_ref ref)
     for (const struct hwp_function *file; (file = reader_take(reader, HWP_SECTION_FUNCTIONS, ref));
          ref = file->next) {
         uint64_t calls = mapping_count(&reader->mapping, &file->unattributed_calls);
-        bool is_needed = calls || PEEK(file->flags) & HWP_FUNCTION_NAMED;
+        bool is_needed = calls || PEEK(file->flags) & (HWP_FUNCTION_NAMED | HWP_FUNCTION_TAKEN_OFF);
         struct snapshot_function *function = is_needed ? reader_function(reader, ref) : NULL;
         if (function && !reader->all_void)
             function->unattributed_calls = calls;

@@ -125,6 +125,11 @@ enum hwp_header_flags {
     HWP_HEADER_MONITOR_EXTENDS = 1, /* the monitor sets the file's length from now on */
     HWP_HEADER_MISSES_PRINTED = 2,  /* by the monitor or the host, whichever set this first */
     HWP_HEADER_ATTACHED = 4,        /* hwprof attached to the process, or to an ancestor */
+    /* The budget let a child run with no recording for a time: this process, or a descendant. So
+     * the counts of all functions may lack calls. */
+    HWP_HEADER_CHILDREN_DEFERRED = 1 << 12,
+    /* In a function's histograms, a call with a weight of w counts w times; see hwp_estimate. */
+    HWP_HEADER_WEIGHTED = 1 << 13,
     /* A command had reached the process before its recording began. */
     HWP_HEADER_BEGAN_IN_WINDOW = 64,
     /* The process had ended when a reset reached it. Its figures are void, and its notes hold. */
@@ -241,6 +246,9 @@ enum hwp_function_flags {
      * is the argument's spec, and `name` the value; see format_calls.h. */
     HWP_FUNCTION_VALUE = 256,
     HWP_FUNCTION_HIDES_OPEN = 512, /* a call from before the attach is not seen until it returns */
+    /* The budget took its probe off, here or before a fork, so later calls are not seen. It is
+     * listed even with no call. */
+    HWP_FUNCTION_TAKEN_OFF = 1024,
 };
 
 /* A patched function. Where there are many, it is listed only from its first call on. A module

@@ -64,7 +64,9 @@ measure through *hwprof-injector* and *libhwprof-injected.so*, in the same folde
 
 *HWPROF_BUDGET*
 	The overhead to stay under, such as 2%. Only some calls of hot functions are
-	then measured: call counts stay exact, and totals become estimates.
+	then measured, and totals become estimates. A function that is named exactly
+	keeps its exact count. Others may lose their probes, and short-lived children
+	may go unrecorded; those counts are marked as lower bounds.
 
 *HWPROF_PAUSED*
 	1 waits for *hwprof-start*(1).

@@ -15,6 +15,9 @@
  *     arch_thread_pointer()         also while it is 0; on x86-64 it needs FSGSBASE
  *     ARCH_TID_SEARCH_FROM, _TO     from where, down to where, libc may keep a thread's id near it
  *     ARCH_REACH                    how far a trampoline may lie from its function
+ *     ARCH_JUMP_BYTES               of a jump that is one instruction
+ *     ARCH_CODE_STORE_BYTES         running threads see a store to code whole, if it lies within an
+ *                                   aligned block of this size; 0 if the CPU makes no such promise
  *     ARCH_ENTRY_STUB_MAX           the most that arch_emit_entry_stub makes
  *     ARCH_ENTRY_STUB_SAVE_SIZE     of its first instruction, which saves the borrowed registers
  *     ARCH_ENTRY_STUB_RESUME_SIZE   of its last part, which restores them

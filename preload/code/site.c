@@ -3,6 +3,7 @@
 #include "preload/code/module_map.h"
 #include "preload/os/list.h"
 #include "preload/recording/intervals.h"
+#include "preload/recording/notes.h"
 #include "preload/recording/recording.h"
 
 /* These are listed at once, so that a full disk cannot hide their calls. */
@@ -10,6 +11,7 @@ enum { LISTED_EARLY = 256 };
 
 static struct site *sites;
 static uint32_t site_count;
+static bool has_named;
 
 void site_register(struct recording *recording, struct site *site)
 {
@@ -29,6 +31,7 @@ void site_begin(struct recording *recording, struct site *site, uint64_t ticks)
         return;
     site->is_patched = true;
     site->patch_ticks = ticks;
+    site->flags &= ~(uint32_t)HWP_FUNCTION_TAKEN_OFF;
     if (site->function)
         site->interval = intervals_begin(recording, site->function, ticks);
     else if (site->is_listed_early)
@@ -87,10 +90,32 @@ struct hwp_function *site_function(struct recording *recording, struct site *sit
 
 void site_list_as_named(struct recording *recording, struct site *site)
 {
+    has_named = true;
     site->flags |= HWP_FUNCTION_NAMED;
     struct hwp_function *function = site_function(recording, site);
     if (function)
         __atomic_fetch_or(&function->flags, site->flags, __ATOMIC_RELAXED);
+}
+
+bool sites_have_named(void)
+{
+    return has_named;
+}
+
+/* After a reset or a fork such a function has no row, so a warning must tell of it. */
+void site_note_taken_off(struct recording *recording, struct site *site, uint64_t ticks)
+{
+    site->flags |= HWP_FUNCTION_TAKEN_OFF;
+    struct hwp_function *function = site_function(recording, site);
+    if (function)
+        __atomic_fetch_or(&function->flags, site->flags, __ATOMIC_RELAXED);
+    site_end(site, ticks);
+    if (!recording->has_taken_off)
+        notes_add(recording, HWP_NOTE_WARNING, NULL,
+                  "counting alone cost more than the budget, so the probes of the hottest small "
+                  "functions were taken off: their later calls are missing; a function that is "
+                  "named exactly keeps its probe");
+    recording->has_taken_off = true;
 }
 
 void site_count_unattributed(struct recording *recording, struct site *site)
@@ -109,11 +134,14 @@ void site_explain(struct recording *recording, struct site *site, const char *re
 
 void sites_record_again(struct recording *recording)
 {
-    for (struct site *site = sites; site; site = site->next) {
-        site->function = NULL;
-        site->interval = NULL;
-    }
+    for (struct site *site = sites; site; site = site->next)
+        if (site->function || site->interval) { /* any store would copy the site's page */
+            site->function = NULL;
+            site->interval = NULL;
+        }
     for (struct site *site = sites; recording->header && site; site = site->next)
         if (site->flags & HWP_FUNCTION_NAMED && site->is_patched && site->module->extent.size)
             site_function(recording, site);
+        else if (site->flags & HWP_FUNCTION_TAKEN_OFF && !site->is_patched)
+            site_note_taken_off(recording, site, recording->start_ticks);
 }

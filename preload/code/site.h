@@ -24,6 +24,8 @@ struct site {
     bool has_callees;              /* one of its calls has made a measured call */
     bool has_complained;           /* of the arguments that cannot be kept */
     struct hwp_interval *interval; /* the one that lasts, or NULL */
+    /* The write that made its patch live, if undoing that takes only the probe off; else NULL. */
+    const struct patch_write *jump;
 
     struct site *next;
     struct module *module; /* NULL for a region */
@@ -60,11 +62,24 @@ void site_register(struct recording *recording, struct site *site);
 void site_begin(struct recording *recording, struct site *site, uint64_t ticks);
 void site_end(struct site *site, uint64_t ticks);
 
+/* The budget leaves a function that the user has named its probe, and so its exact count. */
+static inline bool site_can_be_taken_off(const struct site *site)
+{
+    return site->jump && site->is_patched && !(site->flags & HWP_FUNCTION_NAMED) &&
+           !site->arguments;
+}
+
+/* The budget has taken its probe off. */
+void site_note_taken_off(struct recording *recording, struct site *site, uint64_t ticks);
+
 /* Its entry in the recording; NULL when there is no room. */
 struct hwp_function *site_function(struct recording *recording, struct site *site);
 
 /* Lists a patched function that a selector names exactly, so that it shows if never called. */
 void site_list_as_named(struct recording *recording, struct site *site);
+
+/* Whether a selector has ever named a patched function exactly. */
+bool sites_have_named(void);
 
 /* Counts a call that cannot be attributed to a thread's function stats. */
 void site_count_unattributed(struct recording *recording, struct site *site);

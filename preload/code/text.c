@@ -77,3 +77,26 @@ bool code_write(struct code_writer *writer, uintptr_t address, const void *bytes
     arch_sync_code(address, size);
     return true;
 }
+
+bool code_write_at_once(uintptr_t address, const void *bytes, size_t size)
+{
+    enum { BLOCK = ARCH_CODE_STORE_BYTES ?: 1 };
+    typedef uint64_t __attribute__((aligned(1), may_alias)) code_word;
+    uintptr_t block_end = address - address % BLOCK + BLOCK;
+    if (!ARCH_CODE_STORE_BYTES || size > sizeof(code_word) || address + size > block_end)
+        return false;
+    /* A program that changes its own code has made the page writable, and it must stay so. */
+    long page = (long)(address - address % memory_page_size), length = (long)memory_page_size;
+    long error = sys_try_write(block_end - BLOCK);
+    if (error &&
+        (error != -EFAULT || sys(mprotect, page, length, PROT_READ | PROT_WRITE | PROT_EXEC)))
+        return false;
+    uintptr_t start = MIN(address, block_end - sizeof(code_word));
+    uint64_t word = *(volatile code_word *)start;
+    memcpy((char *)&word + (address - start), bytes, size);
+    *(volatile code_word *)start = word;
+    if (error)
+        sys(mprotect, page, length, PROT_READ | PROT_EXEC);
+    arch_sync_code(address, size);
+    return true;
+}

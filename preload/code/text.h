@@ -15,3 +15,8 @@ void code_close(struct code_writer *writer);
 /* Writes through /proc/self/mem, which works also where no memory may be made executable, as under
  * systemd's MemoryDenyWriteExecute. Without that file, it makes the pages writable for a moment. */
 bool code_write(struct code_writer *writer, uintptr_t address, const void *bytes, size_t size);
+
+/* For code that other threads may be running: they see all of the bytes, at most eight, or none.
+ * The kernel's copy makes no such promise, so the page must become writable for a moment. Returns
+ * false, with nothing written, where that is refused or one store cannot do it. */
+bool code_write_at_once(uintptr_t address, const void *bytes, size_t size);

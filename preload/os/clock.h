@@ -31,3 +31,8 @@ static inline uint64_t clock_ticks(uint64_t ns)
 {
     return ticks_scale(ns, clock_rate(), 1000000000);
 }
+
+static inline uint64_t clock_ns(uint64_t ticks)
+{
+    return ticks_scale(ticks, 1000000000, clock_rate());
+}

@@ -149,6 +149,17 @@ void seccomp_try(long number, const long args[6])
         deny(number);
 }
 
+bool seccomp_survives(long number, const long args[6])
+{
+    if (seccomp_denies(number, args))
+        return false;
+    seccomp_try(number, args);
+    bool is_fatal = seccomp_denies(number, args);
+    if (is_fatal && filters)
+        seccomp_withdraw(filters); /* the newest */
+    return !is_fatal;
+}
+
 void seccomp_try_all(const struct system_call *calls, size_t count)
 {
     for (size_t i = 0; trials_are_forbidden && i < count; i++)

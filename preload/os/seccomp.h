@@ -27,8 +27,12 @@ bool seccomp_has_filter(void);
  * killed, that system call is treated as denied from then on, whatever its arguments. */
 void seccomp_try(long number, const long args[6]);
 
-/* The same with one child for several calls, as long as it survives. Where no child can start, they
- * stay allowed. */
+/* The same for arguments that are more likely to be fatal than others: nothing is denied because of
+ * them. Returns whether the call may be made. */
+bool seccomp_survives(long number, const long args[6]);
+
+/* As seccomp_try, with one child for several calls, as long as it survives. Where no child can
+ * start, they stay allowed. */
 void seccomp_try_all(const struct system_call *calls, size_t count);
 
 /* Whether the filters allow the system calls of a trial itself. Where they do not, the next program

@@ -4,6 +4,7 @@
 #include "preload/os/seccomp.h"
 
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <time.h>
 
@@ -80,6 +81,14 @@ long sys_try_read(uintptr_t address)
     enum { NO_SUCH_REQUEST = -1 };
     long result = sys(rt_sigprocmask, NO_SUCH_REQUEST, (long)address, 0, sizeof(uint64_t));
     return !address ? -EFAULT : result == -EINVAL ? 0 : result == -EFAULT ? -EFAULT : -EPERM;
+}
+
+long sys_try_write(uintptr_t address)
+{
+    static uint32_t unused;
+    long result = sys(futex, (long)&unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, (long)address,
+                      FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0));
+    return result < 0 ? result : 0;
 }
 
 bool sys_children_have_another_namespace(void)

@@ -38,6 +38,9 @@ bool sys_real_path(const char *path, char resolved[PATH_MAX]);
  * denies the test. */
 long sys_try_read(uintptr_t address);
 
+/* Likewise for writing the aligned four bytes there, which keep their value. */
+long sys_try_write(uintptr_t address);
+
 /* After unshare(CLONE_NEWPID), a child of the library's would be the first process of the program's
  * new namespace, which would end with it. */
 bool sys_children_have_another_namespace(void);

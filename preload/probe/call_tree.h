@@ -13,13 +13,15 @@ enum { PATHS_DEPTH_MAX = 128, PATHS_PER_THREAD_MAX = 1 << 15 };
 /* What a thread keeps about one function. */
 struct function_state {
     struct site *site;
-    uint32_t folded_open; /* how many of its open calls are in folded nodes */
-    struct sampling {     /* see budget.h */
+    uint32_t folded_open;        /* how many of its open calls are in folded nodes */
+    uint32_t typical_ticks : 31; /* under a budget: near the median of its latest measured calls */
+    uint32_t is_given_up : 1;    /* see budget_excess.h */
+    struct sampling {            /* see budget.h */
         uint32_t epoch, recursive_until;
         uint32_t weight, drawn_weight; /* for the next countdown, and the current one */
         uint32_t measured, open;
-        uint64_t calls;          /* estimated calls in this epoch */
-        uint64_t skipped_before; /* the skip counter's `calls` when the open call began */
+        uint32_t calls, since_step; /* all that it has had since then */
+        uint64_t skipped_before;    /* the skip counter's `calls` when the open call began */
     } sampling;
     struct value_table *values; /* see value_rows.h */
     struct function_stats stats __attribute__((aligned(64)));

@@ -4,6 +4,7 @@
 #include "preload/code/module_map.h"
 #include "preload/os/syscall.h"
 #include "preload/probe/budget.h"
+#include "preload/probe/budget_children.h"
 #include "preload/probe/call_details.h"
 #include "preload/probe/fibers.h"
 #include "preload/probe/fork_guard.h"
@@ -251,7 +252,8 @@ uintptr_t probe_enter_unknown(struct site *site, struct registers *registers)
 {
     if (site->entry_only)
         probe_end_tail_callers(registers);
-    if (budget_skips(site))
+    if (budget_skips(site) ||
+        (fork_guard_phase() == PHASE_FORKED && budget_children_pass_over(site)))
         return 0;
     struct thread *thread = probe_claim();
     if (!thread) {

@@ -22,3 +22,9 @@ void fork_guard_enter(enum phase phase)
     fork_guard.pid = (int)sys(getpid, 0);
     __atomic_store_n(&fork_guard.phase, phase, __ATOMIC_RELEASE);
 }
+
+/* The stubs test its low byte, and no thread's state has this value. */
+void fork_guard_allow_skips(void)
+{
+    fork_guard.fast_asm = UINTPTR_MAX;
+}

@@ -28,6 +28,9 @@ extern struct fork_guard fork_guard;
 void fork_guard_start(void);
 void fork_guard_enter(enum phase phase);
 
+/* In PHASE_FORKED: lets entry stubs use tls.skip_counters, and keeps the fast paths closed. */
+void fork_guard_allow_skips(void);
+
 static inline enum phase fork_guard_phase(void)
 {
     return __atomic_load_n(&fork_guard.phase, __ATOMIC_ACQUIRE);

@@ -192,6 +192,8 @@ void frames_record(struct thread *thread, const struct frame *frame, struct call
     call_details_add_frame(thread, frame, call);
     call_details_release(thread, frame);
     stats_add(&frame->function->stats, call);
+    if (frame->flags & FRAME_SPECIAL && frame->weight)
+        budget_note_length(frame->function, call->value[0]);
     if (frame->flags & FRAME_SPECIAL && frame->weight > 1)
         stats_add_sample(&frame->function->stats, call, frame->weight);
     const struct hwp_chunk *chunk = thread->ring.chunk;

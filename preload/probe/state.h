@@ -18,6 +18,9 @@ struct probe_ops {
     /* The unwinder to assume when the one that is running has no symbols. Its members are 0 if
      * there is none. */
     const struct unwinder *(*usual_unwinder)(void);
+    /* Takes the probe off a function, if that is safe. The claimed thread is entering it, which
+     * keeps its module loaded. Returns false if it is worth asking again later. */
+    bool (*take_off)(struct thread *thread, struct site *site);
 };
 
 /* What the fast path of polls adds to their time; see session/calibrate_polls.h. */

@@ -40,6 +40,9 @@ struct entry_stub {
  * decrement that skip counter of the thread, and bypass the stub until the counter runs out. */
 struct entry_stub arch_emit_entry_stub(uint8_t *code, const struct site *site, int skip_index);
 
+/* Whether that code does decrement it. If not, the probe does; see budget_skips. */
+bool arch_entry_stub_skips(void);
+
 /* Pads the space that an entry stub leaves unused. */
 void arch_emit_nops(uint8_t *code, size_t size);
 

@@ -76,12 +76,19 @@ struct fibers {
     uint32_t count, sweep_at;
 };
 
+/* See budget.h. */
 struct budget {
-    uint64_t epoch_ticks, epoch_busy; /* the clock and the CPU time at the epoch's start */
-    uint32_t epoch;
-    uint32_t calls; /* how many may be measured in this epoch */
-    uint32_t previous_functions,
-        functions; /* functions measured in the last epoch, and in this one */
+    struct budget_clocks {
+        uint64_t elapsed, busy, in_probe; /* in ticks */
+    } start;                              /* of the epoch */
+    uint64_t step_ticks;
+    uint32_t epoch, start_step;
+    uint32_t calls, measured; /* how many may be measured in this epoch, and how many were */
+    uint32_t previous_functions, functions; /* those in use in the last epoch, and in this one */
+    uint64_t skipped;           /* calls, as far as this epoch's measured calls have told */
+    uint64_t debt_ns;           /* see budget_excess.h */
+    struct noted_count *counts; /* by skip counter; NULL until they are needed */
+    bool has_counts;            /* those were noted at the end of the last epoch */
 };
 
 struct thread {

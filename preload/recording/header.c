@@ -46,6 +46,7 @@ void header_write(struct recording *recording, const struct identity *identity, 
     header->control = HWP_CONTROL_VALID | (paused ? HWP_CONTROL_PAUSED : 0);
     header->ring_bytes = recording_ring_bytes(recording);
     header->budget_ppm = recording->settings.budget_ppm;
+    header->flags |= header->budget_ppm ? HWP_HEADER_WEIGHTED : 0;
     write_identity(recording, identity);
     header_describe_events(recording);
     __atomic_thread_fence(__ATOMIC_RELEASE);

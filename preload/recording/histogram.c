@@ -76,6 +76,14 @@ bool histogram_add(struct recording *recording, struct histogram *histogram, uin
     return true;
 }
 
+bool histogram_repeat(const struct histogram *histogram, uint64_t value, uint64_t times)
+{
+    uint64_t *row = histogram->rows[row_of(value)];
+    if (row)
+        row[hwp_bucket(value) % HWP_BUCKETS] += times;
+    return row;
+}
+
 void histogram_clear(struct histogram *histogram)
 {
     for (unsigned row = 0; row < HWP_ROWS; row++)

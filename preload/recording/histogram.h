@@ -29,4 +29,8 @@ static inline void histogram_raise_bucket(const struct histogram *histogram, uin
 bool histogram_add(struct recording *recording, struct histogram *histogram, uint64_t value,
                    uint64_t fast_max);
 
+/* Counts a value that histogram_add was given that many times more. Returns false if it found no
+ * room then. */
+bool histogram_repeat(const struct histogram *histogram, uint64_t value, uint64_t times);
+
 void histogram_clear(struct histogram *histogram);

@@ -4,7 +4,6 @@
 #include "preload/os/memory.h"
 #include "preload/os/syscall.h"
 
-#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -47,8 +46,7 @@ bool lost_children_add(struct lost_children *page, const char *name, const char 
 {
     enum { NAME_MAX_BYTES = 20 };
     /* The kernel's store fails where ours would raise SIGBUS, as the file may be truncated. */
-    if (sys(futex, (long)page, FUTEX_WAKE_OP, 0, 0, (long)page, FUTEX_OP(FUTEX_OP_OR, 0, 0, 0)) ==
-        -EFAULT)
+    if (sys_try_write((uintptr_t)page) == -EFAULT)
         return true;
     char line[TEXT_BYTES];
     size_t size = append(

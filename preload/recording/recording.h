@@ -40,6 +40,7 @@ struct recording {
     struct hwp_header *header; /* NULL until the recording is mapped */
     struct settings settings;
     uint32_t skip_slots;           /* how many functions a budget can sample */
+    bool has_taken_off;            /* it says that the budget has taken probes off */
     enum hwp_state state;          /* as in the header, where others could change it */
     uint64_t start_ticks;          /* likewise */
     bool is_lost;                  /* see recording_survive_fault */

@@ -111,6 +111,10 @@ void stats_add_sample(struct function_stats *stats, const struct call *call, uin
         add_wide(estimate->by_event[e].sum, weight - 1, value);
         add_wide(estimate->by_event[e].square, weight * value, (weight - 1) * value);
     }
+    bool on_cpu = call->on_cpu && histogram_repeat(&stats->on_cpu, call->value[0], weight - 1);
+    FOR_EACH_BIT (e, (on_cpu ? stats->events->per_call : stats->events->available) & ~call->missing)
+        if (stats->by_event[e])
+            histogram_repeat(stats->by_event[e], call->value[e], weight - 1);
     estimate->weight += weight - 1;
     estimate->samples++;
 }

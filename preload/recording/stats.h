@@ -62,7 +62,8 @@ static inline void stats_add_to_node(struct hwp_node *node, unsigned e, uint64_t
     __atomic_fetch_add(&node->by_event[e].total, value, __ATOMIC_RELAXED);
 }
 
-/* For a call that the budget measured with odds of 1 in `weight`, which is above 1. */
+/* After stats_add, for a call that the budget measured with odds of 1 in `weight`, which is
+ * above 1. */
 void stats_add_sample(struct function_stats *stats, const struct call *call, uint32_t weight);
 
 /* A reader has begun a window; see slow_calls.h. */

@@ -2,6 +2,7 @@
 
 #include "preload/collect/live_heap.h"
 #include "preload/os/syscall.h"
+#include "preload/probe/budget_children.h"
 #include "preload/probe/stubs.h"
 #include "preload/probe/thread.h"
 #include "preload/recording/file.h"
@@ -106,6 +107,7 @@ bool session_adopt(bool (*prepare)(struct session *child, const struct session *
         return false;
     recording_unmap(&parent->recording);
     child->parent = NULL;
+    budget_children_adopt(&child->recording);
     modules_record_again(&child->recording);
     sites_record_again(&child->recording);
     live_heap_adopt(&child->recording);

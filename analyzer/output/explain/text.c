@@ -290,7 +290,7 @@ static void print_limits(const struct explanation *it)
 {
     const struct tail *tail = it->tail;
     const struct profile_row *row = &tail->function->row;
-    uint64_t ended = row->metrics[PROFILE_TIME].ended.calls;
+    uint64_t ended = metric_measured_calls(&row->metrics[PROFILE_TIME]);
     if (it->split.stepped) {
         putchar('\n');
         prose("A debugger or simulator stepped these calls, so their times and switches are its "

@@ -36,9 +36,10 @@ char *marks_name(const struct profile *profile, const char *name,
         metric < profile->event_count && metrics[metric].total_error > metrics[metric].total;
     if (!bound && !is_noise)
         return memory_strdup(name);
-    return memory_asprintf("%s [%s%s%s%s%s]", name, marks_symbol(bound), is_noise ? "~" : "",
+    return memory_asprintf("%s [%s%s%s%s%s%s]", name, marks_symbol(bound), is_noise ? "~" : "",
                            function->caveats[PROFILE_INLINED] ? " inlined" : "",
                            function->caveats[PROFILE_SHARED] ? " shared" : "",
+                           function->caveats[PROFILE_BUDGET] ? " budget" : "",
                            is_noise ? " noise" : "");
 }
 
@@ -111,7 +112,7 @@ static void add_caveats(struct marks_notes *notes, const struct scope *scope)
     }
     if (count > MOST_CAVEATS)
         ARRAY_PUSH(notes->items, notes->count,
-                   memory_asprintf("%s more functions are inlined or shared",
+                   memory_asprintf("%s more functions have such marks",
                                    number_count(count - MOST_CAVEATS).text));
 }
 

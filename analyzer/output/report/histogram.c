@@ -83,6 +83,12 @@ void histogram_write(const struct report_view *view, const struct profile_functi
     remark(view, 0, STYLE_BOLD, "Histogram of %s in %s, over %s ended call%s", chart.event->name,
            view->names[function->index], number_count(ended->calls).text,
            number_plural(ended->calls));
+    if (metric->stood_for)
+        remark(view, 0, STYLE_CAUTION,
+               "Its counts are estimates from the %s that the budget let be measured",
+               number_count(metric_measured_calls(metric)).text);
+    if (function->caveats[PROFILE_BUDGET])
+        remark(view, 0, STYLE_CAUTION, "Calls that the budget left uncounted are not among them");
     if (function->caveats[PROFILE_INLINED])
         remark(view, 0, STYLE_CAUTION, "Calls of its inlined copies are not among them");
     if (function->caveats[PROFILE_SHARED])

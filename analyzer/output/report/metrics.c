@@ -77,7 +77,7 @@ struct number statistic_text(const struct profile_event *event,
 {
     double value =
         statistic == STATISTIC_MEAN ? metric->mean : (double)statistic_value(metric, statistic);
-    bool estimated = metric->estimated && statistic < STATISTIC_MEAN;
+    bool estimated = metric->estimated && (statistic < STATISTIC_MEAN || metric->stood_for);
     return metric_text(event, value, statistic_bound(function, metric, statistic),
                        estimated || statistic_error(metric, statistic));
 }

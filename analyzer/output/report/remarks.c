@@ -140,7 +140,7 @@ static void describe_caveats(const struct report_view *to, const struct report_v
     }
     if (count > MOST_LISTED)
         remark(to, 0, STYLE_CAUTION,
-               "%s more functions are inlined or shared; --format json has the details",
+               "%s more functions have such marks; --format json has the details",
                number_count(count - MOST_LISTED).text);
 }
 

@@ -88,6 +88,7 @@ static struct causes causes_of_calls(const struct profile_function *function)
     struct causes causes = {""};
     add_cause(&causes, function->caveats[PROFILE_INLINED], "inlined copies");
     add_cause(&causes, function->caveats[PROFILE_SHARED], "shared code");
+    add_cause(&causes, function->caveats[PROFILE_BUDGET], "uncounted calls");
     return causes;
 }
 

@@ -74,6 +74,7 @@ static void append_caveats(char **notes, const struct profile *shown, const stru
     static const char *const titles[PROFILE_CAVEAT_COUNT] = {
         [PROFILE_INLINED] = "inlined copies are not counted (>):",
         [PROFILE_SHARED] = "other functions share the code of (<):",
+        [PROFILE_BUDGET] = "the budget left calls uncounted (>):",
     };
     for (enum profile_caveat caveat = 0; caveat < PROFILE_CAVEAT_COUNT; caveat++) {
         AUTO_FREE bool *is_listed = memory_calloc(shown->function_count, sizeof *is_listed);

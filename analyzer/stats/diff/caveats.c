@@ -32,6 +32,8 @@ static char *why_incomparable(const struct comparison *comparison, const struct 
     const char *base = function->caveats[BASE][caveat], *now = function->caveats[NEW][caveat];
     if (!base && !now)
         return NULL;
+    if (caveat == PROFILE_BUDGET)
+        return memory_asprintf("in the %s runs, %s", now ? "new" : "base", now ?: base);
     double calls = change_of_calls(comparison, match, function);
     if (!base || !now) {
         /* The other build may have had it too, if its file is gone or has no debug information. */

@@ -255,7 +255,7 @@ static size_t most_slow_calls(const struct tail *tail, uint64_t calls)
 
 static uint64_t ended_calls(const struct tail *tail)
 {
-    return tail->function->row.metrics[PROFILE_TIME].ended.calls;
+    return metric_measured_calls(&tail->function->row.metrics[PROFILE_TIME]);
 }
 
 static void offer(struct collector *collector, struct tail *tail, const struct profile_call *call,

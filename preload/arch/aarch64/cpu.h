@@ -9,6 +9,8 @@
 #define ARCH_CLOCK_SOURCE ""
 #define ARCH_AUDIT AUDIT_ARCH_AARCH64
 enum {
+    ARCH_JUMP_BYTES = 4,
+    ARCH_CODE_STORE_BYTES = 0, /* only a branch or a nop may replace a branch */
     ARCH_ENTRY_STUB_MAX = 32,
     ARCH_ENTRY_STUB_SAVE_SIZE = 4,
     ARCH_ENTRY_STUB_RESUME_SIZE = 8,

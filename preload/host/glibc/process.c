@@ -8,6 +8,7 @@
 #include "preload/host/glibc/libgcc.h"
 #include "preload/host/glibc/log_line.h"
 #include "preload/host/glibc/modules/selection.h"
+#include "preload/host/glibc/modules/take_off.h"
 #include "preload/host/glibc/monitor/connection.h"
 #include "preload/host/glibc/monitor/watch.h"
 #include "preload/host/glibc/run.h"
@@ -18,6 +19,7 @@
 #include "preload/host/glibc/variant.h"
 #include "preload/os/seccomp.h"
 #include "preload/os/syscall.h"
+#include "preload/probe/budget_children.h"
 #include "preload/recording/file.h"
 #include "preload/recording/lost_children.h"
 #include "preload/recording/notes.h"
@@ -56,7 +58,8 @@ void process_start(void)
 {
     static const struct probe_ops ops = {.adopt_child = process_adopt,
                                          .watch_thread = watch_thread,
-                                         .usual_unwinder = libgcc_unwinder};
+                                         .usual_unwinder = libgcc_unwinder,
+                                         .take_off = take_off};
     session_open(&ops)->probe.counters->perf.on_reopen = on_perf_reopen;
     thread_end_start();
     go_signal_filter = bus_error_is_for_go;
@@ -225,6 +228,9 @@ void process_end(bool by_exec)
 {
     struct recording *recording = current_recording();
     struct hwp_header *header = recording->header;
+    if (!by_exec && recording->state != HWP_STATE_EXITED &&
+        session_current()->phase == PHASE_MEASURING)
+        budget_children_end(&session_current()->probe);
     if (!session_owns_recording(session_current()) || recording->state == HWP_STATE_EXITED)
         return;
     take_last_readings(recording, true);
@@ -276,6 +282,7 @@ void process_release(void)
     } else {
         threads_disown(probe);
     }
+    budget_children_close();
     lost_children_close(lost_children);
     recording_unmap(recording);
     monitor_leave();

@@ -56,9 +56,15 @@ function startNotes() {
     folded ? `${program}, ${folded} folded together` : `${program} ${pid}`,
     PROCESS_STATES[ending],
   ]);
-  const caveats = [...functions.values()].flatMap((fn) =>
-    fn.caveats.map(([kind, text]) => [`${briefName(fn.index)} [${kind}]`, asSentence(text)]),
-  );
+  /** @param {string[]} kinds */
+  const caveatsOf = (kinds) =>
+    [...functions.values()].flatMap((fn) =>
+      fn.caveats
+        .filter(([kind]) => kinds.includes(kind))
+        .map(([kind, text]) => [`${briefName(fn.index)} [${kind}]`, asSentence(text)]),
+    );
+  const caveats = caveatsOf(["inlined", "shared"]);
+  const overBudget = caveatsOf(["budget"]);
   const uncalled = data.uncalled.map(([name, inlined, measuredFor]) => {
     if (inlined) return [name, `No call was seen (≥ 0 calls). ${asSentence(inlined)}`];
     if (!measuredFor) return [name, "Never called."];
@@ -70,6 +76,7 @@ function startNotes() {
     ...notices.map((text) => element("p", { className: "notice" }, asSentence(text))),
     ...data.tables.map(({ notes }) => element("p", {}, notes.map(asSentence).join(" "))),
     noteGroup("Inlined or shared", caveats),
+    noteGroup("Counted in part, to hold the budget", overBudget),
     noteGroup("No call seen", uncalled),
     noteGroup("Not counted", reasonsOf(uncounted.map((event) => ({ ...event, userOnly: false })))),
     noteGroup("Counted with limits", reasonsOf(events)),
@@ -84,6 +91,7 @@ function startNotes() {
     warnings.length ? formatCount(warnings.length, "warning") : "",
     caveats.length ? `${formatCount(caveats.length, "function")} inlined or shared` : "",
     uncalled.length ? `${formatCount(uncalled.length, "function")} with no call seen` : "",
+    overBudget.length ? `${formatCount(overBudget.length, "function")} counted in part` : "",
     incomplete.length ? `lower bounds: ${incomplete.join(", ")}` : "",
     data.skipped.length ? `${formatCount(data.skipped.length, "name")} skipped` : "",
     uncounted.length ? `not counted: ${uncounted.map(({ name }) => name).join(", ")}` : "",

@@ -13,6 +13,7 @@
 #include "preload/host/glibc/signals/signals.h"
 #include "preload/os/seccomp.h"
 #include "preload/os/syscall.h"
+#include "preload/probe/budget_children.h"
 #include "preload/probe/probe.h"
 #include "preload/probe/slow_path.h"
 #include "preload/probe/tls.h"
@@ -79,14 +80,17 @@ static uintptr_t before_fork(struct registers *registers)
     (void)registers;
     selection_expect_children();
     process_before_fork();
+    budget_children_before_fork(current_recording());
     return true;
 }
 
 static void after_fork(const struct registers *registers, uintptr_t token)
 {
     (void)token;
-    if (!(int)arch_result(registers))
-        session_forked();
+    if ((int)arch_result(registers))
+        return;
+    session_forked();
+    budget_children_after_fork();
 }
 
 /* Returns the kind of sharing that there was before. */

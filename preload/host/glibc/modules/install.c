@@ -165,11 +165,13 @@ static void take_into_use(struct installation *of, uint64_t ticks)
 {
     of->module->code = of->code;
     of->code = (struct module_code){0};
-    SITE_TABLE_FOR_EACH (site, &of->module->sites)
+    SITE_TABLE_FOR_EACH (site, &of->module->sites) {
+        site->jump = NULL;
         if (site->planned_resume && !of->failure)
             site->resume = site->planned_resume;
         else
             site_end(site, ticks);
+    }
     const struct patch_set *set = &of->plan.set;
     for (uint32_t i = 0; !of->failure && i < set->counts.functions; i++)
         if (is_measured(of, &set->functions[i]))
@@ -216,6 +218,19 @@ static const char *hand_over(const struct installation *of, const struct patch_f
     message_put_number(list, function->write_count);
     message_put(list, writes, function->write_count * sizeof *writes);
     return NULL;
+}
+
+/* For the function that was patched last. */
+static void note_jump(const struct installation *of, const struct patch_function *function)
+{
+    if (!current_recording()->skip_slots || !is_measured(of, function) || is_hooked(function) ||
+        function->flags & PATCH_GO || function->wrapped.end)
+        return;
+    const struct patches *patches = &of->module->code.patches;
+    const struct patch_write *jump = &patches->writes[patches->count - 1];
+    struct site *site = probe_site(of, function);
+    if (!site->hook && jump->size <= ARCH_JUMP_BYTES)
+        site->jump = jump;
 }
 
 /* `failure` is why the function is not patched, or NULL. */
@@ -268,8 +283,9 @@ static void patch_all(const struct installation *of, patch_writer *write, void *
                 failure = set->texts + function->reason;
             else if (function->flags & PATCH_GO && go_failure)
                 failure = go_failure;
-            else if (is_wanted(of, function))
-                failure = of->failure ?: write(of, function, context);
+            else if (is_wanted(of, function) &&
+                     !(failure = of->failure ?: write(of, function, context)))
+                note_jump(of, function);
             if (turn == TURN_GO_HOOKS && failure)
                 go_failure =
                     "Go's scheduler could not be patched, as it must be to follow goroutines";
@@ -369,6 +385,8 @@ void install_check(const struct installation *installation)
 
 void install_forget(struct module *module)
 {
+    SITE_TABLE_FOR_EACH (site, &module->sites)
+        site->jump = NULL;
     module_code_free(&module->code);
     module->unwinder = (struct unwinder){0};
 }

@@ -7,9 +7,9 @@
 bool modules_lock(void);
 void modules_unlock(void);
 
-/* For the agent, which leaves all in order at every step. So the child of a fork may take the lock
- * over from it. It waits until the loader is between two changes, and returns false if that takes
- * too long, or if it is not so at once and `waits` is false. */
+/* For the agent and take_off.h, which leave all in order at every step. So the child of a fork may
+ * take the lock over from it. It waits until the loader is between two changes, and returns false
+ * if that takes too long, or if it is not so at once and `waits` is false. */
 bool modules_lock_for_agent(bool waits);
 
 /* The loader has begun a change, or we have caught up with it. The first waits for the agent. */

@@ -4,6 +4,7 @@
 #include "preload/collect/live_heap.h"
 #include "preload/host/glibc/hooks/hooks.h"
 #include "preload/host/glibc/modules/changes.h"
+#include "preload/host/glibc/modules/take_off.h"
 #include "preload/host/glibc/modules/unwind_rules.h"
 #include "preload/host/glibc/process.h"
 #include "preload/host/glibc/variant.h"
@@ -122,9 +123,11 @@ static bool prepare_session(const struct planning *planning)
     }
     bool had_recording = process_has_recording();
     if (selected && process_open_recording() && current_recording()->settings.budget_ppm &&
-        fork_guard_phase() == PHASE_IDLE)
+        fork_guard_phase() == PHASE_IDLE) {
+        take_off_prepare();
         current_recording()->skip_slots =
             (uint32_t)MIN(patchable + patchable / 8 + SLOTS_FOR_LATER, TLS_SKIP_SLOTS_MAX);
+    }
     bool measures = (patchable || current_recording()->settings.heap) && process_start_measuring();
     if (!had_recording && process_has_recording())
         for (struct module *module = module_list; module; module = module->next)

@@ -30,6 +30,11 @@ struct entry_stub arch_emit_entry_stub(uint8_t *code, const struct site *site, i
     return (struct entry_stub){.size = sizeof words, .resume = 6 * sizeof *words};
 }
 
+bool arch_entry_stub_skips(void)
+{
+    return false;
+}
+
 void arch_emit_nops(uint8_t *code, size_t size)
 {
     const uint32_t nop = 0xd503201f;

@@ -57,9 +57,7 @@ static uint8_t *put(uint8_t *at, const void *bytes, size_t size)
 struct entry_stub arch_emit_entry_stub(uint8_t *code, const struct site *site, int skip_index)
 {
     enum { COUNTDOWN_BYTES = 18, TO_STUB_BYTES = 13 };
-#ifdef HWPROF_INJECTED
-    skip_index = -1; /* its thread-local variables are out of a stub's reach */
-#endif
+    skip_index = arch_entry_stub_skips() ? skip_index : -1;
     bool is_point = site && site->stub == arch_point; /* NULL asks for the largest size */
     uint8_t *at = is_point ? code : PUT(code, "\x4c\x89\x5c\x24\xf8");
     if (skip_index >= 0) {
@@ -81,6 +79,15 @@ struct entry_stub arch_emit_entry_stub(uint8_t *code, const struct site *site, i
     uint32_t resume = (uint32_t)(at - code);
     at = is_point ? at : PUT(at, "\x4c\x8b\x5c\x24\xf8");
     return (struct entry_stub){.size = (uint32_t)(at - code), .resume = resume};
+}
+
+bool arch_entry_stub_skips(void)
+{
+#ifdef HWPROF_INJECTED
+    return false; /* its thread-local variables are out of a stub's reach */
+#else
+    return true;
+#endif
 }
 
 void arch_emit_nops(uint8_t *code, size_t size)
