@@ -13,19 +13,17 @@ from pathlib import Path
 from figures import Row, Series, Unavailable, interleave, series_of, take_turns
 from harness import (
     BUILD,
-    ROOT,
     Broken,
     Options,
     elapsed_ms,
     need,
-    printed,
     report,
     require,
     run,
     scratch,
     total,
 )
-from servers import CEPH_FUNCS
+from servers import CEPH_FUNCS, ceph_osd
 
 HWPROF = BUILD / "analyzer" / "hwprof"
 THREADS = 100
@@ -87,21 +85,10 @@ def call_ns(calls: int, attaches: bool) -> float:
 def osd() -> Iterator[int]:
     """The pid of a new OSD that has served some writes. It runs from a copy of the program, since
     bpftrace's probes go into every process that maps the file."""
-    for tool in ("ceph-osd", "ceph-mon", "rados", "jq"):
-        need(tool)
-    settings = ["env", "OBJECTS=100", 'WHILE_RUNNING=echo "pid $OSD_PID"; cat']
-    command = [*settings, "bash", str(ROOT / "tests" / "workloads" / "ceph-bluestore.sh")]
-    pipe = subprocess.PIPE
     with scratch() as folder:
         shutil.copy(need("ceph-osd"), folder)
-        command.insert(1, f"PATH={folder}:{os.environ['PATH']}")
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as workload:
-            lines = (line for line in workload.stdout or () if line.startswith("pid "))
-            try:
-                yield int(printed(next(lines, ""), "pid")[0])
-            finally:
-                rest = workload.communicate()[0]
-    require("the OSD's exit status", int(printed(rest, "osd_exit_status")[0]), 0)
+        with ceph_osd(folder, ["env", f"PATH={folder}:{os.environ['PATH']}"]) as server:
+            yield server.pids[0]
 
 
 def hwprof_ms(pid: int, directory: Path) -> float:
