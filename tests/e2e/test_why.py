@@ -10,6 +10,7 @@ from pathlib import Path
 
 import attach_support
 import go_support
+import live_support
 import pytest
 import servers
 import support
@@ -281,3 +282,10 @@ def test_from_submit_transaction_sync_it_reaches_the_sync(tmp_path):
     # BlueFS writes by asynchronous I/O, waits on a condition variable for that, and then syncs.
     waits = [it for it in causes if it["kind"] in ("disk-wait", "lock-wait")]
     assert any("BlueFS::fsync" in str(it["path"]) for it in waits), causes
+
+
+def test_a_load_that_fails_is_named(tmp_path):
+    with live_support.host(tmp_path) as host:
+        done = support.hwprof("why", "nap", "-p", host.pid, "--", "false", cwd=tmp_path, check=True)
+    assert "'false' ended with status 1" in done.stderr
+    assert "not called while it was measured" in done.stdout

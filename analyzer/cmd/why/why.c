@@ -209,11 +209,14 @@ static int await_answer(struct why_job *job, struct child_signals *signals, stru
     search_end(&job->search);
     if (!has_load)
         return code;
+    bool ended_first = child_has_ended(&load, NULL) && !signals->interrupted;
     if (!job->lets_finish)
         child_end_tree(load.pid);
     while (!child_has_ended(&load, NULL))
         child_signals_wait(signals, load.pid, UINT64_MAX);
     child_reap(&load);
+    if (ended_first && load.status)
+        cli_warn("'%s' ended with status %d", job->argv[0], load.status);
     return 0;
 }
 

@@ -38,8 +38,8 @@ static char *no_claim_text(const struct why_answer *answer)
     const struct tail *tail = &finding->tail;
     const char *advice = "Give it longer with -d, or run it while the calls are slow.";
     if (verdict_of(answer) == NOT_CALLED)
-        return memory_asprintf("It was not called in %s, so there is nothing to explain. %s",
-                               DURATION(answer->duration_ns), advice);
+        return memory_asprintf(
+            "It was not called while it was measured, so there is nothing to explain. %s", advice);
     if (tail->calls < FINDING_LEAST_CALLS)
         return memory_asprintf("Too few calls to name a cause: %s ended, and it takes %d, with %d "
                                "slow ones among them. %s",
