@@ -74,6 +74,12 @@ def machine_lacks(feature):
     pytest.skip(MACHINE_LACKS + feature)
 
 
+def need_stacks_in_system_calls():
+    """Without the right, perf events give a thread's time in the kernel as one sum."""
+    if os.geteuid() and Path("/proc/sys/kernel/perf_event_paranoid").read_text() == "2\n":
+        machine_lacks("the right to sample the kernel")
+
+
 def environment(settings=None):
     """Ours without any hwprof setting, plus `settings`. pytest 8 leaks a COLUMNS of 80."""
     dropped = ("HWPROF_", "LD_PRELOAD", "COLUMNS")

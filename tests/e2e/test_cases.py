@@ -29,6 +29,8 @@ def cases():
 def check_case(source, settings):
     if source.suffix in SLOW_COMPILERS:
         support.need(SLOW_COMPILERS[source.suffix])
+    if "g++ clang++" in source.read_text():
+        support.need("clang++")
     if re.search(r"^(?://|#) needs: root$", source.read_text(), re.M) and os.geteuid():
         pytest.skip("needs root")
     path = "/usr/bin:" + os.environ["PATH"]

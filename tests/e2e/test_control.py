@@ -134,7 +134,10 @@ def test_a_target_is_a_pid_a_file_or_a_folder(tmp_path):
         second.do("step", 1)
         assert (first.calls(), second.calls()) == ({"step": 1}, {})
         second.recording.unlink()
-        assert second.command("start").endswith(": measuring\n")
+        if os.geteuid() == 0:
+            assert second.command("start").endswith(": measuring\n")
+        else:
+            assert "only root can still read it" in refusal("start", second.pid)
 
 
 def test_what_cannot_be_commanded_gets_a_reason(tmp_path):

@@ -122,6 +122,7 @@ def test_what_cannot_be_compared_is_refused():
 
 
 def test_compare_samples_when_no_function_is_named():
+    support.need_stacks_in_system_calls()
     program = support.build("live/obedient.c")
     commands = [f"echo burn {ms} | {program}" for ms in (20, 160)]
     options = ["-r", "3", "-w", "0", "--format", "json"]

@@ -53,6 +53,8 @@ def test_top_shows_the_totals_of_a_sampled_recording():
 @pytest.mark.parametrize("confinement", [[], "perf-denied"])
 def test_top_samples_a_process_that_is_not_measured(tmp_path, confinement):
     """The last frame has the CPU time that burn() was told to use."""
+    if not confinement:
+        support.need_stacks_in_system_calls()
     prefix = support.confine(confinement) if confinement else []
     with plain_host(tmp_path) as app:
         command = [*prefix, support.HWPROF, "top", "-d", "200ms", app.pid]
