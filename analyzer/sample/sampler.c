@@ -336,6 +336,7 @@ int sampler_start(struct sampler **result, int pid, const struct sampler_options
         free_sampler(sampler, NULL);
         return code;
     }
+    pthread_setname_np(sampler->rounds.thread, "hwp-sampler");
     *result = sampler;
     return 0;
 }

@@ -65,7 +65,7 @@ struct tracer {
     pid_t owner, process; /* the latter is 0 if the tracer is a thread */
     pthread_t thread;
     uint64_t period_ns;
-    atomic_bool is_held, must_end, must_give_up;
+    atomic_bool has_begun, is_held, must_end, must_give_up;
     atomic_bool has_no_stops; /* and has seen `is_held` or `must_end` */
 
     /* The list is hwprof's while `has_new_list` is false, and the tracer's while it is true. */
@@ -410,6 +410,7 @@ static void *trace(void *context)
     struct tracer *tracer = context;
     pthread_setname_np(pthread_self(), TRACER_THREAD_NAME);
     task_run_promptly();
+    tracer->has_begun = true;
     bool is_process = getpid() != tracer->owner;
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID,
                              .sigev_signo = TICK_SIGNAL,
@@ -490,6 +491,15 @@ static int start_process(struct tracer *tracer)
     return pid < 0 ? errno : 0;
 }
 
+/* On a busy machine a short command could be over before a new process has had its first turn. */
+static void await_beginning(const struct tracer *tracer)
+{
+    enum { NAP_US = 100 };
+    for (uint64_t end_ns = clock_now_ns() + NS_PER_SECOND;
+         !tracer->has_begun && clock_now_ns() < end_ns;)
+        usleep(NAP_US);
+}
+
 struct tracer *tracer_start(uint64_t period_ns, pid_t example)
 {
     pthread_once(&all_tracers_once, map_all_tracers);
@@ -501,8 +511,10 @@ struct tracer *tracer_start(uint64_t period_ns, pid_t example)
     int cause = tracer_parent_may_delegate(example)
                     ? start_process(tracer)
                     : pthread_create(&tracer->thread, NULL, trace, tracer);
-    if (!cause)
+    if (!cause) {
+        await_beginning(tracer);
         return tracer;
+    }
     munmap(tracer, sizeof *tracer);
     errno = cause;
     return NULL;

@@ -7,6 +7,10 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
+/* The samples on either side of a longer gap say little about it. The settlement spreads the rest
+ * over all of the thread's samples. */
+enum { LONGEST_EXCESS_NS = 20000000 };
+
 static void take_refusal(struct tasks *tasks, struct thread *thread)
 {
     struct task_stat stat;
@@ -69,7 +73,7 @@ static void add_to_last_run(struct thread *thread, uint64_t samples, uint64_t we
 static void take_sample(struct tasks *tasks, struct thread *thread,
                         const struct traced_sample *traced)
 {
-    uint64_t excess_ns = amount_less(traced->ran_ns, tasks->period_ns);
+    uint64_t excess_ns = MIN(amount_less(traced->ran_ns, tasks->period_ns), LONGEST_EXCESS_NS);
     /* A thread that has just been woken has used no CPU time where it stands. */
     if (traced->was_queued && waits_has_blocked_in(thread, traced->system_call)) {
         thread->woken_ns += traced->queued_ns;
@@ -81,7 +85,7 @@ static void take_sample(struct tasks *tasks, struct thread *thread,
     if (traced->was_queued && thread->last_run.samples &&
         traced->span_ns > tasks->period_ns + tasks->period_ns / 8 &&
         (traced->system_call == SYS_clock_gettime || traced->system_call == SYS_getrusage)) {
-        add_to_last_run(thread, 0, traced->ran_ns);
+        add_to_last_run(thread, 0, MIN(traced->ran_ns, tasks->period_ns) + excess_ns);
         return;
     }
     if (!is_of_present_program(tasks, thread, traced->stat.image) || !thread->process->is_wanted)

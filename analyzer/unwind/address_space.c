@@ -101,7 +101,9 @@ static bool take_line(const struct procfs_map *map, void *context)
 void address_space_read_maps(struct address_space *space)
 {
     uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    bool is_first = !space->maps_read_ns; /* and it opens the files */
+    bool is_first = !space->maps_read_ns;
+    const struct code_files *files = &space->unwinder->files;
+    unsigned file_count = HASH_COUNT(files->by_key);
     struct reading reading = {.space = space};
     procfs_find_code(space->pid, take_line, &reading);
     if (reading.count) {
@@ -110,7 +112,9 @@ void address_space_read_maps(struct address_space *space)
         space->region_count = reading.count;
     }
     space->maps_read_ns = clock_now_ns();
-    space->maps_cost_ns = is_first ? 0 : clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    /* Opening a file costs far more than the reading, and the next reading will not repeat it. */
+    if (!is_first && HASH_COUNT(files->by_key) == file_count)
+        space->maps_cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 }
 
 bool address_space_refresh(struct address_space *space, bool is_missing)

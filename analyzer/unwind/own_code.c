@@ -5,6 +5,8 @@
 #include "analyzer/util/clock.h"
 #include "common/util/util.h"
 
+#include <signal.h>
+
 enum {
     ORIGINS_MAX = 1 << 24,
     SMALL_TABLE_ORIGINS = 4096,
@@ -155,6 +157,12 @@ static const struct patch_origin *known_origin(const struct own_code *own, uint6
     return origin;
 }
 
+/* The sampled thread may have ended since, as the one that starts an injected core soon does. */
+static pid_t live_thread(const struct address_space *space, pid_t tid)
+{
+    return kill(tid, 0) == 0 ? tid : space->pid;
+}
+
 const struct patch_origin *own_code_find_origin(struct address_space *space, pid_t tid,
                                                 uint64_t address)
 {
@@ -163,13 +171,13 @@ const struct patch_origin *own_code_find_origin(struct address_space *space, pid
     const struct patch_origin *origin = known_origin(own, address);
     if (!origin && now_ns - own->sought_ns > NO_CORE_NS) {
         own->sought_ns = now_ns;
-        seek_core(space, tid);
+        seek_core(space, live_thread(space, tid));
     }
     if (!own->interface_address ||
         now_ns - own->origins_read_ns < (origin ? ORIGIN_NS : NO_ORIGIN_NS))
         return origin;
     own->origins_read_ns = now_ns;
-    read_tables(own, tid);
+    read_tables(own, live_thread(space, tid));
     return known_origin(own, address);
 }
 

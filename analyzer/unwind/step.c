@@ -319,6 +319,9 @@ static bool by_search(struct stack_reader *reader, const struct frame *frame, st
     for (uint64_t slot = first; slot - first < SEARCH_BYTES_MAX && reader->steps_left &&
                                 read_word(reader, slot, &word, &is_late);
          slot += WORD) {
+        /* The frame's rule has failed because it has returned. What is left there is not its. */
+        if (is_late && place && place->kind == PLACE_INFERRED)
+            return false;
         if (!address_space_find(reader->space, word & ((1ULL << ADDRESS_BITS) - 1)) ||
             !try_slot(reader, frame, slot, has_frame_record, caller))
             continue;
