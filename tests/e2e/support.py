@@ -167,6 +167,11 @@ def confine(mode):
     return [build(ACCEPTANCE / "confine.c"), mode]
 
 
+def preload_into_hwprof(library):
+    """A command prefix that gives hwprof a test's library, in a sanitized build too."""
+    return ["env", f"LD_PRELOAD={library}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+
+
 def simpmu(*flags):
     """A command prefix that gives the program a simulated PMU."""
     if os.uname().machine != "x86_64":

@@ -8,11 +8,13 @@ import signal
 import statistics
 import subprocess
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import support
+from test_unwind import read_stacks
 
 MS = 1_000_000
 WHOLE_CALLS = "writev sendmsg recvmsg readv sendfile splice datagrams io_getevents io_uring".split()
@@ -93,6 +95,14 @@ def running(*arguments):
     return support.background([*support.unprivileged(), *arguments], stdout=subprocess.PIPE)
 
 
+def command_cpu_ns(hwprof):
+    """Of its first child. That may also be one that probes for a permission, and ends at once."""
+    with suppress(IndexError, FileNotFoundError, ProcessLookupError):
+        child = Path(f"/proc/{hwprof.pid}/task/{hwprof.pid}/children").read_text().split()[0]
+        return int(Path(f"/proc/{child}/schedstat").read_text().split()[0])
+    return 0
+
+
 def test_known_shares_are_right_within_three_points(recorder):
     truth, samples = recorder.run(shares(), 70)
     assert all_cpu(samples) == pytest.approx(truth.pop("cpu"), rel=0.02)
@@ -102,6 +112,14 @@ def test_known_shares_are_right_within_three_points(recorder):
         share = truth[name] / sum(truth.values())
         assert found[name] / sum(found.values()) == pytest.approx(share, abs=0.03), name
     assert [row["inlined"] for row in samples["functions"] if row["name"] == "inlined"] == [True]
+
+
+def test_the_time_that_a_tracer_has_missed_goes_to_no_single_sample():
+    truth, samples = recorder_for("ptrace").run(habits(), "missed", 300)
+    if "moment" not in truth:
+        support.machine_lacks("the right of a process to trace its sibling")
+    # Each of its two samples gets 10 ms of the gap, and stands for at most four times its weight.
+    assert total(samples, "moment") < 4 * (truth["moment"] + 30 * MS)
 
 
 def test_time_in_the_kernel_is_not_lost(recorder):
@@ -127,7 +145,11 @@ def test_short_waits_are_weighed_beside_idle_threads(recorder):
     # That time is in no state, so only the sleeps that were asked for are sure to be there.
     assert 0.9 * (asked if recorder.method == "ptrace" else whole) < long + short < 1.1 * whole
     # Those times include the run queue, which a busy machine makes longer than the sleeps.
-    long, short = (total(samples, name, "waiting_ns") for name in ("long_wait", "short_wait"))
+    stacks = read_stacks(recorder.folder, "--event=off-cpu-with-idle")
+    long, short = (
+        sum(ns for stack, ns in stacks.items() if name in stack and "[run queue]" not in stack)
+        for name in ("long_wait", "short_wait")
+    )
     assert long + short > 0.9 * asked
     assert short / (long + short) == pytest.approx(250 / (950 + 250), abs=0.1)
     assert total(samples, "idle", "off_cpu_ns") > 0.9 * 500 * whole
@@ -153,7 +175,7 @@ def is_traced(pid):
 
 def as_under_yama(recorder, *arguments):
     denial = support.build("sampling/no_perf.c", "-shared", "-fPIC", "-DYAMA")
-    prefix = ["env", f"LD_PRELOAD={denial}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    prefix = support.preload_into_hwprof(denial)
     return [*prefix, *Recorder("perf", recorder.folder).command(*arguments)]
 
 
@@ -244,12 +266,12 @@ def test_wait_follows_a_daemon(recorder):
 
 
 def test_a_daemon_that_is_left_behind_is_announced(recorder):
-    done = support.run(recorder.command("sh", "-c", "sleep 1 >/dev/null 2>&1 & exit 7"))
+    done = support.run(recorder.command("sh", "-c", "sleep 5 >/dev/null 2>&1 & exit 7"))
     assert done.returncode == 7 and "is no longer sampled" in done.stderr
 
 
 def test_program_and_no_children_narrow_the_tree(recorder):
-    script = f"{shares()} 3; {habits()} compute 100; true"
+    script = f"{shares()} 3; {habits()} compute_at_pace 100; true"
     _, samples = recorder.run("--program", "habits", "sh", "-c", script)
     assert total(samples, "burn") > 0 and not total(samples, "large")
     _, samples = recorder_for(recorder.method).run("--no-children", "sh", "-c", script)
@@ -304,7 +326,7 @@ def test_ctrl_z_leaves_no_thread_stopped():
 def test_a_program_goes_by_the_link_that_started_it(recorder):
     link = support.scratch_directory() / "alias"
     link.symlink_to(habits())
-    _, samples = recorder.run("--program", "alias", link, "compute", 100)
+    _, samples = recorder.run("--program", "alias", link, "compute_at_pace", 100)
     assert total(samples, "burn") > 0
 
 
@@ -312,16 +334,10 @@ def test_samples_that_the_kernel_drops_are_counted():
     recorder = recorder_for("perf")
     command = recorder.command("--no-report", "--sample", 10000, habits(), "compute", 600)
     with support.background(command, stdout=subprocess.PIPE) as hwprof:
-        children = Path(f"/proc/{hwprof.pid}/task/{hwprof.pid}/children")
-
-        def used_ns():
-            child = children.read_text().split()
-            return int(Path(f"/proc/{child[0]}/schedstat").read_text().split()[0]) if child else 0
-
-        support.wait_for(lambda: used_ns() > 20 * MS)
+        support.wait_for(lambda: command_cpu_ns(hwprof) > 20 * MS)
         hwprof.send_signal(signal.SIGSTOP)
-        resume_ns = used_ns() + 200 * MS
-        support.wait_for(lambda: used_ns() > resume_ns)
+        resume_ns = command_cpu_ns(hwprof) + 200 * MS
+        support.wait_for(lambda: command_cpu_ns(hwprof) > resume_ns)
         hwprof.send_signal(signal.SIGCONT)
         truth = int(hwprof.communicate()[0].split()[1])
     samples = recorder.samples()
@@ -332,7 +348,7 @@ def test_samples_that_the_kernel_drops_are_counted():
 @pytest.mark.parametrize("flags", [(), ("-static",)], ids=["preloaded", "injected"])
 def test_calls_and_samples_share_one_recording(recorder, flags):
     program = support.build("sampling/shares.c", *flags)
-    _, samples = recorder.run("-f", "large", "--sample", 999, program, 5)
+    _, samples = recorder.run("-f", "large", "--sample", 999, program, 5, "paced")
     assert len(list(recorder.folder.glob("*.hwp"))) == 1
     assert support.function(support.report(recorder.folder), "large")["calls"] == 5
     assert total(samples, "small") > 0
@@ -349,7 +365,7 @@ def test_waits_that_begin_while_the_sampler_is_held_up_have_their_own_stacks():
     recorder, source = recorder_for("perf"), "sampling/held_up.c"
     library = support.build(source, "-shared", "-fPIC", "-DLIBRARY")
     slow_disk = support.build(source, "-shared", "-fPIC", "-DSLOW_DISK")
-    prefix = ["env", f"LD_PRELOAD={slow_disk}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    prefix = support.preload_into_hwprof(slow_disk)
     command = recorder.command(support.build(source), library)
     support.run([*prefix, *command], cwd=support.scratch_directory(), check=True)
     samples = recorder.samples()
@@ -388,13 +404,15 @@ def test_ptrace_widens_the_margins_where_few_samples_carry_the_weight():
 
 def test_a_function_that_is_inlined_everywhere_turns_sampling_on(tmp_path):
     for name in "inlined", "large":
-        support.hwprof("record", "-o", tmp_path / name, "-f", name, shares(), 5, check=True)
+        command = [shares(), 5, "paced"]
+        support.hwprof("record", "-o", tmp_path / name, "-f", name, *command, check=True)
     assert total(support.report(tmp_path / "inlined")["samples"], "inlined") > 0
     assert "samples" not in support.report(tmp_path / "large")
 
 
 def test_an_inlined_function_behind_a_wrapper_turns_sampling_on(recorder):
-    script = f"sleep 0.05; {shares()} 25; true"
+    is_sampled = "grep -qs hwp-sampler /proc/$PPID/task/*/comm"
+    script = f"sleep 0.05; until {is_sampled}; do {shares()} 10; done; {shares()} 5 paced; true"
     _, samples = recorder.run("-f", "inlined", "sh", "-c", script)
     assert total(samples, "inlined") > 0
     assert "estimates lack up to its first" in str(support.report(recorder.folder)["warnings"])
@@ -446,7 +464,7 @@ def test_a_setuid_program_keeps_its_privileges(method):
         support.machine_lacks("setuid programs in the temporary folder")
     # The usual filter would forbid new privileges, so hwprof alone is denied its events.
     denial = support.build("sampling/no_perf.c", "-shared", "-fPIC")
-    prefix = ["env", f"LD_PRELOAD={denial}", "ASAN_OPTIONS=verify_asan_link_order=0"]
+    prefix = support.preload_into_hwprof(denial)
     runs = 100 if method == "ptrace" else 5
     command = Recorder("perf", recorder.folder).command(
         "--sample", 10000, habits(), "late_execs", runs, setuid, "expect_root", 0

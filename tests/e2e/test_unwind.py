@@ -204,6 +204,14 @@ def test_stacks_pass_through_trampolines_and_thunks(flags):
     assert not any("[generated code]" in stack for stack in stacks)
 
 
+def test_the_injected_library_is_known_to_a_sampler_that_was_late_at_its_start():
+    program = support.build("unwind/measured.c", "-static", name="late")
+    slow_disk = support.build("sampling/held_up.c", "-shared", "-fPIC", "-DSLOW_DISK")
+    options, prefix = ["-f", "moved", "--sample", "4000"], support.preload_into_hwprof(slow_disk)
+    stacks = Sampled(program, options=options, prefix=prefix).stacks("--event=cpu")
+    assert not any("[generated code]" in stack for stack in stacks)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("go", go_support.GOS)
 def test_go_stacks_cross_to_the_system_stack_and_to_c(go):
@@ -269,6 +277,17 @@ def test_a_library_that_takes_the_place_of_another_has_its_own_names(method, tmp
     for name in "in_first", "in_second":
         assert_stack(stacks, f"main;run;{name}")
         assert 0.25 < share(stacks, "run", lambda stack, name=name: name in stack) < 0.75
+
+
+def test_a_library_that_was_costly_to_open_does_not_lend_its_names_to_the_next(tmp_path):
+    build_plugins(tmp_path)
+    costly = (tmp_path / "first.so").rename(tmp_path / "costly.so")
+    earlier = support.build("unwind/plugin.c", "-shared", "-fPIC")
+    slow_disk = support.build("sampling/held_up.c", "-shared", "-fPIC", "-DSLOW_DISK")
+    prefix = [*support.confine("perf-denied"), *support.preload_into_hwprof(slow_disk)]
+    host = support.build("unwind/plugin_host.c")
+    run = Sampled(host, earlier, costly, tmp_path / "second.so", prefix=prefix)
+    assert share(run.stacks(), "run", lambda stack: "in_second" in stack) > 1 / 6
 
 
 def test_a_library_that_was_deleted_before_is_unwound_from_memory():

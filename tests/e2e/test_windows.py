@@ -2,10 +2,15 @@
 
 import calendar
 import re
+import select
 import shutil
+import signal
+import struct
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 import support
@@ -50,14 +55,29 @@ class Window:
         )
 
 
+def is_in_window(pid):
+    """A thread of the server then polls one socket, for nothing but a hangup."""
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(OSError, ValueError), open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+            _, address, count, *_ = (task / "syscall").read_text().split()
+            memory.seek(int(address, 16))
+            if count == "0x1" and struct.unpack("ih", memory.read(6))[1] == select.POLLRDHUP:
+                return True
+    return False
+
+
 @contextmanager
 def during_window(serving, path):
-    """Yields a future Window, once it has begun."""
+    """Yields a future Window, which has begun and cannot end before the block does."""
     support.need("go")
     with ThreadPoolExecutor() as pool:
         window = pool.submit(Window, serving, path)
-        time.sleep(SECONDS * 0.4)
-        yield window
+        support.wait_for(lambda: is_in_window(serving.process.pid), "the window")
+        serving.process.send_signal(signal.SIGSTOP)
+        try:
+            yield window
+        finally:
+            serving.process.send_signal(signal.SIGCONT)
 
 
 @pytest.fixture
@@ -89,7 +109,7 @@ def test_a_window_is_whole_when_no_process_lives_through_it(folder, tmp_path):
         with host(folder) as app:
             app.do("step", 5)
             app.end()
-        window = future.result()
+    window = future.result()
     assert window.is_whole() and "step" in window.text and "ancient" not in window.text
 
 
@@ -102,23 +122,36 @@ def test_a_window_starts_at_a_reset(folder, tmp_path):
             before = time.time()
             said = support.hwprof("reset", folder, check=True).stderr
             app.do("step", 5)
-            window = future.result()
+    window = future.result()
     assert before - 0.05 <= window.start and window.start + window.seconds <= window.given + 0.01
     assert "step" in window.text and "burn" not in window.text
     assert "2 recordings of ended processes" in said
 
 
+def frames_of(top):
+    """Yields the text of each frame, once the next one begins."""
+    text = ""
+    for line in top.stdout:
+        if text and re.search(r"; last [\d.]+ m?s", line):
+            yield text.rstrip()
+            text = ""
+        text += line
+
+
 def test_a_reset_of_one_process_of_two_makes_its_rates_lower_bounds(folder):
-    with host(folder) as app, host(folder) as other, ThreadPoolExecutor() as pool:
-        app.do("pace", 200)
+    with host(folder) as app, host(folder) as other:
+        print("nap", 1_000_000, file=app.process.stdin, flush=True)
+        support.wait_for(app.calls, "the call")
         other.do("settle")
-        future = pool.submit(support.hwprof, "top", "-n", 1, "-d", "1500ms", folder, check=True)
-        time.sleep(0.7)
-        app.command("reset")
-        frame = future.result().stdout
+        command = [support.HWPROF, "top", "-n", 1000, "-d", "100ms", folder]
+        with support.background(command, stdout=subprocess.PIPE) as top:
+            frames = frames_of(top)
+            next(frames)
+            app.command("reset")
+            frame = next(frame for frame in frames if "was reset" in frame)
     assert f"(pid {app.pid}) was reset during the window" in frame
-    rows = {line.split()[-1]: line.split()[:2] for line in frame.splitlines()}
-    assert all(figure.startswith(">") for figure in rows["tick"])
+    rows = {line.split()[-1]: line.split()[:2] for line in frame.splitlines() if line}
+    assert all(figure.startswith(">") for figure in rows["nap"])
     assert not any(figure.startswith(">") for figure in rows["resident"])
 
 

@@ -1,6 +1,8 @@
 /* habits HABIT AMOUNT [ARG]: does something that a sampler could disturb or miss, and fails if it
  * was disturbed. At the end it prints the CPU time of itself and its children. */
 #define _GNU_SOURCE
+#include "pace.h"
+
 #include <dlfcn.h>
 #include <err.h>
 #include <errno.h>
@@ -47,6 +49,14 @@ NOINLINE void burn(uint64_t us)
 static void compute(void)
 {
     burn((uint64_t)amount * 1000);
+}
+
+static void compute_at_pace(void)
+{
+    for (long ms = 0; ms < amount; ms += PACE_SLICE_NS / 1000000) {
+        burn(PACE_SLICE_NS / 1000);
+        pace_end_slice();
+    }
 }
 
 static void await_children(void)
@@ -270,7 +280,7 @@ static void upheaval(void)
 #define PHASE(name)                                                                                \
     __attribute__((noipa)) static void name(void)                                                  \
     {                                                                                              \
-        for (clock_t end = clock() + amount * CLOCKS_PER_SEC / 1000; clock() < end;)               \
+        for (long end = pace_cpu_ns() + amount * 1000000; pace_cpu_ns() < end;)                    \
             for (int i = 0; i < 20000; i++)                                                        \
                 sink++;                                                                            \
     }
@@ -311,11 +321,41 @@ static void refusals(void)
     }
 }
 
+__attribute__((noipa)) static uint64_t moment(int tracer_signal)
+{
+    uint64_t start_ns = read_ns(CLOCK_THREAD_CPUTIME_ID);
+    if (tracer_signal == SIGCONT)
+        kill((pid_t)pace_tracer.tid, SIGCONT);
+    run_until_stopped();
+    if (tracer_signal == SIGSTOP)
+        kill((pid_t)pace_tracer.tid, SIGSTOP);
+    return read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+}
+
+/* Keeps the tracer from running for `amount` ms of CPU time, between two samples in moment(). */
+static void missed(void)
+{
+    if (!pace_tracer.tid)
+        return;
+    pid_t rescuer = fork();
+    if (!rescuer) { /* the tracer may be stopped while it holds this program */
+        do
+            sleep(3);
+        while (!kill((pid_t)pace_tracer.tid, SIGCONT));
+        _exit(0);
+    }
+    compute_at_pace();
+    uint64_t moment_ns = moment(SIGSTOP);
+    compute();
+    printf("moment %lu\n", moment_ns + moment(SIGCONT));
+    kill(rescuer, SIGKILL);
+}
+
 static void daemonize(void)
 {
     if (daemon(1, 0) < 0)
         err(1, "daemon");
-    compute();
+    compute_at_pace();
 }
 
 /* Executes ARG in children that have been running, and so are being sampled. */
@@ -351,12 +391,23 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } habits[] = {
-        {"compute", compute},     {"timed_waits", timed_waits},   {"signals", signals},
-        {"transfers", transfers}, {"in_kernel", in_kernel},       {"short_lives", short_lives},
-        {"pool", pool},           {"long_timeout", long_timeout}, {"upheaval", upheaval},
-        {"daemonize", daemonize}, {"late_execs", late_execs},     {"expect_root", expect_root},
-        {"chatter", chatter},     {"refusals", refusals},         {"phases", phases}};
+    } habits[] = {{"compute", compute},
+                  {"compute_at_pace", compute_at_pace},
+                  {"timed_waits", timed_waits},
+                  {"signals", signals},
+                  {"transfers", transfers},
+                  {"in_kernel", in_kernel},
+                  {"short_lives", short_lives},
+                  {"pool", pool},
+                  {"long_timeout", long_timeout},
+                  {"upheaval", upheaval},
+                  {"daemonize", daemonize},
+                  {"late_execs", late_execs},
+                  {"expect_root", expect_root},
+                  {"chatter", chatter},
+                  {"refusals", refusals},
+                  {"missed", missed},
+                  {"phases", phases}};
     for (size_t i = 0; argc > 2 && i < sizeof habits / sizeof *habits; i++) {
         if (strcmp(argv[1], habits[i].name) != 0)
             continue;

@@ -2,7 +2,11 @@
  * One follows another wait, and one is in a library that is loaded meanwhile.
  *
  * With LIBRARY defined, this is that library. With SLOW_DISK, it is one for hwprof, which then
- * takes as long to open the file "slow" as the program keeps the FIFO "gate" open. */
+ * takes long to open these files:
+ *
+ *     slow        for as long as the program keeps the FIFO "gate" open
+ *     late        200 ms
+ *     costly.so   25 ms of CPU time */
 #include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
@@ -11,6 +15,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { MOMENT_US = 50000, LONG_WAIT_US = 800000 };
@@ -28,6 +33,11 @@ int access(const char *path, int mode)
             usleep(MOMENT_US);
         close(gate);
     }
+    if (name && !strcmp(name, "/late"))
+        usleep(4 * MOMENT_US);
+    if (name && !strcmp(name, "/costly.so"))
+        for (clock_t end = clock() + CLOCKS_PER_SEC / 40; clock() < end;)
+            continue;
     return faccessat(AT_FDCWD, path, mode, 0);
 }
 

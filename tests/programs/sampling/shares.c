@@ -1,4 +1,7 @@
-/* shares ROUNDS: spends its time in four known places, and prints what it measured of each. */
+/* shares ROUNDS [paced]: spends its time in four known places, and prints what it measured of each.
+ */
+#include "pace.h"
+
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -61,6 +64,8 @@ int main(int argc, char **argv)
             places[i].run();
             places[i].ns += read_ns(places[i].clock) - before;
         }
+        if (argc > 2)
+            pace_end_slice();
     }
     for (int i = 0; i < 4; i++)
         printf("%s %lu\n", places[i].name, places[i].ns);

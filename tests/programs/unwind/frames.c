@@ -1,5 +1,7 @@
 /* Spends time under each kind of frame that its arguments name. Each kind ends in a function of its
  * own, whose name starts with "in_", so that a test knows the only stack that it can have. */
+#include "tests/programs/sampling/pace.h"
+
 #include <alloca.h>
 #include <pthread.h>
 #include <signal.h>
@@ -21,15 +23,8 @@ enum { BUSY_NS = 60000000, DEEP_FRAMES = 100, HUGE_FRAMES = 20000 };
 
 static volatile unsigned long sink;
 
-INLINE long cpu_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 #define REPEAT(work)                                                                               \
-    for (long end = cpu_ns() + BUSY_NS; cpu_ns() < end;)                                           \
+    for (long end = pace_cpu_ns() + BUSY_NS; pace_cpu_ns() < end;)                                 \
         for (int i = 0; i < 20000; i++)                                                            \
     work
 
@@ -105,7 +100,13 @@ FRAME void descend(int depth, size_t bytes, void (*last)(void))
 CALLER(deep, descend(DEEP_FRAMES, 1024, in_deep))
 CALLER(huge, descend(HUGE_FRAMES, 16, in_huge))
 
-CALLER(in_sleep, nanosleep(&(struct timespec){.tv_nsec = 3L * BUSY_NS}, NULL))
+FRAME void in_sleep(void)
+{
+    for (int i = 0; i < 3 * BUSY_NS / PACE_SLICE_NS; i++) {
+        nanosleep(&(struct timespec){.tv_nsec = PACE_SLICE_NS}, NULL);
+        pace_end_slice();
+    }
+}
 
 FRAME void nothing(void)
 {

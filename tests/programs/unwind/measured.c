@@ -1,6 +1,7 @@
 /* Calls a function so short that much of its time is in a trampoline, a thunk or the probe. */
+#include "tests/programs/sampling/pace.h"
+
 #include <stdlib.h>
-#include <time.h>
 
 static volatile unsigned long sink = 7;
 
@@ -32,8 +33,8 @@ __attribute__((noipa)) static void request(void)
 
 int main(int argc, char **argv)
 {
-    clock_t end = clock() + (argc > 1 ? strtol(argv[1], NULL, 10) : 300) * (CLOCKS_PER_SEC / 1000);
-    while (clock() < end)
+    long end_ns = pace_cpu_ns() + (argc > 1 ? strtol(argv[1], NULL, 10) : 300) * 1000000;
+    while (pace_cpu_ns() < end_ns)
         for (int i = 0; i < 100; i++)
             request();
 }

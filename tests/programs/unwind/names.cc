@@ -1,11 +1,11 @@
 // Each of two functions runs inlined and out of line. gcc gives the local ones no linkage name.
-#include <ctime>
+#include "tests/programs/sampling/pace.h"
 
 static volatile unsigned long sink;
 
 __attribute__((always_inline)) static inline void spin(long step)
 {
-    for (std::clock_t end = std::clock() + CLOCKS_PER_SEC / 25; std::clock() < end;)
+    for (long end = pace_cpu_ns() + 40000000; pace_cpu_ns() < end;)
         for (int i = 0; i < 20000; i++)
             sink = sink + step;
 }

@@ -1,6 +1,6 @@
 /* Functions with odd unwind tables. One divides the lowest number by -1, which traps on x86-64. The
  * other keeps its frame's address in the red zone. */
-#include <time.h>
+#include "tests/programs/sampling/pace.h"
 
 static volatile unsigned long sink;
 
@@ -21,7 +21,7 @@ __asm__(".text\n.type divides, @function\ndivides:\n.cfi_startproc\n"
 
 static void spin(void)
 {
-    while (clock() < CLOCKS_PER_SEC / 20)
+    while (pace_cpu_ns() < 50000000)
         for (int i = 0; i < 20000; i++)
             sink++;
 }
@@ -29,7 +29,7 @@ static void spin(void)
 int main(void)
 {
     divides(spin);
-    while (clock() < CLOCKS_PER_SEC / 10)
+    while (pace_cpu_ns() < 100000000)
         in_red_zone(1000000);
     return 0;
 }

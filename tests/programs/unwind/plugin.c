@@ -1,5 +1,5 @@
 /* A library that runs for 100 ms in the function NAME. */
-#include <time.h>
+#include "tests/programs/sampling/pace.h"
 
 #ifndef NAME
 #define NAME in_plugin
@@ -9,7 +9,7 @@ static volatile unsigned long sink;
 
 __attribute__((noinline)) static void NAME(void)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+    for (long end = pace_cpu_ns() + 100000000; pace_cpu_ns() < end;)
         for (int i = 0; i < 2000000; i++)
             sink++;
 }
