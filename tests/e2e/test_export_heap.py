@@ -73,6 +73,7 @@ def test_a_window_of_the_heap_is_its_growth(tmp_path):
 def test_the_page_has_the_heap_beside_the_measured_functions(page):
     page.open(exports.export(leaking(), "a.html"))
     assert page.texts("#events .status") == ["Measured", "Heap"]
+    assert page.texts("#events .captioned button") == ["time-ns", "inuse_space"]
     choose_event(page, "inuse_space")
     assert "leaks_its_block" in page.texts(NAMES) and "frees_its_block" not in page.texts(NAMES)
     choose_event(page, "alloc_space")

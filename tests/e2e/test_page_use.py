@@ -235,3 +235,9 @@ def test_the_svg_takes_an_expression_and_explains_a_bad_one(page):
         page.driver.switch_to.alert.send_keys(search)
         page.driver.switch_to.alert.accept()
         assert page.text("#status").startswith(status)
+
+
+def test_the_page_spells_hwprof_in_lower_case(page):
+    run = exports.record([support.build("record/steps.c", "-g0"), 1, 0], "step")
+    page.open(exports.export(run, "a.html"))
+    assert "hwprof cannot tell" in page.text("#notes")

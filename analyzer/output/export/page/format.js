@@ -112,5 +112,7 @@ function formatEstimate(amount, unit) {
 
 /** @param {string} text */
 function asSentence(text) {
-  return text ? `${text[0].toUpperCase()}${text.slice(1).replace(/\.$/, "")}.` : "";
+  if (!text) return "";
+  const first = text.startsWith("hwprof") ? text[0] : text[0].toUpperCase();
+  return `${first}${text.slice(1).replace(/\.$/, "")}.`;
 }

@@ -44,13 +44,15 @@ function startEventChoice() {
   byId("events").classList.toggle("many", choices.length > MOST_EVENTS_BESIDE_TITLE);
   for (const choice of choices) {
     const { name, title, stacks, column } = choice;
-    if (hasSeveralTrees && column === 0) {
-      const caption = stacks.table ? TABLE_CAPTIONS[stacks.table.name] : "Measured";
-      byId("events").append(element("span", { className: "status" }, caption));
-    }
     const onclick = () => update({ event: choice === usualChoice() ? "" : name });
     const button = element("button", { type: "button", title, onclick }, name);
-    byId("events").append(button);
+    if (hasSeveralTrees && column === 0) {
+      const text = stacks.table ? TABLE_CAPTIONS[stacks.table.name] : "Measured";
+      const caption = element("span", { className: "status" }, text);
+      byId("events").append(element("span", { className: "captioned" }, caption, button));
+    } else {
+      byId("events").append(button);
+    }
     watch(["event"], () => setPressed(button, chosen.choice === choice));
   }
 }
