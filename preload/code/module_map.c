@@ -6,11 +6,19 @@
 
 struct module *module_list;
 
+/* The program is last in the list, and each module before it is a cache miss for the slow path. No
+ * other module can ever take its addresses. */
 const struct module *module_find(uintptr_t address)
 {
+    static const struct module *known_program;
     const struct module *module = LIST_FIRST(&module_list);
+    const struct module *program = __atomic_load_n(&known_program, __ATOMIC_ACQUIRE);
+    if (module && program && code_range_has(&program->extent, address))
+        return program;
     while (module && !code_range_has(&module->extent, address))
         module = module->next;
+    if (module && module->is_program)
+        __atomic_store_n(&known_program, module, __ATOMIC_RELEASE);
     return module;
 }
 
