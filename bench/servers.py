@@ -81,7 +81,7 @@ def redis(options: Options) -> list[Row]:
                 # Each first load lets the budget settle. Pipelines take more probes off, for good.
                 cpu_ns_under_load(servers, plain_requests, 1)
                 plain.append(cpu_ns_under_load(servers, plain_requests, 1))
-                cpu_ns_under_load(servers, pipelined_requests // 2, 16)
+                cpu_ns_under_load(servers, pipelined_requests, 16)
                 pipelined.append(cpu_ns_under_load(servers, pipelined_requests, 16))
             require("calls", total(report(ours), "calls"), plain_requests, math.inf)
     return [

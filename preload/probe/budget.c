@@ -10,7 +10,10 @@ enum {
     CALL_NS = 1000, /* the least that a sampled call costs: two slow paths with cold caches */
     READ_NS = 4000, /* more, if it makes four system calls to read counters */
     CALL_NS_MAX = 10000,
-    MEASURED_PART = 4, /* a quarter of the budget; the rest pays for skipped calls */
+    /* A quarter of the budget is for measured calls, and half for skipped ones. The rest is left
+     * for the monitor, and for what the probes push out of the caches. */
+    MEASURED_PART = 4,
+    SKIPPED_PART = 2,
     BURST_MIN = 2,
     FIRST_FUNCTIONS = 8,
     WEIGHT_FACTOR = 4,
@@ -54,7 +57,7 @@ static void begin_epoch(struct thread *thread, uint64_t steps)
         uint64_t allowed_ns =
             budget_share_ns(thread->recording, clock_ns(distance(budget->start.busy, now.busy)));
         call_ns = MAX(call_ns, MIN(probe_ns / MAX(budget->measured, 1), CALL_NS_MAX));
-        budget_excess_settle(thread, allowed_ns - allowed_ns / MEASURED_PART);
+        budget_excess_settle(thread, allowed_ns / SKIPPED_PART);
     }
     budget->start = now;
     budget->step_ticks = MAX(clock_ticks(EPOCH_NS / EPOCH_STEPS), 1);

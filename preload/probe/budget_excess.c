@@ -18,10 +18,13 @@ struct noted_count {
     uint32_t recent; /* since the time before; 0 if its probe is lost already */
 };
 
-/* Returns the sum of the recent calls. */
-static uint64_t note_counts(struct thread *thread)
+struct recent_calls {
+    uint64_t all, lasting; /* the second are of functions that cannot lose their probes */
+};
+
+static struct recent_calls note_counts(struct thread *thread)
 {
-    uint64_t sum = 0;
+    struct recent_calls sum = {0};
     TABLE_FOR_EACH (entry, &thread->functions) {
         const struct function_state *function = entry->value;
         const struct hwp_skip_counter *counter = budget_skip_counter(thread, function);
@@ -32,7 +35,8 @@ static uint64_t note_counts(struct thread *thread)
         bool is_kept = function->site->is_patched && !function->is_given_up;
         *count = (struct noted_count){
             all, is_kept ? (uint32_t)MIN(distance(count->all, all), UINT32_MAX) : 0};
-        sum += count->recent;
+        sum.all += count->recent;
+        sum.lasting += site_can_be_taken_off(function->site) ? 0 : count->recent;
     }
     return sum;
 }
@@ -92,7 +96,9 @@ void budget_excess_settle(struct thread *thread, uint64_t allowed_ns)
     budget->has_counts &= budget->counts != NULL;
     if (!budget->has_counts)
         return;
-    uint64_t calls = note_counts(thread), allowed_calls = allowed_ns / skip_ns;
+    struct recent_calls calls = note_counts(thread);
+    /* Where the lasting calls alone are over the budget, it is no use to give up all others. */
+    uint64_t allowed_calls = MAX(allowed_ns / skip_ns, calls.lasting + calls.lasting / 4);
     if (had_counts)
-        give_up(thread, distance(allowed_calls, calls), allowed_calls);
+        give_up(thread, distance(allowed_calls, calls.all), allowed_calls);
 }

@@ -53,7 +53,7 @@ def test_hot_small_functions_lose_their_probes_and_the_others_stay_exact(tmp_pat
         _, before = serve_until(
             host, lambda report: is_marked(support.function(report, "recurse")), "the recursion"
         )
-        served, after = int(host.ask("serve 100")), host.report()
+        served, after = int(host.ask("serve 10000")), host.report()
     tiny, named, request = (support.function(after, n) for n in ("tiny_11", "tiny_10", "request"))
     assert tiny["calls"] == support.function(before, "tiny_11")["calls"] < served * TINY_CALLS
     assert tiny["calls_bound"] == tiny["counters"]["time-ns"]["bound"] == "lower"

@@ -104,7 +104,7 @@ int main(int argc, char **argv)
             if (*line == 's')
                 request(served++);
             else if (*line == 'p')
-                uneven(100000);
+                uneven(1000000);
             else
                 run_child(*line == 'l');
         for (long i = 0; *line == 'p' && i < 2000 * count; i++)
