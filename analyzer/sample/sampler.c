@@ -396,6 +396,9 @@ const struct sample_set *sampler_lock(struct sampler *sampler)
     }
     if (!is_named)
         unwinder_name_locations(sampler->tasks.unwinder, true);
+    /* If the whole tree has ended meanwhile, the counts reach beyond the catching up. */
+    if (!sampler->has_ended && !sampler->tasks.threads)
+        sampler->set.duration_ns = clock_now_ns() - sampler->start_ns;
     return set;
 }
 

@@ -50,6 +50,12 @@ def test_top_shows_the_totals_of_a_sampled_recording():
     assert "--sort takes self, total" in refusal("top", "--sort", "calls", *recordings)
 
 
+def has_burnt_out(text):
+    """Whether a whole frame without burn() follows one with it."""
+    has_burn = ["burn" in rows(frame) for frame in text.split("\n\n")[:-1]]
+    return any(has_burn) and not has_burn[-1]
+
+
 @pytest.mark.parametrize("confinement", [[], "perf-denied"])
 def test_top_samples_a_process_that_is_not_measured(tmp_path, confinement):
     """The last frame has the CPU time that burn() was told to use."""
@@ -59,10 +65,15 @@ def test_top_samples_a_process_that_is_not_measured(tmp_path, confinement):
     with plain_host(tmp_path) as app:
         command = [*prefix, support.HWPROF, "top", "-d", "200ms", app.pid]
         with support.background(command, stdout=subprocess.PIPE, cwd=tmp_path) as watcher:
-            first = watcher.stdout.readline()
+            text = watcher.stdout.readline()
             app.do("burn", 400)
+            # Without perf, a reaped process takes along the CPU time that was not yet read.
+            while confinement and not has_burnt_out(text):
+                line = watcher.stdout.readline()
+                assert line, text
+                text += line
             app.end()
-            frames = (first + watcher.stdout.read()).split("\n\n")
+            frames = (text + watcher.stdout.read()).split("\n\n")
             assert watcher.wait(support.TIMEOUT_S) == 0
     assert "sampling at 999 Hz; last" in frames[0] and "totals over" in frames[-1]
     assert float(rows(frames[-1])["burn"]["total"][:-2]) == pytest.approx(400, rel=0.15)
