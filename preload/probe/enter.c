@@ -33,10 +33,12 @@ struct thread *probe_claim(void)
     if (tls.in_library || (is_other_task && fork_guard_phase() < PHASE_IDLE) ||
         !probe_current->ops->adopt_child())
         return NULL;
-    struct thread *thread = NULL;
-    if (!is_other_task && fork_guard_phase() == PHASE_MEASURING)
-        thread = tls.thread ? tls.thread : thread_adopt(probe_current);
-    if (!thread || thread_is_busy(thread))
+    if (is_other_task || fork_guard_phase() != PHASE_MEASURING)
+        return NULL;
+    struct thread *thread = tls.thread;
+    if (!thread)
+        return thread_adopt(probe_current);
+    if (thread_is_busy(thread))
         return NULL;
     thread_claim(thread);
     return thread;

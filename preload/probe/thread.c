@@ -3,6 +3,7 @@
 #include "common/control/window.h"
 #include "preload/os/list.h"
 #include "preload/os/own_stack.h"
+#include "preload/os/signal_block.h"
 #include "preload/os/syscall.h"
 #include "preload/probe/call_tree.h"
 #include "preload/probe/fibers.h"
@@ -125,10 +126,8 @@ static void bind(struct thread *thread)
     tls_publish();
 }
 
-struct thread *thread_adopt(struct probe *probe)
+static struct thread *adopt(struct probe *probe)
 {
-    if (tls.ended || thread_local_is_shared())
-        return NULL;
     tls.ended = true; /* keeps a signal handler from adopting the thread a second time */
     signal_fence();
     struct thread *revived = revive(probe),
@@ -153,6 +152,23 @@ struct thread *thread_adopt(struct probe *probe)
         bind(thread);
     }
     tls.ended = false;
+    return thread;
+}
+
+/* A handler that forks must find the state bound and claimed, or not begun: the child goes back to
+ * what was interrupted, and has no perf pages unless thread_detach has replaced them. */
+struct thread *thread_adopt(struct probe *probe)
+{
+    if (tls.ended || thread_local_is_shared())
+        return NULL;
+    struct saved_signals saved;
+    signal_block(&saved);
+    bool is_still_due =
+        !tls.thread && probe == probe_current && fork_guard_phase() == PHASE_MEASURING;
+    struct thread *thread = is_still_due ? adopt(probe) : NULL;
+    if (thread)
+        thread_claim(thread);
+    signal_unblock(&saved);
     return thread;
 }
 

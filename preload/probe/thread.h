@@ -147,8 +147,8 @@ struct thread {
 /* Whoever changes `life` from LIFE_LIVE to LIFE_LOCKED may use the thread's descriptors. */
 enum thread_life { LIFE_LIVE, LIFE_LOCKED, LIFE_ENDED };
 
-/* Creates the calling thread's state, unclaimed. Returns NULL if the thread has ended or there is
- * no room. */
+/* Creates the calling thread's state, and claims it. Returns NULL if the thread has ended or there
+ * is no room. */
 struct thread *thread_adopt(struct probe *probe);
 
 /* Creates a thread state with its own counters that no reader of the recording sees. */

@@ -2,10 +2,10 @@
 
 #include "common/control/length.h"
 #include "preload/os/memory.h"
+#include "preload/os/signal_block.h"
 #include "preload/os/syscall.h"
 
 #include <linux/futex.h>
-#include <signal.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -44,36 +44,21 @@ uint64_t room_address_share(void)
 
 /* ---- The lock ---- */
 
-struct saved_signals {
-    uint64_t mask;
-    bool were_blocked;
-};
-
-static void restore_signals(const struct saved_signals *saved)
-{
-    if (saved->were_blocked)
-        sys(rt_sigprocmask, SIG_SETMASK, (long)&saved->mask, 0, sizeof saved->mask);
-}
-
 static bool try_lock(struct room *room, struct saved_signals *saved)
 {
-    /* The kernel kills a thread that has blocked the signal for a fault of its own. */
-    const uint64_t all_but_faults = ~(1ULL << (SIGBUS - 1) | 1ULL << (SIGSEGV - 1) |
-                                      1ULL << (SIGSYS - 1) | 1ULL << (SIGTRAP - 1));
     if (__atomic_load_n(&room->is_locked, __ATOMIC_RELAXED))
         return false;
-    saved->were_blocked = !sys(rt_sigprocmask, SIG_BLOCK, (long)&all_but_faults, (long)&saved->mask,
-                               sizeof saved->mask);
+    signal_block(saved);
     if (!__atomic_exchange_n(&room->is_locked, true, __ATOMIC_ACQUIRE))
         return true;
-    restore_signals(saved);
+    signal_unblock(saved);
     return false;
 }
 
 static void unlock(struct room *room, const struct saved_signals *saved)
 {
     __atomic_store_n(&room->is_locked, false, __ATOMIC_RELEASE);
-    restore_signals(saved);
+    signal_unblock(saved);
 }
 
 /* Sleeps and returns true, until the patience has run out. After that no thread waits any more.

@@ -33,7 +33,7 @@ def needs_kernel(source, variant):
     patch and a count of tasks, and memory of its own, which limits count."""
     flags, _, launch = variant
     calls = re.search(KERNEL_CALLS, source.read_text())
-    forks = source.stem in ("signal_forks", "raw_forks")
+    forks = source.stem in ("signal_forks", "signal_forks_in_first_call", "raw_forks")
     return calls or forks or launch.startswith("confine") or "-DFAR" in flags
 
 
