@@ -27,7 +27,7 @@ from harness import (
 )
 
 ROUNDS = 31  # on a virtual CPU, a busy neighbour on the same core splits the runs into two kinds
-CALLS_A_RUN = 10_000_000  # two laps of the default ring, so that its first page faults count
+CALLS_A_RUN = 10_000_000  # with the first lap of the ring, and so its page faults
 WARM_UP = 10_000
 NEVER_CALLED = "many_9999"
 HARDWARE = {"EVENTS": "cycles,instructions,cache-misses,branch-misses", "READ": "rdpmc"}
