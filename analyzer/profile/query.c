@@ -90,6 +90,25 @@ bool profile_function_is_picked(const struct profile_function *function,
             selectors_pick_text(selectors, function->name));
 }
 
+/* The name of a function that matches and that the budget took the probe off, or NULL. */
+static const char *find_taken_off(const struct profile *profile, const struct selectors *selectors,
+                                  const char *text)
+{
+    for (size_t p = 0; p < profile->process_count; p++) {
+        const struct snapshot *snapshot = profile->store->inputs[p].snapshot;
+        for (size_t f = 0; f < snapshot->function_count; f++) {
+            const struct snapshot_function *function = snapshot->functions[f];
+            if (!(function->flags & HWP_FUNCTION_TAKEN_OFF) || !function->module)
+                continue;
+            if (!strcmp(function->name, text) ||
+                (selectors->count &&
+                 selectors_pick(selectors, function->symbol, function->module->path)))
+                return *function->name ? function->name : function->symbol;
+        }
+    }
+    return NULL;
+}
+
 static int refuse_selectors(const struct profile *profile, const struct selectors *selectors,
                             const char *text, struct error *err)
 {
@@ -112,6 +131,12 @@ static int refuse_selectors(const struct profile *profile, const struct selector
                          function->caveats[PROFILE_INLINED] ? " as a function: " : "",
                          function->caveats[PROFILE_INLINED] ?: "");
     }
+    const char *taken_off = find_taken_off(profile, selectors, text);
+    if (taken_off)
+        return error_set(err, -ENOENT,
+                         "the calls of '%s' were not counted: its probe was taken off to hold the "
+                         "budget; select it by its exact name to keep the probe",
+                         taken_off);
     if (profile->store->threads)
         return error_set(err, -ENOENT, "no function that the threads '%s' called matches '%s'",
                          profile->store->threads, text);

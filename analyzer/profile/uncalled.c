@@ -31,7 +31,8 @@ static bool saw_every_call(const struct input *input)
 {
     return !input->snapshot->is_window && !input->process->generation && !input->process->paused &&
            !input->snapshot->header.paused_ticks &&
-           !(input->snapshot->header.flags & HWP_HEADER_BEGAN_IN_WINDOW);
+           !(input->snapshot->header.flags &
+             (HWP_HEADER_BEGAN_IN_WINDOW | HWP_HEADER_CHILDREN_DEFERRED));
 }
 
 /* A thread has function stats for each function that it called, measured or not. */

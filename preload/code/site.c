@@ -142,6 +142,6 @@ void sites_record_again(struct recording *recording)
     for (struct site *site = sites; recording->header && site; site = site->next)
         if (site->flags & HWP_FUNCTION_NAMED && site->is_patched && site->module->extent.size)
             site_function(recording, site);
-        else if (site->flags & HWP_FUNCTION_TAKEN_OFF && !site->is_patched)
+        else if (site->flags & HWP_FUNCTION_TAKEN_OFF)
             site_note_taken_off(recording, site, recording->start_ticks);
 }

@@ -68,11 +68,21 @@ static bool write_unprotected(uintptr_t address, const void *bytes, size_t size)
     return true;
 }
 
+bool code_write_by_kernel(struct code_writer *writer, uintptr_t address, const void *bytes,
+                          size_t size)
+{
+    if (writer->fd < 0 ||
+        sys(pwrite64, writer->fd, (long)bytes, (long)size, (long)address) != (long)size)
+        return false;
+    arch_sync_code(address, size);
+    return true;
+}
+
 bool code_write(struct code_writer *writer, uintptr_t address, const void *bytes, size_t size)
 {
-    bool written = writer->fd >= 0 &&
-                   sys(pwrite64, writer->fd, (long)bytes, (long)size, (long)address) == (long)size;
-    if (!written && !write_unprotected(address, bytes, size))
+    if (code_write_by_kernel(writer, address, bytes, size))
+        return true;
+    if (!write_unprotected(address, bytes, size))
         return false;
     arch_sync_code(address, size);
     return true;

@@ -13,7 +13,11 @@ struct code_writer code_open(void);
 void code_close(struct code_writer *writer);
 
 /* Writes through /proc/self/mem, which works also where no memory may be made executable, as under
- * systemd's MemoryDenyWriteExecute. Without that file, it makes the pages writable for a moment. */
+ * systemd's MemoryDenyWriteExecute. */
+bool code_write_by_kernel(struct code_writer *writer, uintptr_t address, const void *bytes,
+                          size_t size);
+
+/* The same. Without that file, it makes the pages writable for a moment, and then read-only. */
 bool code_write(struct code_writer *writer, uintptr_t address, const void *bytes, size_t size);
 
 /* For code that other threads may be running: they see all of the bytes, at most eight, or none.

@@ -9,10 +9,10 @@
 #include <time.h>
 
 enum {
-    RECORDING_NS = 3000000, /* its file, and the monitor's work on it */
-    FUNCTION_NS = 12000,    /* a function's room in the file, and its first calls */
-    SLACK_NS = 30000000,    /* for the children of a server's start, and its first connections */
-    CALLS_BETWEEN_LOOKS = 4096, /* of one function, before a deferred child reads its CPU time */
+    RECORDING_NS = 3000000,    /* its file, and the monitor's work on it */
+    FUNCTION_NS = 12000,       /* a function's room in the file, and its first calls */
+    SLACK_NS = 30000000,       /* for the children of a server's start, and its first connections */
+    CALLS_BETWEEN_LOOKS = 256, /* of one function, before a deferred child reads its CPU time */
 };
 
 /* Shared with all forks. A lost update only shifts which child is recorded. */

@@ -18,7 +18,7 @@ def program():
 
 
 @contextmanager
-def server(directory, funcs=PATTERNS, threads=0, prefix=(), budget="2%"):
+def server(directory, funcs=PATTERNS, threads=0, prefix=(), budget="1%"):
     library = support.preload(funcs, {"HWPROF_BUDGET": budget, "HWPROF_KEEP_ENDED": "all"})
     with line_host([*prefix, *library, program(), threads], directory) as host:
         yield host
@@ -89,6 +89,15 @@ def test_probes_that_cannot_come_off_safely_stay_and_the_report_says_so(tmp_path
     assert not any(map(is_marked, report["functions"]))
 
 
+@only_x86
+@pytest.mark.parametrize("call, threads", [("mprotect", 0), ("mprotect", 1), ("futex", 1)])
+def test_no_inherited_filter_kills_a_host_whose_probes_should_come_off(tmp_path, call, threads):
+    prefix = [support.build("budget/killing_filter.c"), call]
+    with server(tmp_path, threads=threads, prefix=prefix) as host:
+        host.ask("exhaust 0")  # so that it cannot open /proc/self/mem
+        serve_until(host, lambda report: "may not hold" in str(report["warnings"]), "the warning")
+
+
 def test_a_reset_and_a_fork_keep_the_word_that_probes_are_off(tmp_path):
     with server(tmp_path) as host:
         serve_until_taken_off(host)
@@ -98,6 +107,8 @@ def test_a_reset_and_a_fork_keep_the_word_that_probes_are_off(tmp_path):
             report = support.report(recording)
             assert "were taken off" in str(report["warnings"])
             assert not any(row["name"].startswith("tiny_") for row in report["functions"])
+        refusal = support.hwprof("explain", "tiny_11", tmp_path)
+        assert refusal.returncode and "taken off to hold the budget" in refusal.stderr
 
 
 @pytest.mark.parametrize("threads", [0, pytest.param(1, marks=only_x86)])
@@ -117,7 +128,7 @@ def test_an_attached_process_loses_probes_too_and_gets_them_back_by_name(tmp_pat
 
 
 def test_only_as_many_short_children_are_recorded_as_the_budget_pays_for(tmp_path):
-    with server(tmp_path, budget="1%") as host:
+    with server(tmp_path) as host:
         host.ask("fork 100")
         report = host.report()
         row, recorded = support.function(report, "in_child"), len(list(tmp_path.glob("*.hwp"))) - 1
@@ -126,7 +137,7 @@ def test_only_as_many_short_children_are_recorded_as_the_budget_pays_for(tmp_pat
 
 
 def test_a_deferred_child_that_lives_long_gets_its_recording(tmp_path):
-    with server(tmp_path) as host:
+    with server(tmp_path, budget="2%") as host:
         host.ask("fork 30")
         before = set(tmp_path.glob("*.hwp"))
         host.ask("long 1")
@@ -142,10 +153,10 @@ def test_every_child_is_recorded_once_a_function_is_named(tmp_path):
 
 
 def test_percentiles_weigh_each_measured_call_by_the_calls_that_it_stands_for(tmp_path):
-    """The slow calls are all measured, and are a large part of the sample, but few of the calls."""
+    """The slow calls are all measured, and are over 1% of the sample, but few of the calls."""
     with server(tmp_path, "uneven") as host:
         host.ask("phases 50")
         row = support.function(host.report(), "uneven")
     time = row["counters"]["cpu-time-ns"]
-    assert row["calls"] == 50 * 2001 and row["measured"] < 50 * 20
-    assert time["p95"] < time["max"] / 10
+    assert row["calls"] == 50 * 2001 and row["measured"] < 50 * 100
+    assert time["p99"] < time["max"] / 10

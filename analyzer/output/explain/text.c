@@ -379,16 +379,17 @@ static void print_too_few(const struct explanation *it)
 {
     const struct profile_function *function = it->tail->function;
     const struct distribution *ended = &function->row.metrics[PROFILE_TIME].ended;
+    uint64_t measured = metric_measured_calls(&function->row.metrics[PROFILE_TIME]);
     if (!ended->calls && *function->reason)
         prose("Its calls were counted but not measured: %s.", function->reason);
     else if (!ended->calls)
         prose("No measured call has ended (%s still open), so there is nothing to compare. "
               "'hwprof report' shows the cost so far.",
               COUNT(function->row.open));
-    else if (ended->calls < TAIL_LEAST_CALLS)
+    else if (measured < TAIL_LEAST_CALLS)
         prose("Too few calls to tell slow ones from typical ones: %s ended, taking %s to %s, and "
               "it takes %d. Record for longer, or name the recordings of several runs.",
-              COUNT(ended->calls), DURATION(ended->min), DURATION(ended->max), TAIL_LEAST_CALLS);
+              COUNT(measured), DURATION(ended->min), DURATION(ended->max), TAIL_LEAST_CALLS);
     else
         prose("None of its slow calls can be compared. Record with cpu-time-ns among the events, "
               "and with HWPROF_RING above 0.");

@@ -267,8 +267,8 @@ static void describe_source(const struct report_view *view)
                number_count(folded).text, folded == 1 ? "is" : "are");
     if (profile->ring_overflowed)
         remark(view, 0, STYLE_DIM,
-               "These figures cover every call. The ring, which explain and traces read, has lost "
-               "its older records; HWPROF_RING sets its size");
+               "The ring, which explain and traces read, has lost its older records; these figures "
+               "do not depend on it. HWPROF_RING sets its size");
 }
 
 static void explain_emptiness(const struct report_view *view)

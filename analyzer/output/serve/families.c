@@ -48,7 +48,7 @@ static const struct family families[] = {
     [PARTIAL] = {"hwprof_partial_calls_total", FAMILY_COUNTER,
                  "Measured calls in which the event was not counted in full."},
     [DURATION] = {"hwprof_call_duration_seconds", FAMILY_HISTOGRAM,
-                  "Elapsed time of the measured calls that ended."},
+                  "Elapsed time of the calls that ended; under a budget, an estimate."},
     [BOUND] = {"hwprof_bound", FAMILY_GAUGE,
                "1 while a function's series of that name is only a lower or an upper bound."},
     [CAVEAT] = {"hwprof_function_caveat", FAMILY_GAUGE,

@@ -5,11 +5,13 @@
  *     serve N    N requests
  *     fork N     N children, one after the other, that each call `in_child` once
  *     long 1     a child that calls `in_long_child` for 0.4 s of CPU time
+ *     exhaust 0  allows itself no more file descriptors
  *     phases N   N calls of `uneven` that are slow, and then 2000 N that are quick */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -100,6 +102,8 @@ int main(int argc, char **argv)
     char line[64] = "serve 0";
     do {
         long count = strtol(strchr(line, ' '), NULL, 10);
+        if (*line == 'e')
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
         for (long i = 0; i < count; i++)
             if (*line == 's')
                 request(served++);

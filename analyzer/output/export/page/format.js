@@ -97,7 +97,7 @@ function formatFigure(figure, part, unit) {
  */
 function formatPerCall(figure, value, unit) {
   if (!figure || value === null) return UNKNOWN;
-  const approximate = errorMatters(value, figure.callError);
+  const approximate = figure.margin !== undefined || errorMatters(value, figure.callError);
   return withBound(figure.callBound, (approximate ? "≈ " : "") + formatValue(value, unit));
 }
 

@@ -369,7 +369,9 @@ void install_check(const struct installation *installation)
     const struct patch_set *set = &installation->plan.set;
     for (uint32_t i = 0; !installation->failure && i < set->counts.functions; i++) {
         const struct patch_function *function = &set->functions[i];
-        if (!is_wanted(installation, function))
+        if (!is_wanted(installation, function) ||
+            (is_measured(installation, function) &&
+             probe_site(installation, function)->flags & HWP_FUNCTION_TAKEN_OFF))
             continue;
         const struct patch_write *last =
             &writes_of(installation, function)[function->write_count - 1];

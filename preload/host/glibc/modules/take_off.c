@@ -10,6 +10,7 @@
 #include "preload/os/syscall.h"
 #include "preload/recording/notes.h"
 
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -25,6 +26,8 @@ void take_off_prepare(void)
 {
     may_unprotect =
         ARCH_CODE_STORE_BYTES != 0 &&
+        seccomp_survives(SYS_futex,
+                         (const long[6]){0, FUTEX_WAKE_OP_PRIVATE}) && /* sys_try_write */
         seccomp_survives(SYS_mprotect, (const long[6]){0, 0, PROT_READ | PROT_WRITE | PROT_EXEC});
 }
 
@@ -32,12 +35,14 @@ static bool restore(const struct patch_write *jump)
 {
     if (memcmp((const void *)jump->address, jump->after, jump->size) != 0)
         return false; /* a debugger has a breakpoint there */
-    if (host_thread_count() != 1)
-        return may_unprotect && code_write_at_once(jump->address, jump->before, jump->size);
-    struct code_writer writer = code_open();
-    bool is_written = code_write(&writer, jump->address, jump->before, jump->size);
-    code_close(&writer);
-    return is_written;
+    bool is_written = false;
+    if (host_thread_count() == 1) {
+        struct code_writer writer = code_open();
+        is_written = code_write_by_kernel(&writer, jump->address, jump->before, jump->size);
+        code_close(&writer);
+    }
+    return is_written ||
+           (may_unprotect && code_write_at_once(jump->address, jump->before, jump->size));
 }
 
 static void take_off_parts(const struct site *whole)
@@ -52,11 +57,12 @@ static void take_off_function(struct recording *recording, struct site *site)
     static bool has_warned;
     const struct patch_write *jump = site->jump;
     site->jump = NULL;
+    site->flags |= HWP_FUNCTION_TAKEN_OFF; /* first, as another thread may fork at any moment */
     if (!restore(jump)) {
-        notes_warn(
-            recording, &has_warned,
-            "the budget may not hold: counting alone costs more, and the probes of some hot "
-            "functions cannot be taken off safely while threads run; leave those out with !");
+        site->flags &= ~(uint32_t)HWP_FUNCTION_TAKEN_OFF;
+        notes_warn(recording, &has_warned,
+                   "the budget may not hold: counting alone costs more, and the probes of some hot "
+                   "functions cannot be taken off safely; leave those out with !");
         return;
     }
     site_note_taken_off(recording, site, clock_now());
