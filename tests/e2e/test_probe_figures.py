@@ -63,7 +63,7 @@ def test_a_perf_event_outlives_the_closing_of_its_descriptor(tmp_path):
 
 
 def test_system_calls_are_counted_without_the_librarys_own(tmp_path):
-    mount = "mount -t tracefs nodev /sys/kernel/tracing"
+    mount = "{ mountpoint -q /sys/kernel/tracing || mount -t tracefs nodev /sys/kernel/tracing; }"
     if support.run(["unshare", "-m", "sh", "-c", mount]).returncode:
         support.machine_lacks("the right to tracepoints")
     prefix = ["unshare", "-m", "sh", "-c", mount + ' && "$@"', "sh"]
