@@ -29,6 +29,7 @@ def test_sampled_stacks_reach_the_start_of_their_thread(protection, qemu_system)
         shutil.copy(part, folder)
     for name in "frames", "measured":
         flags = ["-O2", "-g", "-pthread", f"-mbranch-protection={protection}", "-o", folder / name]
+        flags += [f"-I{support.ROOT}"]
         emulation.cross(["gcc", support.PROGRAMS / "unwind" / f"{name}.c", *flags], check=True)
     script = f"""
         export HWPROF_LIBRARY="$PWD/libhwprof.so"
