@@ -261,10 +261,14 @@ static void prepare_eight_modules(void)
     load_callers(MODULES);
 }
 
+/* Unrolled, since one indirect call with eight targets would time the branch predictor. */
 static void run_modules(long calls)
 {
-    for (long i = 0; i < calls; i++)
-        callers[i % MODULES](tiny, i);
+    for (; calls >= MODULES; calls -= MODULES) {
+#pragma GCC unroll 8
+        for (int i = 0; i < MODULES; i++)
+            callers[i](tiny, calls);
+    }
 }
 
 const struct loop loops[] = {
