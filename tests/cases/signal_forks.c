@@ -2,11 +2,11 @@
 // funcs: work
 // expect: calls("work") >= reported("work") and field("work", "open") == 0
 #include "../acceptance/cases/support/case.h"
+#include "support/fork_and_wait.h"
 #include <signal.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 
-static volatile int forks, is_child, failures;
+static volatile int forks;
 
 TARGET long work(long x)
 {
@@ -17,13 +17,8 @@ TARGET long work(long x)
 static void on_timer(int signal)
 {
     (void)signal;
-    int status = 0;
-    pid_t child = fork();
-    is_child = !child;
-    if (child)
-        waitpid(child, &status, 0);
-    failures += status != 0;
-    if (child && ++forks < 60)
+    fork_and_wait();
+    if (!is_child && ++forks < 60)
         setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 200}, NULL);
 }
 

@@ -2,12 +2,12 @@
 // funcs: work
 // expect: calls("work") >= 100
 #include "../acceptance/cases/support/case.h"
+#include "support/fork_and_wait.h"
 #include <pthread.h>
 #include <signal.h>
 #include <sys/time.h>
-#include <sys/wait.h>
 
-static volatile int has_forked, is_child, failures;
+static volatile int has_forked;
 static sigset_t timer_signal;
 
 TARGET long work(long x)
@@ -19,12 +19,7 @@ TARGET long work(long x)
 static void on_timer(int signal)
 {
     (void)signal;
-    int status = 0;
-    pid_t child = fork();
-    is_child = !child;
-    if (child)
-        waitpid(child, &status, 0);
-    failures += status != 0;
+    fork_and_wait();
     has_forked = 1;
 }
 
