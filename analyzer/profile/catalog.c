@@ -201,7 +201,7 @@ static struct profile_function *find_function(struct profile *profile, const str
     struct profile_function *function = *slot = arena_alloc(&store->arena, 1, sizeof *function);
     *function = (struct profile_function){
         .index = profile->function_count,
-        .name = *from->name ? from->name : from->symbol,
+        .name = snapshot_function_name(from),
         .symbol = *from->symbol ? from->symbol : from->name,
         .module = module_of(input, from),
         .file_vaddr = from->file_vaddr,

@@ -30,6 +30,7 @@
 #include "analyzer/recording/parts.h"
 #include "analyzer/recording/process_state.h"
 #include "analyzer/recording/value.h"
+#include "analyzer/util/amount.h"
 #include "common/util/error.h"
 #include "hwprof/format_calls.h"
 #include "hwprof/format_waits.h"
@@ -87,7 +88,7 @@ struct profile_metric {
 
 static inline uint64_t metric_measured_calls(const struct profile_metric *metric)
 {
-    return metric->ended.calls > metric->stood_for ? metric->ended.calls - metric->stood_for : 0;
+    return amount_less(metric->ended.calls, metric->stood_for);
 }
 
 /* What a function did, on one thread or on all. */

@@ -103,7 +103,7 @@ static const char *find_taken_off(const struct profile *profile, const struct se
             if (!strcmp(function->name, text) ||
                 (selectors->count &&
                  selectors_pick(selectors, function->symbol, function->module->path)))
-                return *function->name ? function->name : function->symbol;
+                return snapshot_function_name(function);
         }
     }
     return NULL;

@@ -10,11 +10,6 @@ struct taken {
     UT_hash_handle hh;
 };
 
-static const char *name_of(const struct snapshot_function *function)
-{
-    return *function->name ? function->name : function->symbol;
-}
-
 /* Returns whether the name was free. */
 static bool take(struct profile *profile, struct taken **taken, const char *name)
 {
@@ -45,7 +40,7 @@ static void take_called(struct profile *profile, struct taken **taken,
             is_called[snapshot->threads[t].stats[c].function->index] = true;
     for (size_t f = 0; f < snapshot->function_count; f++)
         if (is_called[f] || snapshot->functions[f]->unattributed_calls)
-            take(profile, taken, name_of(snapshot->functions[f]));
+            take(profile, taken, snapshot_function_name(snapshot->functions[f]));
 }
 
 static void list(struct profile *profile, const struct profile_module *module,
@@ -53,7 +48,7 @@ static void list(struct profile *profile, const struct profile_module *module,
 {
     struct profile_function *function = arena_alloc(&profile->store->arena, 1, sizeof *function);
     *function = (struct profile_function){
-        .name = name_of(from),
+        .name = snapshot_function_name(from),
         .symbol = from->symbol,
         .module = module,
         .file_vaddr = from->file_vaddr,
@@ -98,7 +93,7 @@ void uncalled_find(struct profile *profile)
             if (!(function->flags & HWP_FUNCTION_NAMED) || !function->module)
                 continue;
             const struct profile_module *module = input->modules[function->module->index];
-            if (!has_gaps[module->index] && take(profile, &taken, name_of(function)))
+            if (!has_gaps[module->index] && take(profile, &taken, snapshot_function_name(function)))
                 list(profile, module, function);
         }
     }

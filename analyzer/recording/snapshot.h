@@ -42,6 +42,11 @@ struct snapshot_function {
     struct value value;
 };
 
+static inline const char *snapshot_function_name(const struct snapshot_function *function)
+{
+    return *function->name ? function->name : function->symbol;
+}
+
 struct snapshot_histogram {
     uint64_t min, max; /* to be trusted only where they fall in the outer buckets */
     struct bin *bins;  /* each `value` is a hwp_bucket */
