@@ -163,9 +163,9 @@ struct thread *thread_adopt(struct probe *probe)
         return NULL;
     struct saved_signals saved;
     signal_block(&saved);
-    bool is_still_due =
-        !tls.thread && probe == probe_current && fork_guard_phase() == PHASE_MEASURING;
-    struct thread *thread = is_still_due ? adopt(probe) : NULL;
+    struct thread *thread = NULL;
+    if (probe == probe_current && fork_guard_phase() == PHASE_MEASURING)
+        thread = tls.thread ?: adopt(probe); /* a handler may have come first */
     if (thread)
         thread_claim(thread);
     signal_unblock(&saved);
