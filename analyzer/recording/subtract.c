@@ -4,7 +4,6 @@
 #include "analyzer/util/amount.h"
 #include "common/util/util.h"
 
-#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -57,13 +56,13 @@ static const struct snapshot_estimate *subtract_estimate(struct snapshot *window
     if (!later || !before)
         return later;
     struct snapshot_estimate *estimate = duplicate(window, later, 1, sizeof *later);
-    estimate->samples = fmax(later->samples - before->samples, 0);
+    estimate->samples = MAX(later->samples - before->samples, 0);
     if (later->weight <= before->weight)
         return estimate; /* with no sample in the window, the earlier ones are the best guess */
     estimate->weight -= before->weight;
     for (size_t e = 0; e < window->header.event_count; e++) {
-        estimate->sum[e] = fmax(later->sum[e] - before->sum[e], 0);
-        estimate->square[e] = fmax(later->square[e] - before->square[e], 0);
+        estimate->sum[e] = MAX(later->sum[e] - before->sum[e], 0);
+        estimate->square[e] = MAX(later->square[e] - before->square[e], 0);
     }
     return estimate;
 }

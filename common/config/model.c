@@ -2,9 +2,21 @@
 
 #include "common/util/near_miss.h"
 
+#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <stdio.h>
 #include <string.h>
+
+/* libpfm4 is loaded at its first use. Relocating its tables takes 2 ms, which every start of a host
+ * would otherwise wait for. */
+static void *library;
+#define PFM(function) ((__typeof__(function) *)dlsym(library, #function))
+
+static bool is_ready(void)
+{
+    library = library ?: dlopen("libpfm.so.4", RTLD_NOW);
+    return library && PFM(pfm_initialize)() == PFM_SUCCESS;
+}
 
 static void list_unit_masks(const char *name, struct event_spec *spec)
 {
@@ -12,12 +24,12 @@ static void list_unit_masks(const char *name, struct event_spec *spec)
     const char *scope = strstr(name, "::"), *start = scope ? scope + 2 : name;
     snprintf(event, sizeof event, "%.*s", (int)(start + strcspn(start, ":.") - name), name);
     pfm_event_info_t info = {.size = sizeof info};
-    int index = pfm_find_event(event);
-    if (index < 0 || pfm_get_event_info(index, PFM_OS_NONE, &info) != PFM_SUCCESS)
+    int index = PFM(pfm_find_event)(event);
+    if (index < 0 || PFM(pfm_get_event_info)(index, PFM_OS_NONE, &info) != PFM_SUCCESS)
         return;
     for (int i = 0; i < info.nattrs; i++) {
         pfm_event_attr_info_t attribute = {.size = sizeof attribute};
-        if (pfm_get_event_attr_info(index, i, PFM_OS_NONE, &attribute) != PFM_SUCCESS ||
+        if (PFM(pfm_get_event_attr_info)(index, i, PFM_OS_NONE, &attribute) != PFM_SUCCESS ||
             attribute.type != PFM_ATTR_UMASK)
             continue;
         size_t used = strlen(spec->remedy), room = sizeof spec->remedy - used;
@@ -33,13 +45,15 @@ bool model_find(const char *name, struct event_spec *spec)
 {
     struct perf_event_attr attr = {.size = sizeof attr};
     pfm_perf_encode_arg_t encoding = {.attr = &attr, .size = sizeof encoding};
-    if (pfm_initialize() != PFM_SUCCESS)
+    if (!is_ready())
         return false;
-    int result = pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &encoding);
+    int result =
+        PFM(pfm_get_os_event_encoding)(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT, &encoding);
     if (result == PFM_ERR_NOTFOUND || result == PFM_ERR_INVAL)
         return false;
     if (result != PFM_SUCCESS) {
-        snprintf(spec->reason, sizeof spec->reason, "libpfm4 refuses it: %s", pfm_strerror(result));
+        snprintf(spec->reason, sizeof spec->reason, "libpfm4 refuses it: %s",
+                 PFM(pfm_strerror)(result));
         list_unit_masks(name, spec);
         return true;
     }
@@ -56,16 +70,16 @@ bool model_find(const char *name, struct event_spec *spec)
 static void each_event(bool of_this_cpu, void (*visit)(void *context, const char *event),
                        void *context)
 {
-    if (pfm_initialize() != PFM_SUCCESS)
+    if (!is_ready())
         return;
     for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
         pfm_pmu_info_t pmu = {.size = sizeof pmu};
-        if (pfm_get_pmu_info(id, &pmu) != PFM_SUCCESS || (of_this_cpu && !pmu.is_present) ||
+        if (PFM(pfm_get_pmu_info)(id, &pmu) != PFM_SUCCESS || (of_this_cpu && !pmu.is_present) ||
             pmu.type != PFM_PMU_TYPE_CORE)
             continue;
-        for (int index = pmu.first_event; index >= 0; index = pfm_get_event_next(index)) {
+        for (int index = pmu.first_event; index >= 0; index = PFM(pfm_get_event_next)(index)) {
             pfm_event_info_t info = {.size = sizeof info};
-            if (pfm_get_event_info(index, PFM_OS_NONE, &info) == PFM_SUCCESS)
+            if (PFM(pfm_get_event_info)(index, PFM_OS_NONE, &info) == PFM_SUCCESS)
                 visit(context, info.name);
         }
     }
@@ -74,11 +88,11 @@ static void each_event(bool of_this_cpu, void (*visit)(void *context, const char
 /* On an Intel CPU that it does not know, libpfm4 still offers the architectural events. */
 bool model_knows_cpu(void)
 {
-    if (pfm_initialize() != PFM_SUCCESS)
+    if (!is_ready())
         return false;
     for (pfm_pmu_t id = PFM_PMU_NONE; id < PFM_PMU_MAX; id++) {
         pfm_pmu_info_t pmu = {.size = sizeof pmu};
-        if (id != PFM_PMU_INTEL_X86_ARCH && pfm_get_pmu_info(id, &pmu) == PFM_SUCCESS &&
+        if (id != PFM_PMU_INTEL_X86_ARCH && PFM(pfm_get_pmu_info)(id, &pmu) == PFM_SUCCESS &&
             pmu.is_present && pmu.type == PFM_PMU_TYPE_CORE)
             return true;
     }

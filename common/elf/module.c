@@ -102,34 +102,30 @@ static enum symbol_kind kind_of(const struct module *module, const Elf64_Sym *en
         return SYMBOL_IMPORT;
     if (entry->st_shndx == SHN_ABS)
         return SYMBOL_DATA;
-    switch (ELF64_ST_TYPE(entry->st_info)) {
-    case STT_FUNC:
-        return SYMBOL_FUNCTION;
-    case STT_GNU_IFUNC:
+    unsigned type = ELF64_ST_TYPE(entry->st_info);
+    if (type == STT_NOTYPE && elf_file_is_code(&module->file, entry->st_value))
+        return SYMBOL_LABEL;
+    if (type == STT_GNU_IFUNC)
         return SYMBOL_IFUNC;
-    case STT_NOTYPE:
-        return elf_file_is_code(&module->file, entry->st_value) ? SYMBOL_LABEL : SYMBOL_DATA;
-    default:
-        return SYMBOL_DATA;
-    }
+    return type == STT_FUNC ? SYMBOL_FUNCTION : SYMBOL_DATA;
 }
 
-static bool read_symbol(const struct module *module, const struct symbol_table *table, size_t index,
-                        struct symbol *symbol)
+static inline bool read_symbol(const struct module *module, const struct symbol_table *table,
+                               size_t index, struct symbol *symbol)
 {
     Elf64_Sym entry;
     if (!bytes_element(table->symbols, index, &entry, sizeof entry) || !entry.st_name ||
         entry.st_name >= table->strings.size || ELF64_ST_TYPE(entry.st_info) == STT_FILE)
         return false;
-    unsigned binding = ELF64_ST_BIND(entry.st_info);
+    /* A table, since the CPU could not predict a branch on it. */
+    static const uint8_t bindings[16] = {[STB_LOCAL] = SYMBOL_LOCAL, [STB_WEAK] = SYMBOL_WEAK};
+    _Static_assert(SYMBOL_GLOBAL == 0, "any other binding is global");
     *symbol = (struct symbol){
         .name = (const char *)table->strings.data + entry.st_name,
         .file_vaddr = entry.st_value,
         .size = entry.st_size,
         .kind = kind_of(module, &entry),
-        .binding = binding == STB_LOCAL  ? SYMBOL_LOCAL
-                   : binding == STB_WEAK ? SYMBOL_WEAK
-                                         : SYMBOL_GLOBAL,
+        .binding = bindings[ELF64_ST_BIND(entry.st_info)],
     };
     return true;
 }
@@ -144,8 +140,9 @@ bool module_next_symbol(const struct module *module, size_t *position, struct sy
     size_t dynamic = module->dynamic.symbols.size / sizeof(Elf64_Sym);
     while (*position < dynamic + module->full.symbols.size / sizeof(Elf64_Sym)) {
         size_t index = (*position)++;
-        if (index < dynamic ? read_symbol(module, &module->dynamic, index, symbol)
-                            : read_symbol(module, &module->full, index - dynamic, symbol))
+        bool is_dynamic = index < dynamic;
+        if (read_symbol(module, is_dynamic ? &module->dynamic : &module->full,
+                        is_dynamic ? index : index - dynamic, symbol))
             return true;
     }
     return false;

@@ -53,7 +53,12 @@ struct abi_walk {
 
 struct abi_walk *abi_walk_new(void)
 {
-    return calloc(1, sizeof(struct abi_walk));
+    struct abi_walk *walk = malloc(sizeof *walk); /* most pages of the queues are never touched */
+    if (walk) {
+        walk->steps = 0;
+        memset(walk->seen, 0, sizeof walk->seen);
+    }
+    return walk;
 }
 
 static size_t slot_of(const struct abi_walk *walk, uint64_t file_vaddr)

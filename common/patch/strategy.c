@@ -226,7 +226,7 @@ static const char *check_ways_in(struct attempt *attempt, bool detours)
     for (size_t i = 0; i < ways.count; i++) {
         const struct reference *way = &ways.items[i];
         bool aligned = prologue_find(&attempt->prologue, way->target) >= 0;
-        if (way->kind == REFERENCE_GUESS && !aligned)
+        if (way->kind == REFERENCE_NONE || (way->kind == REFERENCE_GUESS && !aligned))
             continue;
         if (way->kind == REFERENCE_UNKNOWN)
             return perhaps_entered;

@@ -158,9 +158,13 @@ static void conclude(struct space *space, struct abi_walk *walk, struct patch *p
     patch->relocated_size = patch->near.relocated_size > patch->far.relocated_size
                                 ? patch->near.relocated_size
                                 : patch->far.relocated_size;
-    if (!patch->is_system_call)
+    if (patch->needs_no_exit) {
+        patch->verdict = PATCH_ENTRY_ONLY;
+        patch->reason = NULL;
+    } else if (!patch->is_system_call) {
         patch->verdict =
             abi_check(walk, space->image, extent_of(space->image, patch), &patch->reason);
+    }
 }
 
 int patch_plan(const struct code_image *image, struct patch *patches, size_t count)
@@ -172,7 +176,8 @@ int patch_plan(const struct code_image *image, struct patch *patches, size_t cou
                                 .reason = reason,
                                 .is_system_call = patch->is_system_call,
                                 .wait = patch->wait,
-                                .follows_wrapper = patch->follows_wrapper};
+                                .follows_wrapper = patch->follows_wrapper,
+                                .needs_no_exit = patch->needs_no_exit};
     }
     struct references references;
     struct space space = {0};

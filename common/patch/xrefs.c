@@ -8,6 +8,10 @@
 
 enum { FILTER_BITS = 1 << 18, FILTER_LINE = 64 };
 
+/* Decoding a match starts at its function's start. Matches that lie farther from there are decoded
+ * during the scan, which does that once for all of them. */
+enum { PENDING_DISTANCE_MAX = 4096 };
+
 struct list {
     struct reference *items;
     size_t count, capacity;
@@ -104,11 +108,11 @@ static bool is_entry(const struct search *search, uint64_t source, uint64_t targ
 }
 
 /* Decodes a match of the byte scan, and sets *reference. False if it was a false positive. */
-static bool confirm(struct search *search, uint64_t position, uint64_t target,
+static bool confirm(struct sweep *sweep, uint64_t position, uint64_t target,
                     struct reference *reference)
 {
-    const struct instruction *found = &search->sweep.last;
-    if (!sweep_to(&search->sweep, position)) {
+    const struct instruction *found = &sweep->last;
+    if (!sweep_to(sweep, position)) {
         *reference = (struct reference){target, position, REFERENCE_UNKNOWN};
         return true;
     }
@@ -129,9 +133,12 @@ static void check_suspect(struct scan *scan, uint64_t position, uint64_t target)
     struct search *search = (struct search *)scan;
     if (!is_watched(search, target) || is_entry(search, position, target))
         return;
-    struct reference reference;
-    if (confirm(search, position, target, &reference) &&
-        (may_jump(search) || !patched_at(search, target).size))
+    bool is_to_start = patched_at(search, target).size;
+    struct code_span from = image_function_before(search->image, search->sweep.code, position);
+    struct reference reference = {target, position, REFERENCE_PENDING};
+    if ((!is_to_start && position - from.file_vaddr <= PENDING_DISTANCE_MAX) ||
+        (confirm(&search->sweep, position, target, &reference) &&
+         (!is_to_start || may_jump(search))))
         append(search, &search->found, reference);
 }
 
@@ -142,7 +149,7 @@ static void check_entry(struct scan *scan, uint64_t position, uint64_t target)
         return;
     struct code_span function = patched_at(search, target);
     struct reference reference;
-    if (function.size && confirm(search, position, target, &reference) &&
+    if (function.size && confirm(&search->sweep, position, target, &reference) &&
         !(span_holds(function, position) && may_jump(search)))
         append(search, &search->found, reference);
 }
@@ -288,7 +295,7 @@ static int run_search(void (*find)(struct search *), const struct code_image *im
     watch(search);
     find(search);
     sort(&search->found);
-    *out = (struct references){search->found.items, search->found.count};
+    *out = (struct references){search->found.items, search->found.count, image};
     int error = search->out_of_memory ? -ENOMEM : 0;
     free(search);
     return error;
@@ -306,10 +313,24 @@ int references_find_entries(const struct code_image *image, const struct patch *
     return run_search(find_entries, image, patches, count, out);
 }
 
+static void settle(const struct code_image *image, struct reference *pending)
+{
+    struct sweep sweep = {.image = image, .code = image_code(image, pending->source)};
+    if (!sweep.code)
+        pending->kind = REFERENCE_UNKNOWN;
+    else if (!confirm(&sweep, pending->source, pending->target, pending))
+        pending->kind = REFERENCE_NONE;
+}
+
 struct references references_into(const struct references *all, uint64_t low, uint64_t high)
 {
     size_t first = sorted_below(all->items, all->count, sizeof *all->items, low);
     size_t end = sorted_below(all->items, all->count, sizeof *all->items, high);
-    return first < end ? (struct references){all->items + first, end - first}
+    for (size_t i = first; i < end; i++)
+        if (all->items[i].kind == REFERENCE_PENDING)
+            settle(all->image, &all->items[i]);
+    while (first < end && all->items[first].kind == REFERENCE_NONE)
+        first++;
+    return first < end ? (struct references){all->items + first, end - first, all->image}
                        : (struct references){0};
 }

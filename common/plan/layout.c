@@ -87,21 +87,58 @@ int layout_unwound_code(const struct elf_file *file, struct code_span **spans, s
     return 0;
 }
 
+/* Narrows a search of sorted spans to those that start in one block of addresses. */
+struct blocks {
+    uint64_t low;
+    unsigned shift;
+    size_t count;
+    size_t *first; /* for each block and one more, how many spans start before it */
+};
+
+static int blocks_open(struct blocks *blocks, const struct code_span *spans, size_t count)
+{
+    *blocks = (struct blocks){.low = count ? spans->file_vaddr : 0, .count = count / 2 + 2};
+    while (count && (spans[count - 1].file_vaddr - blocks->low) >> blocks->shift >= blocks->count)
+        blocks->shift++;
+    if (!(blocks->first = calloc(blocks->count + 1, sizeof *blocks->first)))
+        return -ENOMEM;
+    for (size_t i = 0; i < count; i++)
+        blocks->first[((spans[i].file_vaddr - blocks->low) >> blocks->shift) + 1]++;
+    for (size_t block = 0; block < blocks->count; block++)
+        blocks->first[block + 1] += blocks->first[block];
+    return 0;
+}
+
+static struct code_span *span_at(const struct blocks *blocks, struct code_span *spans,
+                                 uint64_t file_vaddr)
+{
+    uint64_t block = (file_vaddr - blocks->low) >> blocks->shift;
+    if (!spans || block >= blocks->count)
+        return NULL;
+    size_t first = blocks->first[block], count = blocks->first[block + 1] - first;
+    size_t below = sorted_below(spans + first, count, sizeof *spans, file_vaddr);
+    return below < count && spans[first + below].file_vaddr == file_vaddr ? &spans[first + below]
+                                                                          : NULL;
+}
+
 int layout_read_functions(struct code_image *image, const struct module *module)
 {
     struct code_span *spans;
+    struct blocks blocks = {0};
     size_t count;
-    int result = layout_unwound_code(&module->file, &spans, &count);
+    int result =
+        layout_unwound_code(&module->file, &spans, &count) ?: blocks_open(&blocks, spans, count);
     size_t unwound = count, position = 0;
     for (struct symbol symbol; !result && module_next_symbol(module, &position, &symbol);) {
         if (symbol.kind != SYMBOL_FUNCTION && symbol.kind != SYMBOL_IFUNC)
             continue;
-        size_t known = sorted_below(spans, unwound, sizeof *spans, symbol.file_vaddr);
-        if (known < unwound && spans[known].file_vaddr == symbol.file_vaddr)
-            spans[known].size = MAX(spans[known].size, symbol.size);
+        struct code_span *known = span_at(&blocks, spans, symbol.file_vaddr);
+        if (known)
+            known->size = MAX(known->size, symbol.size);
         else
             result = TRY_PUSH(spans, count, (struct code_span){symbol.file_vaddr, symbol.size});
     }
+    free(blocks.first);
     if (count > unwound)
         sort_spans(spans, &count);
     image->functions = spans;

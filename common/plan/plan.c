@@ -17,6 +17,7 @@
 #include <errno.h>
 #include <libiberty/objalloc.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 struct owned_plan {
     struct plan plan; /* first, so that plan_free finds the rest */
@@ -51,6 +52,14 @@ static void restrict_to(struct patch *patch, enum patch_verdict verdict, const c
     }
 }
 
+/* A set of addresses with false positives, which spares most symbols a search. */
+enum { FILTER_BITS = 1 << 14 };
+
+static size_t filter_bit(uint64_t file_vaddr)
+{
+    return file_vaddr / 16 % FILTER_BITS;
+}
+
 /* Restricts verdicts by all of a function's names, not just the one that was selected. */
 static void judge_by_names(struct owned_plan *owned)
 {
@@ -66,10 +75,15 @@ static void judge_by_names(struct owned_plan *owned)
                  !strcmp(plan->functions[i].symbol, "_start"))
             restrict_to(patch, PATCH_ENTRY_ONLY, "the program starts there, and it has no caller");
     }
+    uint8_t filter[FILTER_BITS / 8] = {0};
+    for (size_t i = 0; i < plan->function_count; i++)
+        setbit(filter, filter_bit(plan->functions[i].patch.function.file_vaddr));
     size_t position = 0;
     for (struct symbol symbol; module_next_symbol(&owned->module, &position, &symbol);) {
-        bool is_code = symbol.kind == SYMBOL_FUNCTION || symbol.kind == SYMBOL_LABEL;
-        struct plan_function *function = is_code ? plan_function_at(plan, symbol.file_vaddr) : NULL;
+        bool may_be_planned = isset(filter, filter_bit(symbol.file_vaddr)) &&
+                              (symbol.kind == SYMBOL_FUNCTION || symbol.kind == SYMBOL_LABEL);
+        struct plan_function *function =
+            may_be_planned ? plan_function_at(plan, symbol.file_vaddr) : NULL;
         const struct hazard *hazard =
             function && !function->is_go ? hazard_of(symbol.name, owned->runtimes.found) : NULL;
         if (hazard)
@@ -105,13 +119,24 @@ static void adopt_patches(struct plan *plan, const struct patch *patch)
     }
 }
 
-static int plan_patches(struct plan *plan, const struct module *module)
+static bool is_only_hooked_at_entry(const struct plan_function *function,
+                                    const struct plan_request *request)
+{
+    return function->hook >= 0 && !request->hooks[function->hook].sees_return &&
+           !function->selected && !function->counted_as && !async_is_watched(function->async) &&
+           !function->patch.is_system_call;
+}
+
+static int plan_patches(struct plan *plan, const struct plan_request *request,
+                        const struct module *module)
 {
     struct patch *patches = calloc(plan->function_count, sizeof *patches);
     if (!patches)
         return -ENOMEM;
-    for (size_t i = 0; i < plan->function_count; i++)
+    for (size_t i = 0; i < plan->function_count; i++) {
         patches[i] = plan->functions[i].patch;
+        patches[i].needs_no_exit = is_only_hooked_at_entry(&plan->functions[i], request);
+    }
     int result = layout_add_entries(&plan->image, module, patches, plan->function_count);
     size_t count = 0;
     for (size_t i = 0; i < plan->function_count; i++)
@@ -184,7 +209,7 @@ static int fill(struct owned_plan *owned, struct planner *planner,
         return 0;
     }
     int result = is_runtime ? 0 : self_check_find(&plan->image, &owned->module);
-    result = result ?: plan_patches(plan, &owned->module);
+    result = result ?: plan_patches(plan, request, &owned->module);
     result = result ?: go_code_plan(&owned->go, plan, request);
     module_close_symbols(&owned->module);
     return result;

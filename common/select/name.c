@@ -41,10 +41,10 @@ static bool starts_clone_suffix(const char *dot)
 
 struct name_extent name_measure(const char *symbol)
 {
-    size_t length = strcspn(symbol, "@");
+    const char *end = strchrnul(symbol, '@');
+    size_t length = (size_t)(end - symbol);
     struct name_extent extent = {.stem = length, .length = length};
-    const char *end = symbol + length;
-    if (!name_is_mangled(symbol) && go_name_is_certain(symbol))
+    if (!memchr(symbol, '.', length) || (!name_is_mangled(symbol) && go_name_is_certain(symbol)))
         return extent;
     /* Rust's older mangling spells "::" as "..". */
     for (const char *dot = symbol; (dot = memchr(dot, '.', (size_t)(end - dot))); dot++) {

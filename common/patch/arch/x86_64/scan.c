@@ -36,6 +36,7 @@ static uint64_t find_opcodes(const uint8_t *bytes)
 static void scan_block(const uint8_t *bytes, uint64_t position, struct scan *scan)
 {
     uint64_t found = 0;
+#pragma GCC unroll 4
     for (unsigned at = 0; at < BLOCK; at += VECTOR)
         found |= find_opcodes(bytes + at) << at;
     for (; found; found &= found - 1) {
