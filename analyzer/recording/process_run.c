@@ -3,7 +3,7 @@
 #include "analyzer/recording/find_recordings.h"
 #include "analyzer/util/memory.h"
 #include "common/control/file_name.h"
-#include "common/control/protocol.h"
+#include "common/control/run_variable.h"
 #include "common/util/util.h"
 
 #include <inttypes.h>
@@ -74,16 +74,16 @@ static char *folder_of(int pid, const char *pattern)
 /* The process chooses the folder, so it counts only if it holds a recording of the run. */
 static bool find_by_environment(struct process_run *run, int pid)
 {
-    AUTO_FREE char *value = procfs_variable(pid, "HWPROF_RUN");
-    const char *pattern = value ? strchr(value, ':') : NULL;
-    AUTO_FREE char *folder = pattern && *++pattern == '/' ? folder_of(pid, pattern) : NULL;
+    AUTO_FREE char *value = procfs_variable(pid, RUN_VARIABLE);
+    struct run_variable variable;
+    bool has_folder = run_variable_parse(&variable, value) && *variable.pattern == '/';
+    AUTO_FREE char *folder = has_folder ? folder_of(pid, variable.pattern) : NULL;
     if (!folder)
         return false;
-    uint64_t run_id = strtoull(value + (*value == '+'), NULL, 16);
     struct paths files = {0};
-    paths_add_below(&files, folder, file_name_depth(pattern));
+    paths_add_below(&files, folder, file_name_depth(variable.pattern));
     for (size_t i = 0; i < files.count && !run->recording; i++)
-        if (member_read(&run->member, files.items[i]) && run->member.header.run_id == run_id) {
+        if (member_read(&run->member, files.items[i]) && run->member.header.run_id == variable.id) {
             run->recording = memory_strdup(files.items[i]);
             run->folder = memory_strdup(folder);
         }

@@ -3,6 +3,7 @@
 #include "analyzer/util/memory.h"
 #include "analyzer/util/text.h"
 #include "common/control/file_name.h"
+#include "common/control/run_variable.h"
 #include "common/util/util.h"
 
 #include <errno.h>
@@ -130,7 +131,9 @@ int destination_draw_run(uint64_t *run_id, struct error *err)
 
 char *destination_run_text(uint64_t run_id, const char *pattern)
 {
-    return memory_asprintf("+%016" PRIx64 ":%s", run_id, pattern);
+    char setting[RUN_SETTING_BYTES];
+    return memory_strdup(run_variable_format(
+        setting, &(struct run_variable){.is_first = true, .id = run_id, .pattern = pattern}));
 }
 
 int destination_create(char **path, const char *pattern, int pid, const char *program,

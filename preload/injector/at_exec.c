@@ -125,7 +125,7 @@ static int start_program(struct process *process, struct tracee *thread,
     AUTO_FREE char **own = start_read_strings(process->pid, "environ");
     if (!own || start_check_program(path, &libc, err) < 0)
         return own ? err->code : error_set(err, -ENOMEM, "out of memory");
-    const char *setting = start_find_variable(own, "HWPROF_RUN");
+    const char *setting = start_find_variable(own, RUN_VARIABLE);
     bool will_preload = strstr(start_find_variable(own, "LD_PRELOAD") ?: "", "libhwprof.so");
     bool inherits = inheritance->configuration.size;
     if (libc == AGENT_MUSL)
@@ -147,7 +147,7 @@ static int start_program(struct process *process, struct tracee *thread,
         return err->code;
     if (inherits)
         return start_session(&core, &start, err);
-    if (!is_users_own && (!*run.token || !proc_shares_namespace(process->pid, "mnt")))
+    if (!is_users_own && (!*run.monitor.token || !proc_shares_namespace(process->pid, "mnt")))
         return error_set(err, -EPERM, "it has left the run");
     if (chdir(path))
         return error_set_errno(err, "cannot enter its folder");

@@ -148,7 +148,7 @@ static void say_misses(const struct attachment *attachment)
 static int attach_all(struct attachment *attachment, const struct targets *targets,
                       struct error *err)
 {
-    if (run_parse(&attachment->run, getenv("HWPROF_RUN"), err) < 0 ||
+    if (run_parse(&attachment->run, getenv(RUN_VARIABLE), err) < 0 ||
         selection_parse(&attachment->edit, EDIT_ADD, err) < 0)
         return err->code;
     for (size_t i = 0; i < attachment->edit.selectors.count; i++) {

@@ -18,20 +18,13 @@ enum { BACKLOG = 4096, OVERFLOW_UID = 65534, VARIABLES_MAX = 8 };
 
 int run_parse(struct run *run, const char *setting, struct error *err)
 {
-    char *at = (char *)(setting ?: "");
-    *run = (struct run){.is_first = *at == '+'};
-    run->id = strtoull(at + run->is_first, &at, 16);
-    if (*at == '@') {
-        run->monitor_name = strtoull(at + 1, &at, 16);
-        run->monitor_uid = (uid_t)strtoul(at + (*at != '\0'), &at, 16);
-        sscanf(at, ".%32[0-9a-f]", run->token);
-        at += strcspn(at, "/:");
-    }
-    snprintf(run->lineage, sizeof run->lineage, "%.*s", (int)strcspn(at, ":"), at);
-    at = strchrnul(at, ':');
-    if (!run->id || *at != ':' || !at[1])
-        return error_set(err, -EINVAL, "HWPROF_RUN does not name a run");
-    snprintf(run->pattern, sizeof run->pattern, "%s", at + 1);
+    struct run_variable variable;
+    if (!run_variable_parse(&variable, setting))
+        return error_set(err, -EINVAL, RUN_VARIABLE " does not name a run");
+    *run = (struct run){variable.id, variable.is_first, .monitor = variable.monitor};
+    snprintf(run->lineage, sizeof run->lineage, "%.*s", (int)strcspn(variable.lineage, ":"),
+             variable.lineage);
+    snprintf(run->pattern, sizeof run->pattern, "%s", variable.pattern);
     return 0;
 }
 
@@ -60,13 +53,16 @@ static unsigned long uid_as_seen_by(const struct process *process, uid_t uid)
 
 char *run_setting(const struct run *run, const struct process *process)
 {
-    char *setting;
-    unsigned long uid = run->network ? uid_as_seen_by(process, run->monitor_uid) : run->monitor_uid;
-    return asprintf(&setting, "HWPROF_RUN=%s%016" PRIx64 "@%016" PRIx64 ".%08lx.%s%s:%s",
-                    run->is_first ? "+" : "", run->id, run->monitor_name, uid, run->token,
-                    run->lineage, run->pattern) < 0
-               ? NULL
-               : setting;
+    struct run_variable variable = {.is_first = run->is_first,
+                                    .id = run->id,
+                                    .monitor = run->monitor,
+                                    .lineage = run->lineage,
+                                    .pattern = run->pattern};
+    if (run->network)
+        variable.monitor.uid = (uint32_t)uid_as_seen_by(process, run->monitor.uid);
+    char setting[RUN_SETTING_BYTES];
+    run_variable_format(setting, &variable);
+    return strdup(setting);
 }
 
 static int open_network(pid_t id, ino_t *identity)
@@ -82,9 +78,10 @@ static int open_network(pid_t id, ino_t *identity)
 
 static int spawn_monitor(const struct run *run, int listener)
 {
-    char token[sizeof MONITOR_TOKEN_VARIABLE + sizeof run->token], setting[PATH_MAX + 64];
-    snprintf(token, sizeof token, MONITOR_TOKEN_VARIABLE "=%s", run->token);
-    snprintf(setting, sizeof setting, "HWPROF_RUN=%016" PRIx64 ":%s", run->id, run->pattern);
+    char token[sizeof MONITOR_TOKEN_VARIABLE + sizeof run->monitor.token],
+        setting[RUN_SETTING_BYTES];
+    snprintf(token, sizeof token, MONITOR_TOKEN_VARIABLE "=%s", run->monitor.token);
+    run_variable_format(setting, &(struct run_variable){.id = run->id, .pattern = run->pattern});
     char *variables[VARIABLES_MAX + 1] = {token, setting};
     size_t count = 2;
     for (char **variable = environ; *variable && count < VARIABLES_MAX; variable++)
@@ -108,10 +105,10 @@ static int spawn_monitor(const struct run *run, int listener)
 static int connect_to_monitor(const struct run *run)
 {
     struct sockaddr_un address;
-    socklen_t size = monitor_address(run->monitor_name, &address);
+    socklen_t size = monitor_address(run->monitor.name, &address);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     struct message hello = message_new(&message_libc, REQUEST_HELLO);
-    message_put_text(&hello, run->token);
+    message_put_text(&hello, run->monitor.token);
     message_put_text(&hello, PROTOCOL_VERSION);
     bool is_greeted = !connect(fd, (struct sockaddr *)&address, size) && !message_send(fd, &hello);
     message_free(&hello);
@@ -143,19 +140,20 @@ int run_provide_monitor(struct run *run, const struct process *process, struct e
 {
     ino_t network;
     AUTO_CLOSE int wanted = open_network(process->live_tid, &network);
-    if (*run->token && (!run->network || run->network == network))
+    if (*run->monitor.token && (!run->network || run->network == network))
         return 0;
     if (!proc_shares_namespace(process->live_tid, "net") && setns(wanted, CLONE_NEWNET))
         return error_set(err, -errno, "it is in a container's network; run hwprof with sudo");
     uint64_t random[3];
     if (getrandom(random, sizeof random, 0) < 0)
         return error_set_errno(err, "cannot draw a name for the monitor");
-    run->monitor_name = random[0];
-    run->monitor_uid = geteuid();
+    run->monitor.name = random[0];
+    run->monitor.uid = geteuid();
     run->network = network;
-    snprintf(run->token, sizeof run->token, "%016" PRIx64 "%016" PRIx64, random[1], random[2]);
+    snprintf(run->monitor.token, sizeof run->monitor.token, "%016" PRIx64 "%016" PRIx64, random[1],
+             random[2]);
     struct sockaddr_un address;
-    socklen_t size = monitor_address(run->monitor_name, &address);
+    socklen_t size = monitor_address(run->monitor.name, &address);
     int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (!bind(listener, (struct sockaddr *)&address, size) && !listen(listener, BACKLOG))
         errno = spawn_monitor(run, listener);

@@ -1,9 +1,7 @@
-/* run: the run that a newly injected core joins, and its monitor. See preload/host/glibc/run.h for
- * the form of HWPROF_RUN. */
+/* run: the run that a newly injected core joins, and its monitor. */
 #pragma once
-#include "common/control/lineage.h"
 #include "common/control/message.h"
-#include "common/control/protocol.h"
+#include "common/control/run_variable.h"
 #include "preload/injector/process.h"
 
 #include <limits.h>
@@ -13,10 +11,8 @@ struct run {
     bool is_first; /* the next process is the run's first */
     char pattern[PATH_MAX];
     char lineage[LINEAGE_BYTES];
-    uint64_t monitor_name;
-    uid_t monitor_uid;
-    char token[MONITOR_TOKEN_DIGITS + 1]; /* empty while there is no monitor */
-    ino_t network;                        /* the namespace of a monitor that we have started */
+    struct run_monitor monitor;
+    ino_t network; /* the namespace of a monitor that we have started */
 };
 
 /* Takes the value of HWPROF_RUN, which may be NULL. */

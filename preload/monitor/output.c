@@ -2,6 +2,7 @@
 
 #include "common/control/command_log.h"
 #include "common/control/file_name.h"
+#include "common/control/run_variable.h"
 #include "common/util/util.h"
 #include "preload/monitor/monitor.h"
 #include "preload/monitor/tasks.h"
@@ -25,13 +26,14 @@ static struct {
 
 static void open_folder(void)
 {
-    const char *run = getenv("HWPROF_RUN"), *pattern = run ? strchr(run, ':') : NULL;
-    if (!pattern || *++pattern != '/')
+    struct run_variable run;
+    if (!run_variable_parse(&run, getenv(RUN_VARIABLE)) || *run.pattern != '/')
         return;
+    const char *pattern = run.pattern;
     if (strstr(pattern, "%h")) /* an inherited seccomp filter may kill for it */
         uname(&output.machine);
     size_t length = file_name_fixed_length(pattern);
-    output.run_id = strtoull(run, NULL, 16);
+    output.run_id = run.id;
     char fixed[PATH_MAX];
     snprintf(fixed, sizeof fixed, "%.*s", (int)length, pattern);
     snprintf(output.rest, sizeof output.rest, "%s", pattern + length);

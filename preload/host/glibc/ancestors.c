@@ -31,12 +31,10 @@ static void append(struct process_id id)
     memcpy(lineage + strlen(lineage), text, size + 1);
 }
 
-char *ancestors_inherit(char *text)
+void ancestors_inherit(const char *text)
 {
-    const char *rest = text;
-    for (struct process_id id; lineage_next(&rest, &id);)
+    for (struct process_id id; lineage_next(&text, &id);)
         append(id);
-    return text + (rest - text);
 }
 
 /* Adds the ancestors that could not add themselves: a shell's subshell, whose environment is a

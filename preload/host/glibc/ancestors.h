@@ -3,8 +3,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Takes the lineage that `text` begins with, and returns what follows it. */
-char *ancestors_inherit(char *text);
+/* Takes the lineage that `text` begins with. */
+void ancestors_inherit(const char *text);
 
 /* Adds this process, unless it is there already. Returns whether the lineage has changed. */
 bool ancestors_add_self(void);

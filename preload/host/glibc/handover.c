@@ -184,7 +184,7 @@ static void put_request(struct message *request, char **arguments)
     seccomp_visit(put_filter, request);
     put_auxiliary_vector(request);
     put_texts(request, NULL, arguments);
-    char setting[PATH_MAX + LINEAGE_BYTES + 256];
+    char setting[RUN_SETTING_BYTES];
     snprintf(setting, sizeof setting, "HWPROF_RUN=%s%s", run.is_first ? "+" : "",
              strchr(run_setting(), '=') + 1);
     put_texts(request, setting, environ);

@@ -74,7 +74,7 @@ static void start(void *argv)
     own_stack_top();
     clock_start();
     process_start();
-    run_join(getenv("HWPROF_RUN"), getenv("HWPROF_OUTPUT"));
+    run_join(getenv(RUN_VARIABLE), getenv("HWPROF_OUTPUT"));
     char **after_arguments = argv;
     while (*after_arguments++)
         continue;
@@ -141,7 +141,7 @@ __attribute__((constructor)) static void on_load(int argc, char **argv, char **e
     if (!environ || getauxval(AT_SECURE))
         return;
     wake_allocator();
-    run_heed_filters(getenv("HWPROF_RUN"));
+    run_heed_filters(getenv(RUN_VARIABLE));
     inherited_filter_try();
     run_on_side_stack(start, argv);
     signals_start();

@@ -1,7 +1,6 @@
 #include "preload/host/glibc/run.h"
 
 #include "common/control/file_name.h"
-#include "common/control/lineage.h"
 #include "preload/host/glibc/ancestors.h"
 #include "preload/os/memory.h"
 #include "preload/os/seccomp.h"
@@ -9,7 +8,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,15 +17,11 @@
 #include <time.h>
 #include <unistd.h>
 
-#define VARIABLE "HWPROF_RUN="
-
-enum { ID_DIGITS = 16, NAME_DIGITS = 16, NO_TRIALS = '!' };
-
 struct run run;
 static char program_path[PATH_MAX], program_name[PATH_MAX];
 static struct utsname machine;
 static struct stat first_root;
-static char exported[sizeof VARIABLE + 128 + LINEAGE_BYTES + PATH_MAX];
+static char exported[RUN_SETTING_BYTES];
 
 static uint64_t fresh_id(void)
 {
@@ -73,40 +67,26 @@ static void find_program(void)
     snprintf(program_name, sizeof program_name, "%s", is_link ? started : program_path);
 }
 
-/* Returns what follows the monitor's part of the variable. */
-static char *parse_monitor(char *text)
-{
-    enum { LENGTH = 1 + NAME_DIGITS + 1 + 8 + 1 + MONITOR_TOKEN_DIGITS };
-    if (*text != '@' || strnlen(text, LENGTH) < LENGTH)
-        return text;
-    run.monitor.name = strtoull(text + 1, NULL, 16);
-    run.monitor.uid = (uint32_t)strtoul(text + 1 + NAME_DIGITS + 1, NULL, 16);
-    memcpy(run.monitor.token, text + LENGTH - MONITOR_TOKEN_DIGITS, MONITOR_TOKEN_DIGITS);
-    return text + LENGTH;
-}
-
 void run_heed_filters(const char *inherited)
 {
-    enum { AT = ID_DIGITS + 1 + NAME_DIGITS };
-    const char *text = inherited ? inherited + (*inherited == '+') : "";
-    if (strlen(text) > AT && text[ID_DIGITS] == '@' && text[AT] == NO_TRIALS)
+    struct run_variable variable;
+    run_variable_parse(&variable, inherited);
+    if (variable.forbids_trials)
         seccomp_forbid_trials();
 }
 
 void run_pass_on_filters(void)
 {
     if (*run.monitor.token && !seccomp_allows_trials())
-        exported[sizeof VARIABLE - 1 + ID_DIGITS + 1 + NAME_DIGITS] = NO_TRIALS;
+        exported[sizeof RUN_VARIABLE + RUN_NO_TRIALS_AT] = RUN_NO_TRIALS;
 }
 
 static void format_setting(void)
 {
-    char monitor[96] = "";
-    if (*run.monitor.token)
-        snprintf(monitor, sizeof monitor, "@%016" PRIx64 ".%08" PRIx32 ".%s", run.monitor.name,
-                 run.monitor.uid, run.monitor.token);
-    snprintf(exported, sizeof exported, VARIABLE "%016" PRIx64 "%s%s:%s", run.id, monitor,
-             ancestors_lineage(), run.pattern);
+    run_variable_format(exported, &(struct run_variable){.id = run.id,
+                                                         .monitor = run.monitor,
+                                                         .lineage = ancestors_lineage(),
+                                                         .pattern = run.pattern});
     run_pass_on_filters();
 }
 
@@ -133,17 +113,14 @@ void run_join(const char *inherited, const char *output)
     sys(newfstatat, AT_FDCWD, (long)"/", (long)&first_root);
     find_program();
 
-    const char *digits = inherited ? inherited + (*inherited == '+') : "";
-    char *end;
-    run.id = strtoull(digits, &end, 16);
-    bool joins = end == digits + ID_DIGITS;
-    end = joins ? ancestors_inherit(parse_monitor(end)) : end;
-    joins &= end[0] == ':' && end[1];
-    run.is_first = !joins || digits != inherited;
-    if (!joins)
-        run.id = fresh_id();
+    struct run_variable variable;
+    bool joins = run_variable_parse(&variable, inherited);
+    run.is_first = !joins || variable.is_first;
+    run.id = joins ? variable.id : fresh_id();
+    run.monitor = variable.monitor;
+    ancestors_inherit(variable.lineage);
     if (joins && !(output && *output == '/'))
-        snprintf(run.pattern, sizeof run.pattern, "%s", end + 1);
+        snprintf(run.pattern, sizeof run.pattern, "%s", variable.pattern);
     else
         set_pattern(output ? output : "");
     ancestors_add_self();
@@ -180,7 +157,7 @@ void run_export(char **initial_environment)
     size_t count = 0;
     bool replaced = false;
     for (; environ[count]; count++)
-        if (!strncmp(environ[count], VARIABLE, strlen(VARIABLE))) {
+        if (!strncmp(environ[count], RUN_VARIABLE "=", sizeof RUN_VARIABLE)) {
             environ[count] = setting;
             replaced = true;
         }

@@ -1,12 +1,6 @@
-/* run: which run this process belongs to, and what its recording is called.
- *
- * HWPROF_RUN is the run's id in 16 hexadecimal digits, a colon, and the absolute pattern of its
- * files. Once the run has a monitor, its name, user id and token follow the id, after an '@'. With
- * a '+' before it, `hwprof record` has set it for the run's first process. A '!' after the
- * monitor's name says that a seccomp filter kills for seccomp_try's own system calls. The
- * lineage of the process that set the variable comes last before the colon. */
+/* run: which run this process belongs to, and what its recording is called. */
 #pragma once
-#include "common/control/protocol.h"
+#include "common/control/run_variable.h"
 
 #include <limits.h>
 #include <stdbool.h>
@@ -16,11 +10,7 @@ struct run {
     uint64_t id;
     bool is_attached; /* the core came into it, or into an ancestor, while it was running */
     bool is_first;    /* in the run's first process, and not in its forks */
-    struct run_monitor {
-        uint64_t name;
-        uint32_t uid;
-        char token[MONITOR_TOKEN_DIGITS + 1]; /* empty when there is none */
-    } monitor;
+    struct run_monitor monitor;
     char pattern[PATH_MAX];
 };
 

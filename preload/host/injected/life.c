@@ -173,7 +173,7 @@ int variant_start(struct message *request, struct error *err)
     own_stack_start(getauxval(AT_RANDOM)); /* bytes that the kernel left above the first frame */
     clock_start();
     process_start();
-    run_join(getenv("HWPROF_RUN"), getenv("HWPROF_OUTPUT"));
+    run_join(getenv(RUN_VARIABLE), getenv("HWPROF_OUTPUT"));
     run.is_attached = start->is_attached;
     pass_run_on((char **)start->environment);
     identity_remember(arguments, getenv("HWPROF_FUNCS") ?: "");

@@ -1,5 +1,6 @@
 #include "preload/monitor/fold/folding.h"
 
+#include "common/control/run_variable.h"
 #include "preload/monitor/fold/choice.h"
 #include "preload/monitor/fold/replace.h"
 #include "preload/monitor/hosts.h"
@@ -94,10 +95,10 @@ static bool start_thread(void)
 /* A child that finds no monitor starts one, which has not seen the run's earlier children end. */
 static bool is_latecomer(void)
 {
-    const char *run = getenv("HWPROF_RUN") ?: "";
-    const char *lineage = run + strcspn(run, "/:");
-    struct process_id id;
-    return lineage_next(&lineage, &id) && *lineage == '/';
+    struct run_variable run;
+    struct process_id first;
+    return run_variable_parse(&run, getenv(RUN_VARIABLE)) && lineage_next(&run.lineage, &first) &&
+           *run.lineage == '/';
 }
 
 void folding_note_end(int fd, struct settings_kept kept)
