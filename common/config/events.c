@@ -106,11 +106,15 @@ static void explain_unknown(const char *name, struct event_spec *spec)
     struct event_spec known;
     snprintf(bare, sizeof bare, "%.*s", (int)strcspn(name, ":"), name);
     snprintf(spec->reason, sizeof spec->reason, "unknown event");
+    const char *absence;
     if (generic_find(bare, &known))
         snprintf(spec->remedy, sizeof spec->remedy, "the modifiers of %s are :u and :k",
                  known.name);
     else if (generic_near_miss(bare, near) || model_near_miss(name, near))
         snprintf(spec->remedy, sizeof spec->remedy, "did you mean '%s'?", near);
+    else if ((absence = model_why_absent()))
+        snprintf(spec->remedy, sizeof spec->remedy,
+                 "for the events of this CPU by name, install libpfm4 (%.150s)", absence);
     else if (!model_knows_cpu())
         snprintf(
             spec->remedy, sizeof spec->remedy,

@@ -12,10 +12,15 @@
 static void *library;
 #define PFM(function) ((__typeof__(function) *)dlsym(library, #function))
 
-static bool is_ready(void)
+const char *model_why_absent(void)
 {
     library = library ?: dlopen("libpfm.so.4", RTLD_NOW);
-    return library && PFM(pfm_initialize)() == PFM_SUCCESS;
+    return library ? NULL : dlerror();
+}
+
+static bool is_ready(void)
+{
+    return !model_why_absent() && PFM(pfm_initialize)() == PFM_SUCCESS;
 }
 
 static void list_unit_masks(const char *name, struct event_spec *spec)

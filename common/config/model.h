@@ -2,6 +2,9 @@
 #pragma once
 #include "common/config/events.h"
 
+/* NULL, or why libpfm4 cannot be loaded. The other functions then know no event. */
+const char *model_why_absent(void);
+
 /* Fills in what to count, or the reason and remedy when the event exists and its unit mask or
  * modifier is wrong. False when the CPU has no such event. */
 bool model_find(const char *name, struct event_spec *spec);

@@ -102,3 +102,12 @@ def test_an_event_of_a_cpu_that_libpfm_lacks_is_not_taken_for_a_tracepoint(tmp_p
     event = run.report()["events"][1]
     assert "libpfm4 does not know this CPU" in event["reason"]
     assert "tracepoint" not in event["reason"] and "cpu/event=" in event["remedy"]
+
+
+def test_libpfm_is_needed_only_for_the_events_of_a_cpu(tmp_path):
+    (tmp_path / "libpfm.so.4").touch()
+    env = {"HWPROF_EVENTS": "context-switches,INST_RETIRED", "LD_LIBRARY_PATH": str(tmp_path)}
+    run = support.profile([support.build("probe/counted.c"), 1], "inner", tmp_path, env=env)
+    report = run.report()
+    assert support.function(report, "inner")["measured"] > 0
+    assert "install libpfm4" in report["events"][2]["remedy"]
