@@ -36,10 +36,13 @@ char *marks_name(const struct profile *profile, const char *name,
         metric < profile->event_count && metrics[metric].total_error > metrics[metric].total;
     if (!bound && !is_noise)
         return memory_strdup(name);
-    return memory_asprintf("%s [%s%s%s%s%s%s]", name, marks_symbol(bound), is_noise ? "~" : "",
-                           function->caveats[PROFILE_INLINED] ? " inlined" : "",
-                           function->caveats[PROFILE_SHARED] ? " shared" : "",
-                           function->caveats[PROFILE_BUDGET] ? " budget" : "",
+    char caveats[16 * PROFILE_CAVEAT_COUNT] = "";
+    for (enum profile_caveat c = 0; c < PROFILE_CAVEAT_COUNT; c++) {
+        size_t used = strlen(caveats);
+        if (function->caveats[c])
+            snprintf(caveats + used, sizeof caveats - used, " %s", caveat_name(c));
+    }
+    return memory_asprintf("%s [%s%s%s%s]", name, marks_symbol(bound), is_noise ? "~" : "", caveats,
                            is_noise ? " noise" : "");
 }
 
