@@ -260,11 +260,23 @@ enum patch_verdict abi_check(struct abi_walk *walk, const struct code_image *ima
         walk->seen[walk->filled[--walk->steps]] = 0;
     walk->image = image;
     walk->function = function;
-    walk->dispatch.file_vaddr = 0;
+    walk->dispatch = (struct state){0};
     walk->calls = false;
     struct state entry = {.frame = CALLERS, .link_is_callers = true};
     *reason = follow_all(walk, entry, function.file_vaddr) ?: follow_cases(walk);
     if (!*reason)
         return PATCH_MEASURE;
     return *reason == holds_unknown ? PATCH_REFUSED : PATCH_ENTRY_ONLY;
+}
+
+bool abi_may_refuse(const struct code_image *image, struct code_span function)
+{
+    const struct code_segment *code = image_code(image, function.file_vaddr);
+    struct instruction instruction;
+    size_t steps = 0;
+    for (uint64_t at = function.file_vaddr; span_holds(function, at);
+         at = instruction_end(&instruction))
+        if (steps++ == STEPS_MAX || !arch_decode(code, at, &instruction))
+            return true;
+    return false;
 }

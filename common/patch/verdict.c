@@ -158,12 +158,14 @@ static void conclude(struct space *space, struct abi_walk *walk, struct patch *p
     patch->relocated_size = patch->near.relocated_size > patch->far.relocated_size
                                 ? patch->near.relocated_size
                                 : patch->far.relocated_size;
-    if (patch->needs_no_exit) {
+    if (patch->is_system_call)
+        return;
+    struct code_span function = extent_of(space->image, patch);
+    if (!patch->needs_no_exit || abi_may_refuse(space->image, function))
+        patch->verdict = abi_check(walk, space->image, function, &patch->reason);
+    if (patch->needs_no_exit && patch->verdict != PATCH_REFUSED) {
         patch->verdict = PATCH_ENTRY_ONLY;
         patch->reason = NULL;
-    } else if (!patch->is_system_call) {
-        patch->verdict =
-            abi_check(walk, space->image, extent_of(space->image, patch), &patch->reason);
     }
 }
 

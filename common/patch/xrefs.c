@@ -313,12 +313,14 @@ int references_find_entries(const struct code_image *image, const struct patch *
     return run_search(find_entries, image, patches, count, out);
 }
 
-static void settle(const struct code_image *image, struct reference *pending)
+static void settle(struct sweep *sweep, struct reference *pending)
 {
-    struct sweep sweep = {.image = image, .code = image_code(image, pending->source)};
-    if (!sweep.code)
+    const struct code_segment *code = image_code(sweep->image, pending->source);
+    if (code != sweep->code)
+        *sweep = (struct sweep){.image = sweep->image, .code = code};
+    if (!code)
         pending->kind = REFERENCE_UNKNOWN;
-    else if (!confirm(&sweep, pending->source, pending->target, pending))
+    else if (!confirm(sweep, pending->source, pending->target, pending))
         pending->kind = REFERENCE_NONE;
 }
 
@@ -326,9 +328,10 @@ struct references references_into(const struct references *all, uint64_t low, ui
 {
     size_t first = sorted_below(all->items, all->count, sizeof *all->items, low);
     size_t end = sorted_below(all->items, all->count, sizeof *all->items, high);
+    struct sweep sweep = {.image = all->image}; /* the sources of one target ascend */
     for (size_t i = first; i < end; i++)
         if (all->items[i].kind == REFERENCE_PENDING)
-            settle(all->image, &all->items[i]);
+            settle(&sweep, &all->items[i]);
     while (first < end && all->items[first].kind == REFERENCE_NONE)
         first++;
     return first < end ? (struct references){all->items + first, end - first, all->image}

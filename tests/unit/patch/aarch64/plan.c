@@ -23,6 +23,8 @@ ALONE(long_loop_takes_a_detour, ".rept 40;" BODY ".endr; cbnz x0, 10b; ret", .me
       .length = 4)
 ALONE(loop_that_waits_stays_in_place, "mov x8, #98; svc #0; cbnz x0, 10b; ret", .method = DETOUR)
 SAMPLE(side_entry_after_bti_takes_a_detour, "b 1f", BTI_C "1:" BODY "ret", "", "", .method = DETOUR)
+SAMPLE(branch_from_deep_in_a_function_is_seen, "", BTI_C "1:" BODY "ret", "",
+       ".rept 350;" BODY ".endr; b 1b", .method = DETOUR)
 ALONE(label_after_bti_is_refused, BTI_C BODY "ret", .entry = 4, REFUSED("leads into"))
 ALONE(signal_return_is_untouched, "mov x8, #139; svc #0", REFUSED("signal"))
 
@@ -46,6 +48,7 @@ ALONE(vfork_returns_twice, "mov x0, #0x4111; mov x1, sp; mov x8, #220; svc #0; r
       ENTRY_ONLY("twice"))
 ALONE(x30_as_a_temporary_is_fine, ENTER "add x30, x0, x1; mul x0, x30, x30;" LEAVE "ret",
       .verdict = PATCH_MEASURE)
+ALONE(entry_hook_gets_no_exit, BODY "ret", HOOKED, .verdict = PATCH_ENTRY_ONLY)
 
 /* Words that the decoder does not know, or cannot move */
 
@@ -55,6 +58,8 @@ ALONE(x30_as_a_temporary_is_fine, ENTER "add x30, x0, x1; mul x0, x30, x30;" LEA
 
 ALONE(unknown_first_word_is_refused, UNALLOCATED_BRANCH BODY "ret", REFUSED("decoder"))
 ALONE(unknown_branch_in_the_body_is_refused, BODY UNALLOCATED_BRANCH "ret", REFUSED("decoder"))
+ALONE(entry_hook_with_an_unknown_branch_is_refused, BODY UNALLOCATED_BRANCH "ret", HOOKED,
+      REFUSED("decoder"))
 ALONE(unknown_register_branch_is_refused, BODY ".inst 0xd67f0000; ret", REFUSED("decoder"))
 ALONE(unallocated_group_is_refused, BODY ".inst 0x02000000; ret", REFUSED("decoder"))
 SAMPLE(unknown_tail_callee_is_only_counted, "", BODY "b 9f", "", UNALLOCATED_BRANCH "ret",

@@ -47,6 +47,27 @@ SAMPLE(call_cannot_move_under_a_shadow_stack, "", "call 9f; ret", "", "ret", .sh
 ALONE(signal_return_is_untouched, "mov $15,%rax; syscall", REFUSED("signal"))
 ALONE(invalid_bytes_are_refused, ".fill 8, 1, 6", REFUSED("not valid"))
 
+/* Matches of the byte scan */
+
+/* A movabs whose constant reads as a jump to `label`. */
+#define FALSE_JUMP(label) ".byte 0x48, 0xb8, 0xe9; .long " label "-.-4; .byte 0, 0, 0;"
+#define TWO_LABELS "push %rbp; 1: push %rbx; 2: mov %rdi,%rax; pop %rbx; pop %rbp; ret"
+#define OVER_4096_BYTES ".rept 1400; inc %rax; .endr;"
+
+SAMPLE(false_match_is_no_way_in, "", TWO_LABELS, "", FALSE_JUMP("1b") "ret", .length = 5)
+SAMPLE(false_match_leaves_padding_dead, "", "ret", "1:" PADDING, FALSE_JUMP("1b") "ret",
+       .length = 1)
+SAMPLE(branch_after_a_false_match_is_seen, "", TWO_LABELS, "",
+       LONG_BODY "jz 2b;" FALSE_JUMP("1b") "ret", .method = DETOUR)
+SAMPLE(branch_before_a_false_match_is_seen, "", TWO_LABELS, "",
+       LONG_BODY "jz 1b;" FALSE_JUMP("2b") "ret", .method = DETOUR)
+SAMPLE(branch_into_padding_after_a_false_match_is_seen, "", "ret", "1: nop; 2: .nops 7",
+       FALSE_JUMP("1b") LONG_BODY "jmp 2b", .method = DETOUR)
+SAMPLE(branch_from_deep_in_a_function_is_seen, "", TWO_LABELS, "", OVER_4096_BYTES "jmp 1b",
+       .method = DETOUR)
+SAMPLE(false_match_deep_in_a_function_is_no_way_in, "", TWO_LABELS, "",
+       OVER_4096_BYTES FALSE_JUMP("1b") "ret", .length = 5)
+
 /* What the probe would disturb */
 
 ALONE(return_address_by_rsp, "sub $24,%rsp; mov 24(%rsp),%rax; add $24,%rsp; ret",
@@ -72,6 +93,10 @@ ALONE(fence_on_the_return_slot_is_fine, "lock orq $0,(%rsp); ret", .verdict = PA
 ALONE(landing_pad_is_not_a_case_of_a_tail_call,
       "sub $8,%rsp; call *%rdi; add $8,%rsp; jmp *%rax; mov (%rsp),%rdi; ud2",
       .verdict = PATCH_MEASURE)
+ALONE(entry_hook_gets_no_exit, FRAME "leave; ret", HOOKED, .verdict = PATCH_ENTRY_ONLY)
+ALONE(entry_hook_may_read_its_return_address, "mov (%rsp),%rax; inc %rax; ret", HOOKED,
+      .verdict = PATCH_ENTRY_ONLY)
+ALONE(entry_hook_needs_a_route_too, FRAME "leave; ret", HOOKED, .entry = 1, REFUSED("leads into"))
 
 /* Code that the decoder does not know */
 
@@ -90,6 +115,9 @@ ALONE(landing_pad_is_not_a_case_of_a_tail_call,
 ALONE(rex2_in_the_first_bytes_is_refused, MOV_R16 FIVE_BYTES "ret", REFUSED("APX"))
 ALONE(push2_in_the_first_bytes_is_refused, PUSH2 POP2 "ret", REFUSED("APX"))
 ALONE(rex2_in_the_body_is_refused, FIVE_BYTES MOV_R16 "mov (%rsp),%rax; ret", REFUSED("APX"))
+ALONE(entry_hook_with_rex2_in_the_body_is_refused, FIVE_BYTES MOV_R16 "ret", HOOKED, REFUSED("APX"))
+ALONE(entry_hook_with_data_after_the_return_is_fine, FIVE_BYTES "ret;" MOV_R16, HOOKED,
+      .verdict = PATCH_ENTRY_ONLY)
 ALONE(jmpabs_is_refused, FIVE_BYTES JMPABS, REFUSED("APX"))
 ALONE(evex_with_a_high_index_is_refused, HIGH_INDEX "ret", REFUSED("APX"))
 ALONE(evex_with_a_high_base_is_refused, HIGH_BASE "ret", REFUSED("APX"))
