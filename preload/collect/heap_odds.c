@@ -1,6 +1,8 @@
 #include "preload/collect/heap_odds.h"
 
 #include "preload/os/memory.h"
+#include "preload/os/own_stack.h"
+#include "preload/os/signal_fence.h"
 #include "preload/os/syscall.h"
 #include "preload/probe/thunks.h"
 
@@ -31,7 +33,7 @@ struct stratum {
 
 struct heap_odds {
     /* By the hash of a return address: its low half, plus how far above the stack pointer the next
-     * return address lies. So another address with that hash finds an offset beyond the page. */
+     * return address lies. So another address with that hash finds too long an offset. */
     uint32_t callers[STRATA];
     uint32_t intervals[STRATA];
     struct stratum strata[STRATA];
@@ -40,9 +42,12 @@ struct heap_odds {
 
 _Static_assert(HEAP_ODDS_CALLERS == offsetof(struct heap_odds, callers), "callers");
 _Static_assert(HEAP_ODDS_INTERVALS == offsetof(struct heap_odds, intervals), "intervals");
+_Static_assert(HEAP_STACK_LOW == offsetof(struct heap_stack, low), "low");
+_Static_assert(HEAP_STACK_TOP == offsetof(struct heap_stack, top), "top");
 
 struct heap_odds *heap_odds;
 THREAD_LOCAL uint64_t heap_random;
+THREAD_LOCAL struct heap_stack heap_stack;
 
 #define LOAD(word) __atomic_load_n(&(word), __ATOMIC_RELAXED)
 #define STORE(word, value) __atomic_store_n(&(word), (value), __ATOMIC_RELAXED)
@@ -78,10 +83,35 @@ static uint32_t hash(uint32_t key)
     return key * HEAP_HASH >> (32 - HEAP_STRATUM_BITS);
 }
 
-/* Only the stack pointer's own page is sure to be there. */
 static bool is_in_page(uintptr_t sp, uint64_t offset)
 {
     return sp % HEAP_STACK_PAGE + offset <= HEAP_STACK_PAGE - sizeof(uintptr_t);
+}
+
+static bool may_read(uintptr_t sp, uint64_t offset)
+{
+    const struct heap_stack *stack = &OF_THIS_THREAD(heap_stack);
+    return offset <= HEAP_LONGEST_OFFSET &&
+           (is_in_page(sp, offset) || (sp >= stack->low && sp + offset < stack->top));
+}
+
+/* own_stack_has goes by a limit or a guess where it cannot ask the kernel, so each page is tried.
+ * Going up from `sp`, that never makes the first thread's stack grow. */
+static void extend_stack(uintptr_t sp)
+{
+    struct heap_stack *stack = &OF_THIS_THREAD(heap_stack);
+    uintptr_t low = sp & -(uintptr_t)HEAP_STACK_PAGE;
+    if ((stack->top && low >= stack->low) || low <= stack->hole || !own_stack_has(sp))
+        return;
+    uintptr_t top = own_stack_top() & -sizeof sp, end = stack->top ? stack->low : top;
+    for (uintptr_t page = low + HEAP_STACK_PAGE; page < end; page += HEAP_STACK_PAGE)
+        if (sys_try_read(page)) {
+            stack->hole = page;
+            return;
+        }
+    stack->low = low;
+    signal_fence();
+    stack->top = top;
 }
 
 /* One number for each power of two. bsr is slow on AMD's processors. One that lacks lzcnt runs it
@@ -99,7 +129,7 @@ static uint32_t size_class(uint64_t size)
 uint32_t heap_odds_stratum(uintptr_t return_address, uintptr_t sp, uint64_t size)
 {
     uint32_t key = (uint32_t)return_address, offset = LOAD(heap_odds->callers[hash(key)]) - key;
-    if (is_in_page(sp, offset)) {
+    if (may_read(sp, offset)) {
         uint32_t next_address;
         __builtin_memcpy(&next_address, (const void *)(sp + offset), sizeof next_address);
         key += next_address * HEAP_HASH;
@@ -117,7 +147,9 @@ uint64_t heap_odds_draw(uint32_t stratum, uint64_t size)
 void heap_odds_learn_caller(uintptr_t return_address, uintptr_t sp, uintptr_t next_address)
 {
     uint32_t *known = &heap_odds->callers[hash((uint32_t)return_address)];
-    for (uint32_t offset = 0; !LOAD(*known) && is_in_page(sp, offset); offset += sizeof sp) {
+    if (!is_in_page(sp, HEAP_LONGEST_OFFSET))
+        extend_stack(sp);
+    for (uint32_t offset = 0; !LOAD(*known) && may_read(sp, offset); offset += sizeof sp) {
         uintptr_t word = *(const uintptr_t *)(sp + offset); /* a thunk, if the caller is measured */
         if ((thunks_contain(word) ? thunks_return_address(word) : word) == next_address)
             STORE(*known, (uint32_t)return_address + offset);

@@ -10,6 +10,10 @@
  *   near 3% while the samples grow only as a logarithm, up to one block in some hundreds.
  * - It starts again when the stratum's live bytes have doubled, as they do when a leak begins.
  *
+ * The caller's caller is read from the stack, at an offset that a walk has found. That offset is
+ * too long for a frame that alloca has made smaller since, so the read must lie in the stack
+ * pointer's page, or in the part of the thread's own stack that is known to be mapped.
+ *
  * A process with many strata or many live blocks gets longer intervals sooner. Threads share the
  * intervals and change them only when they take a sample. A race there costs some precision, and no
  * bias. arch/x86_64/heap.S makes the same decision from the same tables. */
@@ -20,6 +24,9 @@
 #define HEAP_ODDS_INTERVALS (4 << HEAP_STRATUM_BITS)
 #define HEAP_HASH 0x61c88647
 #define HEAP_STACK_PAGE 4096
+#define HEAP_LONGEST_OFFSET 2560 /* keys with the same hash are at least 2,584 apart */
+#define HEAP_STACK_LOW 0
+#define HEAP_STACK_TOP 8
 #define HEAP_RANDOM_MULTIPLIER 0x5851f42d4c957f2d
 
 #ifndef __ASSEMBLER__
@@ -31,6 +38,13 @@
 /* NULL unless the heap is sampled. */
 extern struct heap_odds *heap_odds;
 extern THREAD_LOCAL uint64_t heap_random;
+
+/* The mapped part of the thread's own stack. It grows only when the thread takes a sample, so
+ * heap.S and C find the same stratum for a block. */
+extern THREAD_LOCAL struct heap_stack {
+    uintptr_t low, top;
+    uintptr_t hole; /* a page below `low` that was found unreadable, or 0 */
+} heap_stack;
 
 /* Returns false when out of memory. */
 bool heap_odds_start(void);

@@ -77,6 +77,21 @@ def test_a_small_leak_is_told_from_the_blocks_that_a_busy_caller_frees(tmp_path,
         assert support.function(run.report(), "make_block")["calls"] == 1001000
 
 
+@pytest.mark.parametrize("flags", [(), ("-static-pie",)], ids=["preloaded", "injected"])
+@pytest.mark.parametrize("stack", ["main", "thread"])
+def test_a_small_leak_is_exact_when_its_wrappers_frame_crosses_a_page_end(tmp_path, stack, flags):
+    record(tmp_path, "--", support.build("heap/page_end.c", *flags), stack)
+    found = heap(tmp_path)
+    assert total(found, "leaks_its_block") == 300 * 100
+    assert total(found, "frees_its_block", "alloc_bytes") == about(30e6)
+
+
+def test_nothing_is_read_above_the_top_of_a_fibers_stack(tmp_path):
+    command = [support.build("heap/page_end.c"), "fiber"]
+    run = support.profile_unharmed(command, None, tmp_path, env={"HWPROF_HEAP": 1})
+    assert run.returncode == 0 and total(heap(tmp_path), "make_block", "alloc_bytes") > 0
+
+
 def test_the_peak_has_blocks_that_another_thread_has_freed_since(tmp_path):
     shutil.copy(program(), tmp_path / "gone")
     text = record(tmp_path, "-o", "peak.hwp", "--", "./gone", "peak").stderr

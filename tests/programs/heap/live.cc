@@ -64,12 +64,8 @@ SITE void asks_for_much()
 }
 
 /* One block in 1,000 of a busy allocation site is leaked. */
-SITE void leak()
+static void leak()
 {
-    // Callers are told apart only within one page of the stack, so the calls begin at a page's top.
-    alignas(4096) volatile char page[4096];
-    page[0] = 0;
-    (void)page[0];
     for (int i = 0; i < 1000000; i++) {
         frees_its_block();
         if (i % 1000 == 0)

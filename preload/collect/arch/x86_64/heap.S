@@ -33,14 +33,15 @@
     shr $32 - HEAP_STRATUM_BITS, %edx
     mov HEAP_ODDS_CALLERS(%rax,%rdx,4), %edx
     sub %ecx, %edx
+    cmp $HEAP_LONGEST_OFFSET, %edx /* may_read */
+    ja 6f
     mov %esp, %ecx
     and $HEAP_STACK_PAGE - 1, %ecx
-    add %rdx, %rcx
-    cmp $HEAP_STACK_PAGE - 8, %rcx
-    mov (%rsp), %ecx
-    ja 6f
-    imul $HEAP_HASH, (%rsp,%rdx), %edx
     add %edx, %ecx
+    cmp $HEAP_STACK_PAGE - 8, %ecx
+    ja 8f
+7:  imul $HEAP_HASH, (%rsp,%rdx), %ecx
+    add (%rsp), %ecx
 6:  mov %rdi, %rdx
     or $1, %rdx
     lzcnt %rdx, %rdx /* size_class */
@@ -66,6 +67,19 @@
     mov %rdx, %fs:(%rax)
     mov -48(%rsp), %rdx
 5:
+.endm
+
+/* The rest of DRAW's may_read, for an offset in rdx that leads out of the stack pointer's page. */
+.macro ASK_STACK
+8:  mov heap_stack@gottpoff(%rip), %rcx
+    cmp %fs:HEAP_STACK_LOW(%rcx), %rsp
+    jb 9f
+    mov %fs:HEAP_STACK_TOP(%rcx), %rcx
+    sub %rdx, %rcx
+    cmp %rcx, %rsp
+    jl 7b /* signed, since the top is 0 while nothing is known */
+9:  mov (%rsp), %ecx
+    jmp 6b
 .endm
 
 /* Calls the hooked function, or jumps to it if the call is not to be counted. A thread's first call,
@@ -142,6 +156,7 @@ FUNCTION arch_hook_allocate
     incq SOFTWARE_ALLOCS(%rcx)
     add %rdx, SOFTWARE_ALLOC_BYTES(%rcx)
     RETURN
+    ASK_STACK
 END arch_hook_allocate
 
 FUNCTION arch_hook_free
