@@ -25,6 +25,12 @@ void software_counters_mark_incomplete(uint32_t software_counters, const char *r
 {
     if (software_counters & HOOK_HEAP)
         live_heap_mark_incomplete(software_counters & HOOK_ALLOCATIONS, reason);
+    software_counters_mark_events(software_counters, reason, remedy);
+}
+
+void software_counters_mark_events(uint32_t software_counters, const char *reason,
+                                   const char *remedy)
+{
     FOR_EACH_BIT (e, events_counting(software_counters)) {
         struct source *source = &probe_current->recording->events.of[e];
         if (source->flags & HWP_EVENT_INCOMPLETE)

@@ -44,6 +44,10 @@ bool software_counters_are_wanted(uint32_t software_counters);
 
 /* Marks the events that count `software_counters` as lower bounds, in this process and its forks.
  * An event keeps its first reason. Neither text is copied. */
+void software_counters_mark_events(uint32_t software_counters, const char *reason,
+                                   const char *remedy);
+
+/* Marks those events, and also the live heap if it relies on `software_counters`. */
 void software_counters_mark_incomplete(uint32_t software_counters, const char *reason,
                                        const char *remedy);
 

@@ -27,17 +27,19 @@ uint32_t go_hooks_wanted(void)
            (events_counting(HOOK_ALLOCATIONS) ? 1 << GO_HOOK_ALLOCATE : 0);
 }
 
+/* The live heap lacks nothing for these reasons: it holds only the blocks of C code, and the
+ * analyzer reads Go's own samples. */
 static void mark_unseen_events(uint32_t missing_hooks)
 {
     struct recording *recording = probe_current->recording;
     if (missing_hooks & 1 << GO_HOOK_ALLOCATE)
-        software_counters_mark_incomplete(HOOK_ALLOCATIONS,
-                                          "Go's allocator could not be patched in this program",
-                                          "use `hwprof record --heap`");
-    software_counters_mark_incomplete(HOOK_FREES,
-                                      "Go's garbage collector frees memory, and no call does",
-                                      "use `hwprof record --heap` to see what stays in use");
-    software_counters_mark_incomplete(
+        software_counters_mark_events(HOOK_ALLOCATIONS,
+                                      "Go's allocator could not be patched in this program",
+                                      "use `hwprof record --heap`");
+    software_counters_mark_events(HOOK_FREES,
+                                  "Go's garbage collector frees memory, and no call does",
+                                  "use `hwprof record --heap` to see what stays in use");
+    software_counters_mark_events(
         COUNTERS_OF_IO, "Go makes its system calls without libc, so only those of C code count",
         "measure syscall.read and syscall.write, or use the event go-syscall-ns");
     if (missing_hooks & HOOKS_OF_WAITS)

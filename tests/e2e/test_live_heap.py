@@ -232,6 +232,18 @@ def test_the_live_bytes_of_a_go_program_are_those_of_its_own_profile(tmp_path, g
     assert found["live_bytes"] == pytest.approx(own, rel=0.01) and "live_bound" not in found
 
 
+@go_support.ONLY_WHERE_MEASURED
+def test_measuring_go_functions_casts_no_doubt_on_the_heap(tmp_path):
+    keeper = go_support.build("heap/keeper.go", support.PROGRAMS / "heap/c_blocks.go")
+    record(tmp_path, "-f", "main.work", "-e", "allocs,frees", "--", keeper)
+    found = heap(tmp_path)
+    assert total(found, "keeps_c_block") == 5000 and total(found, "main.keepsBlocks") > 0
+    assert not any("not seen" in note for note in found["notes"])
+    assert found["peak_bound"] != "neither"
+    counters = support.function(support.report(tmp_path), "main.work")["counters"]
+    assert counters["frees"]["bound"] == "lower"
+
+
 def test_an_earlier_recording_is_not_added_to_a_running_go_programs_heap(tmp_path):
     with_profile = support.PROGRAMS / "heap/own_profile.go"
     keeper = go_support.build("heap/keeper.go", with_profile, go="debian", CGO_ENABLED="0")
