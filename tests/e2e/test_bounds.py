@@ -126,6 +126,17 @@ def test_a_share_is_too_high_when_the_rest_of_the_whole_lacks_calls():
     assert [line_of(run, "tree", name)[3] for name in ("whole", "lacking")] == ["<75.0%", ">25.0%"]
 
 
+@pytest.mark.parametrize("whole_ns, shares", [(1, ["<0.1%", ">99.9%"]), (0, ["0.0%", ">100.0%"])])
+def test_a_share_that_is_a_bound_stays_true_when_it_is_rounded(whole_ns, shares):
+    recording = synthetic.Recording()
+    thread = recording.thread()
+    thread.call("whole", whole_ns)
+    thread.call("lacking", 100000)
+    thread.cell("lacking").unmeasured = 5
+    run = exports.saved(recording)
+    assert [line_of(run, "tree", name)[3] for name in ("whole", "lacking")] == shares
+
+
 def test_zero_of_an_incomplete_event_never_reads_as_plain_zero():
     recording = synthetic.Recording(["allocs"])
     event = recording.events["allocs"]

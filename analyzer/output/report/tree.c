@@ -5,6 +5,8 @@
 #include "analyzer/util/number.h"
 #include "common/util/util.h"
 
+#include <math.h>
+
 enum kind { CALLS, TOTAL, SELF, SHARE };
 
 enum role { LEFT_OUT, CALLER, SHOWN };
@@ -86,6 +88,17 @@ static enum bound bound_of_fraction(const struct tree *tree, const struct profil
                                          tree->upper_roots > !!(counted_here & BOUND_UPPER)));
 }
 
+/* A bound is rounded away from the true figure, so that it stays one. */
+static struct number share_text(enum bound bound, uint64_t part, double whole)
+{
+    double tenths = 1000 * (double)part / whole;
+    tenths = bound == BOUND_UPPER ? ceil(tenths) : bound == BOUND_LOWER ? floor(tenths) : tenths;
+    struct number share;
+    snprintf(share.text, sizeof share.text, "%s%.1f%%", bound_mark(bound_shown(bound, tenths)),
+             tenths / 10);
+    return share;
+}
+
 static struct number cell(const void *context, size_t index, const struct grid_column *column)
 {
     const struct tree *tree = context;
@@ -102,12 +115,8 @@ static struct number cell(const void *context, size_t index, const struct grid_c
                            approximate);
     if (column->kind == SELF)
         return metric_text(event, (double)node->self[e], bound_of_node_self(node, e), approximate);
-    struct number share = {""};
-    if (tree->whole > 0)
-        snprintf(share.text, sizeof share.text, "%s%.1f%%",
-                 bound_mark(bound_of_fraction(tree, node)),
-                 100 * (double)node->total[e] / tree->whole);
-    return share;
+    return tree->whole > 0 ? share_text(bound_of_fraction(tree, node), node->total[e], tree->whole)
+                           : (struct number){""};
 }
 
 static void label(const void *context, size_t index, struct grid_label *label)
