@@ -1,6 +1,6 @@
 analyzer_sources += files('frame_chain.c', 'ledger.c', 'method.c', 'perf_records.c', 'perf_rings.c', 'sampler.c',
   'search.c', 'stop.c', 'system_calls.c', 'task_files.c', 'tasks.c', 'tracer.c',
-  'program.c', 'tracer_parent.c', 'tracer_samples.c', 'transfer.c', 'waits.c',
+  'program.c', 'refusals.c', 'tracer_parent.c', 'tracer_samples.c', 'transfer.c', 'waits.c',
   'arch' / cpu / 'registers.c')
 analyzer_libraries += dependency('threads')
 

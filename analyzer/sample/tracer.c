@@ -1,6 +1,7 @@
 #include "analyzer/sample/tracer.h"
 
 #include "analyzer/sample/frame_chain.h"
+#include "analyzer/sample/refusals.h"
 #include "analyzer/sample/stop.h"
 #include "analyzer/sample/tracer_parent.h"
 #include "analyzer/util/amount.h"
@@ -27,11 +28,6 @@ enum {
     MOST_STOPS = 128,        /* under way at once */
     IDLE_CHECKS_A_TICK = 4,  /* threads that have not run lately take turns */
     BUSY_FOR_NS = 100000000, /* since it was last seen running */
-    /* The injector or an exec causes refusals that soon end. So the rest after one is this fraction
-     * of the time since the first, and only a long series is reported. */
-    REFUSAL_REST_DIVISOR = 4,
-    LONGEST_REFUSAL_REST_NS = 100000000,
-    LASTING_REFUSAL_NS = 300000000,
     /* A thread that had to finish a transfer is left alone for this many times as long. */
     TRANSFER_REST_FACTOR = 4,
     LONGEST_SPIN_NS = 60000,
@@ -41,7 +37,7 @@ enum {
 struct candidate {
     struct task_id id;
     uint64_t checked_ns, busy_until_ns, spared_until_ns;
-    uint64_t refused_since_ns; /* 0 unless the last attempt was refused */
+    struct refusals refusals;
     /* At its last stop. */
     struct task_times times;
     uint64_t sleeps, released_ns;
@@ -297,12 +293,9 @@ static bool collect(struct tracer *tracer, bool waits)
 static void refuse(struct tracer *tracer, struct candidate *candidate, int cause)
 {
     uint64_t now_ns = clock_now_ns();
-    candidate->refused_since_ns = candidate->refused_since_ns ?: now_ns;
-    uint64_t refused_ns = now_ns - candidate->refused_since_ns;
-    candidate->spared_until_ns =
-        now_ns + MIN(refused_ns / REFUSAL_REST_DIVISOR, LONGEST_REFUSAL_REST_NS);
-    struct traced_sample *sample =
-        cause == ESRCH || refused_ns < LASTING_REFUSAL_NS ? NULL : next_slot(tracer);
+    bool is_lasting = refusals_add(&candidate->refusals, now_ns);
+    candidate->spared_until_ns = now_ns + refusals_rest_ns(&candidate->refusals);
+    struct traced_sample *sample = is_lasting && cause != ESRCH ? next_slot(tracer) : NULL;
     if (sample) {
         sample->id = candidate->id;
         sample->refusal = cause;
@@ -348,7 +341,7 @@ static void check(struct tracer *tracer, struct candidate *candidate)
         refuse(tracer, candidate, -code);
         return;
     }
-    candidate->refused_since_ns = 0;
+    candidate->refusals = (struct refusals){0};
     candidate->is_stopping = true;
     candidate->checked_ns = checked_ns; /* until the stop */
     tracer->attempts[tracer->attempt_count++] = attempt;

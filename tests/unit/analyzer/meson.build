@@ -1,5 +1,5 @@
-foreach name : ['ledger', 'registers', 'ring', 'sample_set', 'searches', 'sections', 'text',
-  'unwind']
+foreach name : ['ledger', 'refusals', 'registers', 'ring', 'sample_set', 'searches', 'sections',
+  'text', 'unwind']
   test('analyzer_' + name,
     executable('analyzer_' + name, name + '.c', dependencies: [analyzer_dep, cmocka]),
     suite: 'analyzer')
