@@ -168,18 +168,33 @@ static bool coarsen(struct sample_set *set, struct sample_key *key)
     return true;
 }
 
+struct count_key {
+    uint32_t words[4];
+};
+
+static struct count_key without_padding(struct sample_key key)
+{
+    return (struct count_key){{key.thread, key.node, (uint32_t)key.system_call,
+                               (uint32_t)key.state << 1 | key.cut_short}};
+}
+
+static struct entry *find_count(const struct sample_tables *tables, struct sample_key key)
+{
+    struct count_key words = without_padding(key);
+    return find(tables->counts, &words, sizeof words);
+}
+
 static struct sample_count *count_of(struct sample_set *set, const struct sample_count *like)
 {
     struct sample_tables *tables = tables_of(set);
     for (struct sample_key key = like->key;;) {
-        const uint32_t words[] = {key.thread, key.node, (uint32_t)key.system_call,
-                                  (uint32_t)key.state << 1 | key.cut_short};
-        struct entry *entry = find(tables->counts, words, sizeof words);
+        struct entry *entry = find_count(tables, key);
         if (entry)
             return &set->counts[entry->index];
         if (coarsen(set, &key))
             continue;
-        insert(&tables->count_arena, &tables->counts, words, sizeof words, set->count_count);
+        struct count_key words = without_padding(key);
+        insert(&tables->count_arena, &tables->counts, &words, sizeof words, set->count_count);
         ARRAY_PUSH(
             set->counts, set->count_count,
             (struct sample_count){key, .system_call_name = keep(set, like->system_call_name)});
@@ -193,6 +208,21 @@ void sample_set_add(struct sample_set *set, const struct sample_count *count)
     sum->samples += count->samples;
     sum->ns += count->ns;
     sum->events += count->events;
+}
+
+void sample_set_drop_process(struct sample_set *set, uint32_t process)
+{
+    struct sample_tables *tables = tables_of(set);
+    for (size_t i = set->processes[process].pid ? set->count_count : 0; tables->counts && i--;) {
+        struct sample_count *count = &set->counts[i], *last = &set->counts[set->count_count - 1];
+        if (set->threads[count->key.thread].process != process)
+            continue;
+        struct entry *entry = find_count(tables, count->key);
+        find_count(tables, last->key)->index = (uint32_t)i;
+        HASH_DEL(tables->counts, entry);
+        *count = *last;
+        set->count_count--;
+    }
 }
 
 void sample_set_name(struct sample_set *set, uint32_t location, const struct sample_location *names)

@@ -24,6 +24,7 @@ enum {
     FIELD_START = 22,
     FIELD_CODE_END = 27,
     FIELD_STACK = 28,
+    FIELD_EXIT_SIGNAL = 38,
     FIELD_CPU = 39,
     PF_EXITING = 4,
 };
@@ -97,6 +98,7 @@ bool task_read_stat(struct task_id id, struct task_stat *stat)
     *stat = (struct task_stat){
         .state = *state,
         .is_exiting = proc_stat_number(line, FIELD_FLAGS) & PF_EXITING,
+        .has_no_exit_signal = !proc_stat_number(line, FIELD_EXIT_SIGNAL),
         .parent = (pid_t)proc_stat_number(line, FIELD_PARENT),
         .cpu = (int)proc_stat_number(line, FIELD_CPU),
         .start = proc_stat_number(line, FIELD_START),

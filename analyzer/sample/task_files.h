@@ -22,6 +22,7 @@ void task_keep_files(bool keeps);
 struct task_stat {
     char state, name[TASK_NAME_BYTES];
     bool is_exiting;
+    bool has_no_exit_signal; /* of a process: its end is not signalled to its parent */
     pid_t parent;
     int cpu; /* on which it has run last */
     uint64_t start;

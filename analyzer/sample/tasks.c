@@ -2,7 +2,9 @@
 
 #include "analyzer/util/amount.h"
 #include "analyzer/util/clock.h"
+#include "analyzer/util/procfs.h"
 #include "analyzer/util/text.h"
+#include "common/control/protocol.h"
 #include "common/control/tracer_name.h"
 #include "common/util/util.h"
 
@@ -11,6 +13,7 @@
 
 enum {
     LONGEST_LAG_NS = 1000000000, /* of a running thread's CPU time, on a CPU with no timer ticks */
+    MOST_GO_BETWEEN_CPU_NS = 50000000,
 };
 
 struct process *tasks_process(const struct tasks *tasks, pid_t pid)
@@ -29,8 +32,8 @@ struct thread *tasks_thread(const struct tasks *tasks, pid_t tid)
 
 static bool is_helper_name(const char *name)
 {
-    static const char *const helpers[] = {"hwprof-monitor", "hwprof-injector", "hwprof-guard",
-                                          "hwprof-parent",  "hwprof-changer",  TRACER_THREAD_NAME};
+    static const char *const helpers[] = {MONITOR_FILE,    "hwprof-injector", "hwprof-guard",
+                                          "hwprof-parent", "hwprof-changer",  TRACER_THREAD_NAME};
     for (size_t i = 0; i < COUNT_OF(helpers); i++)
         if (!strcmp(name, helpers[i]))
             return true;
@@ -51,6 +54,13 @@ static bool passes_filter(const struct tasks *tasks, const struct process *proce
            !strcmp(text_basename(tasks->filter.program), text_basename(process->program.path));
 }
 
+static void drop_entry(struct tasks *tasks, uint32_t *entry)
+{
+    if (*entry != SAMPLE_NONE)
+        sample_set_drop_process(tasks->set, *entry);
+    *entry = SAMPLE_NONE;
+}
+
 /* Gives it an entry and an address space, if it is wanted. */
 static void enter(struct tasks *tasks, struct process *process, const struct process *forked_from)
 {
@@ -60,6 +70,8 @@ static void enter(struct tasks *tasks, struct process *process, const struct pro
     process->is_wanted =
         process->program.path && !process->is_helper && passes_filter(tasks, process);
     tasks->has_changed = tasks->has_news = true;
+    if (process->is_helper)
+        drop_entry(tasks, &process->forked_entry);
     if (!process->is_wanted)
         return;
     process->entry = sample_set_process(
@@ -75,6 +87,7 @@ static struct process *new_process(struct tasks *tasks, pid_t pid, const struct 
 {
     struct process *process = memory_calloc(1, sizeof *process);
     *process = (struct process){pid, stat->parent, stat->start, .image = stat->image};
+    process->forked_entry = process->parents_forked_entry = SAMPLE_NONE;
     const struct process *parent = tasks_process(tasks, stat->parent);
     process->is_helper = parent && parent->is_helper;
     HASH_ADD_INT(tasks->processes, pid, process);
@@ -90,6 +103,12 @@ static uint64_t process_cpu_ns(pid_t pid)
                : (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
 }
 
+static bool is_library(const struct procfs_map *map, void *context)
+{
+    (void)context;
+    return !strncmp(text_basename(map->path), "libhwprof", strlen("libhwprof"));
+}
+
 struct process *tasks_add_process(struct tasks *tasks, pid_t pid, const struct task_stat *stat,
                                   bool is_new)
 {
@@ -98,8 +117,17 @@ struct process *tasks_add_process(struct tasks *tasks, pid_t pid, const struct t
         process->counted_ns = process_cpu_ns(pid);
         process->children_counted_ns = stat->children_cpu_ns;
     }
+    process->is_like_go_between =
+        stat->has_no_exit_signal && procfs_find_code(stat->parent, is_library, NULL) > 0;
     describe(process, NULL, stat->name);
     enter(tasks, process, NULL);
+    /* The monitor gets an exit signal just before its exec shows. */
+    const struct process *parent = tasks_process(tasks, stat->parent);
+    if (process->is_wanted &&
+        (process->is_like_go_between || (parent && parent->is_like_go_between)))
+        process->forked_entry = process->entry;
+    if (process->is_like_go_between && parent)
+        process->parents_forked_entry = parent->forked_entry;
     if (process->space)
         address_space_read_maps(process->space);
     return process;
@@ -121,6 +149,8 @@ struct process *tasks_fork(struct tasks *tasks, const struct process *parent, pi
     if (parent->program.path)
         process->program = program_copy(&parent->program);
     enter(tasks, process, parent);
+    process->forked_entry = process->is_wanted ? process->entry : SAMPLE_NONE;
+    process->parents_forked_entry = parent->forked_entry;
     return process;
 }
 
@@ -169,6 +199,17 @@ uint32_t tasks_entry(struct tasks *tasks, struct thread *thread)
     return thread->entry;
 }
 
+/* It may have ended already. */
+static void drop_go_between(struct tasks *tasks, struct process *monitor)
+{
+    struct process *parent = tasks_process(tasks, monitor->parent);
+    if (parent && monitor->parents_forked_entry != SAMPLE_NONE) {
+        parent->is_helper = true;
+        enter(tasks, parent, NULL);
+    }
+    drop_entry(tasks, &monitor->parents_forked_entry);
+}
+
 void tasks_rename(struct tasks *tasks, struct thread *thread, const char *name)
 {
     if (!strcmp(thread->name, name))
@@ -178,6 +219,8 @@ void tasks_rename(struct tasks *tasks, struct thread *thread, const char *name)
     if (thread->id.tid == thread->id.pid && is_helper_name(name)) {
         thread->process->is_helper = true;
         enter(tasks, thread->process, NULL);
+        if (!strcmp(name, MONITOR_FILE))
+            drop_go_between(tasks, thread->process);
     }
 }
 
@@ -263,6 +306,7 @@ void tasks_exec(struct tasks *tasks, struct process *process, const char *progra
     process->is_executing = false;
     describe(process, program, thread ? thread->name : "");
     enter(tasks, process, NULL);
+    process->forked_entry = process->parents_forked_entry = SAMPLE_NONE;
 }
 
 void tasks_check_program(struct tasks *tasks, struct process *process)
@@ -366,8 +410,13 @@ void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t end_n
         return;
     count_totals(tasks, process, read_totals(tasks, process));
     struct process *parent = tasks_process(tasks, process->parent);
-    if (parent)
-        parent->children_counted_ns += process->counted_ns + process->children_counted_ns;
+    uint64_t used_ns = process->counted_ns + process->children_counted_ns;
+    /* Were it the program's after all, its CPU time would still show in its parent's totals. */
+    if (process->is_like_go_between && process->forked_entry != SAMPLE_NONE &&
+        used_ns < MOST_GO_BETWEEN_CPU_NS)
+        drop_entry(tasks, &process->forked_entry);
+    else if (parent)
+        parent->children_counted_ns += used_ns;
     HASH_DEL(tasks->processes, process);
     free_process(process);
 }

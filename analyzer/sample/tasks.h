@@ -1,7 +1,13 @@
 /* tasks: the live processes and threads of the sampled tree, and the time that each has used.
  *
  * perf's records or the search of /proc tell it of each start, exec and end. It serves one thread
- * at a time. */
+ * at a time.
+ *
+ * hwprof's own processes are left out, and most are known by their names. But the library starts
+ * the monitor through a go-between, and until the monitor's exec both look like copies of the
+ * program. So their time is taken out of the set afterwards. perf tells whose child the monitor is.
+ * The search may find the go-between and miss that, so it goes by what /proc shows: a short life
+ * with no exit signal, as the child of a process that has the library. */
 #pragma once
 #include "analyzer/recording/member.h"
 #include "analyzer/sample/ledger.h"
@@ -20,6 +26,10 @@ struct process {
     bool is_executing;           /* perf has told of an exec, and not yet of the program */
     uint32_t entry;              /* in the set, if it is wanted */
     struct address_space *space; /* likewise */
+
+    /* Its entry until it executes, and that of its parent when it was forked; or SAMPLE_NONE. */
+    uint32_t forked_entry, parents_forked_entry;
+    bool is_like_go_between;
 
     /* For the CPU time of threads and children that ended unseen. */
     uint64_t counted_ns, children_counted_ns;

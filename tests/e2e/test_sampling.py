@@ -354,6 +354,18 @@ def test_calls_and_samples_share_one_recording(recorder, flags):
     assert total(samples, "small") > 0
 
 
+def test_the_process_that_starts_the_monitor_is_not_the_programs(recorder):
+    _, samples = recorder.run("-f", "large", "--sample", 999, shares(), 5, "paced")
+    assert len({thread["pid"] for thread in samples["threads"]}) == 1
+
+
+@pytest.mark.parametrize("cpu_ms, processes", [(0, 1), (200, 2)])
+def test_ptrace_leaves_out_a_go_between_that_it_finds_but_no_busy_process(cpu_ms, processes):
+    program = support.build("sampling/no_exit_signal.c")
+    _, samples = recorder_for("ptrace").run("-f", "await_rounds", "--sample", 999, program, cpu_ms)
+    assert len({thread["pid"] for thread in samples["threads"]}) == processes
+
+
 def test_ptrace_samples_again_soon_after_a_short_refusal():
     """The injector causes one at the start of a static program."""
     gaps, _ = recorder_for("ptrace").run(habits(), "refusals", 15)

@@ -79,6 +79,24 @@ static void stacks_past_the_limit_lose_their_callers_and_no_time(void **state)
     sample_set_free(&set);
 }
 
+static void dropping_a_process_leaves_the_others_counts_usable(void **state)
+{
+    (void)state;
+    struct sample_set set = {0};
+    uint32_t dropped = add_thread(&set, 7, 7), kept = add_thread(&set, 8, 8);
+    for (uint64_t i = 0; i < 5; i++)
+        add_sample(&set, i % 2 ? kept : dropped, i, 9);
+    sample_set_drop_process(&set, set.threads[dropped].process);
+    add_sample(&set, kept, 1, 9);
+    add_sample(&set, kept, 3, 9);
+    assert_int_equal(set.count_count, 2);
+    for (size_t i = 0; i < set.count_count; i++) {
+        assert_int_equal(set.counts[i].key.thread, kept);
+        assert_int_equal(set.counts[i].ns, 2000);
+    }
+    sample_set_free(&set);
+}
+
 static void a_snapshot_outlives_its_set(void **state)
 {
     (void)state;
@@ -103,6 +121,7 @@ int main(void)
         cmocka_unit_test(equal_stacks_take_no_more_room),
         cmocka_unit_test(processes_past_the_limit_share_an_entry),
         cmocka_unit_test(stacks_past_the_limit_lose_their_callers_and_no_time),
+        cmocka_unit_test(dropping_a_process_leaves_the_others_counts_usable),
         cmocka_unit_test(a_snapshot_outlives_its_set),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
