@@ -166,6 +166,8 @@ struct thread *thread_adopt(struct probe *probe)
     struct thread *thread = NULL;
     if (probe == probe_current && fork_guard_phase() == PHASE_MEASURING)
         thread = tls.thread ?: adopt(probe); /* a handler may have come first */
+    if (thread && thread_is_busy(thread)) /* and switched to a fiber that is still in the probe */
+        thread = NULL;
     if (thread)
         thread_claim(thread);
     signal_unblock(&saved);
