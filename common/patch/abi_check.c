@@ -268,15 +268,3 @@ enum patch_verdict abi_check(struct abi_walk *walk, const struct code_image *ima
         return PATCH_MEASURE;
     return *reason == holds_unknown ? PATCH_REFUSED : PATCH_ENTRY_ONLY;
 }
-
-bool abi_may_refuse(const struct code_image *image, struct code_span function)
-{
-    const struct code_segment *code = image_code(image, function.file_vaddr);
-    struct instruction instruction;
-    size_t steps = 0;
-    for (uint64_t at = function.file_vaddr; span_holds(function, at);
-         at = instruction_end(&instruction))
-        if (steps++ == STEPS_MAX || !arch_decode(code, at, &instruction))
-            return true;
-    return false;
-}

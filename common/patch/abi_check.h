@@ -14,7 +14,3 @@ struct abi_walk *abi_walk_new(void);
  * into the patch, so that function is refused. */
 enum patch_verdict abi_check(struct abi_walk *walk, const struct code_image *image,
                              struct code_span function, const char **reason);
-
-/* Whether `function`, which starts in code, may hold bytes that the decoder does not know. If so,
- * only abi_check can tell whether they are reached. This costs about half as much. */
-bool abi_may_refuse(const struct code_image *image, struct code_span function);

@@ -113,7 +113,7 @@ struct patch_route {
 struct patch {
     struct code_span function; /* given by the caller; a size of 0 is unknown */
     enum patch_verdict verdict;
-    const char *reason;      /* static text for the user; NULL if it got what it needs */
+    const char *reason;      /* static text for the user; NULL with PATCH_MEASURE */
     uint32_t relocated_size; /* the most that patch_emit makes */
     bool one_instruction;    /* no thread can be halfway through what is overwritten */
     /* Given by the caller: `function` is a system call instruction. Only the wanted numbers go to
@@ -121,7 +121,6 @@ struct patch {
     bool is_system_call;
     uint8_t wait;         /* given by the caller, with is_system_call: an enum patch_wait */
     bool follows_wrapper; /* given by the caller, with PATCH_WAIT_AFTER: it is of use alone too */
-    bool needs_no_exit;   /* given by the caller: PATCH_ENTRY_ONLY is all that it needs */
     struct patch_route near, far;
     uint64_t bypassed; /* the target of a bypass among the instructions that move, or 0 */
 };

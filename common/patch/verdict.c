@@ -158,15 +158,9 @@ static void conclude(struct space *space, struct abi_walk *walk, struct patch *p
     patch->relocated_size = patch->near.relocated_size > patch->far.relocated_size
                                 ? patch->near.relocated_size
                                 : patch->far.relocated_size;
-    if (patch->is_system_call)
-        return;
-    struct code_span function = extent_of(space->image, patch);
-    if (!patch->needs_no_exit || abi_may_refuse(space->image, function))
-        patch->verdict = abi_check(walk, space->image, function, &patch->reason);
-    if (patch->needs_no_exit && patch->verdict != PATCH_REFUSED) {
-        patch->verdict = PATCH_ENTRY_ONLY;
-        patch->reason = NULL;
-    }
+    if (!patch->is_system_call)
+        patch->verdict =
+            abi_check(walk, space->image, extent_of(space->image, patch), &patch->reason);
 }
 
 int patch_plan(const struct code_image *image, struct patch *patches, size_t count)
@@ -178,8 +172,7 @@ int patch_plan(const struct code_image *image, struct patch *patches, size_t cou
                                 .reason = reason,
                                 .is_system_call = patch->is_system_call,
                                 .wait = patch->wait,
-                                .follows_wrapper = patch->follows_wrapper,
-                                .needs_no_exit = patch->needs_no_exit};
+                                .follows_wrapper = patch->follows_wrapper};
     }
     struct references references;
     struct space space = {0};

@@ -119,24 +119,13 @@ static void adopt_patches(struct plan *plan, const struct patch *patch)
     }
 }
 
-static bool is_only_hooked_at_entry(const struct plan_function *function,
-                                    const struct plan_request *request)
-{
-    return function->hook >= 0 && !request->hooks[function->hook].sees_return &&
-           !function->selected && !function->counted_as && !async_is_watched(function->async) &&
-           !function->patch.is_system_call;
-}
-
-static int plan_patches(struct plan *plan, const struct plan_request *request,
-                        const struct module *module)
+static int plan_patches(struct plan *plan, const struct module *module)
 {
     struct patch *patches = calloc(plan->function_count, sizeof *patches);
     if (!patches)
         return -ENOMEM;
-    for (size_t i = 0; i < plan->function_count; i++) {
+    for (size_t i = 0; i < plan->function_count; i++)
         patches[i] = plan->functions[i].patch;
-        patches[i].needs_no_exit = is_only_hooked_at_entry(&plan->functions[i], request);
-    }
     int result = layout_add_entries(&plan->image, module, patches, plan->function_count);
     size_t count = 0;
     for (size_t i = 0; i < plan->function_count; i++)
@@ -209,7 +198,7 @@ static int fill(struct owned_plan *owned, struct planner *planner,
         return 0;
     }
     int result = is_runtime ? 0 : self_check_find(&plan->image, &owned->module);
-    result = result ?: plan_patches(plan, request, &owned->module);
+    result = result ?: plan_patches(plan, &owned->module);
     result = result ?: go_code_plan(&owned->go, plan, request);
     module_close_symbols(&owned->module);
     return result;

@@ -44,7 +44,7 @@ static struct patch plan(const struct sample *sample)
                                .caller_slots = &(uint64_t){VADDR},
                                .caller_slot_count = 1,
                                .shadow_stack = sample->shadow_stack};
-    struct patch patch = {.function = spans[1], .needs_no_exit = sample->needs_no_exit};
+    struct patch patch = {.function = spans[1]};
     assert_int_equal(patch_plan(&image, &patch, 1), 0);
     return patch;
 }
@@ -56,8 +56,6 @@ static void check(void **state)
     const char *reason = patch.reason ? patch.reason : "";
     if (patch.verdict != sample->verdict || (sample->reason && !strstr(reason, sample->reason)))
         fail_msg("verdict %d: %s", patch.verdict, reason);
-    if (sample->needs_no_exit && !sample->reason)
-        assert_null(patch.reason);
     assert_int_equal(method_of(&patch.near), sample->method);
     assert_true(patch.one_instruction || !sample->one_instruction);
     if (sample->length)

@@ -15,7 +15,7 @@ struct sample {
     enum method method;
     uint16_t length, far_length; /* of the code that moves; 0 is not checked */
     bool one_instruction;        /* false is not checked */
-    bool no_far_route, shadow_stack, needs_no_exit;
+    bool no_far_route, shadow_stack;
     uint32_t entry; /* another way in, as an offset from the function */
 };
 
@@ -34,7 +34,6 @@ struct sample {
 
 #define ALONE(name, function, ...) SAMPLE(name, "", function, "", "", __VA_ARGS__)
 #define ENTRY_ONLY(why) .verdict = PATCH_ENTRY_ONLY, .reason = (why)
-#define HOOKED .needs_no_exit = true
 #define REFUSED(why) .verdict = PATCH_REFUSED, .reason = (why)
 
 void sample_add(struct sample sample);

@@ -48,7 +48,6 @@ ALONE(vfork_returns_twice, "mov x0, #0x4111; mov x1, sp; mov x8, #220; svc #0; r
       ENTRY_ONLY("twice"))
 ALONE(x30_as_a_temporary_is_fine, ENTER "add x30, x0, x1; mul x0, x30, x30;" LEAVE "ret",
       .verdict = PATCH_MEASURE)
-ALONE(entry_hook_gets_no_exit, BODY "ret", HOOKED, .verdict = PATCH_ENTRY_ONLY)
 
 /* Words that the decoder does not know, or cannot move */
 
@@ -58,8 +57,6 @@ ALONE(entry_hook_gets_no_exit, BODY "ret", HOOKED, .verdict = PATCH_ENTRY_ONLY)
 
 ALONE(unknown_first_word_is_refused, UNALLOCATED_BRANCH BODY "ret", REFUSED("decoder"))
 ALONE(unknown_branch_in_the_body_is_refused, BODY UNALLOCATED_BRANCH "ret", REFUSED("decoder"))
-ALONE(entry_hook_with_an_unknown_branch_is_refused, BODY UNALLOCATED_BRANCH "ret", HOOKED,
-      REFUSED("decoder"))
 ALONE(unknown_register_branch_is_refused, BODY ".inst 0xd67f0000; ret", REFUSED("decoder"))
 ALONE(unallocated_group_is_refused, BODY ".inst 0x02000000; ret", REFUSED("decoder"))
 SAMPLE(unknown_tail_callee_is_only_counted, "", BODY "b 9f", "", UNALLOCATED_BRANCH "ret",

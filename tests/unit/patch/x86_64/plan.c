@@ -93,10 +93,6 @@ ALONE(fence_on_the_return_slot_is_fine, "lock orq $0,(%rsp); ret", .verdict = PA
 ALONE(landing_pad_is_not_a_case_of_a_tail_call,
       "sub $8,%rsp; call *%rdi; add $8,%rsp; jmp *%rax; mov (%rsp),%rdi; ud2",
       .verdict = PATCH_MEASURE)
-ALONE(entry_hook_gets_no_exit, FRAME "leave; ret", HOOKED, .verdict = PATCH_ENTRY_ONLY)
-ALONE(entry_hook_may_read_its_return_address, "mov (%rsp),%rax; inc %rax; ret", HOOKED,
-      .verdict = PATCH_ENTRY_ONLY)
-ALONE(entry_hook_needs_a_route_too, FRAME "leave; ret", HOOKED, .entry = 1, REFUSED("leads into"))
 
 /* Code that the decoder does not know */
 
@@ -115,9 +111,6 @@ ALONE(entry_hook_needs_a_route_too, FRAME "leave; ret", HOOKED, .entry = 1, REFU
 ALONE(rex2_in_the_first_bytes_is_refused, MOV_R16 FIVE_BYTES "ret", REFUSED("APX"))
 ALONE(push2_in_the_first_bytes_is_refused, PUSH2 POP2 "ret", REFUSED("APX"))
 ALONE(rex2_in_the_body_is_refused, FIVE_BYTES MOV_R16 "mov (%rsp),%rax; ret", REFUSED("APX"))
-ALONE(entry_hook_with_rex2_in_the_body_is_refused, FIVE_BYTES MOV_R16 "ret", HOOKED, REFUSED("APX"))
-ALONE(entry_hook_with_data_after_the_return_is_fine, FIVE_BYTES "ret;" MOV_R16, HOOKED,
-      .verdict = PATCH_ENTRY_ONLY)
 ALONE(jmpabs_is_refused, FIVE_BYTES JMPABS, REFUSED("APX"))
 ALONE(evex_with_a_high_index_is_refused, HIGH_INDEX "ret", REFUSED("APX"))
 ALONE(evex_with_a_high_base_is_refused, HIGH_BASE "ret", REFUSED("APX"))
