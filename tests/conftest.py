@@ -1,6 +1,7 @@
 """Slow and long tests run only with --all, which also allows no skip for a missing tool."""
 
 import shutil
+import signal
 
 import pytest
 
@@ -14,7 +15,15 @@ def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="add the slow tests; fail, never skip")
 
 
+def keep_ignored_signals_from_children():
+    """`nohup` and `&` ignore signals that tests send. An exec resets a handler, but not SIG_IGN."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 def pytest_configure(config):
+    keep_ignored_signals_from_children()
     config.addinivalue_line("markers", "slow: takes long or needs a real program; run by --all")
     config.addinivalue_line("markers", "long: takes seconds; run by --all, and in each build of CI")
     config.addinivalue_line("markers", "whole_build: needs a build with every part in it")
