@@ -99,20 +99,25 @@ bool host_file_open(struct host_file *file, int host_fd)
     return file->header;
 }
 
-static void unmap_whole(struct host_file *file)
-{
-    if (file->whole.bytes)
-        munmap(file->whole.bytes, file->whole.size);
-    file->whole = (struct untrusted){0};
-}
-
 void host_file_close(struct host_file *file)
 {
     guarded = NULL;
-    unmap_whole(file);
+    if (file->whole.bytes)
+        munmap(file->whole.bytes, file->whole.size);
     munmap(file->header, sizeof *file->header);
     host_file_end_watch(file);
     close(file->fd);
+}
+
+/* A busy recording grows between any two rounds. Mapping it anew would cost a fault for each page
+ * that a round touches. */
+static void extend_whole(struct host_file *file, size_t size)
+{
+    struct untrusted *whole = &file->whole;
+    char *bytes = whole->bytes ? mremap(whole->bytes, whole->size, size, MREMAP_MAYMOVE)
+                               : map(file->fd, size);
+    if (bytes && bytes != MAP_FAILED)
+        *whole = (struct untrusted){bytes, size};
 }
 
 bool host_file_refresh(struct host_file *file)
@@ -125,11 +130,8 @@ bool host_file_refresh(struct host_file *file)
         header->process_start != file->process_start || header->pid != file->pid ||
         file->has_faulted)
         return false;
-    char *larger = used > file->whole.size ? map(file->fd, used) : NULL;
-    if (larger) {
-        unmap_whole(file);
-        file->whole = (struct untrusted){larger, used};
-    }
+    if (used > file->whole.size)
+        extend_whole(file, used);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     return file->whole.bytes;
 }
