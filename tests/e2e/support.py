@@ -9,8 +9,10 @@ HWPROF_BUILD names the build directory; the default is build/.
 """
 
 import functools
+import itertools
 import json
 import os
+import random
 import re
 import shutil
 import signal
@@ -124,10 +126,32 @@ def wait_for(condition, what="the condition"):
     return value
 
 
+def suspend(pid):
+    """Returns once all threads have stopped. Until one takes the signal, the others run on."""
+
+    def has_stopped(task):
+        with suppress(OSError):
+            return (task / "stat").read_text().rpartition(") ")[2][0] in "TtZX"
+        return True
+
+    os.kill(pid, signal.SIGSTOP)
+    wait_for(lambda: all(map(has_stopped, Path(f"/proc/{pid}/task").iterdir())), "the stop")
+
+
+@functools.cache
+def _ports():
+    """Each worker has its own, and they lie below those that the kernel gives to any socket."""
+    first = 10000 + 500 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 20)
+    return itertools.cycle(random.sample(range(first, first + 500), 500))
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """One that nothing else takes before the caller's server has started."""
+    for port in itertools.islice(_ports(), 500):
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise AssertionError("no port is free")
 
 
 @functools.cache

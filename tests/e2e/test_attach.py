@@ -106,8 +106,7 @@ def test_a_selector_that_matches_nothing_changes_nothing(tmp_path):
 
 def test_a_stopped_process_stays_stopped(tmp_path):
     with line_host([counted()], tmp_path) as host:
-        os.kill(host.pid, signal.SIGSTOP)
-        support.wait_for(lambda: status(host.pid)["State"][0] == "T")
+        support.suspend(host.pid)
         host.attach("other_step,serve")
         support.wait_for(lambda: status(host.pid)["State"][0] == "T")
         os.kill(host.pid, signal.SIGCONT)

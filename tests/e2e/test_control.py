@@ -115,7 +115,7 @@ def test_a_suspended_process_is_commanded_too(tmp_path):
     with host(tmp_path, EVENTS="cpu-time-ns,cpu-migrations") as app:
         app.do("settle")
         app.do("step", 5)
-        os.kill(app.pid, signal.SIGSTOP)
+        support.suspend(app.pid)
         app.command("reset")
         assert app.calls() == {"resident": 1}
         os.kill(app.pid, signal.SIGCONT)

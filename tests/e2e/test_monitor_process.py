@@ -90,7 +90,7 @@ def test_a_killed_monitor_is_replaced_for_the_next_library(tmp_path):
 def test_a_stopped_monitor_is_given_up_and_the_report_names_the_library(tmp_path):
     with started(tmp_path) as (ask, _, monitors):
         [monitor] = monitors()
-        os.kill(monitor, signal.SIGSTOP)
+        support.suspend(monitor)
         try:
             assert ask(f"load {plugin_in(tmp_path, 'one.so')}") == "6"
         finally:

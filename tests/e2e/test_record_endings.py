@@ -102,7 +102,7 @@ def test_a_crash_keeps_the_cpu_time_before_it(tmp_path):
 def test_time_after_the_commands_death_is_not_its_own(tmp_path):
     started = time.monotonic()
     with waiting(tmp_path, steps(), 3, "wait") as process:
-        process.send_signal(signal.SIGSTOP)
+        support.suspend(process.pid)
         pid = command_pid(tmp_path)
         os.kill(pid, signal.SIGKILL)
         support.wait_for(lambda: ") Z " in Path(f"/proc/{pid}/stat").read_text(), "its death")

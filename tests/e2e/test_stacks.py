@@ -179,9 +179,13 @@ def monitor_of(directory):
 def signalled_monitor(host, directory, number):
     """Signals the monitor of a host that waits for the test. Yields a pidfd, and then kills it."""
     assert host.stdout.readline() == "ready\n"
-    monitor = os.pidfd_open(support.wait_for(lambda: monitor_of(directory), "the monitor"))
+    pid = support.wait_for(lambda: monitor_of(directory), "the monitor")
+    monitor = os.pidfd_open(pid)
     try:
-        signal.pidfd_send_signal(monitor, number)
+        if number == signal.SIGSTOP:
+            support.suspend(pid)
+        else:
+            signal.pidfd_send_signal(monitor, number)
         yield monitor
     finally:
         with suppress(ProcessLookupError):

@@ -73,7 +73,7 @@ def during_window(serving, path):
     with ThreadPoolExecutor() as pool:
         window = pool.submit(Window, serving, path)
         support.wait_for(lambda: is_in_window(serving.process.pid), "the window")
-        serving.process.send_signal(signal.SIGSTOP)
+        support.suspend(serving.process.pid)
         try:
             yield window
         finally:
