@@ -126,6 +126,11 @@ def status(pid):
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
+def wait_until_blocked(pid):
+    """A process that has answered is still in the calls that wrote the answer, until it waits."""
+    support.wait_for(lambda: status(pid)["State"][0] == "S", f"process {pid} to block")
+
+
 def visible_state(pid):
     """What a process with one thread could see of an attach."""
     fields = ("Threads", "SigBlk", "SigIgn", "SigCgt", "TracerPid")

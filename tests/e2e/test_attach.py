@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import support
 import synthetic
-from attach_support import changed_files, line_host, status, visible_state
+from attach_support import changed_files, line_host, status, visible_state, wait_until_blocked
 
 FEXECVE = "import os, sys; os.execve(os.open(sys.argv[1], os.O_RDONLY), sys.argv[1:], {})"
 LINKINGS = {
@@ -119,6 +119,7 @@ def test_heap_and_io_events_count_and_their_hooks_go(tmp_path):
         host.attach("serve", "-e", "write-bytes,read-bytes,allocs")
         for _ in range(5):
             host.ask(0)
+        wait_until_blocked(host.pid)
         assert "a later detach" in host.detach().stderr  # it waits in a hooked read
         assert support.function(host.report(), "serve")["counters"]["write-bytes"]["total"] == 10
         host.ask(0)

@@ -369,8 +369,9 @@ def test_a_paused_process_measures_for_the_window_alone(tmp_path, stop):
 def test_repeated_runs_on_one_process_are_runs_to_diff(host, is_measured):
     if is_measured:
         hwprof("attach", host.pid, "-f", "step")
-    for side, count in ("base", 10), ("new", 300):
-        load = order(host, f"step {count}")
+    # If the new runs are longer, diff compares calls per second, which one stall would scatter.
+    for side, count, wait_s in ("base", 10, 0.25), ("new", 300, 0):
+        load = ["sh", "-c", 'sleep "$0" && exec "$@"', wait_s, *order(host, f"step {count}")]
         done = hwprof("record", "-p", host.pid, "-f", "step", "-r", 4, "-o", side, *load)
         shown = re.findall(r"\((\d+) calls", done.stderr.replace(",", ""))
         assert sum(map(int, shown)) == 4 * count

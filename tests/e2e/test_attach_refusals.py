@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import support
-from attach_support import line_host, visible_state
+from attach_support import line_host, visible_state, wait_until_blocked
 
 SYSTEM_CALLS = {
     "x86_64": {"socket": 41, "getrusage": 98},
@@ -124,6 +124,7 @@ def test_only_root_attaches_once_an_upgrade_has_replaced_the_c_library(is_root):
         if not is_root:
             assert_refused(host, attach_unprivileged, "with sudo")
             return
+        wait_until_blocked(host.pid)  # the greeting's fflush would count, if it were still open
         host.attach("other_step,serve,fflush")
         host.ask(12)
         assert [host.calls(name) for name in ("other_step", "serve", "fflush")] == [12, 1, 1]

@@ -3,13 +3,14 @@
 import json
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import attach_support
 import live_support
 import pytest
 import servers
 import support
-from attach_support import changed_files, recorder
+from attach_support import changed_files, recorder, wait_until_blocked
 from live_support import total
 
 pytestmark = pytest.mark.slow
@@ -34,14 +35,32 @@ def scraped_calls(exporter, name):
     return sum(v for key, v in exporter.samples().items() if all(part in key for part in wanted))
 
 
+def has_memory(pid):
+    """A process that is ending loses it some time before it becomes a zombie."""
+    try:
+        return bool(Path(f"/proc/{pid}/maps").read_bytes())
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
 def changed_in_tree(pid):
+    """A child may end meanwhile, and then its code reads as empty or not at all."""
     changed = changed_files(pid)
     for child in servers.children(pid):
         try:
-            changed |= changed_files(child)
+            in_child = changed_files(child)
         except OSError:
-            assert not servers.is_running(child)
+            assert not has_memory(child)
+            continue
+        if has_memory(child):
+            changed |= in_child
     return changed
+
+
+def wait_until_idle(web):
+    """A request's call outlasts its answer and its line in the log, and an attach counts it."""
+    for worker in web.workers():
+        wait_until_blocked(worker)
 
 
 def test_postgres_executes_what_pg_stat_statements_says():
@@ -79,6 +98,7 @@ def test_nginx_serves_its_requests_across_a_reload():
     function = servers.Nginx.REQUEST_FUNCTION
     with servers.nginx() as web:
         web.request(5)
+        wait_until_idle(web)
         hwprof("attach", web.pid, "-f", function, "-o", "out/")
         with live_support.server(web.pid) as exporter:
             web.request(10)
@@ -92,6 +112,7 @@ def test_nginx_serves_its_requests_across_a_reload():
         assert calls(support.report("out"), function) == 42
 
         support.wait_for(lambda: web.logged_requests() == 54, "the log")
+        wait_until_idle(web)
         with recorder(".", web.pid, "-f", function) as recording, ThreadPoolExecutor() as pool:
             load = pool.submit(web.load, 2)
             support.wait_for(lambda: web.logged_requests() > 54, "the load")
