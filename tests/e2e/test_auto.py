@@ -36,10 +36,15 @@ def await_choice(target):
     support.wait_for(has_chosen, "the choice")
 
 
+def code_mappings(pid):
+    """Of the server. Its exec maps the file's other parts first."""
+    ranges = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
+    return [words for words in ranges if "x" in words[1] and words[-1].endswith("/server")]
+
+
 def patched_places(pid):
     """The blocks of 16 bytes in which the server's code differs from its file."""
-    ranges = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
-    code = next(words for words in ranges if "x" in words[1] and words[-1].endswith("/server"))
+    code = code_mappings(pid)[0]
     start, end = (int(address, 16) for address in code[0].split("-"))
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory, open(code[-1], "rb") as file:
         memory.seek(start)
@@ -90,8 +95,7 @@ def test_a_running_process_is_left_as_it_was(tmp_path, measured, ending):
     prefix = support.preload(measured, {"HWPROF_QUIET": 1}) if measured else []
     command = [*prefix, support.build(SERVER), tmp_path / "stop"]
     with support.background(command, cwd=tmp_path, stdout=subprocess.PIPE) as server:
-        maps = Path(f"/proc/{server.pid}/maps")
-        support.wait_for(lambda: "/server" in maps.read_text(), "the server")
+        support.wait_for(lambda: code_mappings(server.pid), "the server")
         if measured:
             support.wait_for(lambda: so_far(server.pid, measured), "a request")
         before = patched_places(server.pid)

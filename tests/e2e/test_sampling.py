@@ -95,6 +95,27 @@ def running(*arguments):
     return support.background([*support.unprivileged(), *arguments], stdout=subprocess.PIPE)
 
 
+def await_sleep(pid, tid):
+    support.wait_for(lambda: ") S " in Path(f"/proc/{pid}/task/{tid}/stat").read_text(), "a sleep")
+
+
+def await_idle_threads(pool):
+    """It is ready once it has created them, and they may not have run yet."""
+    pool.stdout.readline()
+    for tid in set(os.listdir(f"/proc/{pool.pid}/task")) - {str(pool.pid)}:
+        await_sleep(pool.pid, tid)
+
+
+def await_computing(target):
+    """Until then it may still be root's setpriv, or in the loader."""
+
+    def computes():
+        name, times = (Path(f"/proc/{target.pid}/{f}").read_text() for f in ("comm", "schedstat"))
+        return name == "habits\n" and int(times.split()[0]) > 50 * MS
+
+    support.wait_for(computes, "the computation")
+
+
 def command_cpu_ns(hwprof):
     """Of its first child. That may also be one that probes for a permission, and ends at once."""
     with suppress(IndexError, FileNotFoundError, ProcessLookupError):
@@ -238,10 +259,11 @@ def test_under_yama_signals_and_the_status_are_passed_on():
 def test_a_wait_that_was_restarted_keeps_its_name(recorder, call):
     with running(habits(), "long_timeout", 0, call) as target:
         target.stdout.readline()
-        support.wait_for(lambda: ") S " in Path(f"/proc/{target.pid}/stat").read_text())
+        await_sleep(target.pid, target.pid)
         target.send_signal(signal.SIGSTOP)
         os.waitpid(target.pid, os.WUNTRACED)
         target.send_signal(signal.SIGCONT)
+        await_sleep(target.pid, target.pid)
         recorder.run("-p", target.pid, "-d", "50ms")
     folded = support.hwprof("export", "--format=folded", "-e", "off-cpu-with-idle", recorder.folder)
     assert f"{call}]" in folded.stdout and "restart_syscall" not in folded.stdout
@@ -285,7 +307,7 @@ def test_a_program_that_never_ran_leaves_no_recording(tmp_path):
 
 def test_a_running_process_is_sampled_from_then_on(recorder):
     with running(habits(), "pool", 3, 10**6) as target:
-        target.stdout.readline()
+        await_idle_threads(target)
         time.sleep(0.3)
         start = time.monotonic_ns()
         _, samples = recorder.run("-p", target.pid, "-d", "300ms")
@@ -308,6 +330,7 @@ def test_a_killed_hwprof_leaves_its_samples_and_the_process_running(recorder):
 def test_ctrl_z_leaves_no_thread_stopped():
     recorder = recorder_for("ptrace")
     with running(habits(), "compute", 10**5) as target:
+        await_computing(target)
         words = [str(word) for word in recorder.command("-p", target.pid, "--sample", 20000)]
         # In a session of its own, hwprof would be an orphan, which the kernel does not suspend.
         with subprocess.Popen(words, process_group=0, stderr=subprocess.PIPE) as hwprof:
@@ -335,7 +358,7 @@ def test_samples_that_the_kernel_drops_are_counted():
     command = recorder.command("--no-report", "--sample", 10000, habits(), "compute", 600)
     with support.background(command, stdout=subprocess.PIPE) as hwprof:
         support.wait_for(lambda: command_cpu_ns(hwprof) > 20 * MS)
-        hwprof.send_signal(signal.SIGSTOP)
+        support.suspend(hwprof.pid)
         resume_ns = command_cpu_ns(hwprof) + 200 * MS
         support.wait_for(lambda: command_cpu_ns(hwprof) > resume_ns)
         hwprof.send_signal(signal.SIGCONT)
@@ -439,8 +462,8 @@ def test_a_wrapper_alone_turns_no_sampling_on(tmp_path):
 def test_the_injector_attaches_while_ptrace_samples():
     recorder = recorder_for("ptrace")
     with running(habits(), "compute", 10**5) as target:
+        await_computing(target)
         with support.background(recorder.command("-p", target.pid, "--sample", 10000)):
-            support.wait_for(lambda: Path(f"/proc/{target.pid}/comm").read_text() == "habits\n")
             for _ in range(4):
                 options = ("-f", "burn", "-d", "10ms", "-o", f"{support.scratch_directory()}/")
                 support.hwprof("record", "-p", target.pid, *options, check=True)
@@ -459,7 +482,7 @@ def test_another_event_is_sampled_or_refused_with_the_reason(tmp_path):
 def test_without_locked_memory_or_descriptors_it_still_samples():
     recorder = recorder_for("ptrace")
     with running(habits(), "pool", 300, 10**6) as target:
-        target.stdout.readline()
+        await_idle_threads(target)
         command = Recorder("perf", recorder.folder).command("-p", target.pid, "-d", "100ms")
         support.run(["prlimit", "--nofile=300", "--memlock=0", *command], check=True)
     assert total(recorder.samples(), "idle", "off_cpu_ns") > 300 * 90 * MS

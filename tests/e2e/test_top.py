@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -31,10 +32,13 @@ def top(*arguments, **options):
 
 @pytest.fixture
 def app(tmp_path):
-    """Has called step() most often, and nap() for longest."""
+    """Has called step() most often, and nap() for longest. Each outlasts any stall before it."""
     with host(tmp_path) as running:
-        for order in ("step", 1000), ("burn", 5), ("burn", 5), ("nap", 300):
-            running.do(*order)
+        started_ns = time.monotonic_ns()
+        running.do("step", 1000)
+        running.do("burn", 5 + (time.monotonic_ns() - started_ns) // 1_000_000)
+        running.do("burn", 5)
+        running.do("nap", 300 + (time.monotonic_ns() - started_ns) // 1_000_000)
         yield running
 
 

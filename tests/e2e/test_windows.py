@@ -147,7 +147,11 @@ def test_a_reset_of_one_process_of_two_makes_its_rates_lower_bounds(folder):
         with support.background(command, stdout=subprocess.PIPE) as top:
             frames = frames_of(top)
             next(frames)
+            # A reset in the first fiftieth of a window counts as its start, and gets no mark.
+            support.suspend(top.pid)
+            time.sleep(0.1)
             app.command("reset")
+            top.send_signal(signal.SIGCONT)
             frame = next(frame for frame in frames if "was reset" in frame)
     assert f"(pid {app.pid}) was reset during the window" in frame
     rows = {line.split()[-1]: line.split()[:2] for line in frame.splitlines() if line}
