@@ -8,6 +8,7 @@ import signal
 import struct
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -68,9 +69,12 @@ def test_a_monitor_that_is_killed_at_the_start_is_replaced(tmp_path):
     options = {"env": {"HWPROF_RUN": f"+{run_id}:{tmp_path}/"}, "stdout": subprocess.PIPE}
 
     def find_reader():
-        pids = support.monitors(run_id)
-        links = [(pid, link) for pid in pids for link in Path(f"/proc/{pid}/fd").iterdir()]
-        return next((pid for pid, link in links if os.path.realpath(link) == str(selectors)), None)
+        for pid in support.monitors(run_id):
+            for link in Path(f"/proc/{pid}/fd").iterdir():
+                with suppress(FileNotFoundError):  # a monitor that starts closes many
+                    if os.readlink(link) == str(selectors):
+                        return pid
+        return None
 
     with open(selectors, "rb+", 0), support.background(command, **options) as process:
         monitor = support.wait_for(find_reader, "the monitor to read the pipe")

@@ -70,7 +70,10 @@ def test_the_program_maps_one_libc_and_no_library_of_the_planner(tmp_path):
 def test_the_monitor_holds_nothing_of_the_program_and_leaves_with_it(tmp_path):
     with started(tmp_path) as (_, pid, monitors):
         [monitor] = monitors()
-        held = {os.readlink(fd) for fd in Path(f"/proc/{monitor}/fd").iterdir()}
+        held = set()
+        for fd in Path(f"/proc/{monitor}/fd").iterdir():
+            with suppress(FileNotFoundError):  # each round opens and closes files of /proc
+                held.add(os.readlink(fd))
         assert not held & {os.readlink(f"/proc/{pid}/fd/{fd}") for fd in (0, 1)}
         assert os.readlink(f"/proc/{monitor}/cwd") == "/"
         assert os.getsid(monitor) != os.getsid(pid)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 import support
+import synthetic
 
 STOPPING = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT]
 WAIT_S = 0.05  # less than the interval between readings, so that only the last one can see it
@@ -104,8 +105,11 @@ def test_time_after_the_commands_death_is_not_its_own(tmp_path):
     with waiting(tmp_path, steps(), 3, "wait") as process:
         support.suspend(process.pid)
         pid = command_pid(tmp_path)
+        header = synthetic.Header.from_buffer_copy((tmp_path / f"hwprof.{pid}.hwp").read_bytes())
         os.kill(pid, signal.SIGKILL)
         support.wait_for(lambda: ") Z " in Path(f"/proc/{pid}/stat").read_text(), "its death")
+        # A death is dated by the monitor's last reading, which comes a moment after it.
+        support.wait_for(lambda: not support.monitors(f"{header.run_id:016x}"), "the monitor's end")
         lived_s = time.monotonic() - started
         time.sleep(0.5)
         process.send_signal(signal.SIGCONT)

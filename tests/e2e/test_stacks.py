@@ -166,12 +166,16 @@ def test_stacks_are_whole_in_a_host_that_cannot_reach_its_monitor(tmp_path, way)
 
 
 def monitor_of(directory):
-    """The monitor of the run that records into `directory`, which its HWPROF_RUN names."""
+    """The monitor of the run that records into `directory`, which its HWPROF_RUN names.
+
+    The forks that read unwind tables look the same, but lead no session.
+    """
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             is_monitor = (process / "comm").read_text() == "hwprof-monitor\n"
             if is_monitor and f":{directory}/".encode() in (process / "environ").read_bytes():
-                return int(process.name)
+                if os.getsid(int(process.name)) == int(process.name):
+                    return int(process.name)
     return None
 
 

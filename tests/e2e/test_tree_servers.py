@@ -18,6 +18,14 @@ def command(verb, server):
     return support.hwprof(verb, server.pid, check=True).stdout
 
 
+def wait_for_returns(web):
+    """nginx answers and logs inside the call, and one that is open at a reset counts after it."""
+    support.wait_for(
+        lambda: not any(row["open"] for row in support.report(web.pid)["functions"]),
+        "the last call's return",
+    )
+
+
 @pytest.mark.parametrize("paused", [0, 1])
 def test_a_window_on_nginx_has_exactly_its_requests_across_a_reload(tmp_path, paused):
     function = servers.Nginx.REQUEST_FUNCTION
@@ -26,6 +34,7 @@ def test_a_window_on_nginx_has_exactly_its_requests_across_a_reload(tmp_path, pa
         web.load(1)
         web.reload()
         web.request(5)
+        wait_for_returns(web)
         command("reset", web)
         command("start", web)
         web.request(10)
@@ -49,6 +58,7 @@ def test_no_request_of_wrk_is_lost_in_a_reload_under_record(tmp_path):
         assert f"'hwprof report {web.pid}'" in web.launcher_output
         web.request(5)
         support.wait_for(lambda: web.logged_requests() == 5, "the log")
+        wait_for_returns(web)
         assert command("reset", web) == f"1 process under pid {web.pid}: reset\n"
         load = pool.submit(web.load, 1)
         support.wait_for(lambda: web.logged_requests() > 5, "the load")

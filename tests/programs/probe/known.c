@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -159,18 +160,22 @@ static void crowd(void)
         pthread_join(threads[i], NULL);
 }
 
-static void *once(void *unused)
+static void *once(void *tid)
 {
+    *(pid_t *)tid = gettid();
     tiny();
-    return unused;
+    return NULL;
 }
 
 /* Only a process with one thread may enter a user namespace. */
 static void alone_again(void)
 {
     pthread_t thread;
-    pthread_create(&thread, NULL, once, NULL);
+    pid_t tid;
+    REQUIRE(!pthread_create(&thread, NULL, once, &tid));
     pthread_join(thread, NULL);
+    while (!tgkill(getpid(), tid, 0)) /* the kernel counts a thread for a while after its join */
+        usleep(1000);
     usleep(20000);
     printf("%d\n", unshare(CLONE_VM));
 }
