@@ -196,12 +196,15 @@ struct profile *profile_window(const struct profile *earlier, const struct profi
     struct load_time end = later->store->load_time;
     uint64_t length_ns = amount_less(end.monotonic_ns, earlier->store->load_time.monotonic_ns);
     AUTO_FREE struct member *members = list_members(earlier, later, length_ns);
-    length_ns = start_at_reset(members, count, refine_length(members, count, length_ns));
+    uint64_t refined_ns = refine_length(members, count, length_ns);
+    /* What that adds is time that the later load took to reach its reading. */
+    uint64_t end_unix_ns = amount_sum(end.unix_ns, amount_less(refined_ns, length_ns));
+    length_ns = start_at_reset(members, count, refined_ns);
 
     AUTO_FREE struct snapshot **snapshots = memory_calloc(count, sizeof(void *));
     for (size_t i = 0; i < count; i++)
         snapshots[i] = members[i].metrics;
-    uint64_t start_unix_ns = amount_less(end.unix_ns, length_ns);
+    uint64_t start_unix_ns = amount_less(end_unix_ns, length_ns);
     struct profile *window = merge_from(start_unix_ns, snapshots, count, later->store->threads);
     window->store->load_time = end;
     window->start_ns = start_unix_ns - window->start_unix_ns;

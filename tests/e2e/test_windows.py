@@ -113,6 +113,18 @@ def test_a_window_is_whole_when_no_process_lives_through_it(folder, tmp_path):
     assert window.is_whole() and "step" in window.text and "ancient" not in window.text
 
 
+def test_a_window_is_not_dated_early_when_its_last_reading_is_slow(folder, tmp_path):
+    old = save_old_recording(tmp_path / "old.hwp")
+    with host(folder) as app, server(folder) as serving:
+        app.do("pace", 200)
+        with during_window(serving, tmp_path / "profile") as future:
+            for number in range(1000):
+                shutil.copy(old, folder / f"0.{number}.hwp")
+            time.sleep(SECONDS)
+        window = future.result()
+    assert window.is_whole() and "tick" in window.text
+
+
 def test_a_window_starts_at_a_reset(folder, tmp_path):
     save_old_recording(folder / "old.hwp")
     with host(folder) as app, host(folder) as early, server(folder) as serving:
