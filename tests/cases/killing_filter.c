@@ -27,8 +27,11 @@ TARGET void first_seen_later(void)
     sink *= 3;
 }
 
+static _Atomic int is_idle;
+
 __attribute__((unused)) static void *idle(void *unused)
 {
+    is_idle = 1;
     for (;;)
         sleep(100);
     return unused;
@@ -44,7 +47,9 @@ int main(void)
 #ifdef THREADED
     pthread_t thread;
     pthread_create(&thread, NULL, idle, NULL);
-    usleep(100000);
+    do
+        usleep(100000);
+    while (!is_idle); /* the filter would kill for the system calls that start a thread */
 #endif
     serve(0);
     REQUIRE(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));

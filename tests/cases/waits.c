@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -17,7 +18,7 @@
 enum { SIGNALS = 10, PAUSE_US = 20000 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t is_waiting;
-static int sockets[2], wake_up[2];
+static int sockets[2], wake_up[2], waiter_stat;
 
 /* Returns -1000 if the flags, the red zone or a register that the kernel keeps has changed. */
 long checked_call(const void *first, const void *second, long number);
@@ -59,14 +60,24 @@ static void on_signal(int signal)
 
 static void *waiter(void *unused)
 {
+    waiter_stat = open("/proc/thread-self/stat", O_RDONLY);
     wait_for_lock();
     wait_for_socket();
     return unused;
 }
 
+static int waiter_is_blocked(void)
+{
+    char text[128] = "";
+    REQUIRE(pread(waiter_stat, text, sizeof text - 1, 0) > 0);
+    return strstr(text, ") S ") != NULL;
+}
+
 static void interrupt_often(pthread_t thread)
 {
     sem_wait(&is_waiting);
+    while (!waiter_is_blocked())
+        usleep(1000);
     for (int i = 0; i < SIGNALS; i++) {
         pthread_kill(thread, SIGUSR1);
         usleep(PAUSE_US);
