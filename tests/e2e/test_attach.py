@@ -196,12 +196,12 @@ def test_root_attaches_into_a_container_that_has_none_of_our_files(tmp_path):
 
 
 def test_a_daemon_that_has_left_its_parent_is_detached_too(tmp_path):
-    script = 'echo; while read -r _; do (sleep 600 & echo $!); done'
+    script = 'echo; while read -r _; do (sleep 600 & echo $!); echo; done'
     with line_host(["sh", "-c", script], tmp_path) as host:
         host.attach("nanosleep,read")
         orphan = int(host.ask())
         support.wait_for(lambda: status(orphan)["Name"] == "sleep" and changed_files(orphan))
-        support.wait_for(lambda: status(orphan)["PPid"] != str(host.pid))
+        host.process.stdout.readline()  # the subshell that started it has ended
         host.detach()
         assert not changed_files(orphan)
 
