@@ -1,6 +1,8 @@
 /* sample_sums: adds stacks up by thread, by function and by path. See sample_merge.h. */
 #include "analyzer/profile/sample_merge.h"
 
+#include "analyzer/util/text.h"
+#include "common/select/match.h"
 #include "common/util/util.h"
 
 #include <string.h>
@@ -112,28 +114,47 @@ static void order_paths(struct samples *samples)
     }
 }
 
+bool sampled_module_is(const struct samples *samples, const struct sampled_module *module,
+                       const struct profile_module *measured)
+{
+    if (!strcmp(module->path, measured->path))
+        return true;
+    /* Without a build ID, only a name such as libz.so.1 for libz.so.1.3 tells. */
+    if (strcmp(module->build_id, measured->build_id) != 0 ||
+        (!*module->build_id && !match_module(text_basename(measured->path), module->path)))
+        return false;
+    for (size_t m = 0; m < samples->module_count; m++)
+        if (!strcmp(samples->modules[m]->path, measured->path))
+            return false; /* `module` is a copy of it */
+    return true;
+}
+
 static int by_address(const void *left, const void *right)
 {
-    const struct profile_function *a = *(void *const *)left, *b = *(void *const *)right;
-    return ORDER(a->file_vaddr, b->file_vaddr) ?: strcmp(a->module->path, b->module->path);
+    const struct sampled_function *a = *(void *const *)left, *b = *(void *const *)right;
+    return ORDER(a->file_vaddr, b->file_vaddr);
 }
 
 static void find_measured(const struct profile *profile, struct samples *samples)
 {
-    AUTO_FREE const struct profile_function **sorted = NULL;
+    AUTO_FREE struct sampled_function **sorted = NULL;
     size_t count = 0;
-    for (size_t f = 0; f < profile->function_count; f++)
-        if (profile->functions[f]->module)
-            ARRAY_PUSH(sorted, count, profile->functions[f]);
+    for (size_t f = 0; f < samples->function_count && profile->function_count; f++)
+        if (!samples->functions[f]->inlined)
+            ARRAY_PUSH(sorted, count, samples->functions[f]);
     ARRAY_SORT(sorted, count, by_address);
-    for (size_t f = 0; f < samples->function_count && count; f++) {
-        struct sampled_function *function = samples->functions[f];
-        const struct profile_module module = {.path = function->module->path};
-        const struct profile_function like = {.module = &module,
-                                              .file_vaddr = function->file_vaddr};
-        const struct profile_function **found = bsearch(&(const struct profile_function *){&like},
-                                                        sorted, count, sizeof(void *), by_address);
-        function->measured = found && !function->inlined ? *found : NULL;
+    for (size_t f = 0; f < profile->function_count && count; f++) {
+        const struct profile_function *measured = profile->functions[f];
+        const struct sampled_function like = {.file_vaddr = measured->file_vaddr};
+        struct sampled_function **at = bsearch(&(const struct sampled_function *){&like}, sorted,
+                                               count, sizeof(void *), by_address);
+        if (!at || !measured->module)
+            continue;
+        while (at > sorted && at[-1]->file_vaddr == like.file_vaddr)
+            at--;
+        for (; at < END_OF(sorted, count) && (*at)->file_vaddr == like.file_vaddr; at++)
+            if (sampled_module_is(samples, (*at)->module, measured->module))
+                (*at)->measured = measured;
     }
 }
 

@@ -89,7 +89,8 @@ char *sampled_selector(const struct samples *samples, const struct sampled_funct
     size_t count = 0;
     for (size_t f = 0; f < samples->function_count; f++) {
         struct sampled_function *other = samples->functions[f];
-        if (other != function && !other->inlined && strstr(other->name, word))
+        /* A PLT entry has the name of its function, and no symbol. */
+        if (other != function && !other->inlined && *other->symbol && strstr(other->name, word))
             ARRAY_PUSH(rivals, count, other);
     }
     AUTO_FREE char *whole_path = memory_asprintf("::%s", name->plain);

@@ -28,11 +28,19 @@ void sampled_add(struct sampled_amount *to, const struct sampled_amount *more);
 
 #define SAMPLED_UNKNOWN_CALLERS "[unknown callers]"
 
+struct samples;
+
 struct sampled_module {
     size_t index;
     enum sample_module_kind kind;
     const char *path, *build_id;
 };
+
+/* Whether `measured` is that file. Samples have the path that the kernel gives, and calls have the
+ * loader's, which may lead through links. */
+struct profile_module;
+bool sampled_module_is(const struct samples *samples, const struct sampled_module *module,
+                       const struct profile_module *measured);
 
 struct sampled_function {
     size_t index;

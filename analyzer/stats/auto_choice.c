@@ -3,6 +3,7 @@
 #include "analyzer/profile/sampled_select.h"
 #include "analyzer/stats/breakdown.h"
 #include "analyzer/util/amount.h"
+#include "common/select/selectors.h"
 #include "common/util/util.h"
 
 #include <math.h>
@@ -36,7 +37,7 @@ struct time {
 struct known {
     char *key;
     enum { UNTRIED, ON_TRIAL, KEPT, DROPPED } state;
-    char *selector; /* once it is tried */
+    char *selector, *module_path; /* once it is tried */
     struct time before;
     double mean_ns; /* of its measured calls */
     uint64_t calls_before, recent_calls;
@@ -76,6 +77,7 @@ void auto_choice_close(struct auto_choice *choice)
         next = known->hh.next;
         free(known->key);
         free(known->selector);
+        free(known->module_path);
         free(known);
     }
     free(choice);
@@ -250,24 +252,49 @@ char *auto_choice_propose(struct auto_choice *choice, const struct samples *samp
             continue;
         known->state = ON_TRIAL;
         known->selector = sampled_selector(samples, candidates[i].function);
+        known->module_path = memory_strdup(candidates[i].function->module->path);
         choice->tried++;
         memory_append(&list, ",", known->selector);
     }
     return list;
 }
 
-/* Returns the time that its probe took since the last review. */
-static double count_calls(struct known *known, const struct profile *measured)
+static void ignore_complaint(void *context, const char *text)
 {
-    AUTO_FREE const struct profile_function **functions = NULL;
-    size_t count = 0;
-    struct error ignored;
-    profile_select(measured, known->selector, &functions, &count, &ignored);
+    (void)context, (void)text;
+}
+
+/* A selector names a module by the path that the samples have. */
+static bool is_picked(const struct known *known, const struct selectors *selectors,
+                      const struct samples *samples, const struct profile_function *function)
+{
+    if (profile_function_is_picked(function, selectors))
+        return true;
+    if (!function->module || !selectors_pick(selectors, function->symbol, known->module_path))
+        return false;
+    for (size_t m = 0; m < samples->module_count; m++)
+        if (!strcmp(samples->modules[m]->path, known->module_path) &&
+            sampled_module_is(samples, samples->modules[m], function->module))
+            return true;
+    return false;
+}
+
+/* Returns the time that its probe took since the last review. */
+static double count_calls(struct known *known, const struct samples *samples,
+                          const struct profile *measured)
+{
+    struct selectors selectors;
+    if (selectors_parse(&selectors, known->selector, ignore_complaint, NULL) < 0)
+        memory_exhausted();
     uint64_t calls = 0, time_ns = 0;
-    for (size_t f = 0; f < count; f++) {
-        amount_add(&calls, functions[f]->row.calls);
-        amount_add(&time_ns, functions[f]->row.metrics[PROFILE_TIME].total);
+    for (size_t f = 0; f < measured->function_count && selectors.count; f++) {
+        const struct profile_function *function = measured->functions[f];
+        if (!is_picked(known, &selectors, samples, function))
+            continue;
+        amount_add(&calls, function->row.calls);
+        amount_add(&time_ns, function->row.metrics[PROFILE_TIME].total);
     }
+    selectors_free(&selectors);
     known->mean_ns = (double)time_ns / fmax((double)calls, 1);
     known->recent_calls = amount_less(calls, known->calls_before);
     known->calls_before = calls;
@@ -292,7 +319,7 @@ char *auto_choice_review(struct auto_choice *choice, const struct samples *sampl
             continue;
         slack = known->state == ON_TRIAL ? 1 : slack;
         known->state = KEPT;
-        probes_ns += count_calls(known, measured);
+        probes_ns += count_calls(known, samples, measured);
         if (known->recent_calls)
             ARRAY_PUSH(called, count, known);
     }

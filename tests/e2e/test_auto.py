@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -24,14 +25,14 @@ def so_far(target, name, figure="calls"):
     return sum(row[figure] for row in rows)
 
 
-def await_choice(target):
+def await_choice(target, tiny_function="hash_byte"):
     """Until the request path is measured, and the tiny function has been tried and dropped."""
 
     def has_chosen():
-        tiny, requests = so_far(target, "hash_byte"), so_far(target, "parse")
+        tiny, requests = so_far(target, tiny_function), so_far(target, "parse")
         support.wait_for(lambda: so_far(target, "execute") > 100, "measured requests")
         moved_on = so_far(target, "parse") > requests
-        return moved_on and 0 < tiny == so_far(target, "hash_byte")
+        return moved_on and 0 < tiny == so_far(target, tiny_function)
 
     support.wait_for(has_chosen, "the choice")
 
@@ -86,6 +87,39 @@ def test_a_command_gets_its_request_path_measured_after_its_start_up(tmp_path, d
     again = ["record", "--no-report", "-f", ",".join(chosen), "-o", tmp_path / "again.hwp"]
     support.hwprof(*again, "--", support.build(SERVER), tmp_path / "stop", check=True)
     assert support.report(tmp_path / "again.hwp")["skipped"] == []
+
+
+def server_behind_a_link(folder, build_id):
+    """Its code is in libserver.so.1.2, which the loader opens as libserver.so.1. Its program has a
+    hash_byte too, so a selector for the library's has to name the module."""
+    flags = ["-Dmain=serve", "-shared", "-fPIC", "-Wl,-Bsymbolic,-soname,libserver.so.1"]
+    library = support.build(SERVER, *flags, f"-Wl,--build-id={build_id}", name="libserver.so.1.2")
+    (folder / "libserver.so.1").symlink_to(library)
+    return support.build("auto/launcher.c", library, f"-Wl,-rpath,{folder}")
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_the_calls_of_a_library_that_is_loaded_through_a_link_are_weighed(tmp_path, build_id):
+    recording = tmp_path / "run.hwp"
+    record = [support.HWPROF, "record", "--auto", "-o", recording]
+    command = [*record, "--", server_behind_a_link(tmp_path, build_id), tmp_path / "stop"]
+    with support.background(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as run:
+        await_choice(recording, "hash_byte@libserver")
+        (tmp_path / "stop").touch()
+        messages = run.communicate(timeout=support.TIMEOUT_S)[1]
+    assert not [chosen for chosen in selectors_in(messages) if "hash_byte@libserver" in chosen]
+    sampled = support.report(recording)["samples"]["functions"]
+    assert [row for row in sampled if row["name"] == "execute" and "inside" in row]
+
+
+def test_the_choice_leaves_out_the_build_of_cargo_run(tmp_path):
+    server, stop = support.build(SERVER), tmp_path / "stop"
+    stop.touch()
+    shutil.copy(server, tmp_path / "rustc")
+    shutil.copy("/bin/sh", tmp_path / "cargo")
+    (tmp_path / "run").write_text("./rustc stop; ./rustc stop; /bin/sleep 0.01; exit")
+    done = support.hwprof("record", "--auto", "--", "./cargo", "run", cwd=tmp_path, check=True)
+    assert "load_tables" not in done.stderr
 
 
 @pytest.mark.parametrize("measured", [None, "dispatch"])

@@ -1,5 +1,6 @@
 #include "analyzer/cmd/record/automatic.h"
 
+#include "analyzer/profile/build_tools.h"
 #include "analyzer/profile/samples.h"
 #include "analyzer/recording/sample_file.h"
 #include "analyzer/stats/auto_choice.h"
@@ -69,6 +70,12 @@ static struct profile *load_samples(struct automatic *automatic)
     struct sample_set *set = (struct sample_set *)sampler_lock(automatic->sampler);
     struct snapshot *samples = sample_file_snapshot(set, &(struct sample_label){0});
     sampler_unlock(automatic->sampler);
+    /* The choice is among the functions that the report will show. */
+    struct gather found = {0};
+    ARRAY_PUSH(found.snapshots.items, found.snapshots.count, snapshot_hold(samples));
+    if (!automatic->filter->program)
+        build_tools_leave_out(&found);
+    gather_free(&found);
     return profile_of_samples(samples, NULL);
 }
 
