@@ -108,6 +108,8 @@ static const char *wait_of(const struct sample_count *count)
         return "run queue";
     if (*count->system_call_name)
         return count->system_call_name;
+    if (count->key.system_call < 0 && count->key.node == SAMPLE_NONE)
+        return "unknown wait"; /* no look found the thread in it */
     return count->key.system_call < 0 ? "no system call" : "unknown system call";
 }
 

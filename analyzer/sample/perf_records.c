@@ -91,15 +91,19 @@ static void take_sample(struct tasks *tasks, const struct sample_record *record)
     }
 }
 
-/* Once a thread has ended, these records are all that tells of its last CPU time. */
+/* Once a thread has ended, these records are all that tells of its last time on a CPU and in
+ * the run queue. The kernel adds a stay in the queue to its figure only when the stay ends. */
 static void take_switch(struct thread *thread, int kind, uint64_t time_ns)
 {
     if (thread->last_switch == SWITCH_IN) {
         thread->unread_cpu_ns += amount_less(time_ns, MAX(thread->switched_ns, thread->read_ns));
         thread->on_cpu_ns += amount_less(time_ns, thread->switched_ns);
     }
-    if (thread->last_switch == SWITCH_PREEMPTED)
-        thread->preempted_ns += amount_less(time_ns, thread->switched_ns);
+    if (thread->last_switch == SWITCH_PREEMPTED) {
+        uint64_t stay_ns = amount_less(time_ns, thread->switched_ns);
+        thread->preempted_ns += stay_ns;
+        thread->unread_queue_ns += time_ns > thread->read_ns ? stay_ns : 0;
+    }
     thread->last_switch = kind;
     thread->switched_ns = time_ns;
     thread->has_switched = true;

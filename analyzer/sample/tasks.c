@@ -169,7 +169,7 @@ bool tasks_read_times(struct thread *thread)
     }
     thread->times = times;
     thread->read_ns = now_ns;
-    thread->unread_cpu_ns = 0;
+    thread->unread_cpu_ns = thread->unread_queue_ns = 0;
     return true;
 }
 
@@ -231,7 +231,7 @@ static uint64_t cpu_used_ns(const struct thread *thread)
 
 static uint64_t queued_ns(const struct thread *thread)
 {
-    return thread->times.queue_ns - thread->first.queue_ns;
+    return thread->times.queue_ns - thread->first.queue_ns + thread->unread_queue_ns;
 }
 
 void tasks_note_blocked(struct thread *thread, uint64_t now_ns)

@@ -154,6 +154,15 @@ def test_threads_and_children_shorter_than_a_period_add_up(recorder):
     assert all_cpu(samples) == pytest.approx(truth["cpu"], rel=0.15)
 
 
+def test_the_last_time_of_a_thread_in_the_run_queue_is_no_wait():
+    _, samples = recorder_for("perf").run(habits(), "crowd", 8)
+
+    def time_in(*kinds):
+        return sum(wait["waiting_ns"] for wait in samples["waits"] if wait["wait"] in kinds)
+
+    assert time_in("unknown wait", "no system call") < 0.1 * time_in("run queue")
+
+
 @pytest.mark.long
 def test_short_waits_are_weighed_beside_idle_threads(recorder):
     truth, samples = recorder.run(habits(), "pool", 500, 5000)

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdint.h>
@@ -186,6 +187,27 @@ static void short_lives(void)
             _exit(1);
         }
         await_children();
+    }
+}
+
+static void *burn_at_length(void *unused)
+{
+    burn(4000);
+    return unused;
+}
+
+/* Threads that never block take turns on one CPU. */
+static void crowd(void)
+{
+    cpu_set_t one = {0};
+    CPU_SET((size_t)sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    for (long round = 0; round < amount; round++) {
+        pthread_t threads[8];
+        for (size_t i = 0; i < sizeof threads / sizeof *threads; i++)
+            pthread_create(&threads[i], NULL, burn_at_length, NULL);
+        for (size_t i = 0; i < sizeof threads / sizeof *threads; i++)
+            pthread_join(threads[i], NULL);
     }
 }
 
@@ -398,6 +420,7 @@ int main(int argc, char **argv)
                   {"transfers", transfers},
                   {"in_kernel", in_kernel},
                   {"short_lives", short_lives},
+                  {"crowd", crowd},
                   {"pool", pool},
                   {"long_timeout", long_timeout},
                   {"upheaval", upheaval},
