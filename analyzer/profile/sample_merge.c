@@ -7,12 +7,20 @@
 #include <math.h>
 #include <string.h>
 
+/* A process keeps its id when it executes another program, and gets another entry. */
+struct task {
+    uint64_t start;
+    uint32_t pid, tid;
+};
+
 struct builder {
     struct profile *profile;
     struct samples *samples;
     struct arena *arena;
     struct frame_builder frames;
     const struct sampled_frame *unknown, *unknown_callers; /* made when they are needed */
+    struct task *tasks; /* one for each of the samples' threads */
+    size_t task_count;
 };
 
 struct frame_list {
@@ -26,7 +34,6 @@ struct translation {
     struct sampled_thread **threads;
     const struct sampled_frame **locations; /* the innermost frame of each */
     struct frame_list *nodes;               /* with room for one more frame */
-    bool *has_samples;                      /* by process */
 };
 
 double sampled_margin(struct sampled_amount amount)
@@ -91,8 +98,8 @@ static const struct sampled_thread *thread_of(struct builder *builder, struct tr
     if (!merge_thread_is_wanted(store->threads, &unnumbered, 0))
         return NULL;
     store->thread_matched = true;
-    samples->process_count += !from->has_samples[source->process];
-    from->has_samples[source->process] = true;
+    ARRAY_PUSH(builder->tasks, builder->task_count,
+               (struct task){process->start, process->pid, source->tid});
     struct sampled_thread *thread = arena_alloc(builder->arena, 1, sizeof *thread);
     *thread = (struct sampled_thread){samples->thread_count, process->pid, source->tid,
                                       process->program, .name = source->name};
@@ -150,7 +157,6 @@ static void add_set(struct builder *builder, const struct sample_set *set)
         .threads = arena_alloc(scratch, set->thread_count, sizeof(void *)),
         .locations = arena_alloc(scratch, set->location_count, sizeof(void *)),
         .nodes = arena_alloc(scratch, set->node_count, sizeof *from.nodes),
-        .has_samples = arena_alloc(scratch, set->process_count, sizeof *from.has_samples),
     };
     samples->has_kernel_frames |= set->has_kernel_frames;
     amount_add(&samples->duration_ns, set->duration_ns);
@@ -159,6 +165,31 @@ static void add_set(struct builder *builder, const struct sample_set *set)
         add_count(builder, &from, &set->counts[i]);
     for (size_t i = 0; i < set->warning_count; i++)
         notes_warn(builder->profile, set->warnings[i]);
+}
+
+static int by_process(const struct task *a, const struct task *b)
+{
+    return ORDER(a->pid, b->pid) ?: ORDER(a->start, b->start);
+}
+
+static int by_thread(const void *left, const void *right)
+{
+    const struct task *a = left, *b = right;
+    return by_process(a, b) ?: ORDER(b->tid, a->tid);
+}
+
+/* An entry that threads share sorts last in its process. It may hold only the last moments of
+ * threads that have entries too, so it counts only where it is alone. */
+static void count_tasks(struct samples *samples, struct task *tasks, size_t count)
+{
+    ARRAY_SORT(tasks, count, by_thread);
+    for (size_t i = 0; i < count; i++) {
+        bool is_new_process = !i || by_process(&tasks[i - 1], &tasks[i]);
+        samples->process_count += is_new_process;
+        samples->distinct_thread_count +=
+            is_new_process || (tasks[i].tid && tasks[i].tid != tasks[i - 1].tid);
+        samples->has_uncounted_tasks |= !tasks[i].pid || !tasks[i].tid;
+    }
 }
 
 static bool counts_events(const struct sample_set *set)
@@ -199,6 +230,8 @@ void sample_merge(struct profile *profile)
         else
             notes_warn(profile, warning);
     }
+    count_tasks(builder.samples, builder.tasks, builder.task_count);
+    free(builder.tasks);
     frame_builder_finish(&builder.frames);
     sample_idle_mark(builder.samples);
     sample_sums_finish(profile, builder.samples);

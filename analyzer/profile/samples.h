@@ -120,7 +120,10 @@ struct samples {
 
     struct sampled_stack *stacks;
     size_t stack_count;
-    size_t process_count; /* of those that have samples */
+
+    /* Of those that have samples. `threads` has an element for each program that a thread ran. */
+    size_t process_count, distinct_thread_count;
+    bool has_uncounted_tasks; /* some share an entry, so both counts are lower bounds */
 };
 
 /* What a view of the time on the CPU shows. */

@@ -73,7 +73,7 @@ class Samples:
     def thread(self, name="app", *, tid=None, pid=None, program=None):
         pid = pid or self.pid
         process = index_in(self.processes, (pid, program or self.program))
-        key = (process, tid or pid + len(self.threads), name)
+        key = (process, pid + len(self.threads) if tid is None else tid, name)
         return Thread(self, index_in(self.threads, key))
 
     def address_of(self, function):

@@ -75,6 +75,28 @@ def test_recursion_counts_once(tmp_path):
     assert walk["partly_inlined"] and not walk["inlined"]
 
 
+def test_the_tree_has_one_line_for_all_levels_of_a_recursion(tmp_path):
+    samples = Samples()
+    thread = samples.thread()
+    thread.on_cpu("main;walk", 10).on_cpu("main;walk;visit", 30)
+    thread.on_cpu("main" + 300 * ";walk", 20).on_cpu("main" + 200 * ";walk" + ";visit", 40)
+    tree = text("--format", "tree", samples.save(tmp_path / "a.hwp"))
+    assert (tree.count("walk"), tree.count("visit")) == (1, 1)
+    assert re.search(r"^ *~100 ms .* ~30.0 ms .* walk \[recursive\]$", tree, re.M)
+    assert re.search(r"^ *~70.0 ms .* ~70.0 ms .* visit$", tree, re.M)
+
+
+def test_a_process_that_executes_counts_once(tmp_path):
+    samples = Samples()
+    samples.thread(tid=100).on_cpu("main", 10)
+    for program in "/usr/bin/app", "/usr/bin/sed":
+        samples.thread(tid=101, pid=101, program=program).on_cpu("main", 10)
+    samples.thread(tid=102, pid=101, program="/usr/bin/sed").on_cpu("main", 10)
+    assert "in 3 threads of 2 processes" in text(samples.save(tmp_path / "a.hwp"))
+    samples.thread("ended unseen", tid=0).on_cpu("?", 10)
+    assert "in at least 3 threads of 2 processes" in text(samples.save(tmp_path / "b.hwp"))
+
+
 def test_the_table_marks_estimates_with_their_margin_and_counts_the_lost(recording):
     report = text(recording)
     assert re.search(r"~300 ms +60\.0% +4\.3 .* next_token \[inlined\]$", report, re.M)

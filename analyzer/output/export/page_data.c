@@ -64,8 +64,9 @@ static json_t *sampled_json(const struct samples *samples)
     }
     return json_pack("{so so so so so so}", "programs", programs, "processes",
                      page_number(samples->process_count), "threads",
-                     page_number(samples->thread_count), "hz", page_number(samples->hz), "lost",
-                     page_number(samples->lost), "durationNs", page_number(samples->duration_ns));
+                     page_number(samples->distinct_thread_count), "hz", page_number(samples->hz),
+                     "lost", page_number(samples->lost), "durationNs",
+                     page_number(samples->duration_ns));
 }
 
 static json_t *summary_json(const struct page *page)

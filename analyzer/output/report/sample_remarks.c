@@ -32,10 +32,11 @@ void sample_remarks_write(const struct report_view *view, enum report_format for
         return;
     remark(view, 0, STYLE_DIM,
            "~ an estimate from samples; +- the 95%% margin of a share, in points; - no sample");
-    remark(view, 0, STYLE_DIM, "Sampled %s times a second with %s (%s), in %s thread%s of %s %s",
+    remark(view, 0, STYLE_DIM, "Sampled %s times a second with %s (%s), in %s%s thread%s of %s %s",
            number_count(samples->hz).text, samples->method, samples->event,
-           number_count(samples->thread_count).text, number_plural(samples->thread_count),
-           number_count(samples->process_count).text,
+           samples->has_uncounted_tasks ? "at least " : "",
+           number_count(samples->distinct_thread_count).text,
+           number_plural(samples->distinct_thread_count), number_count(samples->process_count).text,
            samples->process_count == 1 ? "process" : "processes");
     if (view->request->format == REPORT_AUTOMATIC && !view->request->functions &&
         !view->profile->function_count)

@@ -16,7 +16,7 @@ enum column { TOTAL, SHARE, MARGIN, SELF, WAITING };
 /* The nodes that one line stands for: more than one where paths are joined at a chosen function. */
 struct branch {
     const struct sampled_function *function;
-    bool inlined;
+    bool inlined, is_recursive;
     struct sampled_amount self[SAMPLED_MEASURE_COUNT], total[SAMPLED_MEASURE_COUNT];
     const struct sampled_node **nodes; /* a range of the list that it was found in */
     size_t node_count;
@@ -45,6 +45,30 @@ static int by_rank(const void *left, const void *right)
                ?: ORDER(b->rank[1], a->rank[1]) ?: ORDER(a->function->index, b->function->index);
 }
 
+/* A function's direct calls of itself stay on its line, or each level would take one. The caller
+ * frees the array. */
+static const struct sampled_node **find_callees(struct branch *branch, size_t *count)
+{
+    const struct sampled_node **callees = NULL;
+    AUTO_FREE const struct sampled_node **levels = NULL;
+    size_t level_count = 0;
+    for (size_t i = 0; i < branch->node_count; i++)
+        ARRAY_PUSH(levels, level_count, branch->nodes[i]);
+    for (size_t i = 0; i < level_count; i++)
+        for (const struct sampled_node *node = levels[i]->first_child; node;
+             node = node->next_sibling) {
+            if (node->function != branch->function) {
+                ARRAY_PUSH(callees, *count, node);
+                continue;
+            }
+            ARRAY_PUSH(levels, level_count, node);
+            sampled_add(branch->self, node->self);
+            branch->inlined &= node->inlined;
+            branch->is_recursive = true;
+        }
+    return callees;
+}
+
 /* Adds a line for each function among `nodes`, each followed by the lines of its callees. */
 static void add_lines(struct tree *tree, const struct sampled_node **nodes, size_t count,
                       uint32_t depth)
@@ -69,12 +93,8 @@ static void add_lines(struct tree *tree, const struct sampled_node **nodes, size
         if (!branch->rank[0] && !branch->rank[1])
             break;
         ARRAY_PUSH(tree->lines, tree->line_count, (struct tree_line){branch, .depth = depth});
-        AUTO_FREE const struct sampled_node **callees = NULL;
         size_t callee_count = 0;
-        for (size_t i = 0; i < branch->node_count; i++)
-            for (const struct sampled_node *node = branch->nodes[i]->first_child; node;
-                 node = node->next_sibling)
-                ARRAY_PUSH(callees, callee_count, node);
+        AUTO_FREE const struct sampled_node **callees = find_callees(branch, &callee_count);
         add_lines(tree, callees, callee_count, depth + 1);
     }
 }
@@ -164,6 +184,8 @@ static void label(const void *context, size_t row, struct grid_label *label)
     label->faint = breakdown_is_runtime(branch->function);
     if (branch->inlined)
         grid_mark(label, " [inlined]");
+    if (branch->is_recursive)
+        grid_mark(label, " [recursive]");
 }
 
 void sample_tree_write(struct report_view *view)
