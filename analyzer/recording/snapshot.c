@@ -243,6 +243,8 @@ static void settle_span(struct snapshot *snapshot)
         snapshot->to_ticks = MAX(snapshot->to_ticks, window_now(header));
     else
         snapshot->to_ticks = MAX(snapshot->to_ticks, header->end_ticks);
+    if (snapshot->state == PROCESS_KILLED && snapshot->heap)
+        snapshot->to_ticks = MAX(snapshot->to_ticks, snapshot_heap_last_ticks(snapshot->heap));
     uint64_t until =
         paused ? MIN(header->pause_start_ticks, snapshot->to_ticks) : snapshot->to_ticks;
     snapshot->active_ticks =

@@ -5,6 +5,7 @@
 #include "common/util/util.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum { DEEPEST_SITE = 4096 };
 
@@ -27,6 +28,14 @@ uint64_t snapshot_heap_peak_bytes(const struct snapshot_heap *heap)
     FOR_EACH (heap)
         amount_add(&bytes, site->peak.bytes);
     return bytes;
+}
+
+uint64_t snapshot_heap_last_ticks(const struct snapshot_heap *heap)
+{
+    uint64_t ticks = heap->peak_ticks;
+    FOR_EACH (heap)
+        ticks = MAX(ticks, site->first_ticks);
+    return ticks;
 }
 
 void snapshot_heap_peak_now(struct snapshot_heap *heap, uint64_t ticks)

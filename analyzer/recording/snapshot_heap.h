@@ -33,6 +33,9 @@ struct adder;
 uint64_t snapshot_heap_live_bytes(const struct snapshot_heap *heap);
 uint64_t snapshot_heap_peak_bytes(const struct snapshot_heap *heap);
 
+/* The last instant at which the process is known to have allocated, or 0. */
+uint64_t snapshot_heap_last_ticks(const struct snapshot_heap *heap);
+
 /* Makes the present the peak, which is then a lower bound unless it is known to be the peak. */
 void snapshot_heap_peak_now(struct snapshot_heap *heap, uint64_t ticks);
 
