@@ -88,6 +88,7 @@ static int serve(struct arguments *given, char *const *targets, size_t count)
     if (watch_open(&watch, targets, count, &given->processes, &err) < 0)
         return cli_fail(&err);
     watch_note_detached(&watch);
+    watch_expect_attach(&watch);
     struct routes routes;
     routes_init(&routes, &watch, max_seconds, max_series);
     routes.prefers_samples = given->samples;

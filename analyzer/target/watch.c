@@ -91,6 +91,23 @@ void watch_note_detached(struct watch *watch)
     profile_free(profile);
 }
 
+void watch_expect_attach(struct watch *watch)
+{
+    struct watched_trees *trees = watch->trees;
+    for (size_t p = 0; p < watch->pid_count; p++) {
+        size_t t = 0;
+        while (t < trees->count && trees->items[t].pid != watch->pids[p])
+            t++;
+        if (t == trees->count) {
+            struct process_tree tree;
+            struct error ignored;
+            process_tree_open(&tree, watch->pids[p], &watch->filter, &ignored);
+            ARRAY_PUSH(trees->items, trees->count, tree);
+        }
+        trees->items[t].runs = true; /* so that it is searched again */
+    }
+}
+
 void watch_list(const struct watch *watch, struct paths *files)
 {
     struct error err;

@@ -25,6 +25,10 @@ int watch_open(struct watch *watch, char *const *targets, size_t count,
  * recordings of an earlier attach. */
 void watch_note_detached(struct watch *watch);
 
+/* Has later loads find the recordings of an attach to a pid that is not measured yet. Call it
+ * before other threads use the watch. */
+void watch_expect_attach(struct watch *watch);
+
 /* All that is there now: files that went away or cannot be read are left out. */
 int watch_load(const struct watch *watch, struct profile_options options, struct profile **profile,
                struct error *err);

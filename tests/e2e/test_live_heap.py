@@ -1,11 +1,13 @@
 """The sampled heap, against heaps of known sizes, heaptrack, and Go's own heap profile."""
 
+import gzip
 import json
 import re
 import shutil
 import signal
 import struct
 import sys
+import time
 from pathlib import Path
 
 import attach_support
@@ -160,6 +162,26 @@ def test_after_an_attach_the_heap_is_a_lower_bound(tmp_path):
         host.detach()
         host.ask("leak")
         assert heap(tmp_path)["live_bytes"] == 10000
+
+
+def test_serve_finds_the_heap_of_a_later_attach(tmp_path):
+    with attach_support.line_host([program(), "obey"], tmp_path) as host:
+        with live_support.server(host.pid) as server:
+            status, body = server.ask("/debug/pprof/heap")
+            assert status == 404 and b"attach PID --heap" in body
+            host.hwprof("attach", host.pid, "--heap")
+            host.ask("leak")
+            assert b"leaks_its_block" in gzip.decompress(server.get("/debug/pprof/heap"))
+
+
+def test_a_killed_process_was_recorded_at_least_until_its_peak(tmp_path):
+    command = [*support.preload(None, {"HWPROF_HEAP": 1}), program(), "obey"]
+    with attach_support.line_host(command, tmp_path) as host:
+        time.sleep(0.05)
+        host.ask("hold")
+        host.process.kill()
+        host.process.wait()
+    assert support.report(tmp_path)["duration_ns"] > 40_000_000
 
 
 def test_of_two_attaches_only_the_later_says_what_is_in_use(tmp_path):

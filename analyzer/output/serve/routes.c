@@ -142,8 +142,8 @@ static enum http_status choose_event(const struct exchange *exchange, const stru
     }
     error_set(exchange->err, -ENODATA, "%s",
               page->subject == HEAP
-                  ? "no process samples its heap; start it with HWPROF_HEAP=1, or with "
-                    "'hwprof record --heap'"
+                  ? "no process samples its heap; run 'hwprof attach PID --heap', or start it with "
+                    "HWPROF_HEAP=1"
                   : "no process counts its allocations; start it with HWPROF_HEAP=1, or with "
                     "HWPROF_EVENTS=allocs,alloc-bytes");
     return HTTP_NOT_FOUND;
