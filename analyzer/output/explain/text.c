@@ -202,7 +202,11 @@ static void print_answer(const struct explanation *it)
     if (has_cause && !split->stepped)
         gap_print_places(&it->tree);
     print_origin(it);
-    if (!has_cause)
+    if (!has_cause && causes_long_runs_matter(split))
+        prose("No cause stands out: %s call%s ran far longer on the CPU, which is too few to tell "
+              "more work from a stall of the machine. Record for longer.",
+              COUNT(split->long_runs), number_plural(split->long_runs));
+    else if (!has_cause)
         prose("No cause stands out: the slow calls differ from the rest in no way that the "
               "machine's ordinary noise would not explain.");
     print_other_events(it);

@@ -20,6 +20,9 @@ static const struct price {
 #define FAULT_MISSES 100.0
 /* Interrupts, and the caches that they leave cold, seldom cost one call more than this. */
 #define INTERRUPT_NS 100e3
+/* A hypervisor's stall reads as time on the CPU. Few are this long, and a run has few of those. */
+#define LONG_RUN_NS 2e6
+enum { LONG_RUN_TIMES_TYPICAL = 20, LONG_RUNS_MIN = 5 };
 
 const char *cause_name(enum cause_kind kind)
 {
@@ -259,12 +262,25 @@ static bool stands_out(const struct suspect *call, const struct cause *cause, do
     }
 }
 
+static bool is_long_run(const struct suspect *call, double part_ns)
+{
+    double own_ns = part_ns - preemption_cpu_ns(call);
+    return has(call, call->split->cpu) && own_ns >= LONG_RUN_NS &&
+           own_ns >= LONG_RUN_TIMES_TYPICAL * call->split->whole_typical_ns;
+}
+
 /* ---- All slow calls ---- */
+
+bool causes_long_runs_matter(const struct split *split)
+{
+    return split->long_runs && split->long_run_ns >= 0.25 * split->gap_ns;
+}
 
 static bool is_reported(const struct cause *cause, const struct split *split, size_t slow_calls)
 {
     if (cause->kind == CAUSE_UNCOUNTED)
-        return 2 * cause->calls > slow_calls;
+        return 2 * cause->calls > slow_calls ||
+               (split->long_runs >= LONG_RUNS_MIN && causes_long_runs_matter(split));
     if (3 * cause->calls >= slow_calls)
         return true;
     /* A single slow call may just be the first call, which runs with cold caches. */
@@ -299,6 +315,10 @@ void causes_add_call(const struct profile *profile, struct split *split,
         cause->ns += parts[kind] / (double)slow_calls;
         cause->calls += is_clear;
         cause->clear_ns += is_clear ? parts[kind] : 0;
+    }
+    if (is_long_run(&call, parts[CAUSE_UNCOUNTED])) {
+        split->long_runs++;
+        split->long_run_ns += parts[CAUSE_UNCOUNTED] / (double)slow_calls;
     }
 }
 

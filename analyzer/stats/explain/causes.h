@@ -58,6 +58,8 @@ struct split {
     /* Means by event; NaN where a group has no figure. */
     double typical[PROFILE_MAX_EVENTS], slow[PROFILE_MAX_EVENTS];
     double typical_wait_ns, slow_wait_ns; /* between polls */
+    size_t long_runs;   /* slow calls that ran on the CPU for milliseconds more than is typical */
+    double long_run_ns; /* their part of the gap */
     double gap_ns;
     double whole_typical_ns;   /* of the explained function, also in the split of a part of it */
     int cpu, switches, cycles; /* events, or -1 */
@@ -77,3 +79,6 @@ void causes_add_call(const struct profile *profile, struct split *split,
 
 /* The causes by falling part of the gap. */
 void causes_rank(const struct split *split, struct cause ranked[CAUSE_KINDS]);
+
+/* Whether the long runs hold much of the gap. A few of them are still not reported as a cause. */
+bool causes_long_runs_matter(const struct split *split);
