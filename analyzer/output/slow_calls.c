@@ -82,7 +82,7 @@ static void print_arguments(const struct profile_call_details *details)
     }
 }
 
-/* A kind of wait that it did not have is left out. */
+/* A kind of wait that it did not have is left out, as are the states of what is no goroutine. */
 static void print_counters(const struct profile *profile, const struct profile_call *call)
 {
     AUTO_FREE char *line = NULL;
@@ -90,7 +90,9 @@ static void print_counters(const struct profile *profile, const struct profile_c
         const struct profile_event *event = &profile->events[e];
         enum bound bound = bound_in(profile, call->counted, e);
         if (!is_recorded(call, e) ||
-            (event->source == HWP_SOURCE_WAIT && !call->values[e] && !bound))
+            (event->source == HWP_SOURCE_WAIT && !call->values[e] && !bound) ||
+            (event->source == HWP_SOURCE_GOROUTINE && !call->node->function->is_go &&
+             !call->values[e]))
             continue;
         AUTO_FREE char *item =
             memory_asprintf("%s %s%s", event->name, bound_mark(bound),
@@ -140,8 +142,8 @@ static void print_callees(const struct profile_call *call)
         is_rest_exact &= is_whole;
     }
     if (details->callee_count)
-        print_callee_line(is_rest_exact ? "" : "<", rest_ns, call, "", 0,
-                          "(itself, and callees that are not measured)");
+        print_callee_line(bound_mark(bound_shown(bound_of(false, !is_rest_exact), (double)rest_ns)),
+                          rest_ns, call, "", 0, "(itself, and callees that are not measured)");
     if (details->lacks_paths)
         prose("%*sOnly the %d paths with the most time are kept.", INDENT, "", HWP_CALLEES);
     if (details->lacks_calls && (details->callee_count || call->node->first_child))

@@ -2,8 +2,10 @@
 
 import csv
 import json
+import platform
 import random
 import signal
+import struct
 import time
 from contextlib import contextmanager
 from datetime import datetime
@@ -260,6 +262,17 @@ def test_without_a_ring_callees_are_marked_as_unknown(tmp_path):
     serve(tmp_path, ["query 0 5000 one"], RING="0")
     (call,) = slowest("query", tmp_path)["calls"]
     assert call["args"] == {"text": "one"} and not call["has_all_callees"]
+
+
+def test_a_rest_of_at_most_nothing_is_not_shown_as_negative(tmp_path):
+    (recording,) = serve(tmp_path, ["query 0 777 one", "query 0 3 two"]).recordings
+    data = bytearray(recording.read_bytes())
+    # Of a hwp_callee: parent, missing and calls. It now lacks some time, and has all of its call's.
+    at = data.index(struct.pack("<HHQ", 0, 0, 777))
+    struct.pack_into("<HHQQ", data, at, 0, 1, 777, 1 << 40)
+    recording.write_bytes(data)
+    words = " ".join(support.hwprof("slowest", "parse", recording, check=True).stdout.split())
+    assert " 0 ns 0% (itself" in words and "<0" not in words
 
 
 def test_a_window_has_its_own_slowest_calls_and_the_run_keeps_its(tmp_path):
