@@ -29,6 +29,11 @@ void place_by_reference(struct place *place)
     *place = (struct place){true, .address = address};
 }
 
+void place_at_result_address(struct place *place)
+{
+    *place = (struct place){true, .address = {OPERAND_RESULT_ADDRESS, .bits = 64}};
+}
+
 /* Gives each scalar a register of its own, if all get one. */
 static bool spread(struct abi_state *state, const struct abi_registers *registers,
                    const struct shape *shape, struct place *place)
@@ -91,10 +96,12 @@ static bool place_for_rust(struct abi_state *state, const struct shape *shape, s
 static bool place_rust_result(struct abi_state *state, const struct shape *shape,
                               struct place *place)
 {
-    if (is_large(shape) && !abi_passes_result_first)
-        return false;
-    state->integers = is_large(shape);
-    state->is_lost = shape->size > WORD && !is_large(shape) && !is_scalar_or_pair(shape);
+    if (is_large(shape)) {
+        state->integers = abi_passes_result_first;
+        place_at_result_address(place);
+        return abi_passes_result_first;
+    }
+    state->is_lost = shape->size > WORD && !is_scalar_or_pair(shape);
     return place_for_rust(&(struct abi_state){0}, shape, place);
 }
 

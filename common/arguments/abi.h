@@ -47,13 +47,16 @@ void place_on_stack(struct place *place, struct abi_state *state, uint64_t size,
 /* Turns the place of a pointer into that of what it points to. */
 void place_by_reference(struct place *place);
 
+/* Only where abi_passes_result_first. */
+void place_at_result_address(struct place *place);
+
 extern const struct abi_registers {
     unsigned integer_count, float_count;
     uint8_t integers[16]; /* DWARF's numbers, in the order of their use */
     uint8_t first_float;
 } abi_c_registers, abi_go_registers;
 
-/* Whether a result in memory takes the first register for its address, and gives that back. */
+/* Whether a result in memory takes the first register for its address. */
 extern const bool abi_passes_result_first;
 
 /* Both are given shapes that are known. */

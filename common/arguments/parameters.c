@@ -1,5 +1,6 @@
 #include "common/arguments/parameters.h"
 
+#include "common/elf/bytes.h"
 #include "common/select/syntax.h"
 #include "common/util/util.h"
 
@@ -75,6 +76,7 @@ struct callable callable_find(Dwarf *dwarf, const char *symbol, const char *name
         const char *producer = dwarf_formstring(dwarf_attr(root, DW_AT_producer, &found));
         callable.die = function;
         callable.is_of_llvm = !is_go && !syntax_starts_with(producer ?: "", "GNU ");
+        callable.may_lack_results = is_go && strstr(producer ?: "", " go1.17");
         break;
     }
     return callable;
@@ -195,6 +197,16 @@ static void list_children(Dwarf_Die *function, struct parameters *list, bool is_
     }
 }
 
+/* Newer versions of Go list some named results twice. */
+static bool repeats_result(struct parameters *list, struct parameter *parameter)
+{
+    const char *name = type_name(&parameter->declared);
+    for (size_t i = 0; parameter->is_result && i < list->count; i++)
+        if (!strcmp(type_name(&list->items[i].declared), name))
+            return strcmp(name, "_") != 0;
+    return false;
+}
+
 /* In the source's order, which a copy need not keep. gcc declares two parameters for every
  * constructor and destructor that only some of their variants have. */
 static void list_parameters(struct callable *callable, struct parameters *list)
@@ -210,13 +222,16 @@ static void list_parameters(struct callable *callable, struct parameters *list)
             if (concrete.items[i].declared.addr == at->declared.addr)
                 at->concrete = concrete.items[i].concrete;
         const char *name = type_name(&at->declared);
+        if (repeats_result(list, at))
+            continue;
         if (at->concrete.addr ||
             (strcmp(name, "__in_chrg") != 0 && strcmp(name, "__vtt_parm") != 0))
             list->items[list->count++] = *at;
     }
 }
 
-enum location { LOCATION_NONE, LOCATION_IN_FRAME, LOCATION_OTHER, LOCATION_FOUND };
+/* Of a parameter, at the function's first instruction. */
+enum location { LOCATION_NONE, LOCATION_LATER, LOCATION_IN_FRAME, LOCATION_OTHER, LOCATION_FOUND };
 
 static bool read_register(const Dwarf_Op *operation, enum language language, struct piece *piece)
 {
@@ -253,6 +268,14 @@ static bool read_location(const Dwarf_Op *operations, size_t count, enum languag
     return place->piece_count;
 }
 
+/* The place holds only in Go, where a frame's base is the first argument on the stack. */
+static enum location in_frame(uint64_t offset, struct place *place)
+{
+    *place =
+        (struct place){true, .address = {OPERAND_STACK, .bits = 64, .addend = (int32_t)offset}};
+    return LOCATION_IN_FRAME;
+}
+
 static enum location locate(const struct callable *callable, struct parameter *parameter,
                             struct place *place)
 {
@@ -261,11 +284,18 @@ static enum location locate(const struct callable *callable, struct parameter *p
     size_t count;
     if (!parameter->concrete.addr || !dwarf_attr(&parameter->concrete, DW_AT_location, &attribute))
         return LOCATION_NONE;
-    if (dwarf_getlocation_addr(&attribute, callable->file_vaddr, &operations, &count, 1) != 1 ||
-        !count)
-        return LOCATION_OTHER;
+    /* Go writes a lone location in a form that libdw does not take for one. */
+    Dwarf_Block block;
+    if (callable->language == LANGUAGE_GO && !dwarf_formblock(&attribute, &block)) {
+        struct bytes bytes = {block.data, block.length};
+        if (bytes_take(&bytes, 1) == DW_OP_fbreg)
+            return in_frame(bytes_take_leb128(&bytes, true), place);
+    }
+    int found = dwarf_getlocation_addr(&attribute, callable->file_vaddr, &operations, &count, 1);
+    if (found != 1 || !count)
+        return found ? LOCATION_OTHER : LOCATION_LATER;
     if (operations->atom == DW_OP_fbreg)
-        return LOCATION_IN_FRAME;
+        return in_frame(operations->number, place);
     return read_location(operations, count, callable->language, place) ? LOCATION_FOUND
                                                                        : LOCATION_OTHER;
 }
@@ -355,18 +385,92 @@ static int find_result(struct callable *callable, struct parameters *list,
     return 0;
 }
 
+static bool is_same_register(const struct piece *a, const struct piece *b)
+{
+    return a->start == b->start && a->number == b->number;
+}
+
 static bool is_same_start(const struct place *a, const struct place *b)
 {
     return a->is_in_memory == b->is_in_memory &&
-           (a->is_in_memory || (a->piece_count && a->pieces[0].start == b->pieces[0].start &&
-                                a->pieces[0].number == b->pieces[0].number));
+           (a->is_in_memory || (a->piece_count && is_same_register(a->pieces, b->pieces)));
+}
+
+/* Older versions of Go leave out a parameter or a receiver that is named _, or has no name. That
+ * shows in the later ones, which are not where the convention would put them. */
+static bool has_unlisted(struct callable *callable, struct parameters *list)
+{
+    for (size_t i = 0; i < list->count && !list->items[i].is_result; i++) {
+        struct place placed, located;
+        enum location location = locate(callable, &list->items[i], &located);
+        if (!place_by_convention(callable, list, i, 0, &placed))
+            break;
+        if (location == LOCATION_FOUND && !located.pieces[0].offset &&
+            !is_same_start(&placed, &located))
+            return true;
+        if (location == LOCATION_IN_FRAME && placed.is_in_memory &&
+            placed.address.addend != located.address.addend)
+            return true;
+    }
+    return false;
+}
+
+static int place_among_unlisted(struct callable *callable, struct parameters *list, size_t index,
+                                const struct spec_path *path, struct place *place,
+                                struct error *err)
+{
+    struct parameter *parameter = &list->items[index];
+    if (path->root == SPEC_POSITION)
+        return error_set(err, -ENOENT,
+                         "the debug information leaves out a parameter that has no name, so "
+                         "positions are not known; give a name in place of %s",
+                         path->name);
+    bool is_placed = place_by_convention(callable, list, index, 0, place);
+    bool is_on_stack = is_placed && place->is_in_memory;
+    if (parameter->is_result && is_placed && !is_on_stack)
+        return 0;
+    /* What is passed in registers may have a place in the frame too, which is not yet written. */
+    enum location location = locate(callable, parameter, place);
+    if (location == LOCATION_IN_FRAME ? is_on_stack && place->address.addend >= 0
+                                      : location == LOCATION_FOUND && !parameter->is_result)
+        return 0;
+    return error_set(err, -ENOTSUP,
+                     "the debug information leaves out a parameter that has no name, and does not "
+                     "say where '%s' is",
+                     path->name);
+}
+
+/* Whether the function has replaced the parameter by another before its first instruction. */
+static bool is_copy_of_another(struct callable *callable, struct parameters *list, size_t index,
+                               const struct place *located)
+{
+    struct place other;
+    for (size_t i = 0; i < list->count && !located->is_in_memory; i++)
+        if (i != index && locate(callable, &list->items[i], &other) == LOCATION_FOUND &&
+            is_same_start(located, &other))
+            return true;
+    return false;
+}
+
+static void drop_unlocated_pieces(struct place *place, const struct place *located)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < place->piece_count; i++) {
+        bool is_located = false;
+        for (size_t j = 0; j < located->piece_count; j++)
+            is_located |= is_same_register(&place->pieces[i], &located->pieces[j]);
+        if (is_located)
+            place->pieces[kept++] = place->pieces[i];
+    }
+    place->piece_count = kept;
 }
 
 int parameters_find(struct callable *callable, const struct spec_path *path, char format,
                     struct object *object, struct error *err)
 {
     *object = (struct object){0};
-    if (!callable->die.addr || path->root == SPEC_FLOAT_POSITION)
+    if (!callable->die.addr || path->root == SPEC_FLOAT_POSITION ||
+        (path->root == SPEC_RESULT && callable->may_lack_results))
         return find_by_register(callable, path, format, object, err);
     struct parameters list;
     list_parameters(callable, &list);
@@ -379,17 +483,31 @@ int parameters_find(struct callable *callable, const struct spec_path *path, cha
     struct parameter unnamed = {0}, *parameter = index < list.count ? &list.items[index] : &unnamed;
     object->type = type_of(&parameter->declared);
     object->is_result = parameter->is_result;
+    if (parameter->is_result && callable->may_lack_results)
+        return error_set(err, -ENOTSUP,
+                         "Go 1.17 does not list every result; write retval for the first register "
+                         "of the results, retval2 for the second");
+    if (callable->language == LANGUAGE_GO && !is_clone(callable) && index < list.count &&
+        has_unlisted(callable, &list))
+        return place_among_unlisted(callable, &list, index, path, &object->place, err);
     struct place located = {0};
     enum location location =
         parameter->is_result ? LOCATION_OTHER : locate(callable, parameter, &located);
-    /* LLVM's callers pass garbage for a parameter that the function does not use. */
-    if (location == LOCATION_NONE && callable->is_of_llvm && parameter != &unnamed)
-        return error_set(err, -ENOTSUP, "the compiler has optimised '%s' away", path->name);
     bool is_kept = keeps_convention(callable, &list);
     bool is_placed = is_kept && place_by_convention(callable, &list, index, format, &object->place);
     bool may_differ = callable->is_of_llvm && !is_same_start(&object->place, &located);
+    /* LLVM's callers pass garbage for a parameter, or a part of one, that is never read. */
+    bool is_unread = location == LOCATION_NONE ||
+                     (location == LOCATION_LATER && !object->place.is_in_memory &&
+                      !type_is_struct(&object->type)) ||
+                     (location == LOCATION_FOUND && is_placed && may_differ &&
+                      is_copy_of_another(callable, &list, index, &located));
+    if (callable->is_of_llvm && parameter != &unnamed && is_unread)
+        return error_set(err, -ENOTSUP, "the compiler has optimised '%s' away", path->name);
     if (location == LOCATION_FOUND && (!is_placed || may_differ))
         object->place = located;
+    else if (location == LOCATION_FOUND && callable->is_of_llvm)
+        drop_unlocated_pieces(&object->place, &located);
     else if (!is_kept)
         return refuse_clone(callable, path->name, err);
     else if (!is_placed)

@@ -16,7 +16,8 @@ struct callable {
     enum language language;
     Dwarf_Die die; /* has no `addr` if DWARF does not list its parameters */
     bool is_of_llvm;
-    bool is_assembly; /* as far as DWARF tells */
+    bool may_lack_results; /* Go 1.17 lists only some */
+    bool is_assembly;      /* as far as DWARF tells */
 };
 
 /* A parameter or a result, or what a spec leads to from one. */
@@ -26,6 +27,7 @@ struct object {
     uint64_t bit_offset; /* in the place */
     unsigned bits;       /* 0 unless it is a bit field */
     bool is_result;
+    bool is_last_field; /* where a char[1] stands for an array of any length */
 };
 
 /* `dwarf` may be NULL. */

@@ -106,6 +106,7 @@ static int step_to_field(struct object *object, const char *name, struct error *
         return error_set(err, -ENOENT, "%.100s has no field '%s'; it has %s",
                          name_for_people(&object->type), name, *fields ? fields : "none");
     }
+    object->is_last_field = field.is_last;
     object->type = field.type;
     object->bit_offset += field.bit_offset;
     object->bits = field.bits;
@@ -120,10 +121,30 @@ static bool has_several_dimensions(Dwarf_Die *array)
     return count > 1;
 }
 
+/* Of C++ or of Rust, whose references are pointers in DWARF. */
+static bool is_reference(Dwarf_Die *type)
+{
+    return type_is_pointer(type) &&
+           (type_tag(type) != DW_TAG_pointer_type || *type_name(type) == '&');
+}
+
+/* Whether an index applies to the pointer's target, and does not step over it. So it does for a
+ * reference, though *r is the target itself, and for Go's pointer to an array. */
+static bool indexes_target(Dwarf_Die *type, int32_t index)
+{
+    Dwarf_Die target = type_of(type);
+    bool is_array = type_tag(&target) == DW_TAG_array_type;
+    if (is_reference(type))
+        return index || is_array || type_is_pointer(&target);
+    return type_is_pointer(type) && *type_name(type) == '*' && is_array;
+}
+
 static int step_to_element(struct object *object, int32_t index, struct error *err)
 {
     if (!object->type.addr)
         return follow(object, (int64_t)index * WORD, object->type, err);
+    if (indexes_target(&object->type, index) && follow(object, 0, type_of(&object->type), err) < 0)
+        return err->code;
     unwrap_smart_pointer(object);
     Dwarf_Die element = type_of(&object->type);
     type_define(&element);
@@ -250,7 +271,8 @@ static int take_typed_string(struct object *object, struct argument *argument, s
     if (type_tag(&object->type) == DW_TAG_array_type && type_is_byte(&target) &&
         object->place.is_in_memory) {
         argument->value = address_of(object);
-        argument->array_bytes = (uint32_t)type_size(&object->type);
+        bool is_flexible = object->is_last_field && type_size(&object->type) == 1;
+        argument->array_bytes = is_flexible ? 0 : (uint32_t)type_size(&object->type);
         return 0;
     }
     bool is_address =
@@ -416,13 +438,11 @@ static int take_given_length(struct callable *callable, const struct argument_sp
     return 0;
 }
 
-/* A reference stands for what it refers to, unless /x asks for the address. Rust's are pointers. */
+/* A reference stands for what it refers to, unless /x asks for the address. */
 static bool is_transparent(Dwarf_Die *type, char format)
 {
     Dwarf_Die target = type_of(type);
-    bool is_reference =
-        type_is_pointer(type) && (type_tag(type) != DW_TAG_pointer_type || *type_name(type) == '&');
-    return is_reference && format != 'x' && target.addr &&
+    return is_reference(type) && format != 'x' && target.addr &&
            (type_encoding(&target) || is_text(&target));
 }
 

@@ -175,10 +175,19 @@ static bool read_field(Dwarf_Die *die, struct field *field)
         offset = operations->number;
     }
     *field = (struct field){type_of(die), 8 * offset + type_number(die, DW_AT_data_bit_offset),
-                            (unsigned)type_number(die, DW_AT_bit_size)};
+                            .bits = (unsigned)type_number(die, DW_AT_bit_size)};
     if (dwarf_hasattr(die, DW_AT_bit_offset)) /* before DWARF 5: from the most significant bit */
         field->bit_offset += 8 * (type_number(die, DW_AT_byte_size) ?: type_size(&field->type)) -
                              type_number(die, DW_AT_bit_offset) - field->bits;
+    return true;
+}
+
+static bool is_last_field(Dwarf_Die die)
+{
+    struct field later;
+    while (!dwarf_siblingof(&die, &die))
+        if (read_field(&die, &later))
+            return false;
     return true;
 }
 
@@ -187,8 +196,10 @@ static bool find_field(Dwarf_Die type, const char *name, struct field *field, un
     if (!type_is_struct(&type) || ++*visits > VISITS_MAX / 100 || !type_define(&type))
         return false;
     FOR_EACH_CHILD (child, &type)
-        if (!strcmp(type_name(&child), name) && read_field(&child, field))
+        if (!strcmp(type_name(&child), name) && read_field(&child, field)) {
+            field->is_last = is_last_field(child);
             return true;
+        }
     struct field outer;
     FOR_EACH_CHILD (child, &type)
         if (!*type_name(&child) && read_field(&child, &outer) &&

@@ -59,6 +59,7 @@ struct field {
     Dwarf_Die type;
     uint64_t bit_offset;
     unsigned bits; /* 0 unless it is a bit field */
+    bool is_last;  /* of its struct; only type_find_field says so */
 };
 
 /* Also looks in base classes and in members without a name. */

@@ -13,6 +13,9 @@ enum operand_start {
                        */
     OPERAND_FLOAT_REGISTER,
     OPERAND_STACK, /* the address at which the arguments on the stack begin */
+    /* That of a result in memory, as the call began. The ABI also has it returned, but LLVM leaves
+     * that out of a local function. */
+    OPERAND_RESULT_ADDRESS,
 };
 
 /* A word: it starts as a register or an address, and each load replaces it by the memory at an

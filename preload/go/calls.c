@@ -71,7 +71,7 @@ void go_end_work(struct worker *worker)
 static void take_values(const struct worker *worker, const struct site *site, bool of_results)
 {
     struct value_source source = {worker->registers.arguments, worker->sp + sizeof(uintptr_t),
-                                  worker->thread->tid};
+                                  .tid = worker->thread->tid};
     argument_values_take(&site->arguments->plan, of_results, &source, worker->goroutine->values);
 }
 

@@ -84,9 +84,10 @@ static long read_bytes(const struct value_source *source, void *to, uintptr_t fr
 static long evaluate(const struct operand *operand, const struct value_source *source,
                      uint64_t *word)
 {
-    *word = operand->start == OPERAND_REGISTER ? source->integers[operand->number]
-            : operand->start == OPERAND_STACK  ? source->stack
-                                               : arch_float_argument(operand->number);
+    *word = operand->start == OPERAND_REGISTER         ? source->integers[operand->number]
+            : operand->start == OPERAND_STACK          ? source->stack
+            : operand->start == OPERAND_RESULT_ADDRESS ? source->result_address
+                                                       : arch_float_argument(operand->number);
     for (uint32_t i = 0; i < operand->load_count; i++) {
         uint64_t loaded = 0;
         size_t size = i + 1 < operand->load_count
@@ -195,6 +196,8 @@ static long take(const struct argument *argument, const struct value_source *sou
 void argument_values_take(const struct arguments *arguments, bool of_results,
                           const struct value_source *source, struct call_values *values)
 {
+    if (!of_results)
+        values->result_address = source->integers[0];
     for (uint32_t i = 0; i < arguments->count; i++) {
         const struct argument *argument = &arguments->items[i];
         struct taken_value *value = &values->items[i];

@@ -27,6 +27,7 @@ struct taken_value {
 /* Of one open call. */
 struct call_values {
     struct call_values *next; /* among the unused, or among those of a goroutine's open calls */
+    uintptr_t result_address; /* the first integer argument, whether it is that or not */
     struct taken_value items[HWP_ARGUMENTS];
 };
 
@@ -35,6 +36,7 @@ struct value_source {
     const uintptr_t *integers; /* the ABI's registers for arguments, or for results */
     uintptr_t stack;           /* where the arguments on the stack begin */
     uint32_t tid;
+    uintptr_t result_address; /* for results: that of the call's call_values */
 };
 
 /* A thread's unused call_values. A goroutine may begin its calls on one thread and end them on

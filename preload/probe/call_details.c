@@ -22,7 +22,7 @@ uint32_t call_details_take_arguments(struct thread *thread, const struct site *s
     if (arguments->is_one_word)
         return call_details_take_word(frame, site, registers);
     struct value_source source = {arch_integer_arguments(registers), arch_caller_sp(registers),
-                                  thread->tid};
+                                  .tid = thread->tid};
     frame->values = call_values_get(&thread->spare_values, &thread->probe->values_pool);
     if (frame->values)
         argument_values_take(&arguments->plan, false, &source, frame->values);
@@ -36,8 +36,9 @@ void call_details_take_results(const struct thread *thread, const struct frame *
         return;
     uintptr_t results[2];
     arch_integer_results(registers, results);
-    argument_values_take(&frame->function->site->arguments->plan, true,
-                         &(struct value_source){results, .tid = thread->tid}, frame->values);
+    struct value_source source = {results, .tid = thread->tid,
+                                  .result_address = frame->values->result_address};
+    argument_values_take(&frame->function->site->arguments->plan, true, &source, frame->values);
 }
 
 static char *write_arguments(char *at, const struct arguments *arguments,

@@ -28,6 +28,7 @@ C = {
     },
     "by_value": {"large.parts[3]": "40", "point.y": "2", "point.weight": "0.5", "retval.y": "42"},
     "counted": {"key/s(length)": "k\\x00y"},
+    "scan": {"token->mark": "+", "token->text": "select"},
     "pointers": {
         "null": NULL,
         "wild": "<bad pointer 0xdead00000000beef>",
@@ -62,6 +63,7 @@ CXX = {
         "this->index->name": "by_date",
     },
     "put": {"arg1/s": LONG_KEY, "value": "v", "retval": "1"},
+    "pick": {"sizes[0]": "4", "sizes[2]": "6", "words[0]": "get", "words[1]": "user:1"},
     "fails": {"code": "13", "retval": NOT_SEEN},
 }
 CXX_WITHOUT_DWARF = {"put": {"arg1/s": LONG_KEY, "arg2/s": "v"}}
@@ -69,6 +71,7 @@ RUST = {
     "kinds::lookup": {"key": "user:1", "arg2": "-3", "weight": "1.5", "retval": "6"},
     "kinds::place": {"order.id": "42", "order->item": "teapot", "note": "gift", "retval": "tea"},
 }
+RUST_RESULT_IN_MEMORY = {"kinds::describe": {"count": "2", "retval": "abab"}}  # not on AArch64
 RUST_WITHOUT_DWARF = {"kinds::lookup": {"arg1/s": "user:1", "arg3/i32": "-3"}}
 GO = {
     "main.lookup": {
@@ -79,6 +82,8 @@ GO = {
         "retval2": "user",
     },
     "main.place": {"o.item": "teapot", "missing.id": NULL, "sizes[2]": "50", "retval": "true"},
+    "main.skip": {"path": "/index", "sizes[1]": "4", "counts[2]": "7", "retval": "14"},
+    "main.divide": {"share": "8", "rest": "14", "retval2": "14"},
     "main.fails": {"reason": "no stock", "retval": NOT_SEEN},
 }
 GO_WITHOUT_DWARF = {"main.lookup": {"arg1/s": "user:1", "arg3/i32": "-3", "retval2/s": "user"}}

@@ -99,6 +99,26 @@ def test_values_of_a_current_rust(tmp_path):
     check_values(program, cases.RUST, tmp_path)
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="AArch64 refuses such a result")
+def test_a_result_in_memory_is_found_though_its_address_is_not_returned(tmp_path):
+    program = support.build("arguments/kinds.rs", compiler=support.current_rust())
+    check_values(program, cases.RUST_RESULT_IN_MEMORY, tmp_path)
+
+
+def test_what_the_caller_has_not_passed_is_refused(tmp_path):
+    program = support.build("arguments/unread.c", compiler="clang-19")
+    args = "half:pair.first,pair.second;overwrites:value,other;copies:value,other"
+    support.profile([program], None, tmp_path, env={"HWPROF_ARGS": args})
+    listing = slowest("half,overwrites,copies", tmp_path)
+    assert {call["function"]: call["args"] for call in listing["calls"]} == {
+        "half": {"pair.first": "7"},
+        "overwrites": {"other": "7"},
+        "copies": {"other": "7"},
+    }
+    assert len(listing["warnings"]) == 3
+
+
 def record_go(program, expected, directory, *options):
     command = ["record", "--no-report", "--arg", cases.variable(expected), "-o", f"{directory}/"]
     return support.hwprof(*command, "--", program, *options, check=True)

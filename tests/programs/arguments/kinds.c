@@ -28,6 +28,11 @@ struct point {
     double weight;
 };
 
+struct token {
+    char mark[1], after;
+    char text[1]; /* and all that was allocated after it */
+};
+
 struct large {
     long parts[4];
 };
@@ -88,6 +93,11 @@ KEPT void texts(const char *empty, const char *full, const char *longer, const c
     sink = (uintptr_t)empty ^ (uintptr_t)full ^ (uintptr_t)longer ^ (uintptr_t)binary;
 }
 
+KEPT void scan(const struct token *token)
+{
+    sink = (uintptr_t)token;
+}
+
 KEPT long jumps(long value)
 {
     return integers((int)value, 200, UINT64_MAX, true, (void *)0xabc0);
@@ -125,5 +135,6 @@ int main(void)
     CALL(pointers, NULL, (char *)0xdead00000000beef, endless + 4, at_end_of_memory("last", 5),
          endless, &broken);
     CALL(texts, "", longer + 1, longer, "caf\xc3\xa9 \xff\x01");
+    CALL(scan, (const struct token *)"+-select");
     return 0;
 }

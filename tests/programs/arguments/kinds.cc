@@ -31,6 +31,11 @@ KEPT size_t put(const std::string &key, std::string value)
     return value.size();
 }
 
+KEPT void pick(const int (&sizes)[3], const char **const &words)
+{
+    sink = (size_t)sizes[0] + (unsigned char)words[0][0];
+}
+
 KEPT int fails(const int &code)
 {
     if (code)
@@ -45,6 +50,9 @@ int main(int argc, char **)
     std::puts((table.*get)("short", std::string_view("price and more", 5), argc + 6).c_str());
     auto *volatile call = put;
     std::printf("%zu\n", call("a key that is too long to lie in the object", "v"));
+    const char *words[] = {"get", "user:1"};
+    auto *volatile choose = pick;
+    choose({4, 5, 6}, words);
     try {
         fails(argc + 12);
     } catch (const std::exception &error) {

@@ -24,6 +24,28 @@ func place(o *order, missing *order, sizes [3]int) bool {
 	return missing == nil && sizes[2] > int(o.id)
 }
 
+// Older versions of Go leave a parameter without a name out of DWARF.
+//
+//go:noinline
+func skip(_ int, path string, _ [2]int, sizes [2]int, counts *[3]int) int {
+	return len(path) + sizes[0] + counts[0]
+}
+
+//go:noinline
+func double(number *int) {
+	*number *= 2
+}
+
+// Newer versions list these results twice.
+//
+//go:noinline
+func divide(total int) (share int, rest int) {
+	share, rest = total/10, total%10
+	double(&share)
+	double(&rest)
+	return
+}
+
 //go:noinline
 func fails(reason string) int {
 	panic(reason)
@@ -74,6 +96,8 @@ func main() {
 	}
 	fmt.Println(lookup("user:1 and more"[:6], -3, 1.5))
 	fmt.Println(place(&order{42, "teapot"}, nil, [3]int{1, 2, 50}))
+	fmt.Println(skip(9, "/index", [2]int{1, 2}, [2]int{3, 4}, &[3]int{5, 6, 7}))
+	fmt.Println(divide(47))
 	defer func() { fmt.Println(recover()) }()
 	fails("no stock")
 }

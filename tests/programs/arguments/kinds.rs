@@ -18,6 +18,14 @@ pub fn place(order: &Order, note: String) -> &str {
     &order.item[..3]
 }
 
+/// Its address is not taken, so it need not return the address of its result.
+#[inline(never)]
+fn describe(count: usize) -> String {
+    let text = opaque("ab").repeat(count);
+    println!("{text}");
+    text
+}
+
 /// Keeps the compiler from changing a function's parameters.
 fn opaque<T: Copy>(value: T) -> T {
     unsafe { read_volatile(&value) }
@@ -31,5 +39,5 @@ fn main() {
         item: "teapot".to_string(),
     };
     let item = opaque(place as fn(&Order, String) -> &str)(&order, "gift".to_string());
-    println!("{length} {item}");
+    println!("{length} {item} {}", describe(opaque(2)));
 }

@@ -51,8 +51,8 @@ bool abi_c_place_result(struct abi_state *state, const struct shape *shape, stru
 {
     bool is_on_x87_stack = has_wide_float(shape) && !shape->is_aggregate;
     if (!is_on_x87_stack && (shape->is_nontrivial || is_of_memory_class(shape))) {
-        place_add_piece(place, 0, WORD, false, state->integers++);
-        place_by_reference(place);
+        state->integers++;
+        place_at_result_address(place);
         return true;
     }
     return !has_wide_float(shape) && place_in_registers(&(struct abi_state){0}, shape, place);
@@ -63,6 +63,10 @@ bool abi_c_place_parameter(struct abi_state *state, const struct shape *shape, s
     Dwarf_Die first = shape->scalars[0].type;
     if (!is_of_memory_class(shape) &&
         (shape->has_more || (has_wide_float(shape) && *type_name(&first) == '_')))
+        return false;
+    /* Compilers disagree on whether an __int128 takes the last register, or wastes it. */
+    if (!shape->is_aggregate && shape->size > WORD && !shape->scalars[0].is_float &&
+        state->integers + 1 == abi_c_registers.integer_count)
         return false;
     if (is_of_memory_class(shape) || has_wide_float(shape) ||
         !place_in_registers(state, shape, place))
