@@ -68,6 +68,16 @@ static int add_code_without_tables(struct runtimes *runtimes, const struct elf_f
     return result;
 }
 
+/* cgo's stub for a C function with no result jumps to it, so that function returns straight to
+ * asmcgocall. That return address is on the thread's own stack, which Go neither walks nor moves,
+ * and so it may be replaced. The entry stays foreign, or asmcgocall could be patched as C code. */
+static uint64_t foreign_bytes(const struct go_function *function)
+{
+    bool calls_c =
+        !(function->flags & GO_FUNCTION_WRAPPER) && !strcmp(function->name, "runtime.asmcgocall");
+    return calls_c ? 1 : function->size;
+}
+
 /* Go's own linker puts the C code of cgo among the Go functions. */
 static int add_go_code(struct runtimes *runtimes, const struct go_table *go)
 {
@@ -77,9 +87,10 @@ static int add_go_code(struct runtimes *runtimes, const struct go_table *go)
             continue;
         struct code_span *last =
             runtimes->foreign_count ? &runtimes->foreign[runtimes->foreign_count - 1] : NULL;
+        uint64_t size = foreign_bytes(&function);
         if (last && last->file_vaddr + last->size == function.file_vaddr)
-            last->size += function.size;
-        else if (add_span(runtimes, function.file_vaddr, function.file_vaddr + function.size) < 0)
+            last->size += size;
+        else if (add_span(runtimes, function.file_vaddr, function.file_vaddr + size) < 0)
             return -ENOMEM;
     }
     return 0;

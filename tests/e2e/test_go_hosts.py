@@ -100,16 +100,17 @@ def test_a_child_in_a_new_user_namespace_starts_as_it_does_bare(tmp_path):
 )
 def test_go_and_c_are_measured_as_they_call_each_other(tmp_path, go, flags):
     program = go_support.build("go_hosts/with_c.go", flags, go=go)
-    report = record(tmp_path, "main.*,in_c", program)
-    for name, calls in [("main.callC", 1000), ("in_c", 2000), ("main.inGo", 2000)]:
+    report = record(tmp_path, "main.*,in_c,without_result", program)
+    expected = {"main.callC": 1000, "in_c": 2000, "without_result": 1000, "main.inGo": 3000}
+    for name, calls in expected.items():
         row = support.function(report, name)
         assert (row["calls"], row["measured"], row["unwound"]) == (calls, calls, 0), name
-    assert calls_in(report)["main.descend"] == 2000 + 200 * 4500
+    assert calls_in(report)["main.descend"] == 3000 + 300 * 4500
 
 
 def test_a_stripped_static_program_with_c_is_measured(tmp_path):
     report = record(tmp_path, "main.inGo", go_support.build("go_hosts/with_c.go", STATIC_C + " -s"))
-    assert support.function(report, "main.inGo")["measured"] == 2000
+    assert support.function(report, "main.inGo")["measured"] == 3000
 
 
 def test_a_go_library_is_refused_by_name_and_its_c_host_is_measured(tmp_path):

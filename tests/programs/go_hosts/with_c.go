@@ -9,6 +9,9 @@ extern int inGo(int);
 
 __attribute__((noipa, weak)) int in_c(int n) { return inGo(n) + 1; }
 
+// With no result, so that cgo's stub jumps to it, and it returns straight to Go's runtime.
+__attribute__((noipa, weak)) void without_result(int n) { volatile int unused = inGo(n); }
+
 __attribute__((weak)) void *on_own_thread(void *sum)
 {
     for (int i = 0; i < 500; i++)
@@ -42,7 +45,10 @@ func descend(n int) int {
 func inGo(n C.int) C.int { return C.int(descend(int(n) % 10 * 100)) }
 
 //go:noinline
-func callC(n int) int { return int(C.in_c(C.int(n))) }
+func callC(n int) int {
+	C.without_result(C.int(n))
+	return int(C.in_c(C.int(n)))
+}
 
 func main() {
 	sums := make(chan int)
