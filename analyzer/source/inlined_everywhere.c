@@ -33,6 +33,12 @@ static bool is_of_system(const struct source_function *function)
     return strstr(file, "/include/c++/") || strstr(file, "/lib/rustlib/src/");
 }
 
+/* clang gives each co_await of a coroutine such a function, which is not in the source. */
+static bool is_await_wrapper(const struct source_function *function)
+{
+    return strstr(function->name, ".__await_suspend_wrapper");
+}
+
 static bool wants_system_headers(const struct selector *selector)
 {
     return runtime_name_is_std(selector->body + strspn(selector->body, "^:"));
@@ -69,22 +75,34 @@ static bool selects(const struct selector *selector, const struct source_functio
     return match_name(&relaxed, name);
 }
 
+/* A coroutine's body has the row, under the name of its ramp. Returns false for another symbol. */
+static bool parse_coroutine(struct name *name, const char *symbol, struct body_owner *room)
+{
+    enum body_kind kind = body_kind_of(symbol);
+    return (kind == BODY_GCC_COROUTINE || kind == BODY_CLANG_COROUTINE) &&
+           body_parse_owner(name, symbol, room);
+}
+
 /* DWARF does not place every function: line tables leave some out, gcc those that it merged, and
- * the linker may keep the copy of a unit that has no debug information. Returns an array by
- * function, which the caller frees. */
+ * the linker may keep the copy of a unit that has no debug information. A coroutine has its body,
+ * even if its ramp is inlined everywhere. Returns an array by function, which the caller frees. */
 static bool *find_unplaced(const struct source_module *module, struct name *name)
 {
     const struct function_index *index = module->index;
     bool *has_symbol = memory_calloc(index->function_count, sizeof *has_symbol);
+    AUTO_FREE struct body_owner *room = memory_reallocarray(NULL, 1, sizeof *room);
     for (size_t i = 0; i < module->binary->function_count; i++) {
         const struct symbol *symbol = &module->binary->functions[i];
         const struct source_body *bodies;
         size_t body_count = function_index_bodies(index, symbol->file_vaddr, &bodies);
         struct symbol_range all = binary_symbols_starting(module->binary, symbol->file_vaddr);
-        if (body_count && index->functions[bodies->function].naming != SOURCE_BARE &&
-            all.end - all.first == 1)
+        if (parse_coroutine(name, symbol->name, room))
+            body_count = 0;
+        else if (body_count && index->functions[bodies->function].naming != SOURCE_BARE &&
+                 all.end - all.first == 1)
             continue;
-        name_parse(name, symbol->name);
+        else
+            name_parse(name, symbol->name);
         AUTO_FREE const struct source_function **named = NULL;
         size_t count = function_index_candidates(index, name, &named);
         /* An external function that has this very symbol rules out its file-local overloads. */
@@ -166,7 +184,8 @@ static void run_search(struct search *search, struct source_module *module,
         if (function->has_code || !source_function_is_inlined(function) ||
             (!with_system && is_of_system(function)) ||
             !memmem(function->name, strlen(function->name), key.text ?: "", key.length) ||
-            !selects(selector, function, name) || builds_future(index, function, name))
+            is_await_wrapper(function) || !selects(selector, function, name) ||
+            builds_future(index, function, name))
             continue;
         if (!module->has_symbol) {
             module->has_symbol = find_unplaced(module, name);
@@ -291,6 +310,7 @@ size_t source_find_partly_inlined(struct source_program *program, const struct s
     *found = NULL;
     struct word_span key = prefilter_key(selector);
     bool with_system = wants_system_headers(selector);
+    AUTO_FREE struct body_owner *room = memory_reallocarray(NULL, 1, sizeof *room);
     for (size_t m = 0; m < program->module_count; m++) {
         for (const struct go_inlined *function = NULL;
              (function = next_in_go(program, m, selector, true, function));)
@@ -306,9 +326,11 @@ size_t source_find_partly_inlined(struct source_program *program, const struct s
                 (!with_system && is_of_system(function)))
                 continue;
             const char *symbol = binary_symbol_at(module->binary, body->file_vaddr);
-            if (!symbol || !memmem(symbol, strlen(symbol), key.text ?: "", key.length))
+            if (!symbol || !memmem(symbol, strlen(symbol), key.text ?: "", key.length) ||
+                name_measure(symbol).piece == NAME_COLD || body_kind_of(symbol) == BODY_DESTROY)
                 continue;
-            name_parse(&program->name, symbol);
+            if (!parse_coroutine(&program->name, symbol, room))
+                name_parse(&program->name, symbol);
             if (!match_name(selector, &program->name))
                 continue;
             const char *name = arena_strdup(&program->arena, program->name.text);
@@ -369,6 +391,25 @@ static char *explain_folded(struct source_program *program, size_t number,
     return NULL;
 }
 
+/* A body is known by its panics. With panic=abort, one that never completes has none, and passes
+ * for an ordinary closure. The caller frees the text. */
+static char *explain_endless(struct source_program *program, size_t number,
+                             const struct selector *selector)
+{
+    const struct function_index *index = program->modules[number].module->index;
+    for (size_t i = 0; i < index->function_count; i++) {
+        const struct source_function *function = &index->functions[i];
+        if (function->body != SOURCE_ASYNC_FN || !function->has_code ||
+            !selects(selector, function, &program->name))
+            continue;
+        name_parse(&program->name, function->name);
+        return memory_asprintf("it is async, but its code does not show that, as when it never "
+                               "completes under panic=abort; select '%s' to count its polls",
+                               program->name.text);
+    }
+    return NULL;
+}
+
 char *source_explain_miss(struct source_program *program, const char *text)
 {
     struct selector selector;
@@ -377,11 +418,13 @@ char *source_explain_miss(struct source_program *program, const char *text)
         return NULL;
     struct name_list inline_callers = {0};
     const struct source_function *any = NULL;
-    AUTO_FREE char *merged = NULL;
+    AUTO_FREE char *other = NULL;
     for (size_t m = 0; m < program->module_count; m++) {
         const struct search *search = search_module(program, m, &selector, true);
-        if (search && !merged)
-            merged = explain_erased(program, m, &selector) ?: explain_folded(program, m, &selector);
+        if (search && !other)
+            other = explain_erased(program, m, &selector) ?: explain_folded(program, m, &selector);
+        if (search && !other)
+            other = explain_endless(program, m, &selector);
         for (size_t i = 0; search && i < search->count; i++) {
             any = search->functions[i];
             name_list_add_inline_callers(&inline_callers, program->modules[m].module->index, any,
@@ -395,7 +438,7 @@ char *source_explain_miss(struct source_program *program, const char *text)
     if (any)
         return describe(&inline_callers, any);
     return inline_callers.count ? describe_go(&inline_callers)
-           : merged             ? memory_strdup(merged)
+           : other              ? memory_strdup(other)
                                 : NULL;
 }
 

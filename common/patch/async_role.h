@@ -27,8 +27,8 @@ enum async_kind {
 };
 
 enum async_flags {
-    /* A body: no suspension point was optimised away, so state 0 is the initial one. A ramp: it
-     * only makes the frame, and runs none of the body. */
+    /* A body: no suspension point was optimised away, so state 0 is the initial one; without a
+     * state, that is the only one. A ramp: it only makes the frame, and runs none of the body. */
     ASYNC_STARTS_SUSPENDED = 1,
 };
 

@@ -27,6 +27,7 @@ struct tracker {
     size_t spill_count;
     struct async_role field; /* the last small field that was loaded through an argument */
     unsigned field_count;
+    bool takes_wide_loads; /* of four bytes, as loads of the two that they start with */
 };
 
 static struct tracker start_tracking(void)
@@ -61,6 +62,8 @@ static void note_store(struct tracker *tracker, const struct transfer *transfer)
 
 static void note_field(struct tracker *tracker, struct pointer place, uint8_t bytes)
 {
+    if (tracker->takes_wide_loads && bytes == sizeof(uint32_t))
+        bytes = sizeof(uint16_t);
     if (!place.is_known || place.argument >= TRANSFER_RESULT_AREA || place.offset < 0 ||
         place.offset > INT32_MAX || bytes > sizeof(uint16_t))
         return;
@@ -131,27 +134,68 @@ static bool is_resumption_panic(const struct callee *callee, void *context)
            (text && !memcmp(text, message, strlen(message)));
 }
 
+/* The role has no state unless exactly one field is loaded. */
+static struct async_role find_state(struct tracker *tracker, const struct callees *callees,
+                                    struct code_span body)
+{
+    track_prologue(tracker, callees, body);
+    return tracker->field_count == 1 ? tracker->field : (struct async_role){0};
+}
+
+static bool is_frame_field(struct async_role role, unsigned bytes)
+{
+    return !role.argument && role.state_offset >= FRAME_HEADER_BYTES && role.state_bytes == bytes;
+}
+
+/* gcc also calls the body to make the frame and to destroy it. Only the state tells those calls
+ * from resumptions. With -Os, a wider load fetches it. */
+static struct async_role role_of_gcc_body(const struct callees *callees, struct code_span body)
+{
+    for (int is_wide = 0; is_wide < 2; is_wide++) {
+        struct tracker tracker = start_tracking();
+        tracker.takes_wide_loads = is_wide;
+        struct async_role role = find_state(&tracker, callees, body);
+        role.kind = ASYNC_GCC_BODY;
+        if (is_frame_field(role, sizeof(uint16_t)))
+            return role;
+    }
+    return (struct async_role){.kind = ASYNC_UNJOINED};
+}
+
+static bool is_second_await(const struct callee *callee, void *count)
+{
+    return is_named(callee, "11await_readyEv") && ++*(unsigned *)count == 2;
+}
+
+/* clang leaves the state out where there is one place to go on. */
+static struct async_role role_of_clang_body(const struct callees *callees, struct code_span body)
+{
+    struct tracker tracker = start_tracking();
+    struct async_role role = find_state(&tracker, callees, body);
+    if (!is_frame_field(role, sizeof(uint8_t)))
+        role = (struct async_role){0};
+    role.kind = ASYNC_CLANG_BODY;
+    /* An optimised body with many locals spills at once too, but it has inlined final_suspend. */
+    bool is_unoptimised =
+        tracker.spill_count && callees_any(callees, body, is_named, "13final_suspendEv");
+    if (is_unoptimised &&
+        (role.state_bytes || !callees_any(callees, body, is_second_await, &(unsigned){0})))
+        role.flags = ASYNC_STARTS_SUSPENDED;
+    return role;
+}
+
 struct async_role async_code_of_body(const struct callees *callees, enum body_kind kind,
                                      struct code_span body)
 {
-    if (kind == BODY_RUST_CLOSURE &&
-        !callees_any(callees, body, is_resumption_panic, (void *)callees->image))
+    if (kind == BODY_GCC_COROUTINE)
+        return role_of_gcc_body(callees, body);
+    if (kind != BODY_RUST_CLOSURE)
+        return role_of_clang_body(callees, body);
+    if (!callees_any(callees, body, is_resumption_panic, (void *)callees->image))
         return (struct async_role){0};
     struct tracker tracker = start_tracking();
-    track_prologue(&tracker, callees, body);
-    struct async_role role = tracker.field_count == 1 ? tracker.field : (struct async_role){0};
-    if (kind == BODY_RUST_CLOSURE) {
-        role.kind = role.state_bytes ? ASYNC_RUST_BODY : ASYNC_UNJOINED;
-        return role;
-    }
-    /* A coroutine needs no such field: clang leaves it out where there is one place to go on. */
-    bool is_gcc = kind == BODY_GCC_COROUTINE;
-    if (role.argument || role.state_offset < FRAME_HEADER_BYTES ||
-        role.state_bytes != (is_gcc ? 2 : 1))
-        role = (struct async_role){0};
-    role.kind = is_gcc ? ASYNC_GCC_BODY : ASYNC_CLANG_BODY;
-    /* Only code that is not optimised spills its argument at once. */
-    role.flags = role.state_bytes && tracker.spill_count ? ASYNC_STARTS_SUSPENDED : 0;
+    struct async_role role = find_state(&tracker, callees, body);
+    role.kind = role.state_bytes ? ASYNC_RUST_BODY : ASYNC_UNJOINED;
     return role;
 }
 
@@ -169,10 +213,12 @@ static bool is_copy(const char *symbol)
     return names_any(symbol, words, COUNT_OF(words));
 }
 
+/* A ramp moves each parameter into the frame, perhaps by a call of its move constructor. */
 static bool is_other_than_copy(const struct callee *callee, void *context)
 {
     (void)context;
-    return !is_copy(callee->symbol);
+    static const char *const moves[] = {"C1EOS", "C2EOS"};
+    return !is_copy(callee->symbol) && !names_any(callee->symbol, moves, COUNT_OF(moves));
 }
 
 /* What a ramp does on its way to its first return. Handlers of exceptions come after that. */

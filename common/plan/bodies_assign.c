@@ -67,11 +67,10 @@ static int assign_body(struct assigner *assigner, size_t index)
         return 0;
     body->async = async_code_of_body(&assigner->callees, kind, body->patch.function);
     /* gcc's clones may take other arguments. */
-    if (is_coroutine(kind) &&
-        (strstr(body->symbol, ".isra") || strstr(body->symbol, ".constprop"))) {
+    if (is_coroutine(kind) && (strstr(body->symbol, ".isra") || strstr(body->symbol, ".constprop")))
         body->async = (struct async_role){.kind = ASYNC_UNJOINED};
+    if (body->async.kind == ASYNC_UNJOINED)
         return 0;
-    }
     if (body->async.kind == ASYNC_RUST_BODY)
         return note_future(assigner, body);
     assigner->has_coroutines |= is_coroutine(kind);

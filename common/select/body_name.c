@@ -24,8 +24,9 @@ static const char *find_openmp_suffix(const char *symbol)
 enum body_kind body_kind_of(const char *symbol)
 {
     static const char closure[] = "$u7b$$u7b$closure$u7d$$u7d$17h";
-    bool is_closure =
-        syntax_starts_with(symbol, "_RNC") || (name_is_mangled(symbol) && strstr(symbol, closure));
+    /* In v0 names, the future of an async closure is a closure with generic arguments. */
+    bool is_closure = syntax_starts_with(symbol, "_RNC") || syntax_starts_with(symbol, "_RINC") ||
+                      (name_is_mangled(symbol) && strstr(symbol, closure));
     if ((!is_closure && !strchr(symbol, '.')) || name_measure(symbol).piece != NAME_WHOLE)
         return BODY_NONE;
     if (is_closure)

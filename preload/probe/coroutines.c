@@ -215,8 +215,8 @@ static bool has_only_made_frame(const struct frame *frame, const struct site *bo
         body->async.state_bytes && (is_gcc(body) || body->async.flags & ASYNC_STARTS_SUSPENDED);
     if (state_tells && frame->poll.address && (is_ramp(frame) || is_gcc(body)))
         return !has_run(body, frame->poll.address);
-    return is_ramp(frame) &&
-           (state_tells || frame->poll.site->async.flags & ASYNC_STARTS_SUSPENDED);
+    unsigned flags = frame->poll.site->async.flags | body->async.flags;
+    return is_ramp(frame) && (state_tells || flags & ASYNC_STARTS_SUSPENDED);
 }
 
 static void take_back(struct thread *thread, const struct frame *frame)

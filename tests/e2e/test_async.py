@@ -21,6 +21,7 @@ RUST = {
 CXX = [
     pytest.param(("g++", "-O2"), id="gcc"),
     pytest.param(("clang++", "-O2"), id="clang", marks=pytest.mark.slow),
+    pytest.param(("g++", "-Os"), id="gcc -Os", marks=pytest.mark.slow),
     pytest.param(("g++", "-O0"), id="gcc -O0", marks=pytest.mark.slow),
     pytest.param(("clang++", "-O0"), id="clang -O0", marks=pytest.mark.slow),
 ]
@@ -36,8 +37,8 @@ def futures(variant):
 
 
 def coroutines(variant):
-    compiler, level = variant
-    return support.build("async/coroutines.cc", "-std=c++20", level, compiler=compiler)
+    compiler, *flags = variant
+    return support.build("async/coroutines.cc", "-std=c++20", *flags, compiler=compiler)
 
 
 def scene(program, name, funcs, directory, **settings):
@@ -233,6 +234,61 @@ def test_an_inlined_body_is_located_and_estimated(tmp_path):
     assert re.search(r"Estimates from samples.*~\d+ ms.*inlined_body", text), done.stderr
 
 
+# Too new for the clippy that checks tests/programs.
+LOOKALIKES = """
+use std::{future::Future, hint::black_box, pin::Pin, task::*};
+
+struct Yield(bool);
+impl Future for Yield {
+    type Output = ();
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<()> {
+        if std::mem::replace(&mut self.0, true) { Poll::Ready(()) } else { Poll::Pending }
+    }
+}
+
+fn step(future: impl Future<Output = ()>, polls: usize) {
+    let mut task: Pin<Box<dyn Future<Output = ()>>> = black_box(Box::pin(future));
+    for _ in 0..polls {
+        let _ = task.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+    }
+}
+
+async fn endless() {
+    loop { Yield(false).await }
+}
+
+fn main() {
+    step(endless(), 5);
+    let closure = async || Yield(false).await;
+    (0..10).for_each(|_| step(closure(), 2));
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def lookalikes():
+    program = support.scratch_directory() / "lookalikes"
+    program.with_suffix(".rs").write_text(LOOKALIKES)
+    flags = ["--edition=2021", "-O", "-g", "-Cpanic=abort", "-Csymbol-mangling-version=v0"]
+    command = [support.current_rust(), *flags, program.with_suffix(".rs"), "-o", program]
+    support.run(command, check=True)
+    return program
+
+
+@pytest.mark.slow
+def test_an_async_closure_has_a_call_for_each_future(lookalikes, tmp_path):
+    (row,) = scene(lookalikes, "", "main::*,!*drop_in_place*", tmp_path).report()["functions"]
+    assert counts(row) == (10, 20, 0, 0)
+
+
+@pytest.mark.slow
+def test_an_async_fn_that_passes_for_a_closure_is_pointed_out(lookalikes, tmp_path):
+    (skip,) = scene(lookalikes, "", "endless", tmp_path).report()["skipped"]
+    body = re.search(r"select '(.*)' to count its polls", skip["reason"])[1]
+    (row,) = scene(lookalikes, "", body, support.scratch_directory()).report()["functions"]
+    assert row["calls"] == 5
+
+
 # ---- C++ ----
 
 
@@ -248,6 +304,28 @@ def test_a_coroutine_of_any_shape_has_a_call_for_each_frame(variant, tmp_path):
     assert counts(support.function(report, "throws")) == (10, 20, 10, 0)
     assert counts(support.function(report, "method<int>")) == (10, 20, 0, 0)
     assert not [row["name"] for row in rows.values() if row.get("caveats")]
+
+
+@pytest.mark.parametrize("variant", CXX)
+def test_a_coroutine_begins_when_its_body_does(variant, tmp_path):
+    report = scene(coroutines(variant), "beginnings", "crowded,straight", tmp_path).report()
+    assert counts(support.function(report, "crowded")) == (10, 30, 0, 0)
+    assert counts(support.function(report, "straight")) == (10, 10, 0, 0)
+
+
+@pytest.mark.parametrize("variant", CXX)
+def test_the_parts_of_a_measured_coroutine_are_not_listed_as_skipped(variant, tmp_path):
+    report = scene(coroutines(variant), "beginnings", "without_r*,straig*", tmp_path).report()
+    assert counts(support.function(report, "without_ramp")) == (10, 20, 0, 0)
+    assert not report["skipped"]
+
+
+@pytest.mark.slow
+def test_a_coroutine_whose_state_is_not_found_is_said_to_show_polls(tmp_path):
+    program = coroutines(("g++", "-O1", "-fsanitize=null", "-fsanitize-undefined-trap-on-error"))
+    report = scene(program, "shapes", "lazy", tmp_path).report()
+    assert [row["calls"] for row in report["functions"] if not row.get("shows_polls")] == [10]
+    assert len(report["functions"]) == 2
 
 
 @pytest.mark.parametrize("variant", CXX)

@@ -189,6 +189,59 @@ static void shapes()
     }
 }
 
+struct local {
+    KEPT local()
+    {
+        asm volatile("" : : "r"(this));
+    }
+    KEPT local(local &&) noexcept
+    {
+        asm volatile("" : : "r"(this));
+    }
+    KEPT ~local()
+    {
+        asm volatile("" : : "r"(this));
+    }
+};
+
+// clang spills the addresses of its locals before it reads the state, as if it did not optimise.
+KEPT detached crowded(bool suspends)
+{
+    if (suspends) {
+        local a, b, c, d, e, f, g, h, i, j;
+        co_await yield{};
+        allocate(1);
+        co_await yield{};
+        allocate(1);
+        co_await yield{};
+        allocate(1);
+        co_await yield{};
+    }
+}
+
+// Its ramp calls a move constructor, and its body has only one place to go on from.
+KEPT task straight(local)
+{
+    co_return;
+}
+
+// An optimiser inlines its ramp everywhere.
+static inline task without_ramp()
+{
+    co_await yield{};
+}
+
+static void beginnings()
+{
+    for (int i = 0; i < 10; i++) {
+        crowded(i % 2);
+        ready.run();
+        finish(straight({}));
+        straight({}).handle.destroy();
+        finish(without_ramp());
+    }
+}
+
 KEPT task child()
 {
     allocate(3);
@@ -286,6 +339,8 @@ int main(int, char **arguments)
     std::string scene = arguments[1];
     if (scene == "shapes")
         shapes();
+    else if (scene == "beginnings")
+        beginnings();
     else if (scene == "transfer")
         finish(parent(), 100);
     else if (scene == "unfinished")
