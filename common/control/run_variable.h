@@ -1,12 +1,13 @@
 /* run_variable: HWPROF_RUN, by which a process joins its run.
  *
- *     [+]ID[@NAME.UID.TOKEN][LINEAGE]:PATTERN
+ *     [+]ID[@NAME.UID.TOKEN][,LOG][LINEAGE]:PATTERN
  *
  * ID is the run's, and PATTERN the absolute pattern of its files. With the '+', `hwprof record` has
  * set the variable for the run's first process. The part after '@' comes once the run has a
  * monitor. A '!' in place of its first dot says that a seccomp filter kills for seccomp_try's own
- * system calls. LINEAGE is that of the process that set the variable. The other numbers are
- * hexadecimal, of fixed widths. Nothing here makes a system call. */
+ * system calls. LOG identifies the standard error of the run's first process. LINEAGE is that of
+ * the process that set the variable. The other numbers are hexadecimal, of fixed widths. Nothing
+ * here makes a system call. */
 #pragma once
 #include "common/control/lineage.h"
 #include "common/control/protocol.h"
@@ -36,6 +37,7 @@ struct run_variable {
     bool is_first, forbids_trials;
     uint64_t id;
     struct run_monitor monitor;
+    uint32_t log;        /* 0 if it is not known */
     const char *lineage; /* once parsed, it ends at the colon */
     const char *pattern;
 };
@@ -65,7 +67,12 @@ static inline bool run_variable_parse(struct run_variable *variable, const char 
     found.id = strtoull(digits, &end, 16);
     if (end != digits + RUN_ID_DIGITS)
         return false;
-    const char *rest = found.lineage = run_variable_take_monitor(&found, end);
+    const char *rest = run_variable_take_monitor(&found, end);
+    if (*rest == ',') {
+        found.log = (uint32_t)strtoull(rest + 1, &end, 16);
+        rest = end;
+    }
+    found.lineage = rest;
     variable->forbids_trials = found.forbids_trials;
     for (struct process_id id; lineage_next(&rest, &id);)
         continue;
@@ -85,6 +92,8 @@ static inline const char *run_variable_format(char setting[RUN_SETTING_BYTES],
     if (*monitor->token)
         snprintf(part, sizeof part, "@%016" PRIx64 "%s%08" PRIx32 ".%s", monitor->name,
                  variable->forbids_trials ? "!" : ".", monitor->uid, monitor->token);
+    if (variable->log)
+        snprintf(part + strlen(part), sizeof part - strlen(part), ",%08" PRIx32, variable->log);
     snprintf(setting, RUN_SETTING_BYTES, RUN_VARIABLE "=%s%016" PRIx64 "%s%s:%s",
              variable->is_first ? "+" : "", variable->id, part, variable->lineage ?: "",
              variable->pattern);

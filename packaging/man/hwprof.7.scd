@@ -88,7 +88,7 @@ measure through *hwprof-injector* and *libhwprof-injected.so*, in the same folde
 
 *HWPROF_RUN*
 	Set by the library. It ties child processes to their run, its folder, its
-	monitor and their ancestors.
+	monitor, its standard error and their ancestors.
 
 *HWPROF_REPORTED*
 	Set by *hwprof record*, whose report explains the selectors that match

@@ -21,7 +21,8 @@ int run_parse(struct run *run, const char *setting, struct error *err)
     struct run_variable variable;
     if (!run_variable_parse(&variable, setting))
         return error_set(err, -EINVAL, RUN_VARIABLE " does not name a run");
-    *run = (struct run){variable.id, variable.is_first, .monitor = variable.monitor};
+    *run = (struct run){variable.id, variable.is_first, .monitor = variable.monitor,
+                        .log = variable.log};
     snprintf(run->lineage, sizeof run->lineage, "%.*s", (int)strcspn(variable.lineage, ":"),
              variable.lineage);
     snprintf(run->pattern, sizeof run->pattern, "%s", variable.pattern);
@@ -56,6 +57,7 @@ char *run_setting(const struct run *run, const struct process *process)
     struct run_variable variable = {.is_first = run->is_first,
                                     .id = run->id,
                                     .monitor = run->monitor,
+                                    .log = run->log,
                                     .lineage = run->lineage,
                                     .pattern = run->pattern};
     if (run->network)

@@ -12,6 +12,7 @@ struct run {
     char pattern[PATH_MAX];
     char lineage[LINEAGE_BYTES];
     struct run_monitor monitor;
+    uint32_t log;
     ino_t network; /* the namespace of a monitor that we have started */
 };
 

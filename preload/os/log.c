@@ -19,9 +19,24 @@ static bool identify(struct stat *file)
     return !sys(newfstatat, STDERR_FILENO, (long)"", (long)file, AT_EMPTY_PATH);
 }
 
-void log_start(bool quiet)
+uint32_t log_identity(void)
 {
-    silent = quiet || !identify(&original);
+    const uint64_t golden = 0x9e3779b97f4a7c15ULL;
+    struct stat file = {0};
+    identify(&file);
+    return (uint32_t)((file.st_dev * golden + file.st_ino) * golden >> 32) ?: 1;
+}
+
+static bool is_appended_to(const struct stat *file)
+{
+    long flags = S_ISREG(file->st_mode) ? sys(fcntl, STDERR_FILENO, F_GETFL) : 0;
+    return flags > 0 && flags & O_APPEND;
+}
+
+void log_start(bool quiet, uint32_t expected)
+{
+    silent =
+        quiet || !identify(&original) || (log_identity() != expected && !is_appended_to(&original));
 }
 
 /* A write to a closed pipe, a file at its size limit or another job's terminal raises a signal,

@@ -3,10 +3,16 @@
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum { LOG_LINE_MAX = 1024 };
 
-void log_start(bool quiet);
+/* A hash of the file that descriptor 2 refers to now. It is never 0. */
+uint32_t log_identity(void);
+
+/* `expected` is the log_identity of the run's first process. Another file is written to only if it
+ * is open for appending, as a server's log is: a parent may take anything else for data. */
+void log_start(bool quiet, uint32_t expected);
 
 /* Safe in the probe. Control characters come out as '?'. */
 void log_text(const char *text);

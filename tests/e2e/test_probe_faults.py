@@ -111,6 +111,23 @@ def test_a_bad_run_starts_a_new_one(tmp_path, value):
     assert support.function(run.report(), "take_step")["calls"] == 20
 
 
+@pytest.mark.parametrize(
+    "script, is_told",
+    [
+        ('"$0" 2>&1 | cat >said', False),
+        ('"$0" 2>said; true', False),
+        ('"$0" 2>>said; true', True),
+        ('exec "$0" 2>said', True),
+    ],
+    ids=["pipe", "file", "log", "first process"],
+)
+def test_what_a_parent_captures_of_a_child_gets_no_line(tmp_path, script, is_told):
+    command = ["sh", "-c", f"cd {tmp_path}; {script}", support.build(STEPS)]
+    run = support.profile(command, "take_step", tmp_path, env={"HWPROF_RING": "bad"})
+    assert support.function(run.report(), "take_step")["calls"] == 20
+    assert ("hwprof" in (tmp_path / "said").read_text()) == is_told
+
+
 def test_no_selector_at_all_is_told(tmp_path):
     run = support.profile_unharmed([support.build(STEPS)], "", tmp_path)
     [line] = complaints(run)

@@ -88,7 +88,7 @@ static void start(void *argv)
         give_up(&err);
     else
         return;
-    log_start(current_recording()->settings.quiet);
+    log_start(current_recording()->settings.quiet, run.log);
     event_set_sort(current_events());
     if (run.is_first || !selectors_are_known()) {
         bool recording = process_open_recording();

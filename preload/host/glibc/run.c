@@ -2,6 +2,7 @@
 
 #include "common/control/file_name.h"
 #include "preload/host/glibc/ancestors.h"
+#include "preload/os/log.h"
 #include "preload/os/memory.h"
 #include "preload/os/seccomp.h"
 #include "preload/os/syscall.h"
@@ -85,6 +86,7 @@ static void format_setting(void)
 {
     run_variable_format(exported, &(struct run_variable){.id = run.id,
                                                          .monitor = run.monitor,
+                                                         .log = run.log,
                                                          .lineage = ancestors_lineage(),
                                                          .pattern = run.pattern});
     run_pass_on_filters();
@@ -124,6 +126,8 @@ void run_join(const char *inherited, const char *output)
     else
         set_pattern(output ? output : "");
     ancestors_add_self();
+    bool is_descendant = *ancestors_lineage() && strchr(ancestors_lineage() + 1, '/');
+    run.log = is_descendant && variable.log ? variable.log : log_identity();
 }
 
 /* The initial stack has no room for one more variable, so the auxiliary vector, which follows the

@@ -11,6 +11,7 @@ struct run {
     bool is_attached; /* the core came into it, or into an ancestor, while it was running */
     bool is_first;    /* in the run's first process, and not in its forks */
     struct run_monitor monitor;
+    uint32_t log; /* see log_start */
     char pattern[PATH_MAX];
 };
 

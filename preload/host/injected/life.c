@@ -141,7 +141,7 @@ static void publish_inheritance(void)
 
 static void start_at_exec(void)
 {
-    log_start(current_recording()->settings.quiet || run.is_attached);
+    log_start(current_recording()->settings.quiet || run.is_attached, run.log);
     log_divert(NULL);
     if (run.is_first && !process_open_recording())
         return;

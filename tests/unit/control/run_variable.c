@@ -15,12 +15,13 @@ static void a_value_is_read_as_it_was_written(void **state)
                                          .forbids_trials = true,
                                          .id = 0x2a,
                                          .monitor = {0xbeef, 1000, TOKEN},
+                                         .log = 0xf00d,
                                          .lineage = "/812.40177/815.40179",
                                          .pattern = "/a:b/%p.hwp"};
     char setting[RUN_SETTING_BYTES];
     const char *value = run_variable_format(setting, &written);
     assert_string_equal(setting, "HWPROF_RUN=+000000000000002a@000000000000beef!000003e8." TOKEN
-                                 "/812.40177/815.40179:/a:b/%p.hwp");
+                                 ",0000f00d/812.40177/815.40179:/a:b/%p.hwp");
     assert_int_equal(value[1 + RUN_NO_TRIALS_AT], RUN_NO_TRIALS);
 
     struct run_variable read;
@@ -30,6 +31,7 @@ static void a_value_is_read_as_it_was_written(void **state)
     assert_int_equal(read.monitor.name, written.monitor.name);
     assert_int_equal(read.monitor.uid, written.monitor.uid);
     assert_string_equal(read.monitor.token, TOKEN);
+    assert_int_equal(read.log, written.log);
     assert_int_equal(lineage_last(read.lineage).pid, 815);
     assert_string_equal(read.pattern, written.pattern);
 }
