@@ -60,7 +60,8 @@ struct callable callable_find(Dwarf *dwarf, const char *symbol, const char *name
                               uint64_t file_vaddr, bool is_go)
 {
     enum language language = is_go ? LANGUAGE_GO : is_of_rust(symbol) ? LANGUAGE_RUST : LANGUAGE_C;
-    struct callable callable = {symbol, name, file_vaddr, .language = language};
+    struct callable callable = {symbol, name, file_vaddr, .language = language,
+                                .go_parameter_count = -1};
     Dwarf_Die unit, split;
     uint8_t kind;
     for (Dwarf_CU *cu = NULL;
@@ -396,10 +397,23 @@ static bool is_same_start(const struct place *a, const struct place *b)
            (a->is_in_memory || (a->piece_count && is_same_register(a->pieces, b->pieces)));
 }
 
+static bool may_lack_parameters(const struct callable *callable, const struct parameters *list)
+{
+    enum { GO_MINOR_THAT_LISTS_ALL = 22 };
+    int count = 0;
+    for (size_t i = 0; i < list->count; i++)
+        count += !list->items[i].is_result;
+    if (callable->go_parameter_count >= 0)
+        return count != callable->go_parameter_count;
+    return count && callable->go_minor < GO_MINOR_THAT_LISTS_ALL;
+}
+
 /* Older versions of Go leave out a parameter or a receiver that is named _, or has no name. That
- * shows in the later ones, which are not where the convention would put them. */
+ * shows in the pclntab, or in the later ones, which are not where the convention would put them. */
 static bool has_unlisted(struct callable *callable, struct parameters *list)
 {
+    if (may_lack_parameters(callable, list))
+        return true;
     for (size_t i = 0; i < list->count && !list->items[i].is_result; i++) {
         struct place placed, located;
         enum location location = locate(callable, &list->items[i], &located);
@@ -422,7 +436,7 @@ static int place_among_unlisted(struct callable *callable, struct parameters *li
     struct parameter *parameter = &list->items[index];
     if (path->root == SPEC_POSITION)
         return error_set(err, -ENOENT,
-                         "the debug information leaves out a parameter that has no name, so "
+                         "the debug information may leave out a parameter that has no name, so "
                          "positions are not known; give a name in place of %s",
                          path->name);
     bool is_placed = place_by_convention(callable, list, index, 0, place);
@@ -435,8 +449,8 @@ static int place_among_unlisted(struct callable *callable, struct parameters *li
                                       : location == LOCATION_FOUND && !parameter->is_result)
         return 0;
     return error_set(err, -ENOTSUP,
-                     "the debug information leaves out a parameter that has no name, and does not "
-                     "say where '%s' is",
+                     "the debug information may leave out a parameter that has no name, and does "
+                     "not say where '%s' is",
                      path->name);
 }
 

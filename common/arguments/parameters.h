@@ -18,6 +18,9 @@ struct callable {
     bool is_of_llvm;
     bool may_lack_results; /* Go 1.17 lists only some */
     bool is_assembly;      /* as far as DWARF tells */
+    /* The caller sets these two from the pclntab. */
+    unsigned go_minor;
+    int go_parameter_count; /* negative if it is not known */
 };
 
 /* A parameter or a result, or what a spec leads to from one. */

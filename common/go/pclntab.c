@@ -199,10 +199,10 @@ static struct go_values inline_indexes(const struct go_table *table,
                      has_them ? (uint32_t)go_number_at(function->record, place, 4) : 0);
 }
 
-static struct bytes inline_tree(const struct go_table *table, const struct go_function *function)
+static struct bytes funcdata(const struct go_table *table, const struct go_function *function,
+                             uint64_t which)
 {
     struct bytes record = function->record;
-    uint64_t which = table->format == GO_FORMAT_1_2 ? 4 : 3;
     if (tail_byte(table, record, TAIL_FUNCDATA_COUNT) <= which)
         return (struct bytes){0};
     uint64_t place =
@@ -215,6 +215,31 @@ static struct bytes inline_tree(const struct go_table *table, const struct go_fu
     return offset == UINT32_MAX || !table->funcdata_base
                ? (struct bytes){0}
                : elf_file_loaded(&table->file, table->funcdata_base + offset);
+}
+
+static struct bytes inline_tree(const struct go_table *table, const struct go_function *function)
+{
+    return funcdata(table, function, table->format == GO_FORMAT_1_2 ? 4 : 3);
+}
+
+/* FUNCDATA_ArgInfo has an offset and a size for each scalar, between these operators. */
+int go_parameter_count(const struct go_table *table, const struct go_function *function)
+{
+    enum { FUNCDATA_ARG_INFO = 5, FIRST_OPERATOR = 0xf0 };
+    enum { MORE = 0xfc, CLOSE, OPEN, END };
+    struct bytes info = funcdata(table, function, FUNCDATA_ARG_INFO);
+    for (int count = 0, depth = 0; info.size;) {
+        uint64_t byte = bytes_take(&info, 1);
+        if (byte == END)
+            return count;
+        if (byte == MORE && !depth)
+            break;
+        count += !depth;
+        depth += (byte == OPEN) - (byte == CLOSE);
+        if (byte < FIRST_OPERATOR)
+            bytes_take(&info, 1);
+    }
+    return -1;
 }
 
 struct inlined_call {

@@ -77,6 +77,10 @@ uint64_t go_code_size(const struct go_table *table, const struct go_function *fu
 int32_t go_frame_size(const struct go_table *table, const struct go_function *function,
                       uint64_t file_vaddr);
 
+/* With the receiver, as tracebacks list them from Go 1.17 on. -1 if they list none, or not all:
+ * they stop after ten scalars. */
+int go_parameter_count(const struct go_table *table, const struct go_function *function);
+
 struct go_frame {
     const char *name, *file; /* "" when unknown */
     uint32_t line, start_line;

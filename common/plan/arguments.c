@@ -1,6 +1,7 @@
 #include "common/plan/arguments.h"
 
 #include "common/arguments/resolve.h"
+#include "common/go/pclntab.h"
 #include "common/plan/planner.h"
 #include "common/select/match.h"
 #include "common/select/syntax.h"
@@ -17,6 +18,7 @@ struct work {
     struct module module;
     bool is_open;
     Dwarf *dwarf;
+    struct go_table go; /* only beside DWARF */
     size_t function_count, complaint_count;
 };
 
@@ -33,7 +35,22 @@ static Dwarf *open_dwarf(struct work *work)
     struct Elf *files[2] = {work->module.debug.file.elf, work->module.file.elf};
     for (size_t i = 0; i < 2 && !work->dwarf; i++)
         work->dwarf = files[i] ? dwarf_begin_elf(files[i], DWARF_C_READ, NULL) : NULL;
+    if (work->dwarf && go_table_open(&work->go, &work->module, &ignored) < 0)
+        work->go.function_count = 0;
     return work->dwarf;
+}
+
+static struct callable find_callable(struct work *work, const struct plan_function *function,
+                                     const char *name)
+{
+    uint64_t file_vaddr = function->patch.function.file_vaddr;
+    struct callable callable =
+        callable_find(open_dwarf(work), function->symbol, name, file_vaddr, function->is_go);
+    struct go_function found;
+    if (function->is_go && go_function_at(&work->go, file_vaddr, &found))
+        callable.go_parameter_count = go_parameter_count(&work->go, &found);
+    callable.go_minor = work->go.minor;
+    return callable;
 }
 
 static bool matches(const struct work *work, const struct selector *selector,
@@ -141,8 +158,7 @@ static struct arguments *plan_function(struct work *work, const struct plan_func
                          FUNCTIONS_MAX, work->request->path);
                 return arguments;
             }
-            callable = callable_find(open_dwarf(work), function->symbol, name,
-                                     function->patch.function.file_vaddr, function->is_go);
+            callable = find_callable(work, function, name);
             arguments->complains_when_called = may_be_namesake(&callable, at);
         }
         struct error err;
@@ -166,6 +182,7 @@ struct arguments **arguments_plan(const struct planner *planner, const struct pl
         if (function->selected && !function->counted_as && function->patch.verdict == PATCH_MEASURE)
             arguments[i] = plan_function(&work, function);
     }
+    go_table_close(&work.go);
     dwarf_end(work.dwarf);
     module_close(&work.module);
     return arguments;

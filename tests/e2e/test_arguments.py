@@ -119,6 +119,21 @@ def test_what_the_caller_has_not_passed_is_refused(tmp_path):
     assert len(listing["warnings"]) == 3
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="compilers agree on AArch64")
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_what_follows_an_int128_that_finds_one_register_is_right_or_refused(
+    compiler, level, tmp_path
+):
+    program = support.build("arguments/spilled.c", level, compiler=compiler)
+    support.profile([program], None, tmp_path, env={"HWPROF_ARGS": "spill:e,after,last"})
+    listing = slowest("spill", tmp_path)
+    kept = listing["calls"][0]["args"]
+    assert {"e": "5"}.items() <= kept.items() <= {"e": "5", "after": "7", "last": "8"}.items()
+    for name in {"after", "last"} - kept.keys():
+        assert f"cannot tell where '{name}' is passed" in " ".join(listing["warnings"])
+
+
 def record_go(program, expected, directory, *options):
     command = ["record", "--no-report", "--arg", cases.variable(expected), "-o", f"{directory}/"]
     return support.hwprof(*command, "--", program, *options, check=True)
@@ -138,6 +153,25 @@ def test_values_of_go(go, flags, expected, tmp_path):
     program = go_support.build("arguments/kinds.go", *flags, go=go)
     assert record_go(program, expected, tmp_path).stdout == support.run([program]).stdout
     cases.check(expected, slowest("*", tmp_path))
+
+
+@go_support.ONLY_WHERE_MEASURED
+@pytest.mark.parametrize(
+    "go", ["debian", *(pytest.param(go, marks=pytest.mark.slow) for go in ("oldest", "current"))]
+)
+def test_a_parameter_that_go_leaves_out_of_dwarf_shifts_no_other(go, tmp_path):
+    passed = {
+        "main.weigh": {"arg1": "1.5", "count": "7"},
+        "main.(*shelf).hold": {"count": "7"},
+        "main.wide": {"arg5": "1.5", "arg6": "2", "count": "7"},
+        "main.whole": {"arg1": "a", "arg3": "2"},
+    }
+    record_go(go_support.build("arguments/unlisted.go", go=go), passed, tmp_path)
+    kept = {call["function"]: call["args"] for call in slowest("*", tmp_path)["calls"]}
+    assert all(kept[name].items() <= values.items() for name, values in passed.items()), kept
+    assert kept["main.whole"] == passed["main.whole"]
+    assert go == "oldest" or kept["main.weigh"]["count"] == "7"
+    assert go != "current" or kept == passed
 
 
 @go_support.ONLY_WHERE_MEASURED
@@ -282,6 +316,13 @@ def test_without_a_ring_callees_are_marked_as_unknown(tmp_path):
     serve(tmp_path, ["query 0 5000 one"], RING="0")
     (call,) = slowest("query", tmp_path)["calls"]
     assert call["args"] == {"text": "one"} and not call["has_all_callees"]
+
+
+def test_a_call_that_is_not_of_go_shows_no_event_of_goroutines(tmp_path):
+    serve(tmp_path, ["query 0 3 one"], EVENTS="cpu-time-ns,go-gc-assist-ns")
+    shown = support.hwprof("slowest", "query", tmp_path, check=True).stdout
+    (counters,) = (line for line in shown.splitlines() if "cpu-time-ns" in line)
+    assert "go-gc-assist-ns" not in counters
 
 
 def test_a_rest_of_at_most_nothing_is_not_shown_as_negative(tmp_path):
