@@ -129,6 +129,14 @@ def test_stripped_functions_are_seen_through(tmp_path):
     assert names(answer, "sleep", ["request", "back_off"]), answer["causes"]
 
 
+@slow
+def test_samples_lead_on_though_a_tail_call_keeps_the_function_out_of_them():
+    exported = [f"-Wl,--export-dynamic-symbol={name}" for name in ("request", "handle")]
+    program = support.build("why/tail_call.c", "-D_GNU_SOURCE", "-s", *exported)
+    causes = why("request", "-d", "100s", "--", program)["causes"]
+    assert causes[0]["path"] == ["request", "handle", "strverscmp"], causes
+
+
 def test_without_a_planted_cause_none_is_claimed():
     answer = why("request", "-d", "100s", "--", deep(), "none", 600)
     assert (answer["causes"], answer["calls"]) == ([], 600)

@@ -206,13 +206,29 @@ static bool could_show_cause(const struct finding *finding, const struct sampled
     return false;
 }
 
+/* How many of the stack's frames lie within the explained function. A tail call takes that off the
+ * stack; then they are those within the outermost function on a cause's path. */
+static size_t frames_within(const struct descent *descent, const struct sampled_stack *stack,
+                            struct candidate **by_function, const struct candidate *root)
+{
+    size_t count = 0;
+    for (size_t i = stack->depth; i--;) {
+        const struct sampled_function *function = stack->frames[i]->function;
+        const struct candidate *candidate = by_function[function->index];
+        if (candidate == root)
+            return i + 1;
+        if (!count && candidate && candidate->on_path == descent->round &&
+            !call_graph_is_library(function->module->path, function->symbol))
+            count = i;
+    }
+    return count;
+}
+
 /* From the explained function inwards, as long as the stack keeps to a cause's path. */
 static void weigh_stack(struct descent *descent, const struct sampled_stack *stack,
                         struct candidate **by_function, const struct candidate *root)
 {
-    size_t i = stack->depth;
-    while (i && by_function[stack->frames[i - 1]->function->index] != root)
-        i--;
+    size_t i = frames_within(descent, stack, by_function, root);
     size_t end = i;
     for (size_t f = 0; f < end; f++) {
         const struct candidate *candidate = by_function[stack->frames[f]->function->index];
