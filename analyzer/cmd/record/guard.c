@@ -73,8 +73,9 @@ static struct guard_news describe(const struct running *running,
         snprintf(news.text, sizeof news.text, "%s: taking a window%s%s%s", label,
                  functions ? " with " : "", functions ?: "", functions ? " added" : "");
     else
-        snprintf(news.text, sizeof news.text, "%s: measuring %s%s%s", label,
-                 functions ?: "no function", recording ? " into " : "", recording ?: "");
+        snprintf(news.text, sizeof news.text, "%s: measuring %s%s%s%s", label,
+                 functions ?: "no function", recording ? " into " : "", recording ?: "",
+                 recording && attach->count > 1 ? " and a file for each child" : "");
     return news;
 }
 
