@@ -137,6 +137,24 @@ def test_samples_lead_on_though_a_tail_call_keeps_the_function_out_of_them():
     assert causes[0]["path"] == ["request", "handle", "strverscmp"], causes
 
 
+def test_a_cause_below_a_recursion_is_one_cause_at_every_depth():
+    command = [support.build("why/scattered.c"), "recursion", 1000]
+    support.profile(command, "request,walk,visit,rest", ".", env={"HWPROF_EVENTS": "waits"})
+    said = " ".join(support.hwprof("explain", "request", check=True).stdout.split())
+    assert "The path is request > walk > rest." in said and "visit > walk" not in said, said
+
+
+@slow
+@pytest.mark.parametrize(
+    "function, way, path",
+    [("walk", "recursion", ["walk", "rest", "usleep"]), ("request", "callers", ["request"])],
+)
+def test_a_cause_on_many_paths_is_not_taken_for_noise(function, way, path):
+    answer = why(function, "-d", "100s", "--", support.build("why/scattered.c"), way, 10**6)
+    assert (answer["verdict"], answer["causes"][0]["path"]) == ("explained", path), answer["causes"]
+    assert answer["causes"][0]["kind"] == "sleep" and answer["causes"][0]["share"] > 0.5
+
+
 def test_without_a_planted_cause_none_is_claimed():
     answer = why("request", "-d", "100s", "--", deep(), "none", 600)
     assert (answer["causes"], answer["calls"]) == ([], 600)

@@ -81,6 +81,8 @@ static char *cause_text(const struct why_answer *answer, size_t index)
     AUTO_FREE char *wait = gap_wait_text(leaf, answer->symbolizer);
     if (wait)
         memory_append(&text, " ", wait);
+    if (finding->is_scattered)
+        memory_append(&text, " ", "It is spread over many callees.");
     if (answer->busy_callees[index]) {
         AUTO_FREE char *more =
             memory_asprintf("The time may be in %s, which it calls too often to measure.",

@@ -8,7 +8,8 @@
 struct work {
     struct gap_node node;
     const struct tail_call *call; /* that the rest is of */
-    uint64_t calls, total_ns;
+    uint64_t calls;
+    double total_ns;
     uint32_t counted;
     double own[PROFILE_MAX_EVENTS];
 };
@@ -43,9 +44,38 @@ static struct work *add_node(struct builder *builder, struct gap_node *parent,
     return work;
 }
 
+/* The outermost call of `node`'s function on the path from `top`, which is above it. */
+static const struct profile_node *outermost(const struct profile_node *node,
+                                            const struct profile_node *top)
+{
+    const struct profile_node *found = node;
+    for (const struct profile_node *at = node; at != top->parent; at = at->parent)
+        if (at->function == node->function)
+            found = at;
+    return found;
+}
+
+bool gap_node_covers(const struct gap_node *node, const struct profile_node *call)
+{
+    const struct gap_node *root = node;
+    while (root->parent)
+        root = root->parent;
+    const struct profile_node *top = NULL;
+    for (const struct profile_node *at = call; at; at = at->parent)
+        if (at->function == root->function)
+            top = at;
+    for (; top && call->function == node->function; node = node->parent) {
+        if (!node->parent)
+            return true;
+        call = outermost(call, top)->parent;
+    }
+    return false;
+}
+
 static struct work *work_at(struct builder *builder, const struct tail_call *call,
                             const struct profile_node *node)
 {
+    node = outermost(node, call->node);
     if (node == call->node)
         return builder->root;
     struct gap_node *parent = &work_at(builder, call, node->parent)->node;
@@ -60,7 +90,8 @@ static void add_values(struct builder *builder, struct work *work, const struct 
 {
     if (work->call != call) {
         work->call = call;
-        work->calls = work->total_ns = 0;
+        work->calls = 0;
+        work->total_ns = 0;
         work->counted = UINT32_MAX;
         memset(work->own, 0, sizeof work->own);
         ARRAY_PUSH(builder->touched, builder->touched_count, work);
@@ -78,14 +109,16 @@ static void enter_call(struct builder *builder, const struct tail_call *call)
     builder->touched_count = 0;
     add_values(builder, builder->root, call, call->values, call->counted, 1);
     builder->root->calls = 1;
-    builder->root->total_ns = call->values[PROFILE_TIME];
     for (const struct tail_part *part = call->parts; part; part = part->next) {
         struct work *work = work_at(builder, call, part->node);
         add_values(builder, work, call, part->values, part->counted, 1);
-        add_values(builder, work_of(work->node.parent), call, part->values, part->counted, -1);
-        work->calls = part->calls;
-        work->total_ns = part->values[PROFILE_TIME];
+        add_values(builder, work_at(builder, call, part->node->parent), call, part->values,
+                   part->counted, -1);
+        work->calls += part->calls;
     }
+    for (size_t i = 0; i < builder->touched_count; i++)
+        for (struct gap_node *node = &builder->touched[i]->node; node; node = node->parent)
+            work_of(node)->total_ns += builder->touched[i]->own[PROFILE_TIME];
 }
 
 /* `own` holds the call's figures outside the callees of a node. */
@@ -111,7 +144,7 @@ static void add_group(struct builder *builder, const struct group *group, bool i
         for (size_t t = 0; t < builder->touched_count; t++) {
             struct work *work = builder->touched[t];
             struct gap_node *node = &work->node;
-            *(is_slow ? &node->slow_ns : &node->typical_ns) += weight * (double)work->total_ns;
+            *(is_slow ? &node->slow_ns : &node->typical_ns) += weight * fmax(work->total_ns, 0);
             *(is_slow ? &node->slow_calls : &node->typical_calls) += weight * (double)work->calls;
             *(is_slow ? &node->slow_with : &node->typical_with) += work->calls > 0;
             double *means = is_slow ? node->own.slow : node->own.typical;
@@ -131,7 +164,7 @@ static void find_worst(struct builder *builder, const struct tail *tail)
     struct work *worst = builder->root;
     for (size_t t = 0; t < builder->touched_count; t++) {
         struct work *work = builder->touched[t];
-        work->node.worst_ns = (double)work->total_ns;
+        work->node.worst_ns = fmax(work->total_ns, 0);
         if (work->own[PROFILE_TIME] - work->node.own.typical[PROFILE_TIME] >
             worst->own[PROFILE_TIME] - worst->node.own.typical[PROFILE_TIME])
             worst = work;
@@ -150,7 +183,7 @@ static void find_worst(struct builder *builder, const struct tail *tail)
          cause < alone->node.own.causes + CAUSE_KINDS; cause++)
         if (cause->calls && (!tree->worst.cause || cause->ns > tree->worst.cause->ns))
             tree->worst.cause = cause;
-    double extra_ns = (double)builder->root->total_ns - builder->split->typical[PROFILE_TIME];
+    double extra_ns = builder->root->total_ns - builder->split->typical[PROFILE_TIME];
     double all_ns = builder->split->gap_ns * (double)tail->slow.count;
     tree->worst_share = all_ns > 0 ? fmin(fmax(extra_ns / all_ns, 0), 1) : 0;
 }

@@ -3,7 +3,9 @@
 #pragma once
 #include "analyzer/stats/explain/causes.h"
 
-/* One path of measured functions from the explained one. Figures are for one call of that. */
+/* One path of measured functions from the explained one. Figures are for one call of that. A
+ * recursive call counts for the outermost call of its function, so that a cause below it is not
+ * divided among the depths. */
 struct gap_node {
     const struct profile_function *function;
     struct gap_node *parent, *first_child, *next_sibling; /* children by falling gap */
@@ -45,6 +47,9 @@ static inline bool gap_tree_has_outlier(const struct gap_tree *tree)
 {
     return tree->nodes[0]->slow_with > 2 && tree->worst_share > 0.5;
 }
+
+/* Whether calls on the path `call` count for `node`. */
+bool gap_node_covers(const struct gap_node *node, const struct profile_node *call);
 
 /* The nodes from the root to `node`: depth + 1 of them. The caller frees the array. */
 const struct gap_node **gap_node_path(const struct gap_node *node);

@@ -9,11 +9,7 @@ static bool belongs_to(const struct profile_wait *wait, const struct gap_leaf *l
         [CAUSE_NET_WAIT] = HWP_WAIT_NET,     [CAUSE_SLEEP] = HWP_WAIT_SLEEP,
         [CAUSE_OTHER_WAIT] = HWP_WAIT_OTHER,
     };
-    const struct profile_node *node = wait->node;
-    for (const struct gap_node *step = leaf->node; step; step = step->parent, node = node->parent)
-        if (!node || node->function != step->function)
-            return false;
-    return wait->kind == kinds[leaf->cause->kind];
+    return wait->kind == kinds[leaf->cause->kind] && gap_node_covers(leaf->node, wait->node);
 }
 
 static bool is_for_same(const struct profile_wait *a, const struct profile_wait *b)

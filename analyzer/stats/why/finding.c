@@ -7,7 +7,7 @@
 #include <math.h>
 #include <sys/param.h>
 
-static const double least_share = 0.05; /* of the gap */
+static const double least_share = 0.05, least_scattered_share = 0.5; /* of the gap */
 
 /* What the machine may add to any function: a share of its time, in stalls up to a length. */
 static const double noise_share = 0.1, longest_noise_ns = 2e6;
@@ -85,6 +85,30 @@ static enum standing standing_of(const struct finding *finding, const struct gap
     return is_concentrated(finding, leaf) ? BEYOND_NOISE : DOUBTFUL;
 }
 
+/* A wait that is reached by so many paths that none holds its least_share, as a lock that every
+ * handler takes, is claimed for the explained function as a whole. */
+static void add_scattered_wait(struct finding *finding)
+{
+    const struct split *split = &finding->split;
+    double gap_ns = split->gap_ns * (double)finding->tail.slow.count;
+    double typical_ns = split->typical[PROFILE_TIME];
+    bool typical_calls_wait = typical_ns - split->typical[MAX(split->cpu, 0)] >= 0.1 * typical_ns;
+    for (enum cause_kind kind = 0; kind <= (typical_calls_wait ? CAUSE_NET_WAIT : CAUSE_SLEEP);
+         kind++) {
+        struct gap_leaf leaf = {finding->tree.nodes[0], &split->causes[kind]};
+        if (leaf.cause->calls < FINDING_LEAST_SLOW_CALLS ||
+            leaf.cause->clear_ns < least_scattered_share * gap_ns ||
+            standing_of(finding, &leaf) != BEYOND_NOISE)
+            continue;
+        /* A finding may move, and its arena does not. */
+        struct cause *copy = arena_alloc(&finding->tree.arena, 1, sizeof *copy);
+        *copy = *leaf.cause;
+        ARRAY_PUSH(finding->causes, finding->cause_count, (struct gap_leaf){leaf.node, copy});
+        finding->is_scattered = true;
+        return;
+    }
+}
+
 int finding_make(struct finding *finding, struct profile *profile,
                  const struct profile_function *function, uint64_t from_unix_ns, struct error *err)
 {
@@ -113,6 +137,8 @@ int finding_make(struct finding *finding, struct profile *profile,
             finding->hints += standing == BEYOND_NOISE;
         }
     }
+    if (!finding->cause_count && !finding->hints)
+        add_scattered_wait(finding);
     return 0;
 }
 

@@ -22,6 +22,7 @@ struct finding {
     struct gap_tree tree;
     struct gap_leaf *causes; /* those that are worth following, largest first */
     size_t cause_count;
+    bool is_scattered;       /* the one cause is the sum over many paths below its node */
     size_t hints;            /* causes that would be claimed if more calls showed them */
     size_t doubts;           /* those among `causes` that noise could also explain */
     struct gap_leaf doubted; /* the largest that finding_drop_doubts has dropped, or {0} */
