@@ -210,12 +210,14 @@ void sample_set_add(struct sample_set *set, const struct sample_count *count)
     sum->events += count->events;
 }
 
-void sample_set_drop_process(struct sample_set *set, uint32_t process)
+/* `thread` is SAMPLE_NONE for all of the process's. */
+static void drop_counts(struct sample_set *set, uint32_t process, uint32_t thread)
 {
     struct sample_tables *tables = tables_of(set);
-    for (size_t i = set->processes[process].pid ? set->count_count : 0; tables->counts && i--;) {
+    for (size_t i = set->count_count; tables->counts && i--;) {
         struct sample_count *count = &set->counts[i], *last = &set->counts[set->count_count - 1];
-        if (set->threads[count->key.thread].process != process)
+        if (set->threads[count->key.thread].process != process ||
+            (thread != SAMPLE_NONE && count->key.thread != thread))
             continue;
         struct entry *entry = find_count(tables, count->key);
         find_count(tables, last->key)->index = (uint32_t)i;
@@ -223,6 +225,18 @@ void sample_set_drop_process(struct sample_set *set, uint32_t process)
         *count = *last;
         set->count_count--;
     }
+}
+
+void sample_set_drop_process(struct sample_set *set, uint32_t process)
+{
+    if (set->processes[process].pid)
+        drop_counts(set, process, SAMPLE_NONE);
+}
+
+void sample_set_drop_thread(struct sample_set *set, uint32_t thread)
+{
+    if (set->threads[thread].tid)
+        drop_counts(set, set->threads[thread].process, thread);
 }
 
 void sample_set_name(struct sample_set *set, uint32_t location, const struct sample_location *names)

@@ -141,8 +141,9 @@ uint32_t sample_set_stack(struct sample_set *set, const uint32_t *locations, siz
 
 void sample_set_add(struct sample_set *set, const struct sample_count *count);
 
-/* Removes the process's counts, unless it shares its entry. Other counts may move. */
+/* These remove the counts of one, unless it shares its entry. Other counts may move. */
 void sample_set_drop_process(struct sample_set *set, uint32_t process);
+void sample_set_drop_thread(struct sample_set *set, uint32_t thread);
 
 /* Takes `function_vaddr`, `measurable` and the sources from `names`. */
 void sample_set_name(struct sample_set *set, uint32_t location,

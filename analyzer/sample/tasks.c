@@ -1,5 +1,6 @@
 #include "analyzer/sample/tasks.h"
 
+#include "analyzer/util/agents.h"
 #include "analyzer/util/amount.h"
 #include "analyzer/util/clock.h"
 #include "analyzer/util/procfs.h"
@@ -277,7 +278,10 @@ static void settle(struct tasks *tasks, struct thread *thread, bool is_last)
     };
     thread->process->counted_ns += amount_less(cpu_used_ns(thread), thread->counted_ns);
     thread->counted_ns = MAX(thread->counted_ns, cpu_used_ns(thread));
-    if (!thread->process->is_wanted) {
+    bool is_agent = is_last && agents_include(thread->id.tid, thread->since_ns);
+    if (is_agent && thread->entry != SAMPLE_NONE)
+        sample_set_drop_thread(tasks->set, thread->entry);
+    if (!thread->process->is_wanted || is_agent) {
         ledger_free(ledger);
         if (thread->process->program.path) /* else the command's exec is under way, and counts */
             memcpy(ledger->paid_ns, terms.total_ns, sizeof ledger->paid_ns);

@@ -7,7 +7,8 @@
  * the monitor through a go-between, and until the monitor's exec both look like copies of the
  * program. So their time is taken out of the set afterwards. perf tells whose child the monitor is.
  * The search may find the go-between and miss that, so it goes by what /proc shows: a short life
- * with no exit signal, as the child of a process that has the library. */
+ * with no exit signal, as the child of a process that has the library. The injector's threads in a
+ * host are taken out when they end; see agents.h. */
 #pragma once
 #include "analyzer/recording/member.h"
 #include "analyzer/sample/ledger.h"

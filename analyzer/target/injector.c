@@ -2,6 +2,7 @@
 
 #include "analyzer/target/destination.h"
 #include "analyzer/target/launch.h"
+#include "analyzer/util/agents.h"
 #include "analyzer/util/memory.h"
 #include "analyzer/util/text.h"
 #include "common/control/agent.h"
@@ -16,7 +17,7 @@
 
 #define PREFIX "hwprof: "
 
-enum { MOST_WORDS = 8 };
+enum { MOST_WORDS = 9 };
 
 static char *find_program(struct error *err)
 {
@@ -44,6 +45,14 @@ static void set_environment(const struct injector_request *request)
         setenv("HWPROF_RUN", run, 1);
 }
 
+static void pass_agents_file(const char **words)
+{
+    int fd = fcntl(agents_file(), F_DUPFD, STDERR_FILENO + 1);
+    while (*words)
+        words++;
+    *words = fd < 0 ? NULL : memory_asprintf("--agents-fd=%d", fd);
+}
+
 /* Its output goes to `records`, and its errors to `messages`. */
 _Noreturn static void become_injector(const char **words, const struct injector_request *request,
                                       int records, int messages)
@@ -51,6 +60,7 @@ _Noreturn static void become_injector(const char **words, const struct injector_
     if (request)
         set_environment(request);
     unsetenv("LD_PRELOAD");
+    pass_agents_file(words);
     records = fcntl(records, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     dup2(fcntl(messages, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), STDERR_FILENO);
     dup2(records, STDOUT_FILENO);
@@ -120,8 +130,8 @@ static bool fail(struct injector_result *result, const struct error *err)
     return false;
 }
 
-/* Fills in words[0]. Its output goes into files, since what it leaves running would keep a pipe
- * open. */
+/* Fills in words[0], and needs room for one more word. Its output goes into files, since what it
+ * leaves running would keep a pipe open. */
 static bool run(const char **words, const struct injector_request *request,
                 struct injector_result *result)
 {
@@ -213,7 +223,7 @@ int injector_await_exec(pid_t child, struct error *err)
 {
     AUTO_FREE char *pid = memory_asprintf("%d", child);
     struct injector_result result;
-    bool is_waiting = run((const char *[]){NULL, "at-exec", pid, pid, NULL}, NULL, &result);
+    bool is_waiting = run((const char *[MOST_WORDS]){NULL, "at-exec", pid, pid}, NULL, &result);
     AUTO_FREE char *reason = injector_reason(&result);
     injector_free(&result);
     return is_waiting ? 0 : error_set(err, -EPERM, "%s", reason);

@@ -1,1 +1,1 @@
-util_sources = files('memory.c', 'number.c', 'procfs.c', 'terminal.c', 'text.c')
+util_sources = files('agents.c', 'memory.c', 'number.c', 'procfs.c', 'terminal.c', 'text.c')

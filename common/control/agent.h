@@ -136,6 +136,19 @@ struct agent_mailbox {
     _Alignas(8) char request[AGENT_REQUEST_BYTES];
 };
 
+/* What the injector writes about each agent into the file of its option --agents-fd, so that a
+ * sampler can leave that thread out. A much later agent takes the place of an earlier one. */
+struct agent_note {
+    int32_t tid;
+    uint32_t second; /* of its start, by CLOCK_MONOTONIC */
+};
+
+static inline long agent_note_offset(int32_t tid)
+{
+    enum { PLACES = 8192 };
+    return tid % PLACES * (long)sizeof(struct agent_note);
+}
+
 /* One module's patch_origins, by address. By them a sampler tells what a trampoline stands for. */
 struct agent_origins {
     uint64_t address; /* 0 in an unused element */

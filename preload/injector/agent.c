@@ -111,6 +111,8 @@ int agent_run(struct core *core, struct tracee *stopped, enum agent_job job,
     long agent = create_agent(core, stopped ?: &own);
     if (!stopped)
         tracee_release(&own);
+    if (agent > 0)
+        tell_of_agent((pid_t)agent);
     if (agent == -EAGAIN)
         return error_set(err, -EUSERS,
                          "it cannot start the one thread that hwprof needs for a moment; raise its "

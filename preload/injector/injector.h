@@ -43,3 +43,6 @@ __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 
 /* Prints a record for the command that has started the injector. */
 __attribute__((format(printf, 1, 2))) void tell(const char *format, ...);
+
+/* Lets that command know of a thread that the injector has started in a host. */
+void tell_of_agent(pid_t tid);

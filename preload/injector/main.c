@@ -10,10 +10,11 @@
 #include <signal.h>
 #include <stdarg.h>
 #include <string.h>
+#include <time.h>
 
 enum { STATUS_FAILED = 2 };
 
-static int verdict_fd = -1;
+static int verdict_fd = -1, agents_fd = -1;
 
 void say(const char *format, ...)
 {
@@ -42,6 +43,15 @@ void tell(const char *format, ...)
     vprintf(format, arguments);
     va_end(arguments);
     putchar('\0');
+}
+
+void tell_of_agent(pid_t tid)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    const struct agent_note note = {tid, (uint32_t)now.tv_sec};
+    if (agents_fd >= 0 && pwrite(agents_fd, &note, sizeof note, agent_note_offset(tid)) < 0)
+        agents_fd = -1;
 }
 
 static void give_verdict(char status)
@@ -81,7 +91,8 @@ static void become_worker(void)
 
 static void set_signals(void)
 {
-    static const int ignored[] = {SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGPIPE, SIGTTOU, SIGTSTP};
+    static const int ignored[] = {SIGINT,  SIGQUIT, SIGHUP,  SIGTERM,
+                                  SIGPIPE, SIGTTOU, SIGTSTP, SIGXFSZ};
     for (size_t i = 0; i < COUNT_OF(ignored); i++)
         signal(ignored[i], SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
@@ -105,11 +116,13 @@ int main(int argc, char **argv)
     static const struct option options[] = {{"no-children", no_argument, NULL, 'n'},
                                             {"program", required_argument, NULL, 'p'},
                                             {"take-back", no_argument, NULL, 't'},
+                                            {"agents-fd", required_argument, NULL, 'a'},
                                             {0}};
     struct targets targets = {.has_children = true};
     bool takes_back = false;
     int option;
     while ((option = getopt_long(argc, argv, "", options, NULL)) > 0 && option != '?') {
+        agents_fd = option == 'a' ? (int)strtol(optarg, NULL, 10) : agents_fd;
         takes_back |= option == 't';
         targets.has_children &= option != 'n';
         targets.program = option == 'p' ? optarg : targets.program;

@@ -80,6 +80,7 @@ def test_a_command_gets_its_request_path_measured_after_its_start_up(tmp_path, d
     assert 100 < execute["calls"] < int(output)
     assert execute["measured_for_ns"] < report["duration_ns"]
     assert {Path(thread["program"]).name for thread in report["samples"]["threads"]} == {"server"}
+    assert len({thread["tid"] for thread in report["samples"]["threads"]} - {0}) == 1
     sampled = {row["name"]: row for row in report["samples"]["functions"]}
     inside = {part.get("name") for part in sampled["parse"]["inside"]}
     assert "hash_byte" in inside and not {"execute", "spin"} & inside

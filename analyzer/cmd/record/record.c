@@ -11,6 +11,7 @@
 #include "analyzer/target/destination.h"
 #include "analyzer/target/launch.h"
 #include "analyzer/target/log_writer.h"
+#include "analyzer/util/agents.h"
 #include "analyzer/util/memory.h"
 #include "analyzer/util/terminal.h"
 #include "common/util/util.h"
@@ -343,6 +344,7 @@ int cmd_record(int argc, char **argv)
 {
     struct record_job job = {0};
     parse(&job, argc, argv);
+    agents_open();
     int status = record(&job);
     paths_free(&job.recordings);
     paths_free(&job.windows);
