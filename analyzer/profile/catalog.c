@@ -160,7 +160,9 @@ void catalog_modules(struct profile *profile, struct input *input)
         if (!*slot) {
             struct profile_module *module = *slot = arena_alloc(&store->arena, 1, sizeof *module);
             *module = (struct profile_module){profile->module_count, from->path,  from->build_id,
-                                              from->load_bias,       from->start, from->end};
+                                              from->load_bias,       from->start, .end = from->end};
+            AUTO_FREE char *real_path = realpath(from->path, NULL);
+            module->real_path = real_path ? arena_strdup(&store->arena, real_path) : NULL;
             ARRAY_PUSH(profile->modules, profile->module_count, module);
         }
         input->modules[i] = *slot;

@@ -107,6 +107,9 @@ struct profile_module {
     size_t index;
     const char *path, *build_id;
     uint64_t load_bias, start, end; /* in the first process that had it */
+    /* Where `path` leads through links: as the samples have it, or else on this machine; or NULL.
+     */
+    const char *real_path;
 };
 
 /* One process, or the sum of ended ones that were folded together. */

@@ -84,8 +84,9 @@ static unsigned distance_to(const char *typed, const char *name)
 bool profile_function_is_picked(const struct profile_function *function,
                                 const struct selectors *selectors)
 {
-    return selectors_pick(selectors, function->symbol,
-                          function->module ? function->module->path : NULL) ||
+    const struct profile_module *module = function->module;
+    return selectors_pick_aliased(selectors, function->symbol, module ? module->path : NULL,
+                                  module ? module->real_path : NULL) ||
            ((function->is_async || function->shows_polls) &&
             selectors_pick_text(selectors, function->name));
 }
@@ -121,8 +122,7 @@ static int refuse_selectors(const struct profile *profile, const struct selector
     for (size_t f = 0; f < profile->uncalled_count; f++) {
         const struct profile_function *function = profile->uncalled[f];
         if (strcmp(function->name, text) != 0 &&
-            !(selectors->count &&
-              selectors_pick(selectors, function->symbol, function->module->path)))
+            !(selectors->count && profile_function_is_picked(function, selectors)))
             continue;
         if (function->lacks_calls)
             return error_set(err, -ENOENT, "no call of '%s' was seen: %s", function->name,

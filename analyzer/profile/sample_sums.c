@@ -129,6 +129,17 @@ bool sampled_module_is(const struct samples *samples, const struct sampled_modul
     return true;
 }
 
+/* So that a selector finds both the calls and the samples by either path. */
+static void exchange_paths(const struct profile *profile, const struct samples *samples)
+{
+    for (size_t m = 0; m < profile->module_count; m++)
+        for (size_t s = 0; s < samples->module_count; s++)
+            if (sampled_module_is(samples, samples->modules[s], profile->modules[m])) {
+                profile->modules[m]->real_path = samples->modules[s]->path;
+                samples->modules[s]->loaded_path = profile->modules[m]->path;
+            }
+}
+
 static int by_address(const void *left, const void *right)
 {
     const struct sampled_function *a = *(void *const *)left, *b = *(void *const *)right;
@@ -168,5 +179,6 @@ void sample_sums_finish(struct profile *profile, struct samples *samples)
     }
     sum_paths(&profile->store->arena, samples);
     order_paths(samples);
+    exchange_paths(profile, samples);
     find_measured(profile, samples);
 }

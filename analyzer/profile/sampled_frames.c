@@ -38,8 +38,8 @@ static const struct sampled_module *module_of(struct frame_builder *builder,
         slot_for(builder, &builder->modules, "%d %s %s", from->kind, from->build_id, from->path);
     if (!*slot) {
         struct sampled_module *module = *slot = arena_alloc(builder->arena, 1, sizeof *module);
-        *module =
-            (struct sampled_module){samples->module_count, from->kind, from->path, from->build_id};
+        *module = (struct sampled_module){samples->module_count, from->kind, from->path,
+                                          .build_id = from->build_id};
         ARRAY_PUSH(samples->modules, samples->module_count, module);
     }
     return *slot;

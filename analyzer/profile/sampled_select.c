@@ -18,8 +18,9 @@ static bool picks(const struct selectors *selectors, const struct sampled_functi
 {
     if (!*function->symbol)
         return selectors_pick_text(selectors, function->name);
-    return selectors_pick(selectors, function->symbol,
-                          function->module ? function->module->path : NULL);
+    const struct sampled_module *module = function->module;
+    return selectors_pick_aliased(selectors, function->symbol, module ? module->path : NULL,
+                                  module ? module->loaded_path : NULL);
 }
 
 /* The code of an async function, a coroutine or an OpenMP region has another symbol. */

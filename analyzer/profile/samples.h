@@ -34,6 +34,7 @@ struct sampled_module {
     size_t index;
     enum sample_module_kind kind;
     const char *path, *build_id;
+    const char *loaded_path; /* the loader's, if calls were recorded too; else NULL */
 };
 
 /* Whether `measured` is that file. Samples have the path that the kernel gives, and calls have the

@@ -200,8 +200,9 @@ static bool is_reached(const struct source_program *program, size_t number,
                        const struct selector *selector)
 {
     const struct source_module *module = program->modules[number].module;
-    bool reaches =
-        selector->module ? match_module(selector->module, module->path) : !module->is_runtime;
+    bool reaches = selector->module
+                       ? match_either_module(selector->module, module->path, module->real_path)
+                       : !module->is_runtime;
     return reaches && !program->modules[number].is_newer;
 }
 

@@ -44,8 +44,10 @@ static void forget(struct source_module *module)
     layout_free(&module->image);
     binary_close(module->binary);
     arena_free(&module->arena);
-    *module = (struct source_module){
-        .path = module->path, .build_id = module->build_id, .next = module->next};
+    *module = (struct source_module){.path = module->path,
+                                     .real_path = module->real_path,
+                                     .build_id = module->build_id,
+                                     .next = module->next};
 }
 
 static uint64_t written_ns(const struct stat *status)
@@ -72,6 +74,7 @@ void source_program_add(struct source_program *program, const char *path, const 
     if (!module) {
         module = memory_calloc(1, sizeof *module);
         *module = (struct source_module){.path = memory_strdup(path),
+                                         .real_path = realpath(path, NULL),
                                          .build_id = memory_strdup(build_id),
                                          .next = known_modules};
         known_modules = module;

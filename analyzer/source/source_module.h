@@ -10,6 +10,7 @@
 
 struct source_module {
     char *path, *build_id;
+    char *real_path;    /* without links, or NULL */
     struct stat status; /* of the file at `path` when it was first seen; zeroed if there was none */
     bool is_runtime;    /* as match_is_runtime says */
     bool opened, indexed;

@@ -82,8 +82,7 @@ void planner_close(struct planner *planner)
 bool planner_reaches(const struct selector *selector, const struct planned_module *module)
 {
     if (selector->module)
-        return match_module(selector->module, module->path) ||
-               (module->alias && match_module(selector->module, module->alias));
+        return match_either_module(selector->module, module->path, module->alias);
     return selector->kind == SELECTOR_EXACT || selector->excludes ||
            !match_is_runtime(module->path);
 }

@@ -127,6 +127,11 @@ bool match_module(const char *pattern, const char *path)
     return true;
 }
 
+bool match_either_module(const char *pattern, const char *path, const char *alias)
+{
+    return (path && match_module(pattern, path)) || (alias && match_module(pattern, alias));
+}
+
 bool match_is_runtime(const char *path)
 {
     static const char *const runtimes[] = {

@@ -17,5 +17,8 @@ enum match match_name(const struct selector *selector, struct name *name);
  * both fit libc.so.6. */
 bool match_module(const char *pattern, const char *path);
 
+/* The same, for a file that has a second path through a link. Either path may be NULL. */
+bool match_either_module(const char *pattern, const char *path, const char *alias);
+
 /* Whether the file is the loader or a C or C++ runtime, which patterns skip. */
 bool match_is_runtime(const char *path);

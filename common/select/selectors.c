@@ -198,13 +198,13 @@ void selectors_free(struct selectors *selectors)
 }
 
 /* For the name that is parsed in `scratch`. */
-static bool pick_scratch(const struct selectors *selectors, const char *module)
+static bool pick_scratch(const struct selectors *selectors, const char *module, const char *alias)
 {
     bool any_adds = false, picked = false;
     for (size_t i = 0; i < selectors->count; i++) {
         const struct selector *selector = &selectors->items[i];
         any_adds |= !selector->excludes;
-        if (selector->module && !(module && match_module(selector->module, module)) &&
+        if (selector->module && !match_either_module(selector->module, module, alias) &&
             !name_is_attached(selectors->scratch, selector->module))
             continue;
         if (match_name(selector, selectors->scratch) == MATCH_NONE)
@@ -218,12 +218,18 @@ static bool pick_scratch(const struct selectors *selectors, const char *module)
 
 bool selectors_pick(const struct selectors *selectors, const char *symbol, const char *module)
 {
+    return selectors_pick_aliased(selectors, symbol, module, NULL);
+}
+
+bool selectors_pick_aliased(const struct selectors *selectors, const char *symbol,
+                            const char *module, const char *alias)
+{
     name_parse(selectors->scratch, symbol);
-    return pick_scratch(selectors, module);
+    return pick_scratch(selectors, module, alias);
 }
 
 bool selectors_pick_text(const struct selectors *selectors, const char *text)
 {
     name_parse_text(selectors->scratch, text);
-    return pick_scratch(selectors, NULL);
+    return pick_scratch(selectors, NULL, NULL);
 }

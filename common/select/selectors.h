@@ -48,5 +48,8 @@ void selectors_free(struct selectors *selectors);
  * name, and `module` NULL. Patterns match in the runtimes too, and a list of only exclusions
  * selects everything else. */
 bool selectors_pick(const struct selectors *selectors, const char *symbol, const char *module);
+/* The same, in a module that has a second path through a link. `alias` may be NULL. */
+bool selectors_pick_aliased(const struct selectors *selectors, const char *symbol,
+                            const char *module, const char *alias);
 /* The same, by a demangled name and in an unknown module. */
 bool selectors_pick_text(const struct selectors *selectors, const char *text);

@@ -113,6 +113,25 @@ def test_the_calls_of_a_library_that_is_loaded_through_a_link_are_weighed(tmp_pa
     assert [row for row in sampled if row["name"] == "execute" and "inside" in row]
 
 
+@pytest.mark.parametrize("sampling", ["off", "999"])
+def test_a_linked_library_is_selected_by_either_of_its_names(tmp_path, sampling):
+    library = support.build(SERVER, "-Dmain=serve", "-shared", "-fPIC", "-Wl,-soname,libfront.so.1")
+    real = shutil.copy(library, tmp_path / "libback.so.1.2")
+    link, recording = tmp_path / "libfront.so.1", tmp_path / "run.hwp"
+    link.symlink_to(real)
+    launcher = support.build("auto/launcher.c", library, f"-Wl,-rpath,{tmp_path}")
+    listed = support.hwprof("list", launcher, "spin@libback.so.1.2").stdout
+    assert "inlined everywhere" in listed
+    options = ["-f", "load_tables@libback.so.1.2", "--sample", sampling, "-o", recording]
+    support.hwprof("record", *options, "--", launcher, tmp_path, check=True)
+    if sampling != "off":
+        link.unlink()  # as on another machine
+    for selector in ["load_tables@libback.so.1.2", "load_tables@libfront.so.1"]:
+        assert so_far(recording, selector) == 1
+        if sampling != "off":
+            support.hwprof("report", "--samples", "-f", selector, recording, check=True)
+
+
 def test_the_choice_leaves_out_the_build_of_cargo_run(tmp_path):
     server, stop = support.build(SERVER), tmp_path / "stop"
     stop.touch()

@@ -131,10 +131,12 @@ static void add_inlined(struct listing *listing, const char *text, struct source
             continue;
         AUTO_FREE struct source_inlined *found = NULL;
         size_t count = source_find_inlined(program, selector, &found);
-        for (size_t i = 0; i < count; i++)
-            if (selectors_pick(&selectors, found[i].symbol, found[i].module) &&
+        for (size_t i = 0; i < count; i++) {
+            AUTO_FREE char *real_path = realpath(found[i].module, NULL);
+            if (selectors_pick_aliased(&selectors, found[i].symbol, found[i].module, real_path) &&
                 !is_listed(listing, &found[i]))
                 ARRAY_PUSH(listing->inlined, listing->inlined_count, found[i]);
+        }
         if (count == SOURCE_INLINED_MAX)
             cli_warn("'%s' matches more functions that are inlined everywhere than the %d shown",
                      selector->text, SOURCE_INLINED_MAX);

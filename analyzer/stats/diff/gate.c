@@ -82,8 +82,7 @@ static void note_skip(struct checker *checker, int side, const struct profile_sk
 static size_t selectors_of(const struct checker *checker, const struct profile_function *function,
                            struct wanted ***found)
 {
-    return wanted_find(&checker->wanted, function->name, function->symbol,
-                       function->module ? function->module->path : NULL, found);
+    return wanted_find(&checker->wanted, function->name, function->symbol, function->module, found);
 }
 
 /* All runs of a side are of one build, so the first run's skipped functions stand for all. */

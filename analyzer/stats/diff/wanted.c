@@ -6,9 +6,12 @@
 
 #include <string.h>
 
-static bool passes_narrowing(const struct wanted_list *list, const char *symbol, const char *module)
+static bool passes_narrowing(const struct wanted_list *list, const char *symbol,
+                             const struct profile_module *module)
 {
-    return !list->narrowing.count || selectors_pick(&list->narrowing, symbol, module);
+    return !list->narrowing.count ||
+           selectors_pick_aliased(&list->narrowing, symbol, module ? module->path : NULL,
+                                  module ? module->real_path : NULL);
 }
 
 static void add_selector(struct wanted_list *list, const char *text, bool in_request)
@@ -69,7 +72,7 @@ void wanted_free(struct wanted_list *list)
 }
 
 size_t wanted_find(const struct wanted_list *list, const char *name, const char *symbol,
-                   const char *module, struct wanted ***found)
+                   const struct profile_module *module, struct wanted ***found)
 {
     *found = NULL;
     size_t count = 0;
@@ -82,7 +85,8 @@ size_t wanted_find(const struct wanted_list *list, const char *name, const char 
         name_parse_text(parsed, name);
     for (struct wanted *wanted = list->items; wanted; wanted = wanted->hh.next) {
         const struct selector *selector = &wanted->selector;
-        bool in_module = !selector->module || !module || match_module(selector->module, module);
+        bool in_module = !selector->module || !module ||
+                         match_either_module(selector->module, module->path, module->real_path);
         if (strcmp(selector->text, name) == 0 ||
             (passes && in_module && match_name(selector, parsed) != MATCH_NONE))
             ARRAY_PUSH(*found, count, wanted);

@@ -34,4 +34,4 @@ static inline bool wanted_is_exact(const struct wanted *wanted)
  * it out. `symbol` and `module` are NULL when they are not known; the module is then taken to
  * fit. */
 size_t wanted_find(const struct wanted_list *list, const char *name, const char *symbol,
-                   const char *module, struct wanted ***found);
+                   const struct profile_module *module, struct wanted ***found);
