@@ -343,14 +343,23 @@ char *auto_choice_review(struct auto_choice *choice, const struct samples *sampl
     return list;
 }
 
-char *auto_choice_result(struct auto_choice *choice, const struct samples *samples)
+/* A function may be put on trial after its last call, or just before the run ends. */
+static bool was_weighed(const struct known *known)
+{
+    return known->calls_before > 0;
+}
+
+char *auto_choice_result(struct auto_choice *choice, const struct samples *samples,
+                         bool *are_weighed)
 {
     size_t count, listed = 0;
     AUTO_FREE struct candidate *candidates = rank(choice, samples, false, &count);
+    *are_weighed = false;
+    for (size_t i = 0; i < count; i++)
+        *are_weighed |= was_weighed(candidates[i].known);
     char *list = NULL;
     for (size_t i = 0; i < count && listed < MOST_AT_ONCE; i++) {
-        const struct known *known = candidates[i].known;
-        if (choice->tried && known->state == UNTRIED)
+        if (*are_weighed && !was_weighed(candidates[i].known))
             continue;
         AUTO_FREE char *selector = sampled_selector(samples, candidates[i].function);
         memory_append(&list, ",", selector);

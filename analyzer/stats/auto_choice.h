@@ -27,8 +27,11 @@ char *auto_choice_propose(struct auto_choice *choice, const struct samples *samp
 char *auto_choice_review(struct auto_choice *choice, const struct samples *samples,
                          const struct profile *measured);
 
-/* What to measure next time: the functions that were not dropped, and matter to the whole run. */
-char *auto_choice_result(struct auto_choice *choice, const struct samples *samples);
+/* What to measure next time: the functions that matter to the whole run, and that a review has
+ * seen called and has kept. Only if there is no such function are the samples enough, and
+ * *are_weighed is then false. */
+char *auto_choice_result(struct auto_choice *choice, const struct samples *samples,
+                         bool *are_weighed);
 
 /* How many were dropped. */
 size_t auto_choice_dropped(const struct auto_choice *choice);

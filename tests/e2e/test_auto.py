@@ -78,6 +78,8 @@ def test_a_command_gets_its_request_path_measured_after_its_start_up(tmp_path, d
     report = support.report(tmp_path / "run.hwp")
     execute = support.function(report, "execute")
     assert 100 < execute["calls"] < int(output)
+    called = {row["name"] for row in report["functions"] if row["calls"]}
+    assert set(chosen) <= called, "a function that was never weighed"
     assert execute["measured_for_ns"] < report["duration_ns"]
     assert {Path(thread["program"]).name for thread in report["samples"]["threads"]} == {"server"}
     assert len({thread["tid"] for thread in report["samples"]["threads"]} - {0}) == 1

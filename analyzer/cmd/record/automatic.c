@@ -30,7 +30,7 @@ struct automatic {
     struct background rounds;
     struct sampler *sampler; /* NULL unless the rounds are going on */
     uint64_t run_id;
-    bool has_measured;
+    bool has_measured, is_result_weighed;
     unsigned failures; /* in a row */
     struct error failure;
     char *result;
@@ -165,7 +165,8 @@ void automatic_end(struct automatic *automatic)
     if (automatic && automatic->sampler) {
         background_end(&automatic->rounds);
         struct profile *sampled = load_samples(automatic);
-        automatic->result = auto_choice_result(automatic->choice, sampled->samples);
+        automatic->result =
+            auto_choice_result(automatic->choice, sampled->samples, &automatic->is_result_weighed);
         profile_free(sampled);
         automatic->sampler = NULL;
     }
@@ -198,6 +199,9 @@ void automatic_conclude(const struct automatic *automatic)
     else if (automatic->result && !automatic->has_measured)
         cli_warn("the run was over before enough samples had come to choose by, so nothing was "
                  "measured, and the functions below may be too short to measure cheaply");
+    else if (automatic->result && !automatic->is_result_weighed)
+        cli_warn("the run was over before the calls of the functions below could be weighed, so "
+                 "they may be too short to measure cheaply");
     if (dropped)
         cli_warn("%s function%s measured only for a while: %s calls are too short or too many to "
                  "measure for %d%% of the CPU time",
