@@ -2,6 +2,7 @@
 #include "analyzer/profile/sample_merge.h"
 
 #include "analyzer/profile/sampled_frames.h"
+#include "analyzer/util/number.h"
 #include "common/util/util.h"
 
 #include <math.h>
@@ -204,6 +205,22 @@ static bool counts_events(const struct sample_set *set)
     return has_events;
 }
 
+/* The calls are recorded by the program itself, and so go on after the sampler's last write. */
+static void warn_if_unfinished(struct profile *profile, const struct snapshot *snapshot)
+{
+    bool has_calls = false;
+    for (size_t p = 0; p < profile->process_count; p++)
+        has_calls |= !(profile->store->inputs[p].snapshot->header.flags & HWP_HEADER_SAMPLED);
+    if (!has_calls || !(snapshot->header.flags & HWP_HEADER_SAMPLED) ||
+        snapshot->state != PROCESS_KILLED)
+        return;
+    AUTO_FREE char *warning = memory_asprintf(
+        "the samples cover only the first %s, as hwprof record was killed or still runs; the "
+        "times by samples lack the rest",
+        number_duration((double)snapshot->sampled->duration_ns).text);
+    notes_warn(profile, warning);
+}
+
 void sample_merge(struct profile *profile)
 {
     struct profile_store *store = profile->store;
@@ -229,6 +246,7 @@ void sample_merge(struct profile *profile)
             add_set(&builder, snapshot->sampled);
         else
             notes_warn(profile, warning);
+        warn_if_unfinished(profile, snapshot);
     }
     count_tasks(builder.samples, builder.tasks, builder.task_count);
     free(builder.tasks);

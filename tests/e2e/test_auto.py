@@ -167,6 +167,22 @@ def test_a_running_process_is_left_as_it_was(tmp_path, measured, ending):
         assert int(server.communicate(timeout=support.TIMEOUT_S)[0]) > 100
 
 
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_samples_that_end_before_the_calls_say_so(tmp_path, ending):
+    record = [support.HWPROF, "record", "--no-report", "-f", "handle", "--sample", 99]
+    command = [*record, "--", support.build(SERVER), "stop"]
+    with support.background(command, cwd=tmp_path, stdout=subprocess.PIPE) as run:
+        support.wait_for(
+            lambda: [path for path in tmp_path.glob("*.samples.hwp") if path.stat().st_size]
+        )
+        run.send_signal(ending)
+        run.wait(support.TIMEOUT_S)
+        (tmp_path / "stop").touch()
+        run.stdout.read()
+    said = support.hwprof("report", tmp_path, check=True).stdout
+    assert ("samples cover only the first" in said) == (ending == signal.SIGKILL)
+
+
 def test_a_run_that_is_too_short_to_choose_says_so_and_has_its_samples(tmp_path):
     done = support.hwprof("record", "--auto", "--", "sleep", "0.05", cwd=tmp_path, check=True)
     assert "no function both had" in done.stderr or "the run was over before" in done.stderr
