@@ -119,10 +119,10 @@ bool match_module(const char *pattern, const char *path)
     char file[NAME_MAX + 1];
     snprintf(file, sizeof file, "%s", basename(path));
     while (fnmatch(pattern, file, 0)) {
-        char *dot = strrchr(file, '.');
-        if (!dot)
+        char *suffix = strstr(file, " (deleted)") ?: strrchr(file, '.');
+        if (!suffix)
             return false;
-        *dot = '\0';
+        *suffix = '\0';
     }
     return true;
 }

@@ -107,6 +107,10 @@ def test_a_program_whose_file_was_replaced_is_attached(tmp_path, linking):
         host.attach("other_step,serve")
         host.ask(12)
         assert (host.calls("other_step"), host.calls("serve")) == (12, 1)
+        name = os.path.basename(program)
+        chosen = ["--program", name, "-f", f"other_step@{name}"]
+        assert "other_step" in support.hwprof("report", *chosen, host.pid, check=True).stdout
+        assert "nothing" not in support.hwprof("list", host.pid, chosen[-1], check=True).stdout
 
 
 @pytest.mark.parametrize("is_root", [True, False])

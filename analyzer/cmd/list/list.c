@@ -173,8 +173,10 @@ static int list(struct planner *planner, const char *binary, const struct librar
     elf_file_close(&file);
 
     AUTO_FREE char *path = loaded ? NULL : realpath(binary, NULL); /* it would leave a container */
+    char target[PATH_MAX] = ""; /* a deleted program is read through its link in /proc */
+    const char *alias = loaded && readlink(binary, target, sizeof target - 1) > 0 ? target : binary;
     struct listing listing = {0};
-    int status = add_module(&listing, planner, path ?: binary, binary, &err) ? cli_fail(&err) : 0;
+    int status = add_module(&listing, planner, path ?: binary, alias, &err) ? cli_fail(&err) : 0;
     if (!status) {
         for (size_t i = 0; i < libraries.count; i++)
             if (add_module(&listing, planner, libraries.paths[i], NULL, &err) < 0)

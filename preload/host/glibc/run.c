@@ -66,6 +66,10 @@ static void find_program(void)
                    strncmp(started, "/dev/", 5) && sys_real_path(started, target) &&
                    !strcmp(target, program_path);
     snprintf(program_name, sizeof program_name, "%s", is_link ? started : program_path);
+    /* The path keeps the kernel's mark, since another file may have that name by now. */
+    char *mark = strstr(program_name, " (deleted)");
+    if (mark)
+        *mark = '\0';
 }
 
 void run_heed_filters(const char *inherited)
