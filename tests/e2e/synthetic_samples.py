@@ -95,7 +95,10 @@ class Samples:
     def _location(self, module, *sources, index):
         start = self.address_of(sources[0][0])
         return number(module, start + index, start, 1) + items(
-            name(function) + name(function) + name(file) + number(line, 1)
+            name(function)
+            + name("" if "+0x" in function else function)
+            + name(file)
+            + number(line, 1)
             for function, file, line in reversed(sources)
         )
 

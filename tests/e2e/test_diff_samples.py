@@ -130,3 +130,17 @@ def test_compare_samples_when_no_function_is_named():
     (burn,) = (row for row in json.loads(done.stdout)["functions"] if row["name"] == "burn")
     assert burn["events"]["cpu"]["runs"] == [3, 3]
     assert burn["events"]["cpu"]["new"] == pytest.approx(160e6, rel=0.25)
+
+
+@pytest.mark.parametrize("program", ["/usr/bin/app", "/tmp/new"])
+def test_a_function_that_lost_its_name_is_not_taken_for_gone(program):
+    stripped = {"main;app+0x1200": 400, "main;render": 500, "main;app+0x1400": 100}
+    named, nameless = side(5, seed=1), side(5, stripped, seed=2, program=program)
+    for sides in [(named, nameless), (nameless, named)]:
+        _, result = diff(*sides)
+        assert {function["name"] for function in result["functions"]} == {
+            WHOLE,
+            "main",
+            "render",
+            "commit",
+        }

@@ -4,6 +4,7 @@
 #include "analyzer/stats/diff/lengths.h"
 #include "analyzer/stats/diff/matching.h"
 #include "analyzer/util/number.h"
+#include "analyzer/util/text.h"
 #include "common/util/util.h"
 
 #include <errno.h>
@@ -27,6 +28,7 @@ struct namesakes {
     const char *name;
     struct sampled_amount (*runs[SIDES])[FIGURE_COUNT];
     bool is_selected;
+    bool may_be_renamed[SIDES]; /* on that side, as only one has the symbols of its module */
     const struct sampled_stack *latest; /* that was added to it */
     UT_hash_handle hh;
 };
@@ -37,7 +39,7 @@ struct comparer {
     const char *names[FIGURE_COUNT];
     const struct measure *measures[FIGURE_COUNT]; /* NULL for those that are not compared */
     double length_ns[SIDES];                      /* of a run, on average */
-    bool lengths_differ, left_out_stripped;
+    bool lengths_differ, left_out_stripped, symbols_differ;
 };
 
 static bool has_only_samples(const struct side *side)
@@ -177,11 +179,77 @@ static void add_amount(struct sampled_amount *sum, struct sampled_amount more)
     sum->samples += more.samples;
 }
 
+static bool is_nameless(const struct sampled_function *function)
+{
+    return !*function->symbol && function->module && strstr(function->name, "+0x");
+}
+
+static bool is_program(const struct samples *samples, const struct sampled_module *module)
+{
+    for (size_t t = 0; t < samples->thread_count; t++)
+        if (!strcmp(text_basename(samples->threads[t]->program), text_basename(module->path)))
+            return true;
+    return false;
+}
+
+/* By module: whether nameless code has a share that matters. The caller frees the array. */
+static bool *find_stripped(const struct samples *samples)
+{
+    bool *is_stripped = memory_calloc(samples->module_count, sizeof *is_stripped);
+    enum sampled_measure lead = samples_lead(samples);
+    for (size_t f = 0; f < samples->function_count; f++) {
+        const struct sampled_function *function = samples->functions[f];
+        if (is_nameless(function) &&
+            (double)function->total[lead].value > LEAST_SHARE * (double)samples->whole[lead].value)
+            is_stripped[function->module->index] = true;
+    }
+    return is_stripped;
+}
+
+/* These give an index among the modules of `other`, or SIZE_MAX. */
+static size_t find_namesake(const struct sampled_module *module, const struct samples *other)
+{
+    for (size_t m = 0; m < other->module_count; m++)
+        if (!strcmp(text_basename(module->path), text_basename(other->modules[m]->path)))
+            return m;
+    return SIZE_MAX;
+}
+
+/* Two builds of a program often have different names. */
+static size_t find_twin(const struct samples *samples, const struct sampled_module *module,
+                        const struct samples *other)
+{
+    size_t twin = find_namesake(module, other);
+    if (twin != SIZE_MAX || !is_program(samples, module))
+        return twin;
+    for (size_t m = 0; m < other->module_count; m++)
+        if (find_namesake(other->modules[m], samples) == SIZE_MAX &&
+            is_program(other, other->modules[m]))
+            return m;
+    return SIZE_MAX;
+}
+
+enum naming { NAMED_ALIKE, NAMED_ONLY_HERE, NAMED_ONLY_THERE };
+
+/* For each module of `samples`. The caller frees the array. */
+static enum naming *compare_naming(const struct samples *samples, const struct samples *other)
+{
+    AUTO_FREE bool *here = find_stripped(samples);
+    AUTO_FREE bool *there = find_stripped(other);
+    enum naming *naming = memory_calloc(samples->module_count, sizeof *naming);
+    for (size_t m = 0; m < samples->module_count; m++) {
+        size_t twin = find_twin(samples, samples->modules[m], other);
+        if (twin != SIZE_MAX && here[m] != there[twin])
+            naming[m] = here[m] ? NAMED_ONLY_THERE : NAMED_ONLY_HERE;
+    }
+    return naming;
+}
+
 /* Stripped code is named by its address, which means nothing in another build. */
 static bool is_named_by_address(const struct sampled_function *function,
                                 const struct samples *other)
 {
-    if (*function->symbol || !function->module || !strstr(function->name, "+0x"))
+    if (!is_nameless(function))
         return false;
     for (size_t i = 0; i < other->module_count; i++)
         if (*function->module->build_id &&
@@ -196,13 +264,18 @@ static void add_run(struct comparer *comparer, int side, size_t run, const bool 
     const struct side *sides = comparer->comparison->sides;
     const struct samples *samples = sides[side].runs[run]->samples;
     AUTO_FREE struct namesakes **rows = memory_calloc(samples->function_count, sizeof(void *));
+    const struct samples *other = sides[!side].runs[0]->samples;
+    AUTO_FREE enum naming *namings = compare_naming(samples, other);
     for (size_t i = 0; i < samples->function_count; i++) {
         const struct sampled_function *function = samples->functions[i];
-        if (is_named_by_address(function, sides[!side].runs[0]->samples)) {
+        enum naming naming = function->module ? namings[function->module->index] : NAMED_ALIKE;
+        if (is_named_by_address(function, other)) {
             comparer->left_out_stripped = true;
         } else if (strcmp(function->name, SAMPLED_UNKNOWN_CALLERS) != 0) {
             rows[i] = namesakes_of(comparer, function->name);
             rows[i]->is_selected |= selected[i];
+            rows[i]->may_be_renamed[!side] |=
+                naming == (is_nameless(function) ? NAMED_ONLY_THERE : NAMED_ONLY_HERE);
         }
     }
     enum sampled_measure on_cpu = samples_lead(samples);
@@ -333,6 +406,10 @@ static void compare_function(struct comparer *comparer, const struct namesakes *
         function.present[side] =
             mean_of(comparer, row, side, ON_CPU) + mean_of(comparer, row, side, OFF_CPU) > 0;
         function.measured_ns[side] = comparer->length_ns[side];
+        if (!function.present[side] && row->may_be_renamed[side] && !row->is_selected) {
+            comparer->symbols_differ = true;
+            return;
+        }
     }
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
         if (!comparer->measures[figure] || !is_worth_a_test(comparer, row, figure))
@@ -377,6 +454,9 @@ static void note_doubts(const struct comparer *comparer)
     if (comparer->left_out_stripped)
         COMPARISON_WARN(comparison, "Code without symbols is left out where the builds differ, as "
                                     "its addresses do; its callers' totals include it.");
+    if (comparer->symbols_differ)
+        COMPARISON_WARN(comparison, "Only one side has the symbols of some code, so those of its "
+                                    "functions that the other side does not name are left out.");
     uint64_t taken = comparer->whole->runs[BASE][0][ON_CPU].samples;
     if (taken < FEW_SAMPLES)
         COMPARISON_WARN(
