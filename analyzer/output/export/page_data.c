@@ -62,10 +62,10 @@ static json_t *sampled_json(const struct samples *samples)
         AUTO_FREE char *name = text_printable(text_basename(samples->threads[i]->program));
         json_object_set_new(programs, name, json_true());
     }
-    return json_pack("{so so so so so so}", "programs", programs, "processes",
-                     page_number(samples->process_count), "threads",
-                     page_number(samples->distinct_thread_count), "hz", page_number(samples->hz),
-                     "lost", page_number(samples->lost), "durationNs",
+    return json_pack("{so sb so so so so so}", "programs", programs, "hasUncounted",
+                     samples->has_uncounted_tasks, "processes", page_number(samples->process_count),
+                     "threads", page_number(samples->distinct_thread_count), "hz",
+                     page_number(samples->hz), "lost", page_number(samples->lost), "durationNs",
                      page_number(samples->duration_ns));
 }
 

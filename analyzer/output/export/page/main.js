@@ -34,7 +34,8 @@ function showRun() {
     startUnixMs ? `${new Date(startUnixMs).toISOString().slice(0, 16).replace("T", " ")} UTC` : "",
     describeSpan(),
     describeProcesses(),
-    formatCount(Math.max(data.threads.length, sampled?.threads || 0), "thread"),
+    (sampled?.hasUncounted ? "at least " : "") +
+      formatCount(Math.max(data.threads.length, sampled?.threads || 0), "thread"),
     sampled ? `sampled at ${formatExact(sampled.hz)} Hz` : "",
   ].filter(Boolean).join(" · ");
 }

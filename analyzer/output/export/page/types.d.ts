@@ -22,6 +22,8 @@ interface SampledSummary {
   programs: Record<string, true>;
   processes: number;
   threads: number;
+  /** Some tasks share an entry, so both counts are lower bounds. */
+  hasUncounted: boolean;
   hz: number;
   lost: number;
   durationNs: number;
