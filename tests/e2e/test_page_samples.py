@@ -3,6 +3,7 @@
 import pytest
 
 import exports
+import support
 from exports import NAMES, choose_event, table, width
 from synthetic_samples import Samples
 
@@ -59,6 +60,19 @@ def test_a_sampled_function_has_hot_lines_neighbours_and_the_way_to_measure_it(s
     assert "It is inlined wherever it was seen" in sampled.text("#detail")
     sampled.one(NAMES, "walk").click()
     assert part(sampled, "Calls") == ["walk ≈ 200 ms (100.0%)"]
+
+
+def test_a_function_of_the_heap_gets_no_false_advice_or_margin(page, tmp_path):
+    source = tmp_path / "leak.c"
+    source.write_text(
+        "#include <stdlib.h>\nvoid *volatile kept;\nint main(void) { kept = malloc(1 << 22); }\n"
+    )
+    recording = tmp_path / "heap.hwp"
+    support.hwprof("record", "--heap", "-o", recording, "--", support.build(source), check=True)
+    support.hwprof("export", "-o", tmp_path / "a.html", recording, check=True)
+    page.open(tmp_path / "a.html", "#event=inuse_space&function=main")
+    assert "inuse_space total ≈ 4.00 MiB" in part(page, "Estimates, with 95% margins")
+    assert "No selector" not in page.text("#detail")
 
 
 def test_samples_show_what_is_inside_a_measured_functions_self_time(page):

@@ -77,6 +77,8 @@ function exactPart(fn) {
     return detailPart(title, linkButton("Show them: it was measured", showMeasured));
   if (fn.measurable)
     return detailPart(title, copyable(`hwprof record -f ${selectorOf(fn)} -- COMMAND`));
+  // The heap's stacks do not tell whether a function can be patched.
+  if (fn.stacks.table?.name !== "samples" && fn.inlined !== "inlined") return "";
   const why =
     fn.inlined === "inlined"
       ? "It is inlined wherever it was seen. Measure a function that calls it."

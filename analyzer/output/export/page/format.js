@@ -107,7 +107,10 @@ function formatPerCall(figure, value, unit) {
  */
 function formatEstimate(amount, unit) {
   if (!amount.value) return "none sampled";
-  return `≈ ${formatValue(amount.value, unit)} ± ${formatValue(marginOf(amount), unit)}`;
+  const margin = marginOf(amount);
+  // Where every block of the heap was counted, what is left of the margin is rounding.
+  const tail = margin > amount.value * 1e-5 ? ` ± ${formatValue(margin, unit)}` : "";
+  return `≈ ${formatValue(amount.value, unit)}${tail}`;
 }
 
 /** @param {string} text */
