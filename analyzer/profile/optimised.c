@@ -115,6 +115,7 @@ static struct source_caveats mark(struct work *work, struct profile_function *fu
     if (caveats.inlined)
         function->caveats[PROFILE_INLINED] = keep(work, caveats.inlined);
     function->caveats[PROFILE_SHARED] = keep(work, caveats.shared);
+    function->shows_polls |= caveats.is_future_body && !function->is_async;
     if (caveats.unknown)
         work->unknown[function->module->index] = caveats.unknown;
     add_key(work, &work->listed, function->symbol);
@@ -175,6 +176,15 @@ static void mark_builders(struct work *work, const struct source_inlined *body)
             "this row shows only the code that builds its future, since %s", body->reason);
         function->caveats[PROFILE_INLINED] = keep(work, text);
     }
+}
+
+/* So has that of an async fn whose body the planner took for an ordinary closure. */
+static void mark_builders_of_unknown_bodies(struct work *work, const struct selector *selector)
+{
+    AUTO_FREE struct source_inlined *found = NULL;
+    size_t count = source_find_async(work->program, selector, &found);
+    for (size_t i = 0; i < count; i++)
+        mark_builders(work, &found[i]);
 }
 
 static void list_inlined(struct work *work, const struct selector *selector)
@@ -258,12 +268,18 @@ void optimised_mark(struct profile *profile)
     explain_misses(&work);
     for (size_t f = 0; f < profile->function_count; f++)
         work.caveats[f] = mark(&work, profile->functions[f]);
-    for (size_t f = 0; f < profile->uncalled_count; f++)
-        mark(&work, profile->uncalled[f]);
+    for (size_t f = 0; f < profile->uncalled_count; f++) {
+        const char *traceless = mark(&work, profile->uncalled[f]).traceless;
+        if (traceless)
+            profile->uncalled[f]->caveats[PROFILE_INLINED] = keep(&work, traceless);
+    }
     say_unknown(&work);
-    for (size_t i = 0; i < work.selector_count; i++)
-        if (!work.selectors[i].excludes)
-            list_inlined(&work, &work.selectors[i]);
+    for (size_t i = 0; i < work.selector_count; i++) {
+        if (work.selectors[i].excludes)
+            continue;
+        mark_builders_of_unknown_bodies(&work, &work.selectors[i]);
+        list_inlined(&work, &work.selectors[i]);
+    }
     /* A window, or a choice of threads, is meant to leave functions out. */
     if (profile->process_count && !profile->store->inputs[0].snapshot->is_window &&
         !profile->store->threads)

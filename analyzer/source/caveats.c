@@ -168,6 +168,7 @@ static void add_inlining(struct answer *answer, const struct question *question)
                                   question->scratch))
         caveats->inlined = "it is recursive, and the compiler seems to have turned calls of itself "
                            "into a loop, whose rounds are not counted";
+    caveats->is_future_body = origins.count && origins.functions[0]->body;
     if (origins.count && *origins.functions[0]->file) {
         caveats->file = origins.functions[0]->file;
         caveats->line = origins.functions[0]->line;
@@ -220,6 +221,21 @@ static char *describe_go_copies(const struct question *question)
     return memory_asprintf("it is inlined into %s, where its calls are not counted", names);
 }
 
+static void add_go_inlining(struct source_caveats *caveats, const struct question *question)
+{
+    caveats->inlined = source_module_keep(question->module, describe_go_copies(question));
+    enum go_traceless traceless =
+        caveats->inlined ? GO_TRACELESS_NEVER
+                         : go_inlining_traceless(question->module, question->file_vaddr);
+    if (traceless != GO_TRACELESS_NEVER)
+        caveats->traceless = "it is so small that Go may have inlined it without a trace, and such "
+                             "calls are not counted";
+    if (traceless == GO_TRACELESS_GETTER)
+        caveats->inlined = caveats->traceless;
+    if (traceless == GO_TRACELESS_UNKNOWN)
+        caveats->unknown = "has Go functions so small that they can be inlined without a trace";
+}
+
 static const struct answer *answer_to(const struct question *question)
 {
     struct source_module *module = question->module;
@@ -232,7 +248,7 @@ static const struct answer *answer_to(const struct question *question)
     const char *kept = arena_strdup(&module->arena, key);
     HASH_ADD_KEYPTR(hh, module->answers, kept, strlen(kept), answer);
     if (go_inlining_covers(module, question->file_vaddr)) {
-        answer->caveats.inlined = source_module_keep(module, describe_go_copies(question));
+        add_go_inlining(&answer->caveats, question);
         return answer;
     }
     source_module_index(module);

@@ -2,8 +2,13 @@
 
 #include "common/go/runtime.h"
 #include "common/select/go_name.h"
+#include "common/select/syntax.h"
+#include "common/util/util.h"
 
+#include <ctype.h>
 #include <errno.h>
+
+enum { GETTER_BYTES_MAX = 32, SMALL_BYTES_MAX = 128 };
 
 struct go_inlining {
     struct go_table table; /* empty for a module without Go */
@@ -75,6 +80,81 @@ const struct go_inlined *go_inlining_of(struct source_module *module, const char
     struct go_inlined *all = all_functions(module), *function;
     HASH_FIND_STR(all, name, function);
     return function;
+}
+
+/* Whether -gcflags has -l for every package, or for the one that was named to `go build`, which is
+ * taken to be main. */
+static bool is_built_without_inlining(const struct source_module *module, const char *name)
+{
+    static const char key[] = "\nbuild\t-gcflags=";
+    const struct elf_file *file = &module->binary->module.file;
+    struct bytes info = elf_file_section_named(file, ".go.buildinfo").bytes;
+    const char *start = info.size ? memmem(info.data, info.size, key, strlen(key)) : NULL;
+    const char *end =
+        start ? memchr(start + 1, '\n', info.size - (size_t)(start + 1 - (const char *)info.data))
+              : NULL;
+    if (!end)
+        return false;
+    start += strlen(key);
+    start += *start == '"';
+    AUTO_FREE char *flags = memory_asprintf("%.*s", (int)(end - start), start);
+    bool applies =
+        syntax_starts_with(flags, "all=") || (*flags == '-' && syntax_starts_with(name, "main."));
+    for (char *rest = flags, *word; applies && (word = strsep(&rest, "= \""));)
+        if (!strcmp(word, "-l") && (!rest || !isdigit((unsigned char)*rest)))
+            return true;
+    return false;
+}
+
+/* `line` is in the function, whose directives are among the comments above its declaration. */
+static bool has_noinline_directive(struct source_files *files, const char *path, uint32_t line)
+{
+    const char *text;
+    while ((text = source_file_line(files, path, line)) && !syntax_starts_with(text, "func "))
+        line--;
+    while (text && (text = source_file_line(files, path, --line)) &&
+           (syntax_starts_with(text, "//") || *text == '\n'))
+        if (syntax_starts_with(text, "//go:noinline"))
+            return true;
+    return false;
+}
+
+static bool is_closure(const char *name)
+{
+    for (const char *at = name; (at = strstr(at, ".func")); at++)
+        if (isdigit((unsigned char)at[strlen(".func")]))
+            return true;
+    return false;
+}
+
+static bool has_frame(const struct go_table *table, const struct go_function *function)
+{
+    for (struct go_values sizes = go_frame_sizes(table, function); go_values_next(&sizes);)
+        if (sizes.value > 0)
+            return true;
+    return false;
+}
+
+enum go_traceless go_inlining_traceless(struct source_module *module, uint64_t file_vaddr)
+{
+    const struct go_table *table = &open_table(module)->table;
+    struct go_function function;
+    struct go_frame frame;
+    if (!go_function_at(table, file_vaddr, &function) ||
+        function.flags & (GO_FUNCTION_NOT_GO | GO_FUNCTION_ASSEMBLY))
+        return GO_TRACELESS_NEVER;
+    uint64_t size = go_code_size(table, &function);
+    if (size > SMALL_BYTES_MAX || is_built_without_inlining(module, function.name))
+        return GO_TRACELESS_NEVER;
+    if (function.flags & GO_FUNCTION_WRAPPER || is_closure(function.name))
+        return GO_TRACELESS_SMALL;
+    go_frames_at(table, &function, function.file_vaddr, &frame, 1);
+    if (has_noinline_directive(&module->files, frame.file, frame.line))
+        return GO_TRACELESS_NEVER;
+    if (size > GETTER_BYTES_MAX || has_frame(table, &function))
+        return GO_TRACELESS_SMALL;
+    return source_file_line(&module->files, frame.file, frame.line) ? GO_TRACELESS_GETTER
+                                                                    : GO_TRACELESS_UNKNOWN;
 }
 
 const struct go_inlined *go_inlining_next(struct source_module *module,

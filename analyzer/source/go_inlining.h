@@ -19,6 +19,16 @@ bool go_inlining_covers(struct source_module *module, uint64_t file_vaddr);
 /* NULL for a function without inlined copies. */
 const struct go_inlined *go_inlining_of(struct source_module *module, const char *name);
 
+/* An inlined call that is left with no instruction of its own is in no table. This says whether the
+ * function at an address is small enough for that, and was not kept from being inlined. */
+enum go_traceless {
+    GO_TRACELESS_NEVER,
+    GO_TRACELESS_SMALL,   /* only if the compiler could leave out most of its code */
+    GO_TRACELESS_GETTER,  /* its few instructions readily merge with a caller's */
+    GO_TRACELESS_UNKNOWN, /* like a getter, but its source is not here to show a //go:noinline */
+};
+enum go_traceless go_inlining_traceless(struct source_module *module, uint64_t file_vaddr);
+
 /* Each that a selector matches in turn, from a `previous` of NULL. As in the planner, patterns pass
  * over Go's runtime. */
 const struct go_inlined *go_inlining_next(struct source_module *module,

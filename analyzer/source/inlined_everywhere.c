@@ -296,6 +296,36 @@ size_t source_find_inlined(struct source_program *program, const struct selector
     return count;
 }
 
+size_t source_find_async(struct source_program *program, const struct selector *selector,
+                         struct source_inlined **found)
+{
+    size_t count = 0;
+    *found = NULL;
+    struct word_span key = prefilter_key(selector);
+    for (size_t m = 0; m < program->module_count; m++) {
+        const struct source_module *module = program->modules[m].module;
+        size_t total = is_searchable(program, m, selector) ? module->index->function_count : 0;
+        for (size_t i = 0; i < total; i++) {
+            const struct source_function *function = &module->index->functions[i];
+            if (function->body != SOURCE_ASYNC_FN || !function->has_code ||
+                !memmem(function->name, strlen(function->name), key.text ?: "", key.length) ||
+                !selects(selector, function, &program->name))
+                continue;
+            const char *name = arena_strdup(&program->arena, program->name.text);
+            name_parse(&program->name, function->name);
+            AUTO_FREE char *reason = memory_asprintf(
+                "it is async, but its code does not show that, as when it never completes under "
+                "panic=abort; select '%s' to count its polls",
+                program->name.text);
+            ARRAY_PUSH(*found, count,
+                       (struct source_inlined){name, function->name, module->path,
+                                               arena_strdup(&program->arena, reason),
+                                               function->file, function->line, true});
+        }
+    }
+    return count;
+}
+
 static bool is_inlined_into_others(const struct function_index *index, size_t number)
 {
     const struct source_function *function = &index->functions[number];
@@ -394,21 +424,10 @@ static char *explain_folded(struct source_program *program, size_t number,
 
 /* A body is known by its panics. With panic=abort, one that never completes has none, and passes
  * for an ordinary closure. The caller frees the text. */
-static char *explain_endless(struct source_program *program, size_t number,
-                             const struct selector *selector)
+static char *explain_endless(struct source_program *program, const struct selector *selector)
 {
-    const struct function_index *index = program->modules[number].module->index;
-    for (size_t i = 0; i < index->function_count; i++) {
-        const struct source_function *function = &index->functions[i];
-        if (function->body != SOURCE_ASYNC_FN || !function->has_code ||
-            !selects(selector, function, &program->name))
-            continue;
-        name_parse(&program->name, function->name);
-        return memory_asprintf("it is async, but its code does not show that, as when it never "
-                               "completes under panic=abort; select '%s' to count its polls",
-                               program->name.text);
-    }
-    return NULL;
+    AUTO_FREE struct source_inlined *found = NULL;
+    return source_find_async(program, selector, &found) ? memory_strdup(found->reason) : NULL;
 }
 
 char *source_explain_miss(struct source_program *program, const char *text)
@@ -425,7 +444,7 @@ char *source_explain_miss(struct source_program *program, const char *text)
         if (search && !other)
             other = explain_erased(program, m, &selector) ?: explain_folded(program, m, &selector);
         if (search && !other)
-            other = explain_endless(program, m, &selector);
+            other = explain_endless(program, &selector);
         for (size_t i = 0; search && i < search->count; i++) {
             any = search->functions[i];
             name_list_add_inline_callers(&inline_callers, program->modules[m].module->index, any,

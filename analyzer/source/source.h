@@ -40,12 +40,16 @@ void source_program_add(struct source_program *program, const char *path, const 
 struct source_caveats {
     const char *inlined; /* why the count may be too low */
     const char *shared;  /* why it may be too high */
+    /* Why it may have run though it was never entered, where that is too slight a doubt for a count
+     * of entries. */
+    const char *traceless;
     /* Why inlined copies cannot be ruled out, to follow the module's name: "has no debug ...". */
     const char *unknown;
     const char **aliases; /* the symbols of the other functions that start at this address */
     size_t alias_count;
     const char *file; /* where it is defined; NULL when unknown */
     uint32_t line;
+    bool is_future_body; /* in Rust: each entry is a poll */
 };
 
 struct source_caveats source_caveats_of(struct source_program *program, size_t module,
@@ -77,6 +81,11 @@ enum { SOURCE_INLINED_MAX = 1000 };
  * `alloc`. */
 size_t source_find_inlined(struct source_program *program, const struct selector *selector,
                            struct source_inlined **found);
+
+/* The async fns that a selector matches and whose bodies have code, into an array that the caller
+ * frees. Each `reason` tells how to select the body. */
+size_t source_find_async(struct source_program *program, const struct selector *selector,
+                         struct source_inlined **found);
 
 /* A function with both inlined copies and code of its own. */
 struct source_partly_inlined {

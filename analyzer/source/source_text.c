@@ -98,13 +98,18 @@ struct token token_after(struct token previous)
     return (struct token){at, length};
 }
 
-struct token token_at(struct source_files *files, const char *path, uint32_t line, uint32_t column)
+const char *source_file_line(struct source_files *files, const char *path, uint32_t line)
 {
     const struct source_file *file = file_at(files, path);
-    if (!line || line > file->line_count || !column ||
-        column > strcspn(file->lines[line - 1], "\n") + 1)
+    return line && line <= file->line_count ? file->lines[line - 1] : NULL;
+}
+
+struct token token_at(struct source_files *files, const char *path, uint32_t line, uint32_t column)
+{
+    const char *text = source_file_line(files, path, line);
+    if (!text || !column || column > strcspn(text, "\n") + 1)
         return (struct token){0};
-    return token_after((struct token){file->lines[line - 1] + column - 1, 0});
+    return token_after((struct token){text + column - 1, 0});
 }
 
 bool token_is(struct token token, const char *text)

@@ -25,6 +25,9 @@ struct token token_at(struct source_files *files, const char *path, uint32_t lin
 struct token token_after(struct token previous);
 bool token_is(struct token token, const char *text);
 
+/* A line of a file, up to a newline or the end of the text. NULL when there is no such line. */
+const char *source_file_line(struct source_files *files, const char *path, uint32_t line);
+
 /* 1 for an opening bracket, -1 for a closing one, else 0. Angle brackets are not among them. */
 int token_nesting(struct token token);
 

@@ -164,8 +164,8 @@ static void append_possible_causes(struct planner *planner, const struct selecto
                "; rustc may have inlined it everywhere, which #[inline(never)] prevents, or "
                "left it out as unused");
     else if (target->language == SOURCE_GO)
-        append(planner, "; Go's linker leaves out what is never called, and a Go name starts with "
-                        "its package, as in 'main.run' or 'http.(*conn).serve'");
+        append(planner, "; Go leaves out what is never called or always inlined, and a Go name "
+                        "starts with its package, as in 'main.run' or 'http.(*conn).serve'");
     else if (target->stripped_library)
         append(
             planner,

@@ -166,6 +166,33 @@ def test_a_function_that_is_inlined_everywhere_is_said_to_be():
     assert "main.alwaysInlined" in support.hwprof("list", program, "main.*", check=True).stdout
 
 
+GETTERS = "main.(*pair).onlyInlined,main.alsoCalled,main.kept,main.keptUnused"
+
+
+def marked(rows):
+    return {row["name"].split(".")[-1] for row in rows if row.get("caveats")}
+
+
+@pytest.mark.parametrize("go", GOS)
+def test_a_function_that_can_be_inlined_without_a_trace_is_marked(tmp_path, go):
+    program = stripped(go_support.build("go/getters.go", go=go))
+    report = record(tmp_path, GETTERS, program)
+    assert (len(report["functions"]), marked(report["functions"])) == (2, {"alsoCalled"})
+    assert (len(report["uncalled"]), marked(report["uncalled_caveats"])) == (2, {"onlyInlined"})
+
+
+def test_a_small_function_whose_source_is_missing_is_not_said_to_be_uncalled(tmp_path):
+    report = record(tmp_path, GETTERS, go_support.build("go/getters.go", "-trimpath"))
+    assert marked(report["uncalled_caveats"]) == {"onlyInlined", "keptUnused"}
+    assert "without a trace" in report["inlining_unknown"]
+
+
+def test_a_build_without_inlining_has_no_marks(tmp_path):
+    report = record(tmp_path, GETTERS, go_support.build("go/getters.go", "-gcflags=-l"))
+    assert len(report["functions"]) == 3 and not marked(report["functions"])
+    assert not report["uncalled_caveats"]
+
+
 @pytest.mark.parametrize(
     "old, new, reason",
     [
