@@ -20,16 +20,21 @@ static inline enum bound bound_of(bool lower, bool upper)
     return (lower ? BOUND_LOWER : BOUND_EXACT) | (upper ? BOUND_UPPER : BOUND_EXACT);
 }
 
-/* Of a function's count of calls: in its row, on a thread or on a path. */
 /* Why one of profile.uncalled `lacks_calls`. */
 #define PROFILE_OPEN_IS_HIDDEN                                                                     \
     "a Go call that has been open since before the attach shows only when it returns"
 
+/* The caveat for HWP_FUNCTION_MAY_END_IN_RAMP. */
+#define PROFILE_MAY_END_IN_RAMP                                                                    \
+    "it is inlined into the code that makes its frame, with an allocator of its own; "             \
+    "calls that end before they first suspend are not counted"
+
+/* Of a function's count of calls: in its row, on a thread or on a path. */
 static inline enum bound bound_of_calls(const struct profile_function *function)
 {
     return bound_of(function->caveats[PROFILE_INLINED] || function->caveats[PROFILE_BUDGET] ||
                         function->lacks_calls,
-                    function->caveats[PROFILE_SHARED]);
+                    function->caveats[PROFILE_SHARED] || function->caveats[PROFILE_EARLY]);
 }
 
 static inline enum bound bound_of_measured_time(const struct profile_function *function)
@@ -114,10 +119,11 @@ static inline struct number bound_marked(enum bound bound, struct number metric)
     return marked;
 }
 
-/* "inlined", "shared" or "budget". */
+/* "inlined", "shared", "budget" or "early". */
 static inline const char *caveat_name(enum profile_caveat caveat)
 {
-    return (const char *const[PROFILE_CAVEAT_COUNT]){"inlined", "shared", "budget"}[caveat];
+    return (const char *const[PROFILE_CAVEAT_COUNT]){"inlined", "shared", "budget",
+                                                     "early"}[caveat];
 }
 
 /* Whether the probe's `error` is over a tenth of a total or self, which is then marked `~`. */

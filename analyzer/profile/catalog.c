@@ -1,4 +1,5 @@
 /* catalog: gives one entry to each event, module and function, however many processes have it. */
+#include "analyzer/profile/bound.h"
 #include "analyzer/profile/by_value.h"
 #include "analyzer/source/binary.h"
 #include "analyzer/source/source.h"
@@ -226,6 +227,12 @@ struct profile_function *catalog_function(struct profile *profile, struct input 
     function->shows_polls |= (from->flags & HWP_FUNCTION_POLLS) != 0;
     if (from->flags & HWP_FUNCTION_SPLIT)
         function->caveats[PROFILE_INLINED] = SOURCE_SPLIT_CAVEAT;
+    if (from->flags & HWP_FUNCTION_MAY_END_IN_RAMP)
+        function->caveats[PROFILE_INLINED] = PROFILE_MAY_END_IN_RAMP;
+    if (from->flags & HWP_FUNCTION_MAY_BEGIN_EARLY)
+        function->caveats[PROFILE_EARLY] =
+            "its calls begin when the coroutine's frame is made; if it starts suspended, they "
+            "include the wait for its first resumption, and one poll too many";
     if (!*function->reason)
         function->reason = from->reason;
     return input->functions[from->index] = function;

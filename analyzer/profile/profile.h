@@ -72,7 +72,7 @@ struct profile_metric {
     uint8_t gaps;          /* a mask of profile_gap, which says what */
     bool upper_bound;      /* in a window, `total` includes some of an open call's earlier cost */
     bool self_upper_bound; /* `self` may include callees whose calls were only counted */
-    bool ended_late;       /* some calls include what followed a jump that was not seen */
+    bool ended_late;       /* some calls include what followed an unseen jump; or PROFILE_EARLY */
     bool self_lower_bound; /* `self` lacks what such callees include */
     uint64_t total;        /* with callees and open calls so far; recursion counts once */
     uint64_t self;         /* less measured callees */
@@ -227,6 +227,7 @@ enum profile_caveat {
     PROFILE_INLINED, /* it has inlined copies, so its calls and totals are lower bounds */
     PROFILE_SHARED,  /* other functions have the same code, so they are upper bounds */
     PROFILE_BUDGET,  /* the budget left some calls uncounted, so they are lower bounds */
+    PROFILE_EARLY,   /* a coroutine's calls may begin before its body does: upper bounds */
     PROFILE_CAVEAT_COUNT,
 };
 

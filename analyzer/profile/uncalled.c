@@ -1,5 +1,6 @@
 #include "analyzer/profile/uncalled.h"
 
+#include "analyzer/profile/bound.h"
 #include "analyzer/profile/store.h"
 #include "common/util/util.h"
 
@@ -31,13 +32,17 @@ static bool saw_every_call(const struct input *input)
 }
 
 /* A thread has function stats for each function that it called, measured or not. */
-static void take_called(struct profile *profile, struct taken **taken,
-                        const struct snapshot *snapshot)
+static void take_called(struct profile *profile, struct taken **taken, const struct input *input)
 {
+    const struct snapshot *snapshot = input->snapshot;
     AUTO_FREE bool *is_called = memory_calloc(snapshot->function_count, sizeof *is_called);
     for (size_t t = 0; t < snapshot->thread_count; t++)
         for (size_t c = 0; c < snapshot->threads[t].stats_count; c++)
             is_called[snapshot->threads[t].stats[c].function->index] = true;
+    /* Such a ramp's call is taken back, and leaves its stats behind. */
+    for (size_t f = 0; f < snapshot->function_count; f++)
+        if (snapshot->functions[f]->flags & HWP_FUNCTION_MAY_END_IN_RAMP && !input->functions[f])
+            is_called[f] = false;
     for (size_t f = 0; f < snapshot->function_count; f++)
         if (is_called[f] || snapshot->functions[f]->unattributed_calls)
             take(profile, taken, snapshot_function_name(snapshot->functions[f]));
@@ -57,6 +62,8 @@ static void list(struct profile *profile, const struct profile_module *module,
         .reason = from->reason,
         .lacks_calls = from->flags & HWP_FUNCTION_HIDES_OPEN,
     };
+    if (from->flags & HWP_FUNCTION_MAY_END_IN_RAMP)
+        function->caveats[PROFILE_INLINED] = PROFILE_MAY_END_IN_RAMP;
     ARRAY_PUSH(profile->uncalled, profile->uncalled_count, function);
 }
 
@@ -83,7 +90,7 @@ void uncalled_find(struct profile *profile)
         memory_calloc(profile->module_count, sizeof *has_gaps); /* by module */
     struct taken *taken = NULL;
     for (const struct input *input = inputs; input < end; input++) {
-        take_called(profile, &taken, input->snapshot);
+        take_called(profile, &taken, input);
         for (size_t m = 0; m < input->snapshot->module_count && !saw_every_call(input); m++)
             has_gaps[input->modules[m]->index] = true;
     }

@@ -30,6 +30,9 @@ enum async_flags {
     /* A body: no suspension point was optimised away, so state 0 is the initial one; without a
      * state, that is the only one. A ramp: it only makes the frame, and runs none of the body. */
     ASYNC_STARTS_SUSPENDED = 1,
+    /* clang's body: its ramp counts as a poll, but may run none of the body. */
+    ASYNC_MAY_BEGIN_EARLY = 2,
+    ASYNC_STARTS_AT_ONCE = 4, /* a ramp whose initial suspension is std::suspend_never */
 };
 
 struct async_role {

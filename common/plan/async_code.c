@@ -223,7 +223,7 @@ static bool is_other_than_copy(const struct callee *callee, void *context)
 
 /* What a ramp does on its way to its first return. Handlers of exceptions come after that. */
 struct ramp_effects {
-    unsigned calls;
+    unsigned calls, branches;
     bool stores_frame, stores_frame_through_argument;
 };
 
@@ -241,10 +241,22 @@ static void note_escape(struct ramp_effects *seen, const struct tracker *tracker
         seen->stores_frame = true;
 }
 
+/* Only unoptimised code calls await_ready, and first for the initial suspension. */
+static bool note_first_await(const struct callee *callee, void *never_suspends)
+{
+    bool is_await = is_named(callee, "11await_readyEv");
+    *(bool *)never_suspends = is_await && is_named(callee, "13suspend_never");
+    return is_await;
+}
+
 /* A ramp that starts suspended allocates the frame, copies the parameters into it and returns it.
- * One that runs the body calls something else, or gives the frame to what it awaits. */
+ * One that runs the body calls something else, or gives the frame to what it awaits. Where the
+ * allocator is inlined, the frame cannot be followed, and any branch may be the body's. */
 struct async_role async_code_of_ramp(const struct callees *callees, struct code_span ramp)
 {
+    bool never_suspends = false;
+    if (callees_any(callees, ramp, note_first_await, &never_suspends) && never_suspends)
+        return (struct async_role){.kind = ASYNC_RAMP, .flags = ASYNC_STARTS_AT_ONCE};
     struct tracker tracker = start_tracking();
     struct ramp_effects seen = {0};
     const struct code_segment *code = image_code(callees->image, ramp.file_vaddr);
@@ -256,6 +268,7 @@ struct async_role async_code_of_ramp(const struct callees *callees, struct code_
         if (effects.access.base != BASE_STACK)
             note_escape(&seen, &tracker, arch_decode_transfer(code, at));
         track(&tracker, code, at);
+        seen.branches += next.flow == FLOW_BRANCH;
         if (next.flow != FLOW_CALL)
             continue;
         tracker.registers[TRANSFER_RESULT_REGISTER] = (struct pointer){!seen.calls, NEW_FRAME, 0};
@@ -264,9 +277,70 @@ struct async_role async_code_of_ramp(const struct callees *callees, struct code_
     }
     struct pointer result = tracker.registers[TRANSFER_RESULT_REGISTER];
     bool returns_by_argument = result.is_known && result.argument == 0;
-    bool runs_body = seen.calls > 1 || seen.stores_frame ||
-                     (seen.stores_frame_through_argument && !returns_by_argument);
+    bool runs_body = seen.calls > 1 || (!seen.calls && seen.branches) || seen.stores_frame ||
+                     (seen.stores_frame_through_argument && !returns_by_argument) ||
+                     async_code_hands_frame_over(callees, ramp);
     return (struct async_role){.kind = ASYNC_RAMP, .flags = runs_body ? 0 : ASYNC_STARTS_SUSPENDED};
+}
+
+static bool is_handle(struct pointer value)
+{
+    return value.is_known && value.argument == NEW_FRAME && !value.offset;
+}
+
+static bool is_other_than_freeing(const struct callee *callee, void *context)
+{
+    static const char *const words[] = {"_Zdl", "dlEPv", "free"};
+    return is_other_than_copy(callee, context) &&
+           !names_any(callee->symbol, words, COUNT_OF(words));
+}
+
+/* `written` has the registers that were set since the last call. */
+static bool passes_handle(const struct tracker *tracker, uint32_t written)
+{
+    for (unsigned number = 0; number < TRANSFER_REGISTERS; number++)
+        if (written >> number & 1 && is_handle(tracker->registers[number]) &&
+            (unsigned)arch_argument_in(number) < TRANSFER_RESULT_AREA)
+            return true;
+    return false;
+}
+
+bool async_code_hands_frame_over(const struct callees *callees, struct code_span ramp)
+{
+    struct tracker tracker = start_tracking(), at_branch = tracker;
+    const struct code_segment *code = image_code(callees->image, ramp.file_vaddr);
+    struct instruction next;
+    struct effects effects;
+    bool has_called = false, stores_through_argument = false, returns_by_argument = false;
+    uint32_t written = 0;
+    for (uint64_t at = ramp.file_vaddr;
+         code && span_holds(ramp, at) && arch_decode_effects(code, at, &next, &effects);
+         at = instruction_end(&next)) {
+        struct transfer transfer = arch_decode_transfer(code, at);
+        struct ramp_effects seen = {0};
+        if (effects.access.base != BASE_STACK && is_handle(tracker.registers[transfer.value]))
+            note_escape(&seen, &tracker, transfer);
+        stores_through_argument |= seen.stores_frame_through_argument;
+        if (seen.stores_frame ||
+            (next.flow != FLOW_NEXT && passes_handle(&tracker, written) &&
+             callees_any(callees, (struct code_span){at, next.size}, is_other_than_freeing, NULL)))
+            return true;
+        track(&tracker, code, at);
+        written |= arch_decode_assignment(code, at).writes;
+        struct pointer *result = &tracker.registers[TRANSFER_RESULT_REGISTER];
+        returns_by_argument |= next.flow == FLOW_STOP && result->is_known && !result->argument;
+        if (next.flow == FLOW_CALL) {
+            *result = (struct pointer){!has_called, NEW_FRAME, 0};
+            has_called = true;
+            written = 0;
+        } else if (next.flow == FLOW_BRANCH) {
+            at_branch = tracker;
+        } else if (next.flow != FLOW_NEXT) { /* only a branch leads to what follows */
+            tracker = at_branch;
+            written = 0;
+        }
+    }
+    return stores_through_argument && !returns_by_argument;
 }
 
 /* `context` points at whether the function boxes its future as rustc did before 1.67, where

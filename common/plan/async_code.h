@@ -17,3 +17,7 @@ struct async_role async_code_of_ramp(const struct callees *callees, struct code_
 /* Whether a Rust function does no more than make a future, and perhaps box it. An `async fn` and a
  * method under #[async_trait] are like that. One that spawns or runs an async block is not. */
 bool async_code_only_builds(const struct callees *callees, struct code_span function);
+
+/* Whether a ramp gives its coroutine's handle to anything but the frame and its own result. That is
+ * what an awaiter does, so the ramp has begun the call. */
+bool async_code_hands_frame_over(const struct callees *callees, struct code_span ramp);

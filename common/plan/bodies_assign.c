@@ -90,17 +90,22 @@ static void assign_ramp(const struct assigner *assigner, struct plan_function *r
 {
     if (!ramp->selected || ramp->async.kind || ramp->counted_as)
         return;
-    const struct plan_function *nearest = NULL;
+    struct plan_function *nearest = NULL;
     for (const struct word_entry *entry =
              word_index_find(assigner->coroutines, ramp->name, strlen(ramp->name));
          entry; entry = entry->next) {
-        const struct plan_function *body = &assigner->plan->functions[entry->value];
+        struct plan_function *body = &assigner->plan->functions[entry->value];
         if (!nearest || gap_between(ramp, body) < gap_between(ramp, nearest))
             nearest = body;
     }
     if (!nearest)
         return;
     ramp->async = async_code_of_ramp(&assigner->callees, ramp->patch.function);
+    if (nearest->async.kind == ASYNC_CLANG_BODY &&
+        !((nearest->async.flags | ramp->async.flags) &
+          (ASYNC_STARTS_SUSPENDED | ASYNC_STARTS_AT_ONCE)) &&
+        !async_code_hands_frame_over(&assigner->callees, ramp->patch.function))
+        nearest->async.flags |= ASYNC_MAY_BEGIN_EARLY;
     ramp->counted_as = nearest->patch.function.file_vaddr;
     ramp->named = false;
 }

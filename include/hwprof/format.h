@@ -249,6 +249,11 @@ enum hwp_function_flags {
     /* The budget took its probe off, here or before a fork, so later calls are not seen. It is
      * listed even with no call. */
     HWP_FUNCTION_TAKEN_OFF = 1024,
+    /* A coroutine whose calls begin when its frame is made, though it may start suspended. */
+    HWP_FUNCTION_MAY_BEGIN_EARLY = 2048,
+    /* A coroutine whose ramp holds a copy of its body, and makes its frames unseen. Calls that end
+     * in that copy are missing. The flag is cleared once it is seen to start suspended. */
+    HWP_FUNCTION_MAY_END_IN_RAMP = 4096,
 };
 
 /* A patched function. Where there are many, it is listed only from its first call on. A module

@@ -132,6 +132,17 @@ void site_explain(struct recording *recording, struct site *site, const char *re
         __atomic_store_n(&function->reason, recording_text(recording, reason), __ATOMIC_RELEASE);
 }
 
+void site_set_flag(struct recording *recording, struct site *site, uint32_t flag, bool is_set)
+{
+    struct hwp_function *function = site_function(recording, site);
+    uint32_t *words[] = {&site->flags, function ? &function->flags : &site->flags};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        if (is_set)
+            __atomic_fetch_or(words[i], flag, __ATOMIC_RELAXED);
+        else
+            __atomic_fetch_and(words[i], ~flag, __ATOMIC_RELAXED);
+}
+
 void sites_record_again(struct recording *recording)
 {
     for (struct site *site = sites; site; site = site->next)

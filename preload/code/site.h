@@ -40,9 +40,11 @@ struct site {
     struct wrapped_call wrapped;   /* see common/patch/wait_points.h */
     struct site *whole; /* for a part, the site of the function that its calls count as; or NULL */
 
-    /* See preload/probe/polls.h. The last three are what the probe has learnt of a coroutine. */
+    /* See preload/probe/polls.h. The last four flags are what the probe has learnt of a coroutine.
+     */
     struct async_role async;
     bool has_fast_polls;
+    bool was_seen_unstarted;  /* gcc's body was resumed at its initial suspension */
     bool starts_suspended;    /* its ramp runs none of its body */
     bool ramp_is_apart;       /* its ramp runs some, and cannot be joined to the later polls */
     bool frees_are_seen;      /* a watched function frees its frames */
@@ -86,6 +88,9 @@ void site_count_unattributed(struct recording *recording, struct site *site);
 
 /* Says why some of its calls are not measured, unless a reason is given already. */
 void site_explain(struct recording *recording, struct site *site, const char *reason);
+
+/* Sets or clears one of hwp_function_flags. */
+void site_set_flag(struct recording *recording, struct site *site, uint32_t flag, bool is_set);
 
 /* For the new recording of a fork's child, after modules_record_again. */
 void sites_record_again(struct recording *recording);

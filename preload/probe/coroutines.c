@@ -150,6 +150,11 @@ static bool rejoin(struct thread *thread, struct frame *frame)
 void coroutines_join(struct thread *thread, struct frame *frame)
 {
     struct poll *poll = &frame->poll;
+    if (poll->address && is_gcc(poll->site) && !poll->site->was_seen_unstarted &&
+        polls_state(poll->site, poll->address) == GCC_INITIAL_SUSPENSION) {
+        poll->site->was_seen_unstarted = true;
+        site_set_flag(thread->recording, poll->site, HWP_FUNCTION_MAY_END_IN_RAMP, false);
+    }
     if (poll->address && rejoin(thread, frame))
         return;
     if (poll->address && poll->site->ramp_is_apart) /* its ramp has counted it */
@@ -211,6 +216,8 @@ bool coroutines_admit(struct thread *thread, struct site *site, const struct reg
 /* Whether a poll that has left its frame in place only took it to its initial suspension. */
 static bool has_only_made_frame(const struct frame *frame, const struct site *body)
 {
+    if (frame->poll.site->async.flags & ASYNC_STARTS_AT_ONCE && !is_gcc(body))
+        return false;
     bool state_tells =
         body->async.state_bytes && (is_gcc(body) || body->async.flags & ASYNC_STARTS_SUSPENDED);
     if (state_tells && frame->poll.address && (is_ramp(frame) || is_gcc(body)))
@@ -235,6 +242,9 @@ static void end_without_record(struct thread *thread, const struct frame *frame,
     struct site *body = site_counted_as(frame->poll.site);
     struct frame placeless = {.flags = frame->flags, .poll.site = frame->poll.site};
     if (is_ramp(frame) && !frame->poll.address && has_only_made_frame(&placeless, body)) {
+        /* gcc has inlined the body, or its call would have shown the frame. */
+        if (is_gcc(body) && !body->was_seen_unstarted)
+            site_set_flag(thread->recording, body, HWP_FUNCTION_MAY_END_IN_RAMP, true);
         take_back(thread, frame);
         return;
     }

@@ -267,9 +267,13 @@ fn main() {
 
 @pytest.fixture(scope="module")
 def lookalikes():
+    return build_lookalikes("-O")
+
+
+def build_lookalikes(*flags):
     program = support.scratch_directory() / "lookalikes"
     program.with_suffix(".rs").write_text(LOOKALIKES)
-    flags = ["--edition=2021", "-O", "-g", "-Cpanic=abort", "-Csymbol-mangling-version=v0"]
+    flags += ("--edition=2021", "-g", "-Cpanic=abort", "-Csymbol-mangling-version=v0")
     command = [support.current_rust(), *flags, program.with_suffix(".rs"), "-o", program]
     support.run(command, check=True)
     return program
@@ -286,7 +290,13 @@ def test_an_async_fn_that_passes_for_a_closure_is_pointed_out(lookalikes, tmp_pa
     (skip,) = scene(lookalikes, "", "endless", tmp_path).report()["skipped"]
     body = re.search(r"select '(.*)' to count its polls", skip["reason"])[1]
     (row,) = scene(lookalikes, "", body, support.scratch_directory()).report()["functions"]
-    assert row["calls"] == 5
+    assert row["calls"] == 5 and row["shows_polls"]
+
+
+@pytest.mark.slow
+def test_a_row_that_only_builds_an_endless_future_says_so(tmp_path):
+    (row,) = scene(build_lookalikes(), "", "endless", tmp_path).report()["functions"]
+    assert re.search("only the code that builds.*select '.*closure", row["caveats"][0]["text"])
 
 
 # ---- C++ ----
@@ -311,6 +321,29 @@ def test_a_coroutine_begins_when_its_body_does(variant, tmp_path):
     report = scene(coroutines(variant), "beginnings", "crowded,straight", tmp_path).report()
     assert counts(support.function(report, "crowded")) == (10, 30, 0, 0)
     assert counts(support.function(report, "straight")) == (10, 10, 0, 0)
+
+
+@pytest.mark.parametrize("variant", CXX)
+def test_a_coroutine_that_may_begin_before_its_body_is_marked(variant, tmp_path):
+    report = scene(coroutines(variant), "beginnings", "prepared,crowded", tmp_path).report()
+    row = support.function(report, "prepared")
+    if variant == ("clang++", "-O2"):
+        assert [caveat["kind"] for caveat in row["caveats"]] == ["early"]
+        assert row["counters"]["time-ns"]["bound"] == "upper"
+    else:
+        assert counts(row) == (10, 20, 0, 0) and not row.get("caveats")
+    assert not support.function(report, "crowded").get("caveats")
+
+
+@pytest.mark.parametrize("variant", CXX)
+def test_a_coroutine_that_ends_in_its_ramp_is_counted_or_marked(variant, tmp_path):
+    names = "placed,placed_straight,seldom"
+    report = scene(coroutines(variant), "beginnings", names, tmp_path).report()
+    assert support.function(report, "seldom")["calls"] == 10
+    counted = [row for row in report["functions"] if row["calls"] == 10]
+    marked = [row for row in report["functions"] if row.get("calls_bound") == "lower"]
+    assert len(counted + marked + report["uncalled_caveats"]) == 3
+    assert len(counted) == 3 or variant[0] == "g++"
 
 
 @pytest.mark.parametrize("variant", CXX)

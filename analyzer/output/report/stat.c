@@ -89,6 +89,7 @@ static struct causes causes_of_calls(const struct profile_function *function)
     add_cause(&causes, function->caveats[PROFILE_INLINED], "inlined copies");
     add_cause(&causes, function->caveats[PROFILE_SHARED], "shared code");
     add_cause(&causes, function->caveats[PROFILE_BUDGET], "uncounted calls");
+    add_cause(&causes, function->caveats[PROFILE_EARLY], "calls may begin early");
     return causes;
 }
 
@@ -105,7 +106,8 @@ static struct causes causes_of_total(const struct profile_function *function,
                               : "an open call's reading is old");
     add_cause(&causes, metric->gaps & PROFILE_GAP_RESUMED, "a call went on elsewhere");
     add_cause(&causes, metric->gaps & PROFILE_GAP_UNSEEN, "not all can be seen");
-    add_cause(&causes, metric->ended_late, "a jump was seen late");
+    add_cause(&causes, metric->ended_late && !function->caveats[PROFILE_EARLY],
+              "a jump was seen late");
     return causes;
 }
 

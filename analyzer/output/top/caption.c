@@ -75,6 +75,7 @@ static void append_caveats(char **notes, const struct profile *shown, const stru
         [PROFILE_INLINED] = "inlined copies are not counted (>):",
         [PROFILE_SHARED] = "other functions share the code of (<):",
         [PROFILE_BUDGET] = "the budget left calls uncounted (>):",
+        [PROFILE_EARLY] = "calls may begin before the coroutine's body does (<):",
     };
     for (enum profile_caveat caveat = 0; caveat < PROFILE_CAVEAT_COUNT; caveat++) {
         AUTO_FREE bool *is_listed = memory_calloc(shown->function_count, sizeof *is_listed);

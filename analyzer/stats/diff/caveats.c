@@ -44,7 +44,7 @@ static char *why_incomparable(const struct comparison *comparison, const struct 
                                now ? now : base);
     }
     bool is_same = strcmp(base, now) == 0;
-    if (caveat == PROFILE_SHARED)
+    if (caveat == PROFILE_SHARED || caveat == PROFILE_EARLY)
         return is_same ? NULL
                        : memory_asprintf("in the new runs, %s; in the base runs, %s", now, base);
     /* If a caller that already had an inlined copy gains another, only the call count changes. */

@@ -10,6 +10,7 @@
 #include <string>
 #include <thread>
 #include <unistd.h>
+#include <utility>
 
 // NOLINTBEGIN(misc-non-private-member-variables-in-classes): plain structs keep a test short
 
@@ -225,6 +226,78 @@ KEPT task straight(local)
     co_return;
 }
 
+struct prepared_task : task {
+    struct promise_type : task::promise_type {
+        prepared_task get_return_object()
+        {
+            allocate(1);
+            return {task::promise_type::get_return_object()};
+        }
+        std::suspend_always final_suspend() noexcept
+        {
+            return {};
+        }
+    };
+};
+
+// Its ramp makes a call that is no part of the body.
+KEPT prepared_task prepared()
+{
+    co_await yield{};
+}
+
+// Starts at once, in a frame that no allocator is seen to make.
+struct in_place {
+    struct promise_type : detached::promise_type {
+        static void *operator new(size_t)
+        {
+            alignas(16) static char frame[1024];
+            return frame;
+        }
+        static void operator delete(void *)
+        {
+        }
+        in_place get_return_object()
+        {
+            return {};
+        }
+    };
+};
+
+static std::coroutine_handle<> parked;
+
+struct park : std::suspend_always {
+    void await_suspend(std::coroutine_handle<> handle)
+    {
+        parked = handle;
+    }
+};
+
+KEPT in_place placed(bool suspends)
+{
+    if (suspends)
+        co_await park{};
+}
+
+KEPT in_place placed_straight()
+{
+    parked = nullptr;
+    co_return;
+}
+
+// The path on which it suspends lies after its ramp's first return.
+KEPT detached seldom(bool suspends)
+{
+    if (__builtin_expect(suspends, false))
+        co_await park{};
+}
+
+static void resume_parked()
+{
+    if (auto handle = std::exchange(parked, nullptr))
+        handle.resume();
+}
+
 // An optimiser inlines its ramp everywhere.
 static inline task without_ramp()
 {
@@ -239,6 +312,12 @@ static void beginnings()
         finish(straight({}));
         straight({}).handle.destroy();
         finish(without_ramp());
+        finish(prepared());
+        placed(i % 2);
+        resume_parked();
+        placed_straight();
+        seldom(i % 2);
+        resume_parked();
     }
 }
 

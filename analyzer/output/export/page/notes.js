@@ -65,6 +65,7 @@ function startNotes() {
     );
   const caveats = caveatsOf(["inlined", "shared"]);
   const overBudget = caveatsOf(["budget"]);
+  const early = caveatsOf(["early"]);
   const uncalled = data.uncalled.map(([name, inlined, measuredFor]) => {
     if (inlined) return [name, `No call was seen (≥ 0 calls). ${asSentence(inlined)}`];
     if (!measuredFor) return [name, "Never called."];
@@ -77,6 +78,7 @@ function startNotes() {
     ...data.tables.map(({ notes }) => element("p", {}, notes.map(asSentence).join(" "))),
     noteGroup("Inlined or shared", caveats),
     noteGroup("Counted in part, to hold the budget", overBudget),
+    noteGroup("May begin before their bodies", early),
     noteGroup("No call seen", uncalled),
     noteGroup("Not counted", reasonsOf(uncounted.map((event) => ({ ...event, userOnly: false })))),
     noteGroup("Counted with limits", reasonsOf(events)),
@@ -92,6 +94,7 @@ function startNotes() {
     caveats.length ? `${formatCount(caveats.length, "function")} inlined or shared` : "",
     uncalled.length ? `${formatCount(uncalled.length, "function")} with no call seen` : "",
     overBudget.length ? `${formatCount(overBudget.length, "function")} counted in part` : "",
+    early.length ? `${formatCount(early.length, "coroutine")} with upper bounds` : "",
     incomplete.length ? `lower bounds: ${incomplete.join(", ")}` : "",
     data.skipped.length ? `${formatCount(data.skipped.length, "name")} skipped` : "",
     uncounted.length ? `not counted: ${uncounted.map(({ name }) => name).join(", ")}` : "",

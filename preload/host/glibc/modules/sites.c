@@ -45,7 +45,8 @@ static void take_async_role(struct site *site, struct async_role role)
     }
     struct probe *probe = &session_current()->probe;
     site->async = role;
-    site->flags |= HWP_FUNCTION_ASYNC;
+    site->flags |= HWP_FUNCTION_ASYNC |
+                   (role.flags & ASYNC_MAY_BEGIN_EARLY ? HWP_FUNCTION_MAY_BEGIN_EARLY : 0);
     site->skip_index = -1;
     if (!probe->polls.are_fast && polls_can_be_fast(probe) && fork_guard_phase() == PHASE_MEASURING)
         calibrate_polls(probe);
