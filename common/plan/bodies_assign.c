@@ -183,6 +183,12 @@ struct region_search {
     unsigned count;
 };
 
+/* With debug information, clang's region calls such a function, which holds its code. */
+static bool is_region_code(const char *symbol)
+{
+    return syntax_starts_with(symbol, ".omp_outlined._debug__");
+}
+
 static bool add_region(const struct callee *callee, void *context)
 {
     struct region_search *search = context;
@@ -192,9 +198,11 @@ static bool add_region(const struct callee *callee, void *context)
         if (region.file_vaddr != callee->file_vaddr)
             continue;
         assigner->regions[i] = assigner->regions[--assigner->region_count];
+        bool has_row = !is_region_code(region.name);
         snprintf(assigner->name.text, sizeof assigner->name.text, "%s [OpenMP region %u]",
-                 search->owner->name, search->count++);
-        if (!plan_function_at(assigner->plan, region.file_vaddr))
+                 search->owner->name, search->count);
+        search->count += has_row;
+        if (has_row && !plan_function_at(assigner->plan, region.file_vaddr))
             add(assigner, &region,
                 (struct plan_function){.name = keep(assigner, assigner->name.text),
                                        .selected = true});
@@ -207,8 +215,9 @@ static bool add_region(const struct callee *callee, void *context)
 
 static bool is_unowned_region(struct assigner *assigner, const char *symbol)
 {
-    return *symbol == '.' && body_kind_of(symbol) == BODY_OPENMP &&
-           !body_owner_symbol(symbol, &assigner->room);
+    return *symbol == '.' &&
+           (is_region_code(symbol) ||
+            (body_kind_of(symbol) == BODY_OPENMP && !body_owner_symbol(symbol, &assigner->room)));
 }
 
 /* ---- The whole step ---- */

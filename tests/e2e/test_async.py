@@ -429,6 +429,13 @@ def test_every_output_tells_of_the_polls(tmp_path):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.slow)])
+def test_a_task_within_an_unoptimised_region_is_selected(compiler, tmp_path):
+    program = support.build("async/openmp.c", "-fopenmp", "-O0", "-g", compiler=compiler)
+    report = support.profile_unharmed([program], "with_task", tmp_path, env=EVENTS).report()
+    assert sorted(row["calls"] for row in report["functions"]) == [5, 5, 10]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", pytest.param("clang", marks=pytest.mark.slow)])
 def test_a_function_selects_the_bodies_of_its_openmp_regions(compiler, tmp_path):
     program = support.build("async/openmp.c", "-fopenmp", compiler=compiler)
     report = support.profile_unharmed([program], "two_regions", tmp_path, env=EVENTS).report()

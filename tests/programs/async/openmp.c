@@ -24,11 +24,20 @@ __attribute__((noinline)) void other(void)
     }
 }
 
+__attribute__((noinline)) void with_task(void)
+{
+#pragma omp parallel num_threads(2)
+#pragma omp single
+#pragma omp task
+    allocate();
+}
+
 int main(void)
 {
     for (int i = 0; i < 5; i++) {
         two_regions();
         other();
+        with_task();
     }
     return 0;
 }
