@@ -13,6 +13,8 @@ enum {
     MOST_STRETCH = 4,
     /* Time that no sample stands for waits for one, up to this many periods. */
     PATIENCE_PERIODS = 20,
+    /* Time in the run queue after wake-ups waits for a wait to be seen, up to this much. */
+    WAKE_UP_PATIENCE_NS = 500000000,
 };
 
 static bool is_same_place(const struct sample_key *a, const struct sample_key *b)
@@ -112,30 +114,57 @@ static void pay_cpu(const struct payment *payment)
         pay_without_stack(payment, SAMPLE_ON_CPU, owed_ns(payment, SAMPLE_ON_CPU));
 }
 
+/* A little time that is left at the end goes to the wait that was seen last. */
+static bool pay_last_wait(const struct payment *payment, enum sample_state state, uint64_t ns)
+{
+    struct sighting last = payment->ledger->last_wait;
+    if (!payment->terms->is_last || !last.weight_ns ||
+        ns > PATIENCE_PERIODS * payment->terms->period_ns)
+        return false;
+    last.key.state = state;
+    pay(payment, last.key, 0, ns);
+    return true;
+}
+
 static void pay_waits(const struct payment *payment)
 {
-    const struct sighting *last = &payment->ledger->last_wait;
     uint64_t due_ns = owed_ns(payment, SAMPLE_WAITING);
     if (payment->weight_ns[SAMPLE_WAITING])
         share_out(payment, SAMPLE_WAITING, SAMPLE_WAITING, due_ns);
-    else if (payment->terms->is_last && last->weight_ns &&
-             due_ns <= PATIENCE_PERIODS * payment->terms->period_ns)
-        pay(payment, last->key, 0, due_ns);
-    else if (is_overdue(payment, SAMPLE_WAITING))
+    else if (!pay_last_wait(payment, SAMPLE_WAITING, due_ns) && is_overdue(payment, SAMPLE_WAITING))
         pay_without_stack(payment, SAMPLE_WAITING, due_ns);
+}
+
+/* On a busy machine, looks are so rare that several settlements may pass with no wait seen. */
+static void pay_wake_ups(const struct payment *payment)
+{
+    uint64_t due_ns = payment->ledger->woken_ns;
+    if (payment->weight_ns[SAMPLE_WAITING])
+        share_out(payment, SAMPLE_WAITING, SAMPLE_RUNNABLE, due_ns);
+    else if (!payment->terms->is_last && due_ns <= WAKE_UP_PATIENCE_NS)
+        return;
+    else if (!pay_last_wait(payment, SAMPLE_RUNNABLE, due_ns))
+        pay_without_stack(payment, SAMPLE_RUNNABLE, due_ns);
+    payment->ledger->woken_ns = 0;
 }
 
 /* A thread queues where it was preempted, or in the wait from which it was woken. */
 static void pay_queue(const struct payment *payment)
 {
-    uint64_t due_ns = owed_ns(payment, SAMPLE_RUNNABLE);
-    uint64_t preempted_ns = (uint64_t)((double)due_ns * payment->terms->preempted_share);
-    share_out(payment, SAMPLE_ON_CPU, SAMPLE_RUNNABLE, preempted_ns);
-    share_out(payment, SAMPLE_WAITING, SAMPLE_RUNNABLE, due_ns - preempted_ns);
-    if (!payment->weight_ns[SAMPLE_WAITING])
-        share_out(payment, SAMPLE_ON_CPU, SAMPLE_RUNNABLE, owed_ns(payment, SAMPLE_RUNNABLE));
-    if (is_overdue(payment, SAMPLE_RUNNABLE))
-        pay_without_stack(payment, SAMPLE_RUNNABLE, owed_ns(payment, SAMPLE_RUNNABLE));
+    const struct settlement *terms = payment->terms;
+    uint64_t due_ns = ledger_unsorted_queue_ns(payment->ledger, terms->total_ns[SAMPLE_RUNNABLE]);
+    uint64_t preempted_ns = MIN(due_ns, (uint64_t)((double)due_ns * terms->preempted_share));
+    payment->ledger->woken_ns += due_ns - preempted_ns;
+    if (payment->weight_ns[SAMPLE_ON_CPU])
+        share_out(payment, SAMPLE_ON_CPU, SAMPLE_RUNNABLE, preempted_ns);
+    else if (terms->is_last || preempted_ns > PATIENCE_PERIODS * terms->period_ns)
+        pay_without_stack(payment, SAMPLE_RUNNABLE, preempted_ns);
+    pay_wake_ups(payment);
+}
+
+uint64_t ledger_unsorted_queue_ns(const struct ledger *ledger, uint64_t total_ns)
+{
+    return amount_less(total_ns, ledger->paid_ns[SAMPLE_RUNNABLE] + ledger->woken_ns);
 }
 
 void ledger_settle(struct ledger *ledger, const struct settlement *settlement,

@@ -18,10 +18,14 @@ struct ledger {
     struct sighting *sightings;
     size_t count;
     uint64_t paid_ns[SAMPLE_RUNNABLE + 1]; /* by state: what has gone into the set */
+    uint64_t woken_ns;                     /* unpaid time in the run queue that followed wake-ups */
     struct sighting last_wait;
 };
 
 void ledger_note(struct ledger *ledger, const struct sighting *sighting);
+
+/* The part of `total_ns` in the run queue that the next `preempted_share` divides. */
+uint64_t ledger_unsorted_queue_ns(const struct ledger *ledger, uint64_t total_ns);
 
 struct settlement {
     uint32_t thread;

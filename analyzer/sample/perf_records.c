@@ -104,6 +104,8 @@ static void take_switch(struct thread *thread, int kind, uint64_t time_ns)
         thread->preempted_ns += stay_ns;
         thread->unread_queue_ns += time_ns > thread->read_ns ? stay_ns : 0;
     }
+    thread->has_woken |=
+        thread->last_switch == SWITCH_BLOCKED || thread->last_switch == SWITCH_UNKNOWN;
     thread->last_switch = kind;
     thread->switched_ns = time_ns;
     thread->has_switched = true;

@@ -247,8 +247,12 @@ static double preempted_share(struct thread *thread, uint64_t queue_ns)
 {
     uint64_t known_ns = thread->has_events ? thread->preempted_ns : thread->woken_ns;
     double share = (double)MIN(known_ns, queue_ns) / (double)queue_ns;
+    bool has_woken = thread->has_woken;
     thread->preempted_ns = thread->woken_ns = 0;
-    return thread->has_events ? share : 1 - share;
+    thread->has_woken = false;
+    if (!thread->has_events)
+        return 1 - share;
+    return has_woken ? share : 1;
 }
 
 static uint32_t unsampled_kernel_node(struct sample_set *set)
@@ -290,9 +294,9 @@ static void settle(struct tasks *tasks, struct thread *thread, bool is_last)
     if (!ledger->count && !memcmp(ledger->paid_ns, terms.total_ns, sizeof ledger->paid_ns))
         return;
     terms.thread = tasks_entry(tasks, thread);
-    if (terms.total_ns[SAMPLE_RUNNABLE] > ledger->paid_ns[SAMPLE_RUNNABLE])
-        terms.preempted_share = preempted_share(thread, terms.total_ns[SAMPLE_RUNNABLE] -
-                                                            ledger->paid_ns[SAMPLE_RUNNABLE]);
+    uint64_t queue_ns = ledger_unsorted_queue_ns(ledger, terms.total_ns[SAMPLE_RUNNABLE]);
+    if (queue_ns)
+        terms.preempted_share = preempted_share(thread, queue_ns);
     if (tasks->is_user_only && thread->has_events)
         terms.kernel_node = unsampled_kernel_node(tasks->set);
     ledger_settle(ledger, &terms, tasks->set);

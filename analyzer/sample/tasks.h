@@ -55,6 +55,7 @@ struct thread {
     /* From perf's records of context switches. */
     bool has_events, has_vanished;
     bool has_switched; /* by a record that was read after the last look, whatever its time */
+    bool has_woken;    /* since the last settlement, or may have */
     uint64_t switched_ns, unread_cpu_ns, unread_queue_ns;
     uint64_t on_cpu_ns; /* over its CPU time by what the hypervisor and interrupts have taken */
     enum { SWITCH_UNKNOWN, SWITCH_IN, SWITCH_PREEMPTED, SWITCH_BLOCKED } last_switch;

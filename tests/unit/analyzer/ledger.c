@@ -108,6 +108,33 @@ static void dropped_samples_are_not_taken_for_time_in_the_kernel(void **state)
     assert_int_equal(fixture.set.lost, 15);
 }
 
+static void the_queue_after_a_wake_up_is_held_until_a_wait_is_seen(void **state)
+{
+    (void)state;
+    fixture.terms.preempted_share = 0.75;
+    see(FIRST, SAMPLE_ON_CPU, 10);
+    settle(10, 0, 400);
+    assert_int_equal(ms_of(FIRST, SAMPLE_RUNNABLE), 300);
+    see(FIRST, SAMPLE_ON_CPU, 10);
+    see(SECOND, SAMPLE_WAITING, 1);
+    settle(20, 12, 800);
+    assert_int_equal(ms_of(FIRST, SAMPLE_RUNNABLE), 600);
+    assert_int_equal(ms_of(SECOND, SAMPLE_RUNNABLE), 200);
+}
+
+static void the_queue_after_waits_that_are_never_seen_has_no_stack(void **state)
+{
+    (void)state;
+    see(FIRST, SAMPLE_ON_CPU, 10);
+    settle(10, 0, 600);
+    assert_int_equal(ms_of(SAMPLE_NONE, SAMPLE_RUNNABLE), 600);
+    see(FIRST, SAMPLE_ON_CPU, 10);
+    fixture.terms.is_last = true;
+    settle(20, 0, 605);
+    assert_int_equal(ms_of(SAMPLE_NONE, SAMPLE_RUNNABLE), 605);
+    assert_int_equal(ms_of(FIRST, SAMPLE_RUNNABLE), 0);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -117,6 +144,8 @@ int main(void)
         TEST(a_few_samples_do_not_stand_for_a_long_time),
         TEST(a_short_time_waits_for_a_sample),
         TEST(dropped_samples_are_not_taken_for_time_in_the_kernel),
+        TEST(the_queue_after_a_wake_up_is_held_until_a_wait_is_seen),
+        TEST(the_queue_after_waits_that_are_never_seen_has_no_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
