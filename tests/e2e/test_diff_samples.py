@@ -144,3 +144,17 @@ def test_a_function_that_lost_its_name_is_not_taken_for_gone(program):
             "render",
             "commit",
         }
+
+
+@pytest.mark.parametrize("runs", [1, 5])
+def test_a_selected_function_that_lost_its_name_is_not_comparable(runs):
+    stripped = {"main;app+0x1200": 400, "main;render": 500, "main;app+0x1400": 100}
+    named, nameless = side(runs, seed=1), side(runs, stripped, seed=2)
+    for sides, lacking in [((named, nameless), "new"), ((nameless, named), "base")]:
+        status, result = diff("--function", "parse", "--fail-above", "cpu=10%", *sides)
+        (function,), (gap,) = result["functions"], result["unchecked"]
+        for finding in function["events"].values():
+            assert (finding["verdict"], finding[f"{lacking}_bound"]) == ("not-comparable", "lower")
+        assert status == 1 and gap["fails"] and "symbols" in gap["reason"]
+        text = support.hwprof("diff", "--function", "parse", *sides, check=True).stdout
+        assert "not comparable" in text and " 0 ns" not in text and "-100" not in text

@@ -205,6 +205,10 @@ static void judge_finding(struct finding *finding, double alpha)
 static void doubt_finding(struct finding *finding, const struct compared_function *function)
 {
     enum bound base = finding->bounds[BASE], now = finding->bounds[NEW];
+    if (function->incomparable && !(function->present[BASE] && function->present[NEW])) {
+        finding->verdict = VERDICT_NOT_COMPARABLE; /* more runs would not help */
+        finding->exceeds_sampling_error = finding->fails = false;
+    }
     if (!finding->change.testable || finding->fails || !(base || now || function->incomparable))
         return;
     if (function->incomparable || finding->verdict != VERDICT_WORSE || base & BOUND_LOWER ||

@@ -402,14 +402,18 @@ static void compare_function(struct comparer *comparer, const struct namesakes *
         .time_ns = {NAN, NAN},
         .weight = row == comparer->whole ? INFINITY : 0,
         .findings = arena_alloc(&comparison->arena, FIGURE_COUNT, sizeof(struct finding))};
+    enum bound bounds[SIDES] = {BOUND_EXACT, BOUND_EXACT};
     for (int side = BASE; side < SIDES; side++) {
         function.present[side] =
             mean_of(comparer, row, side, ON_CPU) + mean_of(comparer, row, side, OFF_CPU) > 0;
         function.measured_ns[side] = comparer->length_ns[side];
-        if (!function.present[side] && row->may_be_renamed[side] && !row->is_selected) {
-            comparer->symbols_differ = true;
+        if (function.present[side] || !row->may_be_renamed[side])
+            continue;
+        comparer->symbols_differ = true;
+        if (!row->is_selected)
             return;
-        }
+        function.incomparable = "only one side has the symbols of its code";
+        bounds[side] = BOUND_LOWER;
     }
     for (enum figure figure = 0; figure < FIGURE_COUNT; figure++) {
         if (!comparer->measures[figure] || !is_worth_a_test(comparer, row, figure))
@@ -417,6 +421,7 @@ static void compare_function(struct comparer *comparer, const struct namesakes *
         struct finding finding = {
             .measure = comparer->measures[figure],
             .runs = {comparison->sides[BASE].run_count, comparison->sides[NEW].run_count},
+            .bounds = {bounds[BASE], bounds[NEW]},
             .change = change_of(comparer, row, figure, 0)};
         if (comparer->lengths_differ)
             lengths_take_smaller(&finding,
@@ -437,11 +442,13 @@ static void find_gaps(struct comparison *comparison)
                                                "no new run has a sample of it"};
     bool fails = comparison->request->functions;
     for (size_t i = 0; i < comparison->function_count; i++) {
+        const struct compared_function *function = &comparison->functions[i];
         for (int side = BASE; side < SIDES; side++) {
-            if (comparison->functions[i].present[side])
+            if (function->present[side])
                 continue;
-            ARRAY_PUSH(comparison->gaps, comparison->gap_count,
-                       (struct gap){comparison->functions[i].name, reasons[side], fails});
+            ARRAY_PUSH(
+                comparison->gaps, comparison->gap_count,
+                (struct gap){function->name, function->incomparable ?: reasons[side], fails});
             comparison->failures += fails;
         }
     }
@@ -455,8 +462,9 @@ static void note_doubts(const struct comparer *comparer)
         COMPARISON_WARN(comparison, "Code without symbols is left out where the builds differ, as "
                                     "its addresses do; its callers' totals include it.");
     if (comparer->symbols_differ)
-        COMPARISON_WARN(comparison, "Only one side has the symbols of some code, so those of its "
-                                    "functions that the other side does not name are left out.");
+        COMPARISON_WARN(comparison,
+                        "Only one side has the symbols of some code, so those of its "
+                        "functions that the other side does not name are not compared.");
     uint64_t taken = comparer->whole->runs[BASE][0][ON_CPU].samples;
     if (taken < FEW_SAMPLES)
         COMPARISON_WARN(
