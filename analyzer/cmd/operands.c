@@ -1,6 +1,8 @@
 #include "analyzer/cmd/operands.h"
 
 #include "analyzer/cmd/options.h"
+#include "analyzer/util/text.h"
+#include "common/util/util.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -17,9 +19,10 @@ static bool is_target(const char *word)
 int operands_load(struct profile **profile, const char *command, char **operands, size_t count,
                   const struct profile_options *loading)
 {
-    if (is_target(operands[0]))
-        return cli_usage_error("name the function first: hwprof %s FUNCTION %s", command,
-                               operands[0]);
+    if (is_target(operands[0])) {
+        AUTO_FREE char *word = text_shell_word(operands[0]);
+        return cli_usage_error("name the function first: hwprof %s FUNCTION %s", command, word);
+    }
     struct error err;
     return profile_load(profile, operands + 1, count - 1, loading, &err) < 0 ? cli_fail(&err) : 0;
 }

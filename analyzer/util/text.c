@@ -209,3 +209,21 @@ const char *text_basename(const char *path)
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+char *text_shell_word(const char *bytes)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                "0123456789%+,-./:@_";
+    if (*bytes && !bytes[strspn(bytes, plain)])
+        return memory_strdup(bytes);
+    AUTO_FREE char *printable = text_printable(bytes);
+    char *word = memory_calloc(4 * strlen(printable) + sizeof "''", 1), *end = word;
+    *end++ = '\'';
+    for (const char *c = printable; *c; c++)
+        if (*c == '\'')
+            end = stpcpy(end, "'\\''");
+        else
+            *end++ = *c;
+    *end = '\'';
+    return word;
+}

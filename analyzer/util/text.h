@@ -22,6 +22,9 @@ char *text_printable(const char *bytes);
 /* Writes text_printable(bytes). */
 void text_print(FILE *out, const char *bytes);
 
+/* Printable, and one word of a shell: in single quotes, unless it needs none. */
+char *text_shell_word(const char *bytes);
+
 /* The columns that printable text takes on a terminal. */
 size_t text_width(const char *printable);
 

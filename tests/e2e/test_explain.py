@@ -1,6 +1,7 @@
 """hwprof explain names a planted cause, and no other."""
 
 import json
+import shlex
 
 import pytest
 import support
@@ -221,3 +222,13 @@ def test_the_worst_call_is_squared_with_the_slowest_that_waited_for_a_cpu():
     assert "The worst call took 1.10 ms" in text
     assert "waiting for a CPU. With it, a call took as long as 2.26 ms" in text
     assert "With it, a call took" not in explain(recording, name="step")[1]
+
+
+def test_a_path_in_a_command_to_copy_is_one_word_of_a_shell():
+    path = "Bob's runs/$a b.hwp"
+    for arguments, before, after in [
+        (["explain", path], "explain FUNCTION ", " (see"),
+        (["record", "--sample", "off", "--", path], "hwprof list ", "' shows"),
+    ]:
+        said = support.hwprof(*arguments).stderr
+        assert shlex.split(said.split(before)[1].split(after)[0]) == [path]

@@ -176,19 +176,6 @@ void automatic_end(struct automatic *automatic)
     }
 }
 
-/* As one word of a shell. */
-static void print_quoted(const char *text)
-{
-    AUTO_FREE char *printable = text_printable(text);
-    fputc('\'', stderr);
-    for (const char *c = printable; *c; c++)
-        if (*c == '\'')
-            fputs("'\\''", stderr);
-        else
-            fputc(*c, stderr);
-    fputc('\'', stderr);
-}
-
 void automatic_conclude(const struct automatic *automatic)
 {
     if (!automatic)
@@ -213,7 +200,6 @@ void automatic_conclude(const struct automatic *automatic)
         return;
     }
     cli_warn("to measure the chosen functions from the start next time:");
-    fputs("    hwprof record -f ", stderr);
-    print_quoted(automatic->result);
-    fputc('\n', stderr);
+    AUTO_FREE char *word = text_shell_word(automatic->result);
+    fprintf(stderr, "    hwprof record -f %s\n", word);
 }

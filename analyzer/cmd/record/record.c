@@ -14,6 +14,7 @@
 #include "analyzer/util/agents.h"
 #include "analyzer/util/memory.h"
 #include "analyzer/util/terminal.h"
+#include "analyzer/util/text.h"
 #include "common/util/util.h"
 
 #include <signal.h>
@@ -161,10 +162,11 @@ static int choose_sampling(struct record_job *job)
     if (sampling->is_alone) {
         const char *option =
             job->forbids_sampling ? "--sample off" : run_settings_for_calls(settings);
+        AUTO_FREE char *target = option ? text_shell_word(job->pid_text ?: job->argv[0]) : NULL;
         if (option)
             return cli_usage_error("%s needs functions to measure: name them with -f; 'hwprof list "
                                    "%s' shows what there is, and -f '' is for regions alone",
-                                   option, job->pid_text ?: job->argv[0]);
+                                   option, target);
         sampling->options.event = sampling->options.event ?: settings->values[RUN_EVENTS];
     }
     if (sampling->options.hz || job->forbids_sampling)
