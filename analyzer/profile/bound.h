@@ -12,7 +12,7 @@ enum bound {
     BOUND_EXACT = 0,
     BOUND_LOWER = 1,   /* the true figure is at least this */
     BOUND_UPPER = 2,   /* the true figure is at most this */
-    BOUND_NEITHER = 3, /* it both lacks something and includes something else */
+    BOUND_NEITHER = 3, /* it lacks something, and may also be too high */
 };
 
 static inline enum bound bound_of(bool lower, bool upper)
@@ -42,12 +42,21 @@ static inline enum bound bound_of_measured_time(const struct profile_function *f
     return bound_of(false, function->measured_for.upper_bound);
 }
 
+/* Whether a function that lacks calls has an estimate that may be many times too high, and so is no
+ * lower bound: one with no interval, or with one that reaches down to 0. */
+static inline bool estimate_is_rough(const struct profile_function *function,
+                                     const struct profile_metric *metric)
+{
+    return (function->caveats[PROFILE_BUDGET] || function->caveats[PROFILE_INLINED]) &&
+           metric->estimated && metric->total && !(metric->margin < (double)metric->total);
+}
+
 /* `metric` is in the function's row or in one of its thread rows. */
 static inline enum bound bound_of_total(const struct profile_function *function,
                                         const struct profile_metric *metric)
 {
-    return bound_of_calls(function) |
-           bound_of(metric->lower_bound, metric->upper_bound || metric->ended_late);
+    enum bound own = bound_of(metric->lower_bound, metric->upper_bound || metric->ended_late);
+    return bound_of_calls(function) | own | bound_of(false, estimate_is_rough(function, metric));
 }
 
 static inline enum bound bound_of_self(const struct profile_function *function,
@@ -59,8 +68,9 @@ static inline enum bound bound_of_self(const struct profile_function *function,
 
 static inline enum bound bound_of_node_total(const struct profile_node *node, size_t event)
 {
-    return bound_of_calls(node->function) |
-           bound_of(node->lower_bound >> event & 1, node->upper_bound >> event & 1);
+    enum bound own = bound_of(node->lower_bound >> event & 1, node->upper_bound >> event & 1);
+    bool is_rough = estimate_is_rough(node->function, &node->function->row.metrics[event]);
+    return bound_of_calls(node->function) | own | bound_of(false, is_rough);
 }
 
 static inline enum bound bound_of_node_self(const struct profile_node *node, size_t event)

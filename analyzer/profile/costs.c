@@ -185,6 +185,17 @@ static double margin_of(const struct snapshot_stats *from, size_t e, uint64_t pr
     return spread + (double)from->skipped * (double)probe_noise;
 }
 
+/* For how long the function had its probe, at most. */
+static uint64_t probed_ticks(const struct snapshot *snapshot,
+                             const struct snapshot_function *function)
+{
+    uint64_t ticks = 0;
+    for (const struct snapshot_span *span = function->intervals; span; span = span->next)
+        amount_add(&ticks, amount_less(MIN(span->end, snapshot->to_ticks),
+                                       MAX(span->start, snapshot->from_ticks)));
+    return ticks ? MIN(ticks, snapshot->active_ticks) : snapshot->active_ticks;
+}
+
 /* Sets the metric's margin, and returns what the skipped calls cost, in the file's unit. */
 static double estimate(const struct work *work, size_t index, const struct input_event *event,
                        struct profile_metric *metric)
@@ -205,8 +216,8 @@ static double estimate(const struct work *work, size_t index, const struct input
     if (sums->recursive)
         return cost;
     /* Nor is one valid when the estimate exceeds the time that the thread had. */
-    double time_left =
-        fmax((double)snapshot->active_ticks * merge->from->lives - (double)sums->ended_total, 0);
+    double time_had = (double)probed_ticks(snapshot, from->function) * merge->from->lives;
+    double time_left = fmax(time_had - (double)sums->ended_total, 0);
     double margin = margin_of(from, e, snapshot->header.events[e].probe_noise);
     if (event->in_ticks && !(cost - margin <= time_left))
         return fmin(cost, time_left);

@@ -15,6 +15,7 @@ from ctypes import c_char, c_uint8, c_uint16, c_uint32, c_uint64
 
 TICKS, USER, KERNEL, INCOMPLETE = 2, 4, 8, 16
 SKIPPED, UNMATCHED, MATCHED, WARNING, ANSWER = range(5)
+TAKEN_OFF = 1024
 RUNNING, EXITED = 0, 1
 MONITOR_EXTENDS = 1
 START_TICKS = 1000

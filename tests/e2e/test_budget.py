@@ -56,7 +56,9 @@ def test_hot_small_functions_lose_their_probes_and_the_others_stay_exact(tmp_pat
         served, after = int(host.ask("serve 10000")), host.report()
     tiny, named, request = (support.function(after, n) for n in ("tiny_11", "tiny_10", "request"))
     assert tiny["calls"] == support.function(before, "tiny_11")["calls"] < served * TINY_CALLS
-    assert tiny["calls_bound"] == tiny["counters"]["time-ns"]["bound"] == "lower"
+    spent = tiny["counters"]["time-ns"]
+    is_rough = spent.get("estimated") and spent["total"] and not spent.get("interval", [0])[0]
+    assert (tiny["calls_bound"], spent["bound"]) == ("lower", "neither" if is_rough else "lower")
     assert (named["calls"], request["calls"]) == (served * TINY_CALLS, served)
     assert "calls_bound" not in named and "calls_bound" not in request
 

@@ -186,6 +186,26 @@ def test_an_estimate_is_no_surer_than_its_samples(tmp_path):
     assert capped["total"] == report["processes"][0]["duration_ns"] and "interval" not in capped
 
 
+def test_a_rough_estimate_is_no_lower_bound_and_fits_the_time_that_was_measured(tmp_path):
+    recording = Recording()
+    recording.events["time-ns"].probe_noise = 400
+    thread = recording.thread()
+    for name, time, calls in ("tiny", 600, 100_000), ("large", 10_000, 1000):
+        thread.call(name, time, times=100, weight=calls // 100)
+        thread.pass_over(name, calls - 100)
+        recording.function(name).flags |= synthetic.TAKEN_OFF
+        recording.interval(name, 0, 30_000_000)
+    path = recording.save(tmp_path / "a.hwp")
+    report = support.report(path)
+    tiny, large = (counters(report, name)["time-ns"] for name in ("tiny", "large"))
+    assert tiny["total"] == pytest.approx(30_000_000, abs=1)
+    assert (tiny["bound"], large["bound"]) == ("neither", "lower")
+    assert support.function(report, "tiny")["calls_bound"] == "lower"
+    for form in "table", "tree":
+        shown = text(path, "--format", form)
+        assert "?~30.0 ms" in shown and ">~10.0 ms" in shown and ">~30" not in shown
+
+
 def test_a_margin_above_its_total_is_given_in_the_events_unit(tmp_path):
     recording = Recording()
     recording.events["time-ns"].probe_noise = 100

@@ -241,7 +241,9 @@ static void write_key(const struct grid *grid, const struct report_view *view,
         remark(view, 0, STYLE_DIM, "< at most this: it may include calls of other functions%s",
                is_by_value ? ", or count recursive calls twice" : "");
     if (has_bound[BOUND_NEITHER])
-        remark(view, 0, STYLE_DIM, "? may be too low or too high: it both lacks and includes some");
+        remark(view, 0, STYLE_DIM,
+               "? may be too low or too high: it lacks some, and includes others or is a rough "
+               "estimate");
     if (layout->has_unknown)
         remark(view, 0, STYLE_DIM, "- not known: it was not counted, or no call has ended");
     if (layout->has_partial)

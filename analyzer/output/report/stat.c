@@ -108,6 +108,7 @@ static struct causes causes_of_total(const struct profile_function *function,
     add_cause(&causes, metric->gaps & PROFILE_GAP_UNSEEN, "not all can be seen");
     add_cause(&causes, metric->ended_late && !function->caveats[PROFILE_EARLY],
               "a jump was seen late");
+    add_cause(&causes, estimate_is_rough(function, metric), "a rough estimate");
     return causes;
 }
 
