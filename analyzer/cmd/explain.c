@@ -103,6 +103,8 @@ int cmd_explain(int argc, char **argv)
     if (status)
         return status;
     status = explain_selected(profile, argv[first], json);
+    if (status)
+        operands_point_to_rest(argv + first + 1, (size_t)(argc - first - 1));
     profile_free(profile);
     return status;
 }

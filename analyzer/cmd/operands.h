@@ -7,3 +7,7 @@
  */
 int operands_load(struct profile **profile, const char *command, char **operands, size_t count,
                   const struct profile_options *loading);
+
+/* For after a function was not found in `targets`. If those are files, and other processes of the
+ * first one's run have files too, it says so. */
+void operands_point_to_rest(char *const *targets, size_t count);

@@ -1,9 +1,12 @@
 /* report: `hwprof report`. */
 #include "analyzer/cmd/report.h"
+#include "analyzer/cmd/operands.h"
 #include "analyzer/cmd/options.h"
 #include "analyzer/profile/by_value.h"
 #include "analyzer/util/terminal.h"
 #include "common/util/util.h"
+
+#include <errno.h>
 
 enum { USUAL_VALUES = 50 };
 
@@ -128,7 +131,11 @@ int cmd_report(int argc, char **argv)
     if (by && request.samples)
         return cli_usage_error("--by splits measured calls, so it does not go with --samples");
     struct error err;
-    if (report_on(argv + first, (size_t)(argc - first), threads, filter, by, &request, &err) < 0)
-        return cli_fail(&err);
-    return 0;
+    size_t count = (size_t)(argc - first);
+    if (report_on(argv + first, count, threads, filter, by, &request, &err) >= 0)
+        return 0;
+    int status = cli_fail(&err);
+    if (functions && err.code == -ENOENT)
+        operands_point_to_rest(argv + first, count);
+    return status;
 }

@@ -72,6 +72,8 @@ int cmd_slowest(int argc, char **argv)
     if (status)
         return status;
     status = list_calls(profile, argv[first], most, json);
+    if (status)
+        operands_point_to_rest(argv + first + 1, (size_t)(argc - first - 1));
     profile_free(profile);
     return status;
 }

@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 import support
+from synthetic import Recording
 
 EVENTS = "cpu-time-ns,context-switches,page-faults"
 ORIGINS = {"callee", "caller", "thread", "native_caller"}
@@ -232,3 +233,17 @@ def test_a_path_in_a_command_to_copy_is_one_word_of_a_shell():
     ]:
         said = support.hwprof(*arguments).stderr
         assert shlex.split(said.split(before)[1].split(after)[0]) == [path]
+
+
+@pytest.mark.parametrize("command", [["explain"], ["slowest"], ["report", "-f"]])
+def test_a_file_without_the_function_points_to_the_rest_of_its_run(tmp_path, command):
+    for name, run_id in ("master", 1), ("worker", 1), ("unrelated", 2):
+        recording = Recording(run_id=run_id)
+        recording.thread().call(name, 100)
+        recording.save(tmp_path / f"{name}.hwp")
+    done = support.hwprof(*command, "worker", "master.hwp", cwd=tmp_path)
+    assert done.returncode == 2 and "the run has 1 more recording," in done.stderr
+    assert str(tmp_path) in done.stderr
+    for whole in ["master.hwp", "worker.hwp"], ["unrelated.hwp"], ["."]:
+        done = support.hwprof(*command, "absent", *whole, cwd=tmp_path)
+        assert done.returncode == 2 and "the run has" not in done.stderr
