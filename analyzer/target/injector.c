@@ -60,6 +60,7 @@ _Noreturn static void become_injector(const char **words, const struct injector_
     if (request)
         set_environment(request);
     unsetenv("LD_PRELOAD");
+    unsetenv("POSIXLY_CORRECT"); /* its options follow its operands */
     pass_agents_file(words);
     records = fcntl(records, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     dup2(fcntl(messages, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), STDERR_FILENO);
