@@ -243,6 +243,7 @@ def test_record_restores_later_children_and_orphans_and_outlasts_their_parent(tm
             for member in members:
                 member.do("work", 10)
             assert calls_in(recording.finish(signal.SIGINT)) == {"work": 45}
+        assert recording.announced.count("and a file for each child") == 1
         assert [changed_files(member.pid) for member in (*members, idle)] == [set()] * 5
 
 
@@ -379,3 +380,22 @@ def test_repeated_runs_on_one_process_are_runs_to_diff(host, is_measured):
     (row,) = json.loads(done.stdout)["functions"]
     assert (row["events"]["calls"]["runs"], row["events"]["calls"]["verdict"]) == ([4, 4], "worse")
     assert done.stderr == ""
+
+
+@pytest.mark.parametrize("is_deleted, options", [(False, []), (True, []), (False, ["--sample=99"])])
+def test_record_does_not_call_an_inlined_name_a_miss(tmp_path, is_deleted, options):
+    copy = shutil.copy(support.build("live/obedient.c"), tmp_path / "app")
+    with bare_host(tmp_path, copy) as host:
+        if is_deleted:
+            os.unlink(copy)
+        with recorder(tmp_path, host.pid, "-f", "step,spin,now_ns,absent", *options) as recording:
+            recording.finish(signal.SIGINT)
+    said = recording.announced
+    assert re.findall(r"'(\w+)' is inlined everywhere", said) == ["spin", "now_ns"]
+    assert re.findall(r"'(\w+)' matches nothing", said) == ["absent"]
+    assert "a file for each child" not in said
+
+
+def test_record_attaches_where_options_must_come_before_operands(host):
+    options = ["--no-report", "-p", host.pid, "-f", "step", "-d", "10ms"]
+    support.hwprof("record", *options, env={"POSIXLY_CORRECT": "1"}, check=True)

@@ -1,5 +1,6 @@
 #include "analyzer/cmd/record/guard.h"
 
+#include "analyzer/cmd/record/inlined_names.h"
 #include "analyzer/cmd/record/named_process.h"
 #include "analyzer/recording/process_tree.h"
 #include "analyzer/target/commands.h"
@@ -123,7 +124,7 @@ static bool serve(const struct running *running, uint64_t run_id, int socket)
     };
     struct undo undo = undo_begin(running->pid, run_id);
     bool is_attached = injector_run(&request, &attach);
-    fputs(attach.messages, stderr);
+    inlined_names_print_messages(attach.messages, running->sampling->inlined);
     bool is_window = code == 0 || !injector_count(&attach, INJECTOR_ATTACHED);
     bool is_restored = !is_attached || hold(running, &attach, is_window, socket);
     is_restored &= undo_attach(&undo, &attach, stderr);

@@ -10,6 +10,7 @@
 #include "common/util/util.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 /* Past that, it is a generated list, whose planning would delay the start. */
@@ -79,14 +80,15 @@ static bool has_inlined_body(struct source_program *source, const struct selecto
 
 static char *find_among_misses(struct planner *planner, struct source_program *source, bool is_rust)
 {
+    char *names = NULL;
     for (size_t i = 0; i < planner_selector_count(planner); i++) {
         const char *name = planner_selector_text(planner, i);
         AUTO_FREE char *why =
             planner_selector_matched(planner, i) ? NULL : source_explain_miss(source, name);
         if (why || (is_rust && has_inlined_body(source, planner_selector(planner, i))))
-            return memory_strdup(name);
+            memory_append(&names, "\n", name);
     }
-    return NULL;
+    return names;
 }
 
 static struct libraries libraries_of_file(const char *path)
@@ -161,4 +163,34 @@ bool inlined_names_are_in(const char *selectors, const char *program)
     AUTO_FREE char *found =
         is_mentioned ? inlined_names_find(selectors, 0, program, &(bool){false}) : NULL;
     return found;
+}
+
+/* The length of the name among `names` that the line calls a miss, or 0. */
+static int missed_length(const char *line, const char *names)
+{
+    static const char rest[] = "' matches nothing";
+    for (const char *name = names; name && *name; name += *name == '\n') {
+        size_t length = strcspn(name, "\n");
+        if (!strncmp(line, name, length) && !strncmp(line + length, rest, strlen(rest)))
+            return (int)length;
+        name += length;
+    }
+    return 0;
+}
+
+void inlined_names_print_messages(const char *messages, const char *names)
+{
+    static const char start[] = "hwprof: '";
+    for (const char *line = messages; *line;) {
+        size_t length = strcspn(line, "\n");
+        length += line[length] == '\n';
+        const char *name = strncmp(line, start, strlen(start)) ? "" : line + strlen(start);
+        int name_length = missed_length(name, names);
+        if (name_length)
+            fprintf(stderr, "%s%.*s' is inlined everywhere, so only samples can give its cost\n",
+                    start, name_length, name);
+        else
+            fwrite(line, 1, length, stderr);
+        line += length;
+    }
 }

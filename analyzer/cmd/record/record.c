@@ -169,17 +169,16 @@ static int choose_sampling(struct record_job *job)
                                    option, target);
         sampling->options.event = sampling->options.event ?: settings->values[RUN_EVENTS];
     }
-    if (sampling->options.hz || job->forbids_sampling)
+    if (job->forbids_sampling)
         return 0;
-    bool is_wanted = sampling->is_alone || sampling->options.event;
+    bool is_wanted = sampling->options.hz || sampling->is_alone || sampling->options.event;
     bool may_be_elsewhere = false;
-    AUTO_FREE char *inlined =
-        is_wanted || !settings->selectors
-            ? NULL
-            : inlined_names_find(settings->selectors, pid, job->argv[0], &may_be_elsewhere);
+    if (settings->selectors && (pid || !is_wanted))
+        sampling->inlined =
+            inlined_names_find(settings->selectors, pid, job->argv[0], &may_be_elsewhere);
     sampling->awaited = may_be_elsewhere && !pid ? settings->selectors : NULL;
-    sampling->is_optional = inlined || sampling->awaited;
-    if (is_wanted || inlined)
+    sampling->is_optional = !is_wanted && (sampling->inlined || sampling->awaited);
+    if (!sampling->options.hz && (is_wanted || sampling->inlined))
         sampling->options.hz = SAMPLER_DEFAULT_HZ;
     return 0;
 }
@@ -352,6 +351,7 @@ int cmd_record(int argc, char **argv)
     paths_free(&job.windows);
     automatic_close(job.sampling.automatic);
     run_settings_free(&job.settings);
+    free(job.sampling.inlined);
     free(job.pattern);
     free(job.program);
     return status;

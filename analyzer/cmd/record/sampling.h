@@ -18,6 +18,7 @@ struct sampling {
     struct automatic *automatic; /* NULL without --auto */
     /* Selectors that start the sampling, if a program that the command runs has one inlined. */
     const char *awaited;
+    char *inlined; /* as inlined_names_find gives them; the caller's to free */
 
     struct sampler *sampler; /* NULL between runs */
     struct wrapped *watch;   /* for `awaited`; it has the members here until it has ended */
