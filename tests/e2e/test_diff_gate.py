@@ -216,6 +216,22 @@ def test_an_overload_that_cannot_be_patched_fails(tmp_path):
     assert list(gaps(side, side)[0]) == ["odd<char>(char*)"]
 
 
+@pytest.mark.parametrize("name", ["libfront.so.1", "libback.so.1.2"])
+def test_a_linked_library_is_gated_by_either_of_its_names(tmp_path, name):
+    link = tmp_path / "libfront.so.1"
+    (tmp_path / "libback.so.1.2").touch()
+    link.symlink_to("libback.so.1.2")
+
+    def fill(recording, thread, run):
+        recording.function("work", module=str(link))
+        thread.call("work", 1000 + run, times=10)
+
+    sides = [synthetic(tmp_path / side, fill) for side in ("base", "new")]
+    options = ["--function", f"work@{name}", "--fail-above", "time-ns=10%"]
+    done = support.hwprof("diff", *options, *sides)
+    assert done.returncode == 0 and "Passed" in done.stdout, done.stdout + done.stderr
+
+
 def test_uncalled_functions_and_unknown_inlining_are_said_once():
     side = runs("codec_decode,linger", "-g0")
     document, text = diff(side, side), support.hwprof("diff", side, side).stdout

@@ -34,6 +34,16 @@ def test_samples_open_on_the_functions_with_the_most_cpu_time_of_their_own(sampl
     assert not sampled.one("#timeline-section").is_displayed()
 
 
+def test_the_count_of_threads_is_a_bound_if_some_ended_unseen(page):
+    samples = Samples()
+    samples.thread(tid=100).on_cpu("main", 10)
+    page.open(exports.export(exports.saved(samples), "a.html"))
+    assert "· 1 thread" in page.text("header")
+    samples.thread("ended unseen", tid=0).on_cpu("?", 10)
+    page.open(exports.export(exports.saved(samples), "b.html"))
+    assert "· at least 1 thread" in page.text("header")
+
+
 def test_waits_are_leaves_and_idle_ones_come_on_request(sampled):
     choose_event(sampled, "off-cpu")
     assert width(sampled, "[fsync]") == pytest.approx(0.8, abs=0.005)
