@@ -1,6 +1,7 @@
 #include "analyzer/util/text.h"
 
 #include "analyzer/util/memory.h"
+#include "common/util/shell_word.h"
 #include "common/util/util.h"
 
 #include <locale.h>
@@ -212,18 +213,7 @@ const char *text_basename(const char *path)
 
 char *text_shell_word(const char *bytes)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                "0123456789%+,-./:@_";
-    if (*bytes && !bytes[strspn(bytes, plain)])
-        return memory_strdup(bytes);
     AUTO_FREE char *printable = text_printable(bytes);
-    char *word = memory_calloc(4 * strlen(printable) + sizeof "''", 1), *end = word;
-    *end++ = '\'';
-    for (const char *c = printable; *c; c++)
-        if (*c == '\'')
-            end = stpcpy(end, "'\\''");
-        else
-            *end++ = *c;
-    *end = '\'';
-    return word;
+    size_t length = strlen(printable);
+    return shell_word(memory_calloc(SHELL_WORD_BYTES(length), 1), printable, length);
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -95,6 +96,13 @@ def test_regions_need_no_selector(tmp_path):
 def test_a_crash_is_named(tmp_path):
     done = record(tmp_path, "-f", "step", "sh", "-c", "kill -KILL $$")
     assert done.returncode == 137 and "ended by signal 9" in done.stderr
+
+
+def test_the_command_to_read_a_recording_can_be_copied(tmp_path):
+    path = tmp_path / "Bob's $run.hwp"
+    done = support.hwprof("record", "--no-report", "-o", path, "-f", "step", steps(), 4, 0)
+    command = done.stderr.split("to read it: ")[1].splitlines()[0]
+    assert shlex.split(command) == ["hwprof", "report", str(path)]
 
 
 def test_a_name_that_was_inlined_everywhere_is_traced_to_its_callers(tmp_path):

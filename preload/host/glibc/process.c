@@ -1,5 +1,6 @@
 #include "preload/host/glibc/process.h"
 
+#include "common/util/shell_word.h"
 #include "preload/go/go.h"
 #include "preload/host/glibc/ancestors.h"
 #include "preload/host/glibc/create_file.h"
@@ -187,12 +188,15 @@ static void log_where(const char *path)
     bool is_alone = !selection_has_children() && !strchr(ancestors_lineage() + 1, '/');
     if (!(is_alone && run.is_first) && (is_fork_of_recorded || !log_is_news("recorded to")))
         return;
+    char word[SHELL_WORD_BYTES(LOG_LINE_MAX)];
+    size_t length = is_alone || !name ? strlen(path) : (size_t)(name + 1 - path);
+    shell_word(word, path, length < LOG_LINE_MAX ? length : LOG_LINE_MAX);
     if (is_alone || !name)
-        log_line("recorded to %s; to read it: hwprof report %s", path, path);
+        log_line("recorded to %s; to read it: hwprof report %s", path, word);
     else
         log_line(
-            "recorded to %s; to read it with the run's other processes: cd %.*s && hwprof report",
-            path, (int)(name + 1 - path), path);
+            "recorded to %s; to read it with the run's other processes: cd %s && hwprof report",
+            path, word);
 }
 
 static void log_at_exit(void *context)
