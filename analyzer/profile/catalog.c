@@ -152,7 +152,7 @@ void catalog_modules(struct profile *profile, struct input *input)
 {
     struct profile_store *store = profile->store;
     const struct snapshot *snapshot = input->snapshot;
-    input->modules = arena_alloc(&store->scratch, snapshot->module_count, sizeof(void *));
+    input->modules = arena_alloc(&store->arena, snapshot->module_count, sizeof(void *));
     input->functions = arena_alloc(&store->scratch, snapshot->function_count, sizeof(void *));
     for (size_t i = 0; i < snapshot->module_count; i++) {
         const struct snapshot_module *from = snapshot->modules[i];

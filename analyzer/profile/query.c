@@ -96,14 +96,16 @@ static const char *find_taken_off(const struct profile *profile, const struct se
                                   const char *text)
 {
     for (size_t p = 0; p < profile->process_count; p++) {
-        const struct snapshot *snapshot = profile->store->inputs[p].snapshot;
+        const struct input *input = &profile->store->inputs[p];
+        const struct snapshot *snapshot = input->snapshot;
         for (size_t f = 0; f < snapshot->function_count; f++) {
             const struct snapshot_function *function = snapshot->functions[f];
             if (!(function->flags & HWP_FUNCTION_TAKEN_OFF) || !function->module)
                 continue;
+            const struct profile_module *module = input->modules[function->module->index];
             if (!strcmp(function->name, text) ||
-                (selectors->count &&
-                 selectors_pick(selectors, function->symbol, function->module->path)))
+                (selectors->count && selectors_pick_aliased(selectors, function->symbol,
+                                                            module->path, module->real_path)))
                 return snapshot_function_name(function);
         }
     }

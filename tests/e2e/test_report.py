@@ -206,6 +206,19 @@ def test_a_rough_estimate_is_no_lower_bound_and_fits_the_time_that_was_measured(
         assert "?~30.0 ms" in shown and ">~10.0 ms" in shown and ">~30" not in shown
 
 
+def test_a_probe_that_was_taken_off_is_found_by_either_name_of_its_library(tmp_path):
+    link = tmp_path / "libfront.so.1"
+    link.symlink_to("libback.so.1.2")
+    link.touch()
+    recording = Recording()
+    recording.thread().call("other", 100)
+    recording.function("tiny", module=str(link)).flags |= synthetic.TAKEN_OFF
+    path = recording.save(tmp_path / "a.hwp")
+    for library in "libfront.so.1", "libback.so.1.2":
+        refusal = support.hwprof("report", "-f", f"tiny@{library}", path)
+        assert "taken off to hold the budget" in refusal.stderr
+
+
 def test_a_margin_above_its_total_is_given_in_the_events_unit(tmp_path):
     recording = Recording()
     recording.events["time-ns"].probe_noise = 100
