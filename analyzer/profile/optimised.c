@@ -118,7 +118,9 @@ static struct source_caveats mark(struct work *work, struct profile_function *fu
     function->shows_polls |= caveats.is_future_body && !function->is_async;
     if (caveats.unknown)
         work->unknown[function->module->index] = caveats.unknown;
-    add_key(work, &work->listed, function->symbol);
+    /* A function of the runtime must not hide the program's own of that name. */
+    if (!match_is_runtime(function->module->path))
+        add_key(work, &work->listed, function->symbol);
     list_aliases(work, function, &caveats);
     return caveats;
 }
@@ -187,12 +189,28 @@ static void mark_builders_of_unknown_bodies(struct work *work, const struct sele
         mark_builders(work, &found[i]);
 }
 
+/* "Never called" of libc's function would be read as said of the program's, which may have run. */
+static void drop_uncalled_namesakes(struct profile *profile, const struct source_inlined *inlined)
+{
+    size_t kept = 0;
+    for (size_t f = 0; f < profile->uncalled_count; f++) {
+        struct profile_function *function = profile->uncalled[f];
+        if (match_is_runtime(function->module->path) && !strcmp(function->name, inlined->name))
+            continue;
+        function->index = kept;
+        profile->uncalled[kept++] = function;
+    }
+    profile->uncalled_count = kept;
+}
+
 static void list_inlined(struct work *work, const struct selector *selector)
 {
     AUTO_FREE struct source_inlined *found = NULL;
     size_t count = source_find_inlined(work->program, selector, &found);
     for (size_t i = 0; i < count; i++) {
         add_skip(work, found[i].name, found[i].symbol, found[i].reason, NULL);
+        if (!match_is_runtime(found[i].module))
+            drop_uncalled_namesakes(work->profile, &found[i]);
         if (found[i].is_async)
             mark_builders(work, &found[i]);
         if (selector->kind == SELECTOR_EXACT)

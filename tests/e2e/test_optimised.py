@@ -249,3 +249,17 @@ def test_a_jump_slots_addend_is_not_added_to_its_target(tmp_path):
     library.write_bytes(library.read_bytes().replace(entry + bytes(8), marked))
     [forward] = listing(library, "forward")["functions"]
     assert forward["patchable"] and not forward["entry_only"]
+
+
+def test_a_namesake_in_libc_does_not_hide_a_function_that_is_inlined_everywhere(tmp_path):
+    source = tmp_path / "namesake.c"
+    source.write_text(
+        "volatile int sum;"
+        "static inline __attribute__((always_inline)) void swab(void) { sum++; }"
+        "int main(void) { swab(); }"
+    )
+    program = support.build(source, "-O2", "-g")
+    done = support.hwprof("record", "-f", "swab", "-o", tmp_path / "a.hwp", "--", program)
+    said = done.stdout + done.stderr
+    assert "Skipped swab: it is inlined everywhere, into 'main'" in said
+    assert "Never called" not in said
