@@ -54,6 +54,10 @@ static int report_on(char **targets, size_t count, const char *threads, struct t
     if (status == 0)
         status =
             by ? write_by(profile, by, *request, err) : report_write(stdout, profile, request, err);
+    if (status == 0 && !profile->function_count && profile->uncalled_count) {
+        fflush(stdout);
+        operands_point_to_rest(targets, count);
+    }
     profile_free(profile);
     return status;
 }

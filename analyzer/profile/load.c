@@ -107,6 +107,8 @@ int profile_load(struct profile **result, char *const *paths, size_t path_count,
     count_each_call_once(&batch);
     const struct snapshots *found = &batch.found.snapshots;
     struct profile *profile = status < 0 ? NULL : merge_part(&batch, found->items, found->count);
+    if (profile)
+        notes_consult_rest_of_run(profile, paths, path_count);
     if (profile && batch.options->threads && !profile->store->thread_matched &&
         !batch.options->lenient) {
         status = refuse_threads(profile, err);

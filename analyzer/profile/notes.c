@@ -1,6 +1,7 @@
 /* notes: what was skipped, folded or lost, each said once. */
 #include "analyzer/profile/store.h"
 #include "analyzer/profile/uncalled.h"
+#include "analyzer/recording/find_recordings.h"
 #include "analyzer/util/number.h"
 #include "analyzer/util/text.h"
 #include "common/plan/advice.h"
@@ -180,4 +181,50 @@ void notes_merge(struct profile *profile)
     HASH_CLEAR(hh, notes.seen);
     warn_of_folding(profile);
     uncalled_find(profile);
+}
+
+/* Returns how many reasons it has changed. */
+static size_t explain_matches(struct profile *profile, const struct snapshot *other,
+                              const char *reason)
+{
+    size_t changed = 0;
+    for (size_t s = 0; s < profile->skipped_count; s++) {
+        struct profile_skip *skip = &profile->skipped[s];
+        for (size_t i = 0; i < other->note_count && skip->is_selector && skip->reason != reason;
+             i++) {
+            if (other->notes[i].kind != HWP_NOTE_MATCHED ||
+                strcmp(other->notes[i].subject, skip->name) != 0)
+                continue;
+            skip->reason = reason;
+            changed++;
+        }
+    }
+    return changed;
+}
+
+void notes_consult_rest_of_run(struct profile *profile, char *const *files, size_t count)
+{
+    size_t misses = 0;
+    for (size_t i = 0; i < profile->skipped_count; i++)
+        misses += profile->skipped[i].is_selector;
+    struct paths rest = {0};
+    AUTO_FREE char *folder = misses ? paths_add_rest_of_run(&rest, files, count) : NULL;
+    if (!folder)
+        return;
+    AUTO_FREE char *word = text_shell_word(folder);
+    AUTO_FREE char *text = memory_asprintf(
+        "it matches only in another process of the run; name all of the run's recordings, or "
+        "their folder: %s",
+        word);
+    struct arena *arena = &profile->store->arena;
+    const char *reason = text_utf8_in(arena, arena_strdup(arena, text));
+    for (size_t f = 0; f < rest.count && misses; f++) {
+        struct snapshots others = {0};
+        struct error ignored;
+        snapshots_read(&others, rest.items[f], 0, &ignored);
+        for (size_t i = 0; i < others.count; i++)
+            misses -= explain_matches(profile, others.items[i], reason);
+        snapshots_free(&others);
+    }
+    paths_free(&rest);
 }

@@ -142,4 +142,6 @@ void measured_time_finish(struct profile *profile);
 
 /* notes.c: `skipped` and `warnings`. */
 void notes_merge(struct profile *profile);
+/* Corrects the reason of each selector that matched only in a file of the run beside `files`. */
+void notes_consult_rest_of_run(struct profile *profile, char *const *files, size_t count);
 void notes_warn(struct profile *profile, const char *sentence);

@@ -262,3 +262,33 @@ void paths_free(struct paths *paths)
     free(paths->ancestors);
     *paths = (struct paths){0};
 }
+
+static bool is_among(const struct stat *file, char *const *paths, size_t count)
+{
+    struct stat other;
+    for (size_t i = 0; i < count; i++)
+        if (stat(paths[i], &other) == 0 && other.st_dev == file->st_dev &&
+            other.st_ino == file->st_ino)
+            return true;
+    return false;
+}
+
+char *paths_add_rest_of_run(struct paths *paths, char *const *files, size_t count)
+{
+    struct run_member named, other;
+    for (size_t i = count; i--;)
+        if (!member_read(&named, files[i]) || member_is_save(&named))
+            return NULL;
+    AUTO_FREE char *path = count ? realpath(files[0], NULL) : NULL;
+    if (!path)
+        return NULL;
+    char *folder = member_run_folder(&named, path);
+    struct paths beside = {0};
+    paths_add_below(&beside, folder, member_depth(&named));
+    for (size_t i = 0; i < beside.count; i++)
+        if (member_read(&other, beside.items[i]) && !member_is_save(&other) &&
+            other.header.run_id == named.header.run_id && !is_among(&other.file, files, count))
+            ARRAY_PUSH(paths->items, paths->count, memory_strdup(beside.items[i]));
+    paths_free(&beside);
+    return folder;
+}

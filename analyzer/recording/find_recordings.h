@@ -36,6 +36,10 @@ int paths_add_newest_run(struct paths *paths, const char *folder, struct error *
 void paths_add_runs(struct paths *paths, const char *folders, const uint64_t *run_ids,
                     size_t run_count);
 
+/* If each of `files` is a recording, the other recordings of the first one's run. Returns the run's
+ * folder, which the caller frees, or else NULL. */
+char *paths_add_rest_of_run(struct paths *paths, char *const *files, size_t count);
+
 /* The recording that a live process itself writes, also when it was deleted or lies in a container.
  * The error tells a pid that is gone, one that is another user's and one without the library. */
 int paths_add_pid(struct paths *paths, int pid, struct error *err);

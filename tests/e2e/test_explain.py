@@ -247,3 +247,26 @@ def test_a_file_without_the_function_points_to_the_rest_of_its_run(tmp_path, com
     for whole in ["master.hwp", "worker.hwp"], ["unrelated.hwp"], ["."]:
         done = support.hwprof(*command, "absent", *whole, cwd=tmp_path)
         assert done.returncode == 2 and "the run has" not in done.stderr
+
+
+def test_a_launchers_file_says_that_a_selector_matched_in_a_child(tmp_path):
+    source = tmp_path / "child.c"
+    source.write_text("void work(void) {} int main(void) { work(); }")
+    command = ["sh", "-c", '"$0"; true', support.build(source, "-O0")]
+    first = tmp_path / "r.hwp"
+    support.hwprof("record", "-f", "work,absent", "-o", first, "--", *command, check=True)
+    said = support.hwprof("report", first, check=True).stdout
+    assert "'work': it matches only in another process of the run" in said
+    assert f"their folder: {tmp_path}" in said and "'absent': no function matches" in said
+    assert "another process" not in support.hwprof("report", tmp_path, check=True).stdout
+
+
+def test_a_master_that_made_no_call_points_to_its_workers(tmp_path):
+    source = tmp_path / "master.c"
+    source.write_text(
+        "#include <sys/wait.h>\n#include <unistd.h>\n"
+        "void work(void) {} int main(void) { if (fork()) wait(0); else work(); }"
+    )
+    first, program = tmp_path / "r.hwp", support.build(source, "-O0")
+    support.hwprof("record", "-f", "work", "-o", first, "--", program, check=True)
+    assert "the run has 1 more recording," in support.hwprof("report", first, check=True).stderr
