@@ -220,7 +220,7 @@ def test_search_takes_flags_and_shortened_names_and_explains_a_bad_expression(pa
     shown = page.texts(NAMES)[0]
     assert "..." in shown
     page.press("/")
-    for search in shown, "/INSERT/i":
+    for search in shown, "/INSERT/i", "Cache*::ins*", f"{shown} [inlined] [libc.so.6]":
         page.press(ESCAPE, search)
         assert [row["function"] for row in table(page, "#functions")] == [shown]
     page.press(ESCAPE, "/(/")
@@ -230,7 +230,11 @@ def test_search_takes_flags_and_shortened_names_and_explains_a_bad_expression(pa
 
 def test_the_svg_takes_an_expression_and_explains_a_bad_one(page):
     page.open(exports.export(exports.shop(), "a.svg", "-e", "calls"))
-    for search, status in ("/^(parse|flush)$/", "Matched 32.0%"), ("/(/", "Invalid regular"):
+    for search, status in [
+        ("/^(parse|flush)$/", "Matched 32.0%"),
+        ("s*ore [inlined]", "Matched 32.0%"),
+        ("/(/", "Invalid regular"),
+    ]:
         page.one("#search").click()
         page.driver.switch_to.alert.send_keys(search)
         page.driver.switch_to.alert.accept()

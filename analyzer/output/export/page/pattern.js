@@ -28,3 +28,13 @@ function parseSearch(search) {
     });
   };
 }
+
+/**
+ * For a search that matches nothing as it is. It may be a selector, whose * stands for anything, or
+ * a name from a text report, with marks such as [inlined] after it.
+ * @param {string} search
+ */
+function loosenSearch(search) {
+  if (search.startsWith("/")) return search;
+  return search.replace(/( +\[[^\]]*\])+$/, "").replace(/\*/g, "…");
+}

@@ -23,7 +23,9 @@ function findMatches(search) {
   matches = null;
   if (typeof test === "string") return;
   matches = data.labels.map(([name], label) => test(name) || shortNames(label).some(test));
-  if (!matches.includes(true) && /^\/[^/]*$/.test(search)) {
+  if (!matches.includes(true) && loosenSearch(search) !== search) {
+    findMatches(loosenSearch(search));
+  } else if (!matches.includes(true) && /^\/[^/]*$/.test(search)) {
     searchProblem = "End a regular expression with a second slash, as in /^parse/.";
     matches = null;
   }

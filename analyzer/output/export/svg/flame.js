@@ -37,6 +37,10 @@ function search(text) {
   const found = new Set(
     boxes.slice(1).filter(({ name }) => typeof test !== "string" && test(name)),
   );
+  if (!found.size && loosenSearch(text.trim()) !== text.trim()) {
+    search(loosenSearch(text.trim()));
+    return;
+  }
   for (const box of boxes) box.node.classList.toggle("match", found.has(box));
   let covered = 0;
   let end = 0;
