@@ -4,6 +4,7 @@ import pytest
 
 import exports
 import support
+import synthetic
 from exports import NAMES, choose_event, table, width
 from synthetic_samples import Samples
 
@@ -96,6 +97,16 @@ def test_samples_show_what_is_inside_a_measured_functions_self_time(page):
     assert page.text("#detail h2") == "burn" and "main" in page.texts(".frame")
     page.one("#detail .link", "Show them: it was measured").click()
     assert page.texts(NAMES) == ["burn", "nap"]
+
+
+def test_the_probe_is_not_inside_a_functions_self_time(page, tmp_path):
+    recording, samples = synthetic.Recording(), Samples("/bin/app", run_id=1)
+    recording.thread().call("work", 10**7)
+    samples.thread().on_cpu("work", 10).on_cpu("work;[hwprof]@[hwprof]", 30)
+    files = recording.save(tmp_path / "calls.hwp"), samples.save(tmp_path / "samples.hwp")
+    support.hwprof("export", "-o", tmp_path / "a.html", *files, check=True)
+    page.open(tmp_path / "a.html")
+    assert part(page, "Inside its self time, on the CPU (sampled)") == ["work ≈ 10.0 ms (100.0%)"]
 
 
 def test_runtime_frames_that_lead_to_the_programs_own_are_hidden_at_first(page):

@@ -115,7 +115,7 @@ function sampledDetail(fn, choice) {
 
 /**
  * Where the samples below a measured function fall, other than in its measured callees: by their
- * innermost function on the CPU, and by their wait off it.
+ * innermost function on the CPU, and by their wait off it. Self time does not have the probe's.
  * @param {Fn} fn
  */
 function selfTimeParts(fn) {
@@ -125,8 +125,9 @@ function selfTimeParts(fn) {
   /** @type {number[]} by branch, the nearest measured function at or above it, or -1 */
   const nearest = [];
   for (const [parent, label] of stacks.branches) {
-    const measured = sampledFunctions.get(label)?.measured ?? -1;
-    nearest.push(measured >= 0 || parent < 0 ? measured : nearest[parent]);
+    const { measured = -1, module = "" } = sampledFunctions.get(label) || {};
+    const inherits = measured < 0 && parent >= 0 && module !== "[hwprof]";
+    nearest.push(inherits ? nearest[parent] : measured);
   }
   /** @param {string} where @param {Choice} choice */
   const part = (where, { column, unit }) => {
