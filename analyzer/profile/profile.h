@@ -397,6 +397,10 @@ char *profile_name_process(const struct profile_process *process);
 /* The index of an event, by its name or an alias in any letter case, or -1. */
 int profile_find_event(const struct profile *profile, const char *name);
 
+/* Whether it is one of Go's events, which `why` has to ask for before it knows the program's
+ * language, and no function is Go's. */
+bool profile_event_is_needless(const struct profile *profile, size_t e);
+
 /* The error for a name that profile_find_event does not know. */
 int profile_refuse_event(const struct profile *profile, const char *name, struct error *err);
 

@@ -26,6 +26,16 @@ int profile_find_event(const struct profile *profile, const char *name)
     return with_modifier;
 }
 
+bool profile_event_is_needless(const struct profile *profile, size_t e)
+{
+    if (!profile->answer_count || profile->events[e].source != HWP_SOURCE_GOROUTINE)
+        return false;
+    for (size_t f = 0; f < profile->function_count; f++)
+        if (profile->functions[f]->is_go)
+            return false;
+    return true;
+}
+
 int profile_refuse_event(const struct profile *profile, const char *name, struct error *err)
 {
     const char *names[PROFILE_MAX_EVENTS];

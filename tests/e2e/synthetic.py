@@ -20,7 +20,7 @@ RUNNING, EXITED = 0, 1
 MONITOR_EXTENDS = 1
 START_TICKS = 1000
 SOURCES = {"time-ns": 0, "cpu-time-ns": 1, "context-switches": 2}
-PERF, PER_CALL = 4, 2
+PERF, GOROUTINE, PER_CALL = 4, 6, 2
 
 
 def structure(fields):

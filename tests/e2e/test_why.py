@@ -204,6 +204,17 @@ def test_a_small_cause_is_claimed_once_it_is_seen_to_lie_in_one_function():
     assert names(answer, "on-cpu", [*TRUNK, "scan_rows"]), answer
 
 
+def test_the_page_of_an_answer_has_gos_events_only_for_go():
+    recording = synthetic.Recording(["go-gc-assist-ns"])
+    recording.events["go-gc-assist-ns"].source = synthetic.GOROUTINE
+    recording.thread().call("request", 100, 0)
+    recording.note(synthetic.ANSWER, "request", "{}")
+    recording.save(Path("a.hwp"))
+    for options in [], ["-e", "go-gc-assist-ns"]:
+        support.hwprof("export", "-o", "a.html", *options, "a.hwp", check=True)
+        assert ("go-gc-assist-ns" in Path("a.html").read_text()) == bool(options)
+
+
 def test_a_damaged_answer_leaves_the_page_whole():
     recording = synthetic.Recording()
     for text in "[", '{"summary": 7, "causes": [3, {"path": ["</script>", {}]}]}':

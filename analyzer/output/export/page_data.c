@@ -385,7 +385,8 @@ void page_data_write(FILE *out, const struct scope *scope, const struct calls *c
     const struct profile *profile = scope->profile;
     struct page page = {.out = out, .scope = scope, .profile = profile, .calls = calls};
     for (size_t i = 0; i < profile->event_count; i++)
-        if (profile->events[i].available)
+        if (profile->events[i].available &&
+            (!profile_event_is_needless(profile, i) || (!scope->table && i == scope->metric)))
             page.metrics[page.event_count++] = i;
     page.metrics[page.event_count] = profile->event_count;
     flame_build(&page.flame, scope, false);

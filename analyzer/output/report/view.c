@@ -24,17 +24,6 @@ static size_t event_length(const char *text)
     return length;
 }
 
-/* `why` has to ask for Go's events before it knows the program's language. */
-static bool is_needless(const struct profile *profile, size_t e)
-{
-    if (!profile->answer_count || profile->events[e].source != HWP_SOURCE_GOROUTINE)
-        return false;
-    for (size_t f = 0; f < profile->function_count; f++)
-        if (profile->functions[f]->is_go)
-            return false;
-    return true;
-}
-
 static int choose_events(struct report_view *view, const char *text, struct error *err)
 {
     const struct profile *profile = view->profile;
@@ -52,7 +41,7 @@ static int choose_events(struct report_view *view, const char *text, struct erro
     }
     if (!view->event_count)
         for (size_t e = 0; e < profile->event_count; e++)
-            if (!is_needless(profile, e))
+            if (!profile_event_is_needless(profile, e))
                 add_event(view, e);
     for (size_t i = view->event_count; i--;)
         if (profile->events[view->events[i]].available)
