@@ -48,6 +48,11 @@ static enum bound bound_in(const struct profile *profile, uint32_t counted, size
     return bound_of_call_value(&profile->events[event]) | bound_of(!(counted >> event & 1), false);
 }
 
+static enum bound bound_of_beginning(const struct profile_call *call, size_t event)
+{
+    return bound_of(false, call->node->function->caveats[PROFILE_EARLY] && call->values[event]);
+}
+
 /* ---- For people ---- */
 
 static void print_origin(const struct profile_call *call)
@@ -88,7 +93,7 @@ static void print_counters(const struct profile *profile, const struct profile_c
     AUTO_FREE char *line = NULL;
     for (size_t e = 1; e < profile->event_count; e++) {
         const struct profile_event *event = &profile->events[e];
-        enum bound bound = bound_in(profile, call->counted, e);
+        enum bound bound = bound_in(profile, call->counted, e) | bound_of_beginning(call, e);
         if (!is_recorded(call, e) ||
             (event->source == HWP_SOURCE_WAIT && !call->values[e] && !bound) ||
             (event->source == HWP_SOURCE_GOROUTINE && !call->node->function->is_go &&
@@ -128,7 +133,8 @@ static void print_callees(const struct profile_call *call)
 {
     const struct profile_call_details *details = call->details;
     uint64_t rest_ns = call->values[PROFILE_TIME];
-    bool is_rest_exact = !details->lacks_calls && !details->lacks_paths;
+    bool is_rest_exact =
+        !details->lacks_calls && !details->lacks_paths && !bound_of_beginning(call, PROFILE_TIME);
     for (size_t i = 0; i < details->callee_count; i++) {
         const struct profile_callee *callee = &details->callees[i];
         bool is_whole = !details->lacks_calls && callee->counted & 1;
@@ -168,7 +174,8 @@ static void print_call(const struct slow_listing *listing, size_t index,
 {
     const struct profile *profile = listing->profile;
     const struct profile_call *call = listing->calls[index];
-    printf("\n%2zu. %s", index + 1, number_duration((double)call->values[PROFILE_TIME]).text);
+    printf("\n%2zu. %s%s", index + 1, bound_mark(bound_of_beginning(call, PROFILE_TIME)),
+           number_duration((double)call->values[PROFILE_TIME]).text);
     if (listing->function_count > 1) {
         AUTO_FREE char *name = text_shorten(call->node->function->name, NAME_COLUMNS);
         printf(" in %s", name);
@@ -203,13 +210,15 @@ static void print_heading(const struct slow_listing *listing)
         prose("%s: no measured call has ended.", subject);
         return;
     }
-    uint64_t median = distribution_percentile(&first->row.metrics[PROFILE_TIME].ended, 50);
+    const struct profile_metric *time = &first->row.metrics[PROFILE_TIME];
+    struct number median = bound_marked(
+        bound_of_spread(time), number_duration((double)distribution_percentile(&time->ended, 50)));
     bool are_several = listing->call_count > 1;
     prose("%s: the %s%sslowest of %s measured call%s%s%s", subject,
           are_several ? number_count(listing->call_count).text : "", are_several ? " " : "",
           number_count(calls).text, number_plural(calls),
           listing->function_count == 1 ? ", whose median is " : "",
-          listing->function_count == 1 ? number_duration((double)median).text : "");
+          listing->function_count == 1 ? median.text : "");
 }
 
 static void print_notes(const struct slow_listing *listing)
@@ -261,6 +270,8 @@ static void set_counters(json_t *json, const struct profile *profile,
     json_t *counters = json_object(), *bounds = json_object();
     for (size_t e = 0; e < profile->event_count; e++) {
         enum bound bound = bound_in(profile, counted, e);
+        if (values == call->values) /* and not a callee's */
+            bound |= bound_of_beginning(call, e);
         if (is_recorded(call, e))
             json_object_set_new(counters, profile->events[e].name, count_json(values[e]));
         if (is_recorded(call, e) && bound)

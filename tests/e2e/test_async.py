@@ -325,11 +325,14 @@ def test_a_coroutine_begins_when_its_body_does(variant, tmp_path):
 
 @pytest.mark.parametrize("variant", CXX)
 def test_a_coroutine_that_may_begin_before_its_body_is_marked(variant, tmp_path):
-    report = scene(coroutines(variant), "beginnings", "prepared,crowded", tmp_path).report()
+    run = scene(coroutines(variant), "beginnings", "prepared,crowded", tmp_path)
+    report = run.report()
     row = support.function(report, "prepared")
     if variant == ("clang++", "-O2"):
         assert [caveat["kind"] for caveat in row["caveats"]] == ["early"]
         assert row["counters"]["time-ns"]["bound"] == "upper"
+        slowest = support.hwprof("slowest", "prepared", *run.recordings, check=True).stdout
+        assert "median is <" in " ".join(slowest.split()) and "\n 1. <" in slowest
     else:
         assert counts(row) == (10, 20, 0, 0) and not row.get("caveats")
     assert not support.function(report, "crowded").get("caveats")

@@ -8,6 +8,7 @@ import exports
 import live_support
 import support
 import synthetic
+import test_async
 from exports import NAMES, choose_event, table
 from synthetic_samples import Samples
 
@@ -245,3 +246,25 @@ def test_the_page_spells_hwprof_in_lower_case(page):
     run = exports.record([support.build("record/steps.c", "-g0"), 1, 0], "step")
     page.open(exports.export(run, "a.html"))
     assert "hwprof cannot tell" in page.text("#notes")
+
+
+def test_what_a_search_matches_has_the_marks_of_its_functions(page):
+    recording = synthetic.Recording()
+    thread = recording.thread()
+    for name in "plain", "tiny", "coroutine":
+        thread.call(name, 100)
+    recording.function("tiny").flags |= synthetic.TAKEN_OFF
+    recording.function("coroutine").flags |= synthetic.MAY_BEGIN_EARLY
+    path = exports.export(exports.saved(recording), "a.html")
+    for search, figure in ("plain", "100"), ("tiny", "≥ 100"), ("cor", "≤ 100"), ("in", "? 300"):
+        page.open(path, f"#search={search}")
+        assert f"matched {figure} ns" in page.text("#flame-status")
+
+
+def test_single_calls_that_may_begin_early_are_upper_bounds(page, tmp_path):
+    program = test_async.coroutines(("clang++", "-O2"))
+    run = test_async.scene(program, "beginnings", "prepared,crowded", tmp_path)
+    page.open(exports.export(run, "a.html"), "#search=prepared")
+    assert {row["time-ns"][0] for row in table(page, "#slowest")} == {"≤"}
+    page.open(exports.export(run, "a.html"), "#search=crowded")
+    assert "≤" not in page.text("#slowest")

@@ -140,7 +140,7 @@ function slowestPart(fn, timeline) {
         () => timeline.showCall(call),
         "Show in the timeline",
       ),
-      formatValue(call.values[TIME], "ns"),
+      formatCallValue(call, TIME),
     ]),
   );
 }

@@ -110,11 +110,17 @@ function flameStatus(tree) {
   const mark = stacks.table ? "≈ " : "";
   const status = `${title} · ${withBound(wholeBound(), mark + formatValue(total, unit))} in all`;
   if (!matches) return status;
-  const matched = stacks
-    .within(isMatch)
-    .reduce((sum, inside, branch) => sum + (inside ? stacks.self(branch, column).value : 0), 0);
-  const share = formatShare(matched, total);
-  return `${status} · matched ${mark}${formatValue(matched, unit)} (${share})`;
+  const inside = stacks.within(isMatch);
+  let matched = 0;
+  let bound = stacks.table ? stacks.bound(column) : 0;
+  stacks.branches.forEach(([parent, label], branch) => {
+    if (!inside[branch]) return;
+    matched += stacks.self(branch, column).value;
+    if (!stacks.table && (column === CALLS || !inside[parent]))
+      bound |= boundOf(label, column, "total");
+  });
+  const figure = withBound(bound, mark + formatValue(matched, unit));
+  return `${status} · matched ${figure} (${formatShare(matched, total)})`;
 }
 
 /** @param {FlameTree} tree */

@@ -77,7 +77,9 @@ function boundOf(label, metric, part) {
 function formatCallValue(call, event) {
   const { bound, unit } = events[event];
   const stale = call.ending === "open" ? boundOf(call.fn, event, "total") & 1 : 0;
-  return withBound(bound | stale, formatValue(call.values[event], unit));
+  const isEarly = functions.get(call.fn)?.caveats.some(([kind]) => kind === "early");
+  const value = call.values[event];
+  return withBound(bound | stale | (isEarly && value ? 2 : 0), formatValue(value, unit));
 }
 
 /** @param {Fn} fn @param {number} event @returns {Spread | null} null while no call has ended */
