@@ -29,6 +29,7 @@ def test_samples_open_on_the_functions_with_the_most_cpu_time_of_their_own(sampl
     rows = {row["function"]: row for row in table(sampled, "#functions")}
     assert (rows["parse"]["self"], rows["parse"]["total"]) == ("≈ 100 ms", "≈ 400 ms")
     assert rows["parse"]["total %"] == "40.0%± 3.0" and rows["walk"]["total"] == "≈ 200 ms"
+    assert rows["serve"]["self"] == "–"  # no sample, which does not make it 0
     assert rows["next_token"]["module"] == "inlinedapp" and "commit" not in rows
     assert width(sampled, "serve") == pytest.approx(0.6, abs=0.005)
     assert sampled.text("#detail h2") == "deflate" and "7 samples lost" in sampled.text("#alert")

@@ -89,7 +89,7 @@ function estimateColumn(name, { stacks, column, unit }, part) {
   /** @param {SampledFn} fn */
   const cell = (fn) => {
     const amount = amountOf(fn);
-    const text = amount.value ? `≈ ${formatValue(amount.value, unit)}` : "0";
+    const text = amount.value ? `≈ ${formatValue(amount.value, unit)}` : UNKNOWN;
     const basis = amount.samples ? `, from ${formatCount(amount.samples, "sample")}` : "";
     const title = formatEstimate(amount, unit) + basis;
     return meterCell(withBound(stacks.bound(column), text), amount.value / (whole || 1), title);
