@@ -93,6 +93,7 @@ def test_an_empty_folder_has_no_date(page, tmp_path):
     with live_support.server(tmp_path) as server:
         page.open(f"{server.url}/")
     assert page.text("#run") == "" and "There is no recording yet" in page.text("#alert")
+    assert "Why?" not in page.text("#alert")  # the notes have nothing to add
 
 
 def test_native_frames_are_lower_bounds_where_only_some_stacks_were_taken(page):
@@ -268,3 +269,22 @@ def test_single_calls_that_may_begin_early_are_upper_bounds(page, tmp_path):
     assert {row["time-ns"][0] for row in table(page, "#slowest")} == {"≤"}
     page.open(exports.export(run, "a.html"), "#search=crowded")
     assert "≤" not in page.text("#slowest")
+
+
+def test_the_timelines_edge_cuts_no_time_of_its_axis(shop):
+    shop.driver.execute_script(
+        """
+        const pen = CanvasRenderingContext2D.prototype, fillText = pen.fillText;
+        window.room = [];
+        pen.fillText = function (text, x, ...rest) {
+          const end = x + this.measureText(text).width;
+          if (/^[\\d.]+ s$/.test(text)) room.push(this.canvas.clientWidth - end);
+          fillText.call(this, text, x, ...rest);
+        };
+        """
+    )
+    shop.press(TAB, ENTER, DOWN, ENTER)
+    for key in "wwaaaddddddd":
+        shop.press(key)
+        shop.driver.execute_async_script("requestAnimationFrame(arguments[0])")
+    assert min(shop.driver.execute_script("return room")) >= 0

@@ -88,7 +88,6 @@ function startNotes() {
   );
 
   const gaps = [
-    whyEmpty(),
     sampled && sampled.lost ? `${formatCount(sampled.lost, "sample")} lost` : "",
     warnings.length ? formatCount(warnings.length, "warning") : "",
     caveats.length ? `${formatCount(caveats.length, "function")} inlined or shared` : "",
@@ -100,6 +99,7 @@ function startNotes() {
     uncounted.length ? `not counted: ${uncounted.map(({ name }) => name).join(", ")}` : "",
   ].filter(Boolean);
   const why = linkButton("Why?", () => byId("notes-section").scrollIntoView());
-  byId("alert").append(`${asSentence(gaps.join(" · "))} `, why);
-  byId("alert").hidden = !gaps.length;
+  const sentence = asSentence([whyEmpty(), ...gaps].filter(Boolean).join(" · "));
+  byId("alert").append(`${sentence} `, gaps.length ? why : "");
+  byId("alert").hidden = !sentence;
 }

@@ -77,8 +77,11 @@ class TimelinePainter {
     for (const lane of lanes) this.paintLane(lane, marked);
     this.fill(colors.card, 0, 0, view.width, TIMELINE_AXIS);
     this.fill(colors.line, 0, TIMELINE_AXIS - 1, view.width, 1);
-    for (const ns of ticks)
-      this.write(formatInstant(ns, step), colors.faint, this.xOf(ns) + 2, 4, TICK_PIXELS);
+    for (const ns of ticks) {
+      const [text, x] = [formatInstant(ns, step), this.xOf(ns) + 2];
+      if (x + this.pen.measureText(text).width <= view.width)
+        this.write(text, colors.faint, x, 4, TICK_PIXELS);
+    }
   }
 
   /** @param {Lane} lane @param {Call | null} marked */
