@@ -83,10 +83,9 @@ static void share_out(const struct payment *payment, enum sample_state seen, enu
     }
 }
 
-static bool is_overdue(const struct payment *payment, enum sample_state state)
+static bool is_overdue(const struct payment *payment, uint64_t due_ns)
 {
-    return payment->terms->is_last ||
-           owed_ns(payment, state) > PATIENCE_PERIODS * payment->terms->period_ns;
+    return payment->terms->is_last || due_ns > PATIENCE_PERIODS * payment->terms->period_ns;
 }
 
 static void pay_cpu(const struct payment *payment)
@@ -110,7 +109,7 @@ static void pay_cpu(const struct payment *payment)
         pay(payment, (struct sample_key){.node = terms->kernel_node, .system_call = -1}, missed,
             missed * period_ns);
     }
-    if (is_overdue(payment, SAMPLE_ON_CPU))
+    if (is_overdue(payment, owed_ns(payment, SAMPLE_ON_CPU)))
         pay_without_stack(payment, SAMPLE_ON_CPU, owed_ns(payment, SAMPLE_ON_CPU));
 }
 
@@ -131,7 +130,7 @@ static void pay_waits(const struct payment *payment)
     uint64_t due_ns = owed_ns(payment, SAMPLE_WAITING);
     if (payment->weight_ns[SAMPLE_WAITING])
         share_out(payment, SAMPLE_WAITING, SAMPLE_WAITING, due_ns);
-    else if (!pay_last_wait(payment, SAMPLE_WAITING, due_ns) && is_overdue(payment, SAMPLE_WAITING))
+    else if (!pay_last_wait(payment, SAMPLE_WAITING, due_ns) && is_overdue(payment, due_ns))
         pay_without_stack(payment, SAMPLE_WAITING, due_ns);
 }
 
@@ -157,7 +156,7 @@ static void pay_queue(const struct payment *payment)
     payment->ledger->woken_ns += due_ns - preempted_ns;
     if (payment->weight_ns[SAMPLE_ON_CPU])
         share_out(payment, SAMPLE_ON_CPU, SAMPLE_RUNNABLE, preempted_ns);
-    else if (terms->is_last || preempted_ns > PATIENCE_PERIODS * terms->period_ns)
+    else if (is_overdue(payment, preempted_ns))
         pay_without_stack(payment, SAMPLE_RUNNABLE, preempted_ns);
     pay_wake_ups(payment);
 }

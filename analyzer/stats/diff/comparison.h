@@ -70,8 +70,8 @@ struct compared_function {
     double measured_ns[SIDES]; /* for how long, in a run that called it */
     bool lengths_differ;       /* and a user chose how long, so that sums may follow */
     const char *caveats[SIDES][PROFILE_CAVEAT_COUNT];
-    const char
-        *incomparable; /* why, if the sides measured different calls or name it differently */
+    /* Why, if the sides measured different calls or name it differently. */
+    const char *incomparable;
     struct finding *findings; /* none unless it is present on both sides */
     size_t finding_count;
     double weight;             /* orders the functions that have the same verdicts, largest first */
