@@ -439,12 +439,14 @@ char *source_explain_miss(struct source_program *program, const char *text)
     struct name_list inline_callers = {0};
     const struct source_function *any = NULL;
     AUTO_FREE char *other = NULL;
+    bool has_searched = false;
     for (size_t m = 0; m < program->module_count; m++) {
         const struct search *search = search_module(program, m, &selector, true);
         if (search && !other)
             other = explain_erased(program, m, &selector) ?: explain_folded(program, m, &selector);
-        if (search && !other)
+        if (search && !other && !has_searched) /* this one covers all modules */
             other = explain_endless(program, &selector);
+        has_searched |= search != NULL;
         for (size_t i = 0; search && i < search->count; i++) {
             any = search->functions[i];
             name_list_add_inline_callers(&inline_callers, program->modules[m].module->index, any,
