@@ -2,6 +2,7 @@
 
 #include "analyzer/sample/perf_rings.h"
 #include "analyzer/sample/sampler.h"
+#include "analyzer/util/text.h"
 #include "common/util/util.h"
 
 #include <errno.h>
@@ -10,17 +11,12 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-static void ignore(void *context, const char *text)
-{
-    (void)context, (void)text;
-}
-
 int method_find_event(struct event_spec *event, const char *name, struct error *err)
 {
     if (!name || !*name)
         return 0;
     struct event_list list;
-    events_parse(&list, name, ignore, NULL);
+    events_parse(&list, name, text_ignore, NULL);
     if (list.count > 2)
         return error_set(err, -EINVAL,
                          "samples follow one event, and '%s' names %zu; name functions with -f to "

@@ -3,6 +3,7 @@
 #include "analyzer/profile/sampled_select.h"
 #include "analyzer/stats/breakdown.h"
 #include "analyzer/util/amount.h"
+#include "analyzer/util/text.h"
 #include "common/select/selectors.h"
 #include "common/util/util.h"
 
@@ -259,11 +260,6 @@ char *auto_choice_propose(struct auto_choice *choice, const struct samples *samp
     return list;
 }
 
-static void ignore_complaint(void *context, const char *text)
-{
-    (void)context, (void)text;
-}
-
 /* A selector names a module by the path that the samples have. */
 static bool is_picked(const struct known *known, const struct selectors *selectors,
                       const struct samples *samples, const struct profile_function *function)
@@ -284,7 +280,7 @@ static double count_calls(struct known *known, const struct samples *samples,
                           const struct profile *measured)
 {
     struct selectors selectors;
-    if (selectors_parse(&selectors, known->selector, ignore_complaint, NULL) < 0)
+    if (selectors_parse(&selectors, known->selector, text_ignore, NULL) < 0)
         memory_exhausted();
     uint64_t calls = 0, time_ns = 0;
     for (size_t f = 0; f < measured->function_count && selectors.count; f++) {

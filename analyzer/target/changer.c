@@ -2,6 +2,7 @@
 
 #include "analyzer/target/undo.h"
 #include "analyzer/util/memory.h"
+#include "analyzer/util/text.h"
 #include "common/select/selectors.h"
 #include "common/util/util.h"
 
@@ -29,16 +30,11 @@ struct history {
     size_t count;
 };
 
-static void ignore(void *context, const char *text)
-{
-    (void)context, (void)text;
-}
-
 /* Moves the selectors of *list that `wanted` has to the end of *moved. Either may be NULL. */
 static void move_selectors(char **list, const struct selectors *wanted, char **moved)
 {
     struct selectors parsed;
-    selectors_parse(&parsed, *list ?: "", ignore, NULL);
+    selectors_parse(&parsed, *list ?: "", text_ignore, NULL);
     free(*list);
     *list = NULL;
     for (size_t i = 0; i < parsed.count; i++) {
@@ -56,7 +52,7 @@ static struct error carry_out(struct history *history, struct injector_request r
     AUTO_FREE char *ours = NULL;
     if (request.verb != INJECTOR_ATTACH) {
         struct selectors wanted;
-        selectors_parse(&wanted, request.selectors, ignore, NULL);
+        selectors_parse(&wanted, request.selectors, text_ignore, NULL);
         for (size_t i = 0; i < history->count; i++)
             move_selectors(&history->additions[i].result.added, &wanted, &ours);
         selectors_free(&wanted);

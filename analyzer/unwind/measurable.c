@@ -1,5 +1,6 @@
 #include "analyzer/unwind/measurable.h"
 
+#include "analyzer/util/text.h"
 #include "common/plan/plan.h"
 #include "common/select/name.h"
 #include "common/select/selectors.h"
@@ -28,16 +29,11 @@ void measurable_ask(struct code_file *file, uint64_t function_vaddr, const char 
     HASH_ADD(hh, file->verdicts, function_vaddr, sizeof function_vaddr, verdict);
 }
 
-static void ignore_warning(void *context, const char *text)
-{
-    (void)context, (void)text;
-}
-
 /* NULL if the file is gone or has changed. */
 static struct plan *plan_selectors(const struct code_file *file, char **selectors, size_t count)
 {
     const struct selectors_source source = {
-        .singles = (const char *const *)selectors, .single_count = count, .warn = ignore_warning};
+        .singles = (const char *const *)selectors, .single_count = count, .warn = text_ignore};
     AUTO_FREE char *folders = debug_file_folders();
     struct planner *planner = folders ? planner_open_from(&source, folders) : NULL;
     if (!planner)

@@ -217,3 +217,8 @@ char *text_shell_word(const char *bytes)
     size_t length = strlen(printable);
     return shell_word(memory_calloc(SHELL_WORD_BYTES(length), 1), printable, length);
 }
+
+void text_ignore(void *context, const char *text)
+{
+    (void)context, (void)text;
+}

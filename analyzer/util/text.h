@@ -22,6 +22,9 @@ char *text_printable(const char *bytes);
 /* Writes text_printable(bytes). */
 void text_print(FILE *out, const char *bytes);
 
+/* A callback for complaints or warnings that are of no interest. */
+void text_ignore(void *context, const char *text);
+
 /* Printable, and one word of a shell: in single quotes, unless it needs none. */
 char *text_shell_word(const char *bytes);
 

@@ -11,6 +11,7 @@
 #include "analyzer/cmd/options.h"
 #include "analyzer/target/launch.h"
 #include "analyzer/util/memory.h"
+#include "analyzer/util/text.h"
 #include "common/config/events.h"
 #include "common/util/util.h"
 
@@ -35,15 +36,10 @@ static const struct bench_run usual_bench_runs[] = {
     {.label = "with system calls", .events = "syscalls"},
 };
 
-static void ignore_complaint(void *context, const char *text)
-{
-    (void)context, (void)text;
-}
-
 static void note_symptoms(struct symptoms *symptoms, const struct profile_event *event)
 {
     AUTO_FREE struct event_list *list = memory_calloc(1, sizeof *list);
-    events_parse(list, event->name, ignore_complaint, NULL);
+    events_parse(list, event->name, text_ignore, NULL);
     const struct event_spec *spec = &list->specs[list->count - 1];
     if (spec->source != HWP_SOURCE_PERF || *spec->reason)
         return;

@@ -5,6 +5,7 @@
 #include "analyzer/target/launch.h"
 #include "analyzer/target/libraries.h"
 #include "analyzer/util/memory.h"
+#include "analyzer/util/text.h"
 #include "common/plan/planner.h"
 #include "common/select/selectors.h"
 #include "common/util/util.h"
@@ -16,11 +17,6 @@
 /* Past that, it is a generated list, whose planning would delay the start. */
 enum { MOST_NAMES = 64 };
 
-static void ignore(void *context, const char *text)
-{
-    (void)context, (void)text;
-}
-
 static void ignore_library(const char *format, ...)
 {
     (void)format;
@@ -31,7 +27,7 @@ static char *list_names(const char *text)
 {
     struct selectors selectors;
     char *names = NULL;
-    selectors_parse(&selectors, text, ignore, NULL);
+    selectors_parse(&selectors, text, text_ignore, NULL);
     for (size_t i = 0; selectors.count <= MOST_NAMES && i < selectors.count; i++) {
         const struct selector *selector = &selectors.items[i];
         if (selector->kind != SELECTOR_EXACT || selector->excludes)
@@ -111,7 +107,7 @@ char *inlined_names_find(const char *selectors, int pid, const char *program,
     struct error ignored;
     if (names && pid)
         libraries_of_process(&libraries, &path, pid, ignore_library, &ignored);
-    struct planner *planner = path ? planner_open(names, ignore, NULL) : NULL;
+    struct planner *planner = path ? planner_open(names, text_ignore, NULL) : NULL;
     char *found = NULL;
     *may_be_elsewhere = false;
     if (planner) {

@@ -1,5 +1,6 @@
 #include "analyzer/cmd/record/run_settings.h"
 
+#include "analyzer/util/text.h"
 #include "common/config/events.h"
 #include "common/config/settings.h"
 #include "common/select/argument_spec.h"
@@ -114,16 +115,11 @@ bool run_settings_wants_heap(const struct run_settings *run)
     return settings.heap;
 }
 
-static void ignore(void *context, const char *text)
-{
-    (void)context, (void)text;
-}
-
 bool run_settings_select_nothing(const struct run_settings *run)
 {
     struct selectors selectors;
     bool is_empty =
-        !selectors_parse(&selectors, run->selectors ?: "", ignore, NULL) && !selectors.count;
+        !selectors_parse(&selectors, run->selectors ?: "", text_ignore, NULL) && !selectors.count;
     selectors_free(&selectors);
     return is_empty;
 }

@@ -1,6 +1,7 @@
 #include "analyzer/stats/diff/wanted.h"
 
 #include "analyzer/profile/recorded_selectors.h"
+#include "analyzer/util/text.h"
 #include "common/select/match.h"
 #include "common/util/util.h"
 
@@ -37,17 +38,12 @@ static void add_recorded(void *list, const char *text)
     add_selector(list, text, false);
 }
 
-/* A name that was pasted from a report may not be a valid selector. */
-static void ignore_complaint(void *context, const char *text)
-{
-    (void)context, (void)text;
-}
-
 void wanted_collect(struct wanted_list *list, const struct comparison *comparison)
 {
     *list = (struct wanted_list){0};
     const char *narrowing = comparison->request->functions;
-    if (selectors_parse(&list->narrowing, narrowing ? narrowing : "", ignore_complaint, NULL) < 0)
+    /* A name that was pasted from a report may not be a valid selector. */
+    if (selectors_parse(&list->narrowing, narrowing ? narrowing : "", text_ignore, NULL) < 0)
         memory_exhausted();
     for (size_t i = 0; i < list->narrowing.count; i++)
         add_selector(list, list->narrowing.items[i].text, true);
