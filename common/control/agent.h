@@ -100,8 +100,9 @@ struct agent_function {
 struct agent_open_call {
     uint64_t site, sp;
     uint64_t slot; /* the address of its return address, or 0 while that is in a register */
-    uint64_t return_address; /* the thread puts the thunk's here */
-    uint64_t is_done;
+    uint64_t return_address; /* the thread puts the new one here */
+    uint32_t signing;        /* of both: an enum signing */
+    uint32_t is_done;
 };
 
 enum agent_errand_kind { ERRAND_ADOPT, ERRAND_OPEN_CALLS, ERRAND_REMOVE_THUNKS };

@@ -1,5 +1,7 @@
 #include "common/elf/unwind_table.h"
 
+#include <string.h>
+
 /* DW_EH_PE_*: how a pointer is written. */
 enum {
     POINTER_LEB128 = 0x01,
@@ -93,10 +95,11 @@ static struct unwind_cie read_cie(struct unwind_cursor table, size_t offset)
     uint8_t version = take_byte(&record);
     const char *augmentation = bytes_take_string(&record.rest);
     cie.is_augmented = *augmentation == 'z';
+    cie.signs_with_key_b = strchr(augmentation, 'B');
+    cie.code_alignment = take_pointer(&record, POINTER_LEB128);
     if (!cie.is_augmented)
         return cie;
-    /* Code and data alignment, the return address's column, and the length of what follows. */
-    take_pointer(&record, POINTER_LEB128);
+    /* The data alignment, the return address's column, and the length of what follows. */
     take_pointer(&record, POINTER_LEB128);
     take_part(&record, version == 1 ? 1 : 0); /* the column is a byte in version 1, else LEB128 */
     take_pointer(&record, version == 1 ? POINTER_OMITTED : POINTER_LEB128);

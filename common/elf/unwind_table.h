@@ -12,10 +12,11 @@ struct unwind_cursor {
 
 struct unwind_table {
     struct unwind_cursor whole, next;
-    struct unwind_cie { /* the last CIE that was used */
+    struct unwind_cie { /* that of the last entry */
         size_t offset;
+        uint64_t code_alignment;
         uint8_t code_encoding, lsda_encoding;
-        bool usable, is_augmented;
+        bool usable, is_augmented, signs_with_key_b;
     } cie;
 };
 

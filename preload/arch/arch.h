@@ -14,6 +14,7 @@
  *     arch_read_counter(index)      a hardware counter, by its page's index less one, after a fence
  *     arch_thread_pointer()         also while it is 0; on x86-64 it needs FSGSBASE
  *     ARCH_TID_SEARCH_FROM, _TO     from where, down to where, libc may keep a thread's id near it
+ *     ARCH_CALL_PUSHES_ADDRESS      whether the return address lies at arch_call_sp()
  *     ARCH_REACH                    how far a trampoline may lie from its function
  *     ARCH_JUMP_BYTES               of a jump that is one instruction
  *     ARCH_CODE_STORE_BYTES         running threads see a store to code whole, if it lies within an
@@ -25,6 +26,7 @@
  *     ARCH_CLOCK_SOURCE             the kernel's name for the CPU's clock; "" if it is always sound
  *     ARCH_AUDIT                    the architecture as seccomp filters see it */
 #pragma once
+#include "common/unwind/signing.h"
 #ifdef __aarch64__
 #include "preload/arch/aarch64/cpu.h"
 #else
@@ -53,7 +55,6 @@ bool arch_has_shadow_stack(void);
 void arch_set_thread_pointer(uintptr_t pointer);
 
 /* A return address as a function has stored it may be signed, with the `sp` of its call. The first
- * drops the signature. The second gives `wanted` in the form that `stored` has, or 0 if that cannot
- * be told. */
+ * drops the signature, and the second adds one. */
 uintptr_t arch_plain_address(uintptr_t stored);
-uintptr_t arch_address_like(uintptr_t stored, uintptr_t wanted, uintptr_t sp);
+uintptr_t arch_signed_address(uintptr_t plain, uintptr_t sp, enum signing signing);

@@ -18,11 +18,13 @@ struct table {
     struct elf_file file; /* closed for the injected core's, which is shared */
     Dwarf_CFI *cfi;       /* or NULL */
     struct go_table go;   /* it has no functions in a module without Go */
+    struct signed_code signed_code;
 };
 
 struct known_frame {
     uint64_t address;
     Dwarf_Frame *frame; /* or NULL */
+    enum signing signing;
     UT_hash_handle hh;
 };
 
@@ -78,27 +80,28 @@ static bool open_file(struct table *table, const struct process *process,
     return false;
 }
 
-static struct Elf *open_module(struct table *table, const struct core *core,
-                               const struct mapping *mapping)
+static const struct elf_file *open_module(struct table *table, const struct core *core,
+                                          const struct mapping *mapping)
 {
     const struct process *process = core->process;
     struct error ignored;
     size_t size = mapping->end - mapping->start;
     if (core->is_injected && mapping->start == core->start) {
         table->load_bias = core->start;
-        return core->is_our_build ? core_file(&ignored)->elf : NULL;
+        return core->is_our_build ? core_file(&ignored) : NULL;
     }
     if (!strcmp(mapping->path, "[vdso]")) {
         void *copy = process_copy(process, mapping->start, size);
         table->load_bias = mapping->start;
-        return copy && !elf_file_open_memory(&table->file, copy, size, &ignored) ? table->file.elf
+        return copy && !elf_file_open_memory(&table->file, copy, size, &ignored) ? &table->file
                                                                                  : NULL;
     }
-    return *mapping->path == '/' && open_file(table, process, mapping) ? table->file.elf : NULL;
+    return *mapping->path == '/' && open_file(table, process, mapping) ? &table->file : NULL;
 }
 
 static void close_table(struct table *table)
 {
+    free(table->signed_code.spans);
     go_table_close(&table->go);
     dwarf_cfi_end(table->cfi);
     elf_file_close(&table->file);
@@ -110,8 +113,9 @@ struct call_frames *call_frames_open(const struct core *core)
     for (size_t i = 0; frames && i < core->process->mapping_count; i++) {
         const struct mapping *mapping = &core->process->mappings[i];
         struct table table = {mapping->start, .end = mapping->end};
-        struct Elf *elf = mapping->is_code ? open_module(&table, core, mapping) : NULL;
-        table.cfi = elf ? dwarf_getcfi_elf(elf) : NULL;
+        const struct elf_file *file = mapping->is_code ? open_module(&table, core, mapping) : NULL;
+        if (file && !(cpu_can_sign_addresses() && signing_read(&table.signed_code, file) < 0))
+            table.cfi = dwarf_getcfi_elf(file->elf);
         Dwarf_Frame *none;
         if (table.cfi) /* a table with no index is read whole by its first miss */
             dwarf_cfi_addrframe(table.cfi, 0, &none);
@@ -160,21 +164,23 @@ bool call_frames_have_go(const struct call_frames *frames)
     return false;
 }
 
-static Dwarf_Frame *frame_at(struct call_frames *frames, uint64_t address)
+static const struct known_frame *frame_at(struct call_frames *frames, uint64_t address)
 {
     struct known_frame *known;
     HASH_FIND(hh, frames->known, &address, sizeof address, known);
     if (known || !(known = calloc(1, sizeof *known)))
-        return known ? known->frame : NULL;
+        return known;
     known->address = address;
     for (size_t i = 0; i < frames->count; i++) {
         const struct table *table = &frames->tables[i];
-        if (address >= table->start && address < table->end && table->cfi &&
-            dwarf_cfi_addrframe(table->cfi, address - table->load_bias, &known->frame))
+        if (address < table->start || address >= table->end || !table->cfi)
+            continue;
+        if (dwarf_cfi_addrframe(table->cfi, address - table->load_bias, &known->frame))
             known->frame = NULL;
+        known->signing = signing_at(&table->signed_code, address - table->load_bias);
     }
     HASH_ADD(hh, frames->known, address, sizeof address, known);
-    return known->frame;
+    return known;
 }
 
 struct location {
@@ -225,7 +231,8 @@ static bool evaluate(const Dwarf_Op *ops, size_t count, const struct frame_regis
 enum step_result call_frames_step(struct call_frames *frames, uint64_t address,
                                   struct frame_registers *registers, struct step *step)
 {
-    Dwarf_Frame *frame = frame_at(frames, address);
+    const struct known_frame *known = frame_at(frames, address);
+    Dwarf_Frame *frame = known ? known->frame : NULL;
     Dwarf_Op own_ops[3], *ops;
     size_t count;
     bool is_signal_frame;
@@ -239,6 +246,7 @@ enum step_result call_frames_step(struct call_frames *frames, uint64_t address,
         return STEP_UNKNOWN;
     step->cfa = location.value;
     step->slot = 0;
+    step->signing = known->signing;
     step->saves_exception_registers = false;
     struct frame_registers caller = *registers;
     for (int number = 0; number <= MAX(return_column, (int)cpu_dwarf_sp); number++) {

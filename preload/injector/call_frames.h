@@ -2,6 +2,7 @@
  *
  * libunwind needs an .eh_frame_hdr, which a static program lacks. */
 #pragma once
+#include "common/unwind/signing.h"
 #include "preload/injector/arch/cpu.h"
 #include "preload/injector/core.h"
 
@@ -22,6 +23,7 @@ struct step {
     void *context;
     uint64_t cfa;
     uint64_t slot;                  /* where the return address lay, or 0 for a register */
+    enum signing signing;           /* of the return address */
     bool saves_exception_registers; /* as only an unwinder's entry points do */
 };
 

@@ -67,7 +67,7 @@ void change_free(struct change *change)
 
 static bool needs_errand(const struct change *change, const struct stack *stack)
 {
-    return stack->call_count || (change->removed_count && (stack->has_thunks || !stack->is_whole));
+    return stack->call_count || (change->removed_count && (stack->thunk_count || !stack->is_whole));
 }
 
 /* Each thread goes on as soon as it can. Those that wait in a system call lose least by being

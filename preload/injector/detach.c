@@ -51,13 +51,8 @@ static int end_session(struct standstill *standstill, void *context, struct erro
         if (thread->state != TRACEE_STOPPED)
             continue;
         const struct stack *stack = &standstill->stacks[i];
-        needs_hooks |= !stack->is_whole || stack->is_unwinding || stack->has_core_frames ||
-                       stack->signed_count;
-        if (stack->has_thunks || !stack->is_whole)
-            stack_remove_thunks(closing->core, thread);
-        if (stack->signed_count)
-            agent_send_errand(closing->core, thread, ERRAND_REMOVE_THUNKS, stack->signed_thunks,
-                              stack->signed_count);
+        needs_hooks |= !stack->is_whole || stack->is_unwinding || stack->has_core_frames;
+        needs_hooks |= !stack_remove_thunks(stack, closing->core, thread);
         if (!cpu_is_waiting(thread->process, &thread->registers))
             (void)TRY_PUSH(closing->running, closing->running_count,
                            (struct running_thread){thread->tid, cpu_time_ns(thread->tid)});
@@ -85,7 +80,7 @@ static int remove_hooks(struct standstill *standstill, void *context, struct err
     closing->keeps_hooks = false;
     for (size_t i = 0; i < standstill->stop.count && !closing->is_forced; i++)
         closing->keeps_hooks |=
-            standstill->stacks[i].has_core_frames || standstill->stacks[i].has_thunks;
+            standstill->stacks[i].has_core_frames || standstill->stacks[i].thunk_count;
     if (closing->keeps_hooks)
         return now_ns() < closing->deadline_ns
                    ? error_set(err, -EAGAIN, "a thread of it is in a call that hwprof has wrapped")

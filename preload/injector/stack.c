@@ -1,6 +1,7 @@
 #include "preload/injector/stack.h"
 
 #include "common/util/push.h"
+#include "preload/injector/agent.h"
 
 #include <sys/param.h>
 
@@ -80,19 +81,15 @@ static int compare_with_function(const void *key, const void *element)
 }
 
 static void note_call(struct stack *stack, const struct stack_reader *reader, uint64_t address,
-                      const struct step *step, uint64_t return_address)
+                      struct agent_open_call call)
 {
     const struct agent_function *function =
         reader->added_count ? bsearch(&address, reader->added, reader->added_count,
                                       sizeof *reader->added, compare_with_function)
                             : NULL;
-    struct agent_open_call call = {function ? function->site : 0, cpu_call_sp(step->cfa),
-                                   step->slot, .return_address = return_address};
-    uint64_t plain = cpu_plain_address(return_address);
+    call.site = function ? function->site : 0;
     if (function && address > function->entry)
         (void)TRY_PUSH(stack->calls, stack->call_count, call);
-    if (plain != return_address && step->slot && core_see_through_thunk(reader->core, plain))
-        (void)TRY_PUSH(stack->signed_thunks, stack->signed_count, call);
 }
 
 static bool is_in_unwinder_library(const struct process *process, uint64_t address)
@@ -162,12 +159,19 @@ void stack_read(struct stack *stack, const struct stack_reader *reader, const st
         stack->is_whole = result == STEP_OUTERMOST || (result == STEP_DONE && !registers.pc);
         if (result != STEP_DONE || step.cfa < sp || (!step.slot && !is_interrupted))
             break;
-        if (step.slot || !stack->signal_count)
-            note_call(stack, reader, address, &step, registers.pc);
+        struct agent_open_call call = {.sp = cpu_call_sp(step.cfa),
+                                       .slot = step.slot,
+                                       .return_address = registers.pc,
+                                       .signing = step.signing};
         registers.pc = cpu_plain_address(registers.pc);
         uint64_t original = core_see_through_thunk(core, registers.pc);
+        bool is_replaceable = step.slot || !stack->signal_count;
+        if (is_replaceable)
+            note_call(stack, reader, address, call);
+        if (is_replaceable && original)
+            (void)TRY_PUSH(stack->replaceable, stack->replaceable_count, call);
         registers.pc = original ?: registers.pc;
-        stack->has_thunks |= original != 0;
+        stack->thunk_count += original != 0;
         stack->has_core_frames |= core_has_code_at(core, registers.pc) &&
                                   !cpu_is_signal_return(core->process, registers.pc);
         is_interrupted = false;
@@ -180,11 +184,12 @@ void stack_free(struct stack *stack)
 {
     free(stack->calls);
     free(stack->signals);
-    free(stack->signed_thunks);
+    free(stack->replaceable);
     memset(stack, 0, sizeof *stack);
 }
 
-void stack_remove_thunks(const struct core *core, struct tracee *thread)
+/* A thunk's address and the original do the same for the host, so stale words may change too. */
+static void overwrite_thunks(const struct core *core, struct tracee *thread)
 {
     size_t size;
     uint64_t sp = roundup(cpu_sp(&thread->registers), sizeof sp);
@@ -199,4 +204,20 @@ void stack_remove_thunks(const struct core *core, struct tracee *thread)
         cpu_set_return_address(&thread->registers, original);
         tracee_set_registers(thread, &thread->registers);
     }
+}
+
+/* A word that looks plain may have a signature of zeros, and the host would crash on a replacement
+ * without one. So where addresses can be signed, only those change that unwinding has found. */
+bool stack_remove_thunks(const struct stack *stack, const struct core *core, struct tracee *thread)
+{
+    if (!cpu_can_sign_addresses()) {
+        if (stack->thunk_count || !stack->is_whole)
+            overwrite_thunks(core, thread);
+        return true;
+    }
+    size_t removed = 0;
+    for (size_t sent = 0; sent < stack->replaceable_count; sent += AGENT_OPEN_CALLS_MAX)
+        removed += agent_send_errand(core, thread, ERRAND_REMOVE_THUNKS, stack->replaceable + sent,
+                                     MIN(stack->replaceable_count - sent, AGENT_OPEN_CALLS_MAX));
+    return removed == stack->thunk_count;
 }

@@ -20,13 +20,14 @@ struct signal_return {
 struct stack {
     struct agent_open_call *calls; /* of the added functions, the innermost first */
     size_t call_count;
-    struct agent_open_call *signed_thunks; /* which only the thread itself can replace */
-    size_t signed_count;
+    size_t thunk_count;                  /* of the calls that return through a thunk */
+    struct agent_open_call *replaceable; /* all of those whose place is known */
+    size_t replaceable_count;
     struct signal_return *signals;
     size_t signal_count;
-    bool has_thunks, has_core_frames; /* the second does not count thunks */
-    bool is_unwinding;   /* it throws or takes a backtrace, and so reads return addresses */
-    bool is_go_resuming; /* Go has put away the address at which some code will go on */
+    bool has_core_frames; /* other than thunks */
+    bool is_unwinding;    /* it throws or takes a backtrace, and so reads return addresses */
+    bool is_go_resuming;  /* Go has put away the address at which some code will go on */
     bool is_read;
     bool is_whole; /* it was unwound to its end, or to Go's frames */
 };
@@ -36,6 +37,6 @@ void stack_read(struct stack *stack, const struct stack_reader *reader,
                 const struct tracee *thread);
 void stack_free(struct stack *stack);
 
-/* Puts the original return address in the place of each thunk's. The two do the same for the host,
- * so it needs no unwinding, and stale words may change too. */
-void stack_remove_thunks(const struct core *core, struct tracee *thread);
+/* Puts the original return address in the place of each thunk's. Returns false if one that
+ * unwinding has found stays. */
+bool stack_remove_thunks(const struct stack *stack, const struct core *core, struct tracee *thread);

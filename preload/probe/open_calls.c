@@ -66,24 +66,38 @@ static void reopen(struct thread *thread, const struct moved_call *call)
     slow_path_begin(thread, 0);
 }
 
+/* `wanted` in the form of the call's return address, or 0 if that is not as the injector expects.
+ */
+static uintptr_t replacement_for(const struct agent_open_call *call, uintptr_t wanted)
+{
+    uintptr_t found = call->return_address;
+    if (call->signing == SIGNING_UNKNOWN || (call->slot && *(uintptr_t *)call->slot != found) ||
+        arch_signed_address(arch_plain_address(found), call->sp, call->signing) != found)
+        return 0;
+    return arch_signed_address(wanted, call->sp, call->signing);
+}
+
+static void set_return_address(struct agent_open_call *call, uintptr_t replacement)
+{
+    call->return_address = replacement;
+    if (call->slot)
+        *(uintptr_t *)call->slot = replacement;
+}
+
 static void open_new(struct thread *thread, struct agent_open_call *call)
 {
     struct site *site = (struct site *)call->site;
-    uintptr_t *slot = (uintptr_t *)call->slot, found = call->return_address;
-    uintptr_t plain = arch_plain_address(found);
+    uintptr_t plain = arch_plain_address(call->return_address);
     uintptr_t return_address = thunks_contain(plain) ? thunks_return_address(plain) : plain;
     uintptr_t thunk = module_is_trusted(return_address) ? thunks_find(return_address) : 0;
-    uintptr_t wanted = thunk ? arch_address_like(found, thunk + THUNK_RETURN_OFFSET, call->sp) : 0;
+    uintptr_t wanted = thunk ? replacement_for(call, thunk + THUNK_RETURN_OFFSET) : 0;
     /* The address of a poll's instance is no longer at hand. Its next poll will find it. */
     if (!site->is_patched || site->entry_only || site->hook || async_is_polled(site->async) ||
-        !wanted || (slot && *slot != found))
+        !wanted)
         return;
     call->is_done = true;
-    if (probe_begin_open_call(thread, site, call->sp, return_address)) {
-        call->return_address = wanted;
-        if (slot)
-            *slot = wanted;
-    }
+    if (probe_begin_open_call(thread, site, call->sp, return_address))
+        set_return_address(call, wanted);
     slow_path_begin(thread, 0);
 }
 
@@ -119,7 +133,6 @@ void open_calls_update(struct agent_open_call *calls, size_t count, uintptr_t sp
     thread_release(thread);
 }
 
-/* On x86-64 a call's `sp` is the place of its return address. Elsewhere nothing is found there. */
 static void remove_thunk(const struct frame *frame)
 {
     uintptr_t *slot = (uintptr_t *)frame->sp;
@@ -130,16 +143,20 @@ static void remove_thunk(const struct frame *frame)
 
 void open_calls_remove_thunks(const struct thread *thread)
 {
+    if (!ARCH_CALL_PUSHES_ADDRESS)
+        return;
     for (const struct frame *frame = thread->top; frame > thread->frames; frame--)
         remove_thunk(frame);
     fibers_visit(thread, remove_thunk);
 }
 
-void open_calls_remove_signed_thunks(const struct agent_open_call *calls, size_t count)
+void open_calls_remove_own_thunks(struct agent_open_call *calls, size_t count)
 {
-    for (const struct agent_open_call *call = calls; call < calls + count; call++) {
-        uintptr_t *slot = (uintptr_t *)call->slot, plain = arch_plain_address(*slot);
-        if (thunks_contain(plain))
-            *slot = arch_address_like(*slot, thunks_return_address(plain), call->sp) ?: *slot;
+    for (struct agent_open_call *call = calls; call < calls + count; call++) {
+        uintptr_t original = thunks_return_address(arch_plain_address(call->return_address));
+        uintptr_t wanted = replacement_for(call, original);
+        call->is_done = wanted != 0;
+        if (wanted)
+            set_return_address(call, wanted);
     }
 }

@@ -15,5 +15,5 @@ void open_calls_update(struct agent_open_call *calls, size_t count, uintptr_t sp
  * as its frames tell where they are. */
 void open_calls_remove_thunks(const struct thread *thread);
 
-/* The same for calls of the calling thread that have signed their thunk's address. */
-void open_calls_remove_signed_thunks(const struct agent_open_call *calls, size_t count);
+/* The same for calls of the calling thread, which alone can sign an address. */
+void open_calls_remove_own_thunks(struct agent_open_call *calls, size_t count);

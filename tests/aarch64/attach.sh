@@ -1,21 +1,7 @@
 #!/bin/sh
 # Runs in the emulated machine, beside hwprof and the programs of tests/programs/attach.
-set -eu
-export HWPROF_LIBRARY="$PWD/libhwprof.so"
-mkfifo in out
-
-# start PROGRAM...: its input is then descriptor 7, and its output 8.
-start() {
-    exec 7>&- 8<&-
-    "$@" <in >out &
-    host=$!
-    exec 7>in 8<out
-}
-
-ask() {
-    echo "$1" >&7
-    read -r answer <&8
-}
+# shellcheck source=tests/aarch64/line_host.sh
+. ./line_host.sh
 
 start ./counted
 read -r answer <&8

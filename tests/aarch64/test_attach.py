@@ -16,35 +16,54 @@ BUILDS = {
 }
 
 
-@pytest.mark.parametrize("protection", ["none", "standard"])
-def test_attach_change_and_detach(protection, qemu_system):
+def run_script(machine, script, builds, *common_flags):
+    """Returns the folder that it has run in, and its output."""
     folder = support.scratch_directory()
-    for part in (*support.LIBRARY_FILES, support.HWPROF, Path(__file__).with_name("attach.sh")):
+    scripts = [Path(__file__).with_name(name) for name in (script, "line_host.sh")]
+    for part in (*support.LIBRARY_FILES, support.HWPROF, *scripts):
         shutil.copy(part, folder)
-    for name, (tool, source, *flags) in BUILDS.items():
-        flags += ["-O2", f"-mbranch-protection={protection}", "-o", folder / name]
+    for name, (tool, source, *flags) in builds.items():
+        flags += ["-O2", *common_flags, "-o", folder / name]
         built = emulation.cross([tool, support.PROGRAMS / "attach" / source, *flags])
         assert built.returncode == 0, built.stderr
-    done = qemu_system.execute(["/bin/busybox", "sh", "attach.sh"], cwd=folder)
+    done = machine.execute(["/bin/busybox", "sh", script], cwd=folder)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "hooks for unwinders stay" not in done.stderr
-    assert "counted: 5\n" in done.stdout
-    assert "busy: 0 0\n" in done.stdout, "a wrong result, or an EINTR"
+    return folder, done.stdout
 
-    def report(name):
-        command = [support.HWPROF, "report", "--format", "json", folder / name]
-        return json.loads(emulation.QemuUser().execute(command).stdout)
 
-    assert support.function(report("counted.hwp"), "other_step")["calls"] == 1777
-    assert support.function(report("static.hwp"), "other_step")["calls"] == 123
-    assert support.function(report("busy3.hwp"), "descend")["unwound"] > 0
+def report(recording):
+    command = [support.HWPROF, "report", "--format", "json", recording]
+    return json.loads(emulation.QemuUser().execute(command).stdout)
 
-    # One return address in 64 has a signature that does not tell its key, and is left alone.
-    open_calls = {"counted.hwp": ["serve"], "busy3.hwp": WAITERS}
-    found = 0
-    for name, wanted in open_calls.items():
-        recorded = report(name)
-        seen = [row for row in recorded["functions"] if row["name"] in wanted and row["open"] == 1]
-        assert len(seen) == len(wanted) or "may be missing" in str(recorded["warnings"])
-        found += len(seen)
-    assert found >= 2
+
+@pytest.mark.parametrize("protection", ["none", "standard"])
+def test_attach_change_and_detach(protection, qemu_system):
+    flag = f"-mbranch-protection={protection}"
+    folder, output = run_script(qemu_system, "attach.sh", BUILDS, flag)
+    assert "counted: 5\n" in output
+    assert "busy: 0 0\n" in output, "a wrong result, or an EINTR"
+
+    counted, busy = report(folder / "counted.hwp"), report(folder / "busy3.hwp")
+    assert support.function(counted, "other_step")["calls"] == 1777
+    assert support.function(report(folder / "static.hwp"), "other_step")["calls"] == 123
+    assert support.function(busy, "descend")["unwound"] > 0
+    assert support.function(counted, "serve")["open"] == 1
+    assert [support.function(busy, name)["open"] for name in WAITERS] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        ["gcc", "deep.c", "-mbranch-protection=none"],
+        ["gcc", "deep.c", "-mbranch-protection=standard", "-fomit-frame-pointer"],
+        ["gcc", "deep.c", "-mbranch-protection=pac-ret+b-key"],
+        ["clang++", "deep.c", "-mbranch-protection=standard"],
+    ],
+    ids=["unsigned", "key A", "key B", "clang"],
+)
+def test_no_signature_is_misread_among_many_open_calls(build, qemu_system):
+    """A signature has 7 bits. So among these calls, some are all zeros, and some fit both keys."""
+    folder, output = run_script(qemu_system, "attach_deep.sh", {"deep": build})
+    assert "returns: 1000\n" in output and "returns: 1500\n" in output
+    assert support.function(report(folder / "earlier.hwp"), "descend")["open"] == 1000

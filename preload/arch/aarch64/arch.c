@@ -40,26 +40,12 @@ uintptr_t arch_plain_address(uintptr_t stored)
 }
 
 /* Both instructions do nothing on a CPU without pointer authentication. */
-static uintptr_t sign(uintptr_t address, uintptr_t sp, bool with_key_b)
+uintptr_t arch_signed_address(uintptr_t plain, uintptr_t sp, enum signing signing)
 {
-    register uintptr_t x17 __asm__("x17") = address, x16 __asm__("x16") = sp;
-    if (with_key_b)
-        __asm__("hint #10" : "+r"(x17) : "r"(x16)); /* pacib1716 */
-    else
+    register uintptr_t x17 __asm__("x17") = plain, x16 __asm__("x16") = sp;
+    if (signing == SIGNING_KEY_A)
         __asm__("hint #8" : "+r"(x17) : "r"(x16)); /* pacia1716 */
+    else if (signing == SIGNING_KEY_B)
+        __asm__("hint #10" : "+r"(x17) : "r"(x16)); /* pacib1716 */
     return x17;
-}
-
-/* A signature has a few bits, so it may be all zeros, or the same for both keys. */
-uintptr_t arch_address_like(uintptr_t stored, uintptr_t wanted, uintptr_t sp)
-{
-    uintptr_t plain = arch_plain_address(stored), result = stored == plain ? wanted : 0;
-    for (int key_b = 0; key_b <= 1; key_b++) {
-        if (sign(plain, sp, key_b) != stored)
-            continue;
-        if (result && result != sign(wanted, sp, key_b))
-            return 0;
-        result = sign(wanted, sp, key_b);
-    }
-    return result;
 }

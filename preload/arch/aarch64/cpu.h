@@ -9,6 +9,7 @@
 #define ARCH_CLOCK_SOURCE ""
 #define ARCH_AUDIT AUDIT_ARCH_AARCH64
 enum {
+    ARCH_CALL_PUSHES_ADDRESS = false,
     ARCH_JUMP_BYTES = 4,
     ARCH_CODE_STORE_BYTES = 0, /* only a branch or a nop may replace a branch */
     ARCH_ENTRY_STUB_MAX = 32,

@@ -54,8 +54,8 @@ uintptr_t arch_plain_address(uintptr_t stored)
     return stored;
 }
 
-uintptr_t arch_address_like(uintptr_t stored, uintptr_t wanted, uintptr_t sp)
+uintptr_t arch_signed_address(uintptr_t plain, uintptr_t sp, enum signing signing)
 {
-    (void)stored, (void)sp;
-    return wanted;
+    (void)sp, (void)signing;
+    return plain;
 }

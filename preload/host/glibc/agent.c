@@ -125,7 +125,7 @@ static void run_errand(struct agent_errand *errand)
     if (errand->kind == ERRAND_ADOPT)
         process_adopt();
     else if (errand->kind == ERRAND_REMOVE_THUNKS)
-        open_calls_remove_signed_thunks(errand->calls, errand->count);
+        open_calls_remove_own_thunks(errand->calls, errand->count);
     else
         open_calls_update(errand->calls, errand->count, errand->sp);
     if (errand->kind == ERRAND_OPEN_CALLS)

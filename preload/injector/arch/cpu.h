@@ -77,6 +77,9 @@ void cpu_clone_arguments(uint64_t arguments[6], uint64_t flags, uint64_t sp, uin
 /* What the probe takes for a call's stack pointer. */
 uint64_t cpu_call_sp(uint64_t cfa);
 
+/* Whether a function on this machine can sign its return address. */
+bool cpu_can_sign_addresses(void);
+
 /* A return address without its signature. */
 uint64_t cpu_plain_address(uint64_t return_address);
 

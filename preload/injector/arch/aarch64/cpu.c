@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stddef.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 
 enum { NUMBER = 8, LINK = 30, SP = 31, INSTRUCTION_BYTES = 4, ADDRESS_BITS = 48 };
@@ -148,6 +149,11 @@ void cpu_clone_arguments(uint64_t arguments[6], uint64_t flags, uint64_t sp, uin
 uint64_t cpu_call_sp(uint64_t cfa)
 {
     return cfa;
+}
+
+bool cpu_can_sign_addresses(void)
+{
+    return getauxval(AT_HWCAP) & HWCAP_PACA;
 }
 
 uint64_t cpu_plain_address(uint64_t return_address)

@@ -147,6 +147,11 @@ uint64_t cpu_call_sp(uint64_t cfa)
     return cfa - sizeof(uint64_t);
 }
 
+bool cpu_can_sign_addresses(void)
+{
+    return false;
+}
+
 uint64_t cpu_plain_address(uint64_t return_address)
 {
     return return_address;
