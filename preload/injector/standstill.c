@@ -130,7 +130,7 @@ static int attempt_until_done(struct standstill *standstill, standstill_work *wo
         forget_stacks(standstill);
         if (result != -EAGAIN)
             return result;
-        pid_t late = stop_give_way(&standstill->stop, deadline);
+        pid_t late = stop_rest(&standstill->stop, length, MAX(deadline, now_ns() + NS_PER_SECOND));
         if (late)
             return error_set(err, -ETIMEDOUT,
                              "its thread %d does not stop: it is frozen, or waits for a device",
@@ -138,8 +138,6 @@ static int attempt_until_done(struct standstill *standstill, standstill_work *wo
         if (now_ns() > deadline)
             return error_prefix(err, "in %d s there was no moment at which it could be changed",
                                 PATIENCE_S);
-        if (!standstill->stop.count)
-            nap_ns(length);
     }
 }
 

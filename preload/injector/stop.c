@@ -2,7 +2,9 @@
 
 #include "common/util/push.h"
 
-enum { NUDGE_NS = 20 * NS_PER_US };
+#include <sys/param.h>
+
+enum { NUDGE_NS = 20 * NS_PER_US, LONGEST_NUDGE_NS = 100 * NS_PER_MS };
 
 /* The kernel lists threads in the same order each time, so the search goes on where it was. */
 static bool is_listed(const struct stop *stop, pid_t tid, size_t *place)
@@ -36,6 +38,18 @@ static int seize_new(struct stop *stop, struct error *err)
     return (int)(stop->count - before.count);
 }
 
+/* A thread whose registers are as they were has not run: it has waited for a CPU, or the kernel's
+ * own work has used up the moment. */
+static bool await_stop(struct stop *stop, struct tracee *thread, uint64_t deadline_ns)
+{
+    if (thread->state != TRACEE_RUNNING)
+        return true;
+    cpu_registers before = thread->registers;
+    bool is_stopped = tracee_await_stop(thread, deadline_ns);
+    stop->is_nudge_wasted |= !memcmp(&before, &thread->registers, sizeof before);
+    return is_stopped;
+}
+
 static bool stop_running(struct stop *stop, uint64_t deadline_ns)
 {
     for (size_t i = 0; i < stop->count; i++)
@@ -43,8 +57,18 @@ static bool stop_running(struct stop *stop, uint64_t deadline_ns)
             tracee_interrupt(&stop->threads[i]);
     bool are_stopped = true;
     for (size_t i = 0; i < stop->count; i++)
-        are_stopped &= tracee_await_stop(&stop->threads[i], deadline_ns);
+        are_stopped &= await_stop(stop, &stop->threads[i], deadline_ns);
     return are_stopped;
+}
+
+static void let_nudged_run(struct stop *stop, uint64_t deadline_ns)
+{
+    uint64_t wanted_ns = stop->is_nudge_wasted ? 2 * stop->nudge_ns : stop->nudge_ns / 2;
+    stop->nudge_ns = MIN(MAX(wanted_ns, NUDGE_NS), LONGEST_NUDGE_NS);
+    stop->is_nudge_wasted = false;
+    uint64_t now = now_ns();
+    if (now < deadline_ns)
+        nap_ns(MIN(stop->nudge_ns, deadline_ns - now));
 }
 
 static bool has_thread_in(const struct stop *stop, enum tracee_state state)
@@ -59,7 +83,7 @@ static bool has_thread_in(const struct stop *stop, enum tracee_state state)
 int stop_all(struct stop *stop, uint64_t deadline_ns, struct error *err)
 {
     if (has_thread_in(stop, TRACEE_RUNNING))
-        nap_ns(NUDGE_NS);
+        let_nudged_run(stop, deadline_ns);
     int added;
     do {
         if (stop->count && !stop_running(stop, deadline_ns))
@@ -84,7 +108,9 @@ static void release_stopped(struct stop *stop)
         tracee_release(&stop->threads[i]);
 }
 
-pid_t stop_give_way(struct stop *stop, uint64_t deadline_ns)
+/* Releases those that are stopped, and waits until the deadline for the others, which it leaves
+ * stopped. Returns 0, or the id of a thread that did not stop. */
+static pid_t give_way(struct stop *stop, uint64_t deadline_ns)
 {
     release_stopped(stop);
     size_t kept = 0;
@@ -101,9 +127,21 @@ pid_t stop_give_way(struct stop *stop, uint64_t deadline_ns)
     return late;
 }
 
+/* One that stops only after the rest is over is kept, since it may not stop again soon. */
+pid_t stop_rest(struct stop *stop, uint64_t length_ns, uint64_t deadline_ns)
+{
+    uint64_t end_ns = now_ns() + length_ns;
+    pid_t late = give_way(stop, deadline_ns);
+    if (!late && now_ns() < end_ns) {
+        give_way(stop, deadline_ns);
+        nap_ns(length_ns);
+    }
+    return late;
+}
+
 void stop_end(struct stop *stop)
 {
-    stop_give_way(stop, now_ns() + NS_PER_SECOND);
+    give_way(stop, now_ns() + NS_PER_SECOND);
     release_stopped(stop);
     free(stop->threads);
     *stop = (struct stop){.process = stop->process};

@@ -6,18 +6,21 @@ struct stop {
     const struct process *process;
     struct tracee *threads; /* those that are gone stay in their places */
     size_t count;
+    uint64_t nudge_ns;
+    bool is_nudge_wasted;
 };
 
 /* Stops each thread that is not stopped yet, also those that are new. Gives -EAGAIN if one has not
  * stopped by the deadline. */
 int stop_all(struct stop *stop, uint64_t deadline_ns, struct error *err);
 
-/* Lets a stopped thread run until the next stop_all, which first gives it a moment. */
+/* Lets a stopped thread run until the next stop_all, which first gives it a moment. The moment
+ * grows for as long as a thread does not get to run in it. */
 void stop_nudge(struct tracee *thread);
 
-/* Releases those that are stopped, and waits until the deadline for the others, which it leaves
- * stopped for the next stop_all. Returns 0, or the id of a thread that did not stop. */
-pid_t stop_give_way(struct stop *stop, uint64_t deadline_ns);
+/* Lets the process run for at least this long before the next stop_all. Returns 0, or the id of a
+ * thread that could not be released, as it did not stop by the deadline. */
+pid_t stop_rest(struct stop *stop, uint64_t length_ns, uint64_t deadline_ns);
 
 /* Releases all, and frees the list. */
 void stop_end(struct stop *stop);

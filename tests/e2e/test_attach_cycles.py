@@ -120,3 +120,22 @@ def test_a_process_with_2000_threads_attaches(tmp_path):
         idle = support.function(host.report(), "idle")
         assert (idle["calls"], idle["open"]) == (2000, 2000)
         assert not changed_files(host.pid)
+
+
+def test_a_thread_that_waits_for_its_cpu_gets_time_to_leave_the_probe(tmp_path):
+    """The host is nearly always in the probe. When it is woken, it does not preempt its rival."""
+    *others, shared = sorted(os.sched_getaffinity(0))
+    if not others:
+        support.machine_lacks("a second CPU")
+    pinned = ["taskset", "-c", shared]
+    command = [*pinned, "chrt", "--batch", "0", support.build("attach/counted.c")]
+    with support.background([*pinned, "sh", "-c", "while :; do :; done"]):
+        with line_host(command, tmp_path) as host:
+            print(10**15, file=host.process.stdin, flush=True)
+            for _ in range(4):
+                host.attach("step,other_step")
+                detach = ["taskset", "-c", others[0], support.HWPROF, "detach", host.pid]
+                done = support.run(detach, cwd=tmp_path)
+                assert done.returncode == 0, done.stderr
+                assert not changed_files(host.pid)
+            assert host.calls("step") > 0
