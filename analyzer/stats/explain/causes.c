@@ -20,7 +20,6 @@ static const struct price {
 #define FAULT_MISSES 100.0
 /* Interrupts, and the caches that they leave cold, seldom cost one call more than this. */
 #define INTERRUPT_NS 100e3
-/* A hypervisor's stall reads as time on the CPU. Few are this long, and a run has few of those. */
 #define LONG_RUN_NS 2e6
 enum { LONG_RUN_TIMES_TYPICAL = 20, LONG_RUNS_MIN = 5 };
 
@@ -262,11 +261,15 @@ static bool stands_out(const struct suspect *call, const struct cause *cause, do
     }
 }
 
+bool causes_is_long_run(double ns, double typical_ns)
+{
+    return ns >= LONG_RUN_NS && ns >= LONG_RUN_TIMES_TYPICAL * typical_ns;
+}
+
 static bool is_long_run(const struct suspect *call, double part_ns)
 {
     double own_ns = part_ns - preemption_cpu_ns(call);
-    return has(call, call->split->cpu) && own_ns >= LONG_RUN_NS &&
-           own_ns >= LONG_RUN_TIMES_TYPICAL * call->split->whole_typical_ns;
+    return has(call, call->split->cpu) && causes_is_long_run(own_ns, call->split->whole_typical_ns);
 }
 
 /* ---- All slow calls ---- */
@@ -315,6 +318,7 @@ void causes_add_call(const struct profile *profile, struct split *split,
         cause->ns += parts[kind] / (double)slow_calls;
         cause->calls += is_clear;
         cause->clear_ns += is_clear ? parts[kind] : 0;
+        cause->worst_ns = fmax(cause->worst_ns, is_clear ? parts[kind] : 0);
     }
     if (is_long_run(&call, parts[CAUSE_UNCOUNTED])) {
         split->long_runs++;

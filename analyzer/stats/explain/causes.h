@@ -51,6 +51,7 @@ struct cause {
     double ns;       /* its part of the gap */
     size_t calls;    /* slow calls in which it stands out */
     double clear_ns; /* its sum over those calls */
+    double worst_ns; /* the most in one of them */
     bool reported;
 };
 
@@ -79,6 +80,10 @@ void causes_add_call(const struct profile *profile, struct split *split,
 
 /* The causes by falling part of the gap. */
 void causes_rank(const struct split *split, struct cause ranked[CAUSE_KINDS]);
+
+/* Whether this is more than a machine often adds to a call. A hypervisor's stall reads as time on
+ * the CPU, but few are this long, and a run has few of those. */
+bool causes_is_long_run(double ns, double typical_ns);
 
 /* Whether the long runs hold much of the gap. A few of them are still not reported as a cause. */
 bool causes_long_runs_matter(const struct split *split);

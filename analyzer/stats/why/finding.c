@@ -9,8 +9,8 @@
 
 static const double least_share = 0.05, least_scattered_share = 0.5; /* of the gap */
 
-/* What the machine may add to any function: a share of its time, in stalls up to a length. */
-static const double noise_share = 0.1, longest_noise_ns = 2e6;
+/* What the machine may add to any function: a share of its time. */
+static const double noise_share = 0.1;
 /* It seldom adds more than this. Up to noise_share, it takes a concentration in one function that
  * chance would give this seldom. */
 static const double usual_noise_share = 0.015, chance = 1e-6, probe_exposure_ns = 1000;
@@ -55,6 +55,15 @@ static bool is_concentrated(const struct finding *finding, const struct gap_leaf
                chance;
 }
 
+/* One stall of the machine can outweigh all else, so the worst call counts as an average one. */
+static double without_outlier_ns(const struct cause *cause)
+{
+    double calls = (double)cause->calls;
+    return cause->calls < FINDING_LEAST_SLOW_CALLS
+               ? cause->clear_ns
+               : (cause->clear_ns - cause->worst_ns) * calls / (calls - 1);
+}
+
 enum standing { NOISE, DOUBTFUL, BEYOND_NOISE };
 
 static enum standing standing_of(const struct finding *finding, const struct gap_leaf *leaf)
@@ -76,11 +85,13 @@ static enum standing standing_of(const struct finding *finding, const struct gap
     if (cause_is_off_cpu(cause->kind) && cause->kind != CAUSE_OTHER_WAIT &&
         own[PROFILE_TIME] - own[MAX(split->cpu, 0)] < 0.1 * typical_ns)
         return BEYOND_NOISE;
-    if (cause->clear_ns >= noise_share * all_ns ||
-        (each_ns >= longest_noise_ns && each_ns >= 20 * typical_ns) ||
+    double recurring_ns = without_outlier_ns(cause);
+    all_ns -= cause->clear_ns - recurring_ns;
+    if (recurring_ns >= noise_share * all_ns ||
+        causes_is_long_run(recurring_ns / (double)cause->calls, typical_ns) ||
         runs_more(finding, leaf->node))
         return BEYOND_NOISE;
-    if (cause->clear_ns < usual_noise_share * all_ns)
+    if (recurring_ns < usual_noise_share * all_ns)
         return NOISE;
     return is_concentrated(finding, leaf) ? BEYOND_NOISE : DOUBTFUL;
 }

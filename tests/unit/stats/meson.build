@@ -1,3 +1,3 @@
-foreach name : ['causes', 'change']
+foreach name : ['causes', 'change', 'finding']
   test(name, executable('test-' + name, name + '.c', dependencies: [analyzer_dep, cmocka]))
 endforeach
