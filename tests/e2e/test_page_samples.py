@@ -74,16 +74,24 @@ def test_a_sampled_function_has_hot_lines_neighbours_and_the_way_to_measure_it(s
     assert part(sampled, "Calls") == ["walk ≈ 200 ms (100.0%)"]
 
 
-def test_a_function_of_the_heap_gets_no_false_advice_or_margin(page, tmp_path):
-    source = tmp_path / "leak.c"
+@pytest.mark.parametrize("small_blocks", [0, 10**6])
+def test_a_function_of_the_heap_gets_no_false_advice_or_margin(small_blocks, page, tmp_path):
+    source = tmp_path / f"leak{small_blocks}.c"
     source.write_text(
-        "#include <stdlib.h>\nvoid *volatile kept;\nint main(void) { kept = malloc(1 << 22); }\n"
+        "#include <stdlib.h>\nvoid *volatile kept;\nint main(void) {\n"
+        f"for (int i = 0; i < {small_blocks}; i++) free(kept = malloc(8));\n"
+        "kept = malloc(1 << 22); }\n"
     )
     recording = tmp_path / "heap.hwp"
     support.hwprof("record", "--heap", "-o", recording, "--", support.build(source), check=True)
     support.hwprof("export", "-o", tmp_path / "a.html", recording, check=True)
     page.open(tmp_path / "a.html", "#event=inuse_space&function=main")
-    assert "inuse_space total ≈ 4.00 MiB" in part(page, "Estimates, with 95% margins")
+    if small_blocks:
+        assert "inuse_space total ≈ 4.00 MiB" in part(page, "Estimates, with 95% margins")
+    else:
+        assert "inuse_space total 4.00 MiB" in part(page, "Figures")
+        shown = " ".join(map(page.text, ["#detail", "#table-status", "#sampled-functions"]))
+        assert not [mark for mark in ("≈", "±", "stimate") if mark in shown]
     assert "No selector" not in page.text("#detail")
 
 

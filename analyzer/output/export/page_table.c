@@ -222,8 +222,8 @@ void page_table_write(FILE *out, const struct stack_table *table)
     struct writer writer = {.table = table};
     flame_build_table(&writer.flame, table);
     add_up_lines_and_threads(&writer);
-    fprintf(out, "{\"name\":\"%s\",\"addsVariances\":%s", table->name,
-            table->adds_variances ? "true" : "false");
+    fprintf(out, "{\"name\":\"%s\",\"isExact\":%s,\"addsVariances\":%s", table->name,
+            table->is_exact ? "true" : "false", table->adds_variances ? "true" : "false");
     page_write_list(out, "measures", table->measure_count, measure_json, &writer);
     page_write_list(out, "notes", table->note_count, note_json, &writer);
     page_write_list(out, "labels", writer.flame.places.label_count, label_json, &writer);

@@ -107,6 +107,7 @@ void stack_table_of_heap(struct stack_table *table, const struct heap *heap, uin
     *table = (struct stack_table){
         .name = "heap",
         .measure_count = COUNT_OF(measures_of_heap),
+        .is_exact = !heap->is_estimate,
         .adds_variances = true,
         .pprof_types = {ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE}, /* Go's */
         .pprof_type_count = 4,

@@ -1,4 +1,4 @@
-/* stack_table: native stacks with estimated amounts, as every export reads them.
+/* stack_table: native stacks with their amounts, as every export reads them.
  *
  * Stack samples are one such table, and the live heap is another. A table has a few measures, which
  * are never added to each other, nor to the figures of measured functions. It points into the
@@ -30,6 +30,7 @@ struct stack_table {
     const char *name; /* "samples" or "heap" */
     struct stack_measure measures[STACK_TABLE_MOST_MEASURES];
     size_t measure_count;
+    bool is_exact; /* every block of the heap was counted */
     /* The samples of an amount only express its margin, and do not add up; its variance does. */
     bool adds_variances;
     /* pprof's sample types, as measures. It gets any other only when that is asked for. */

@@ -79,7 +79,7 @@ static void write_frame(const struct graph *graph, const struct label *label, un
         bound = BOUND_LOWER;
     write_text(out, name);
     fprintf(out, " (%s%s, %.2f%%%s%s)</title><rect width=\"100%%\" height=\"100%%\" fill=\"",
-            scope->table && !bound ? "~" : marks_symbol(bound),
+            scope->table && !scope->table->is_exact && !bound ? "~" : marks_symbol(bound),
             event_value_format(graph->event, (double)value).text, percent(graph, value),
             label->sampled && label->sampled->inlined ? ", inlined" : "",
             uncounted ? ", without its own share, which was not counted" : "");

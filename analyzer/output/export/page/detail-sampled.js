@@ -1,18 +1,19 @@
 // What samples say of the selected function, be it a sampled or a measured one.
 "use strict";
 
-/** @param {number} value @param {number} whole @param {Unit} unit */
-function formatPortion(value, whole, unit) {
-  return `≈ ${formatValue(value, unit)} (${formatShare(value, whole)})`;
+/** @param {number} value @param {number} whole @param {Choice} choice */
+function formatPortion(value, whole, choice) {
+  return `${formatMarked(value, choice)} (${formatShare(value, whole)})`;
 }
 
 /**
  * A list by falling value, with each one's share of `whole`.
- * @param {string} title @param {[Content, number][]} rows @param {number} whole @param {Unit} unit
+ * @param {string} title @param {[Content, number][]} rows @param {number} whole
+ * @param {Choice} choice
  */
-function rankedList(title, rows, whole, unit) {
+function rankedList(title, rows, whole, choice) {
   const ranked = rows.filter(([, value]) => value).sort((a, b) => b[1] - a[1]);
-  const pairs = ranked.map(([name, value]) => [name, formatPortion(value, whole, unit)]);
+  const pairs = ranked.map(([name, value]) => [name, formatPortion(value, whole, choice)]);
   return detailList(title, pairs);
 }
 
@@ -25,20 +26,23 @@ function linkedRows(sums) {
 function estimatesPart(fn) {
   const facts = choices
     .filter(({ stacks }) => stacks === fn.stacks)
-    .flatMap(({ name, stacks, column, unit }) => {
+    .flatMap((choice) => {
+      const { name, stacks, column } = choice;
       const { self, total } = stacks.amountsOf(fn.index, column);
       const event = linkButton(name, () => update({ event: name, function: fullName(fn.index) }));
-      if (!total.value) return [[event, formatEstimate(total, unit)]];
+      if (!total.value) return [[event, formatAmount(total, choice)]];
       return [
-        [element("span", {}, event, " total"), formatEstimate(total, unit)],
-        [`${name} self`, formatEstimate(self, unit)],
+        [element("span", {}, event, " total"), formatAmount(total, choice)],
+        [`${name} self`, formatAmount(self, choice)],
       ];
     });
-  return detailPart("Estimates, with 95% margins", factList(facts));
+  const title = fn.stacks.isEstimated ? "Estimates, with 95% margins" : "Figures";
+  return detailPart(title, factList(facts));
 }
 
 /** @param {SampledFn} fn @param {Choice} choice */
-function sampledNeighbourParts(fn, { stacks, column, unit }) {
+function sampledNeighbourParts(fn, choice) {
+  const { stacks, column } = choice;
   const { branches } = stacks;
   /** @param {number} branch */
   const labelOf = (branch) => (branch < 0 ? -1 : branches[branch][1]);
@@ -54,9 +58,9 @@ function sampledNeighbourParts(fn, { stacks, column, unit }) {
   );
   const whole = stacks.amountsOf(fn.index, column).total.value;
   return [
-    rankedList("Waits in", linkedRows(waits), whole, unit),
-    rankedList("Called by", linkedRows(callers), whole, unit),
-    rankedList("Calls", linkedRows(callees), whole, unit),
+    rankedList("Waits in", linkedRows(waits), whole, choice),
+    rankedList("Called by", linkedRows(callers), whole, choice),
+    rankedList("Calls", linkedRows(callees), whole, choice),
   ];
 }
 
@@ -88,7 +92,7 @@ function exactPart(fn) {
 
 /** @param {SampledFn} fn @param {Choice} choice @returns {Content[]} */
 function sampledDetail(fn, choice) {
-  const { stacks, column, unit } = choice;
+  const { stacks, column } = choice;
   const whole = stacks.amountsOf(fn.index, column).total.value;
   /** @type {[Content, number][]} */
   const lines = (stacks.table?.lines || [])
@@ -106,9 +110,9 @@ function sampledDetail(fn, choice) {
   return [
     element("p", { className: "status" }, ...breakable(about)),
     estimatesPart(fn),
-    rankedList(`Hot lines, by ${choice.name}`, lines, whole, unit),
+    rankedList(`Hot lines, by ${choice.name}`, lines, whole, choice),
     ...sampledNeighbourParts(fn, choice),
-    rankedList("Threads", threads, whole, unit),
+    rankedList("Threads", threads, whole, choice),
     exactPart(fn),
   ];
 }
@@ -130,14 +134,15 @@ function selfTimeParts(fn) {
     nearest.push(inherits ? nearest[parent] : measured);
   }
   /** @param {string} where @param {Choice} choice */
-  const part = (where, { column, unit }) => {
+  const part = (where, choice) => {
+    const { column } = choice;
     /** @type {Map<number, Amount>} */
     const sums = new Map();
     stacks.branches.forEach(([, label], branch) => {
       if (nearest[branch] === fn.index) addByLabel(sums, label, stacks.self(branch, column));
     });
     const whole = [...sums.values()].reduce((sum, { value }) => sum + value, 0);
-    return rankedList(`Inside its self time, ${where} (sampled)`, linkedRows(sums), whole, unit);
+    return rankedList(`Inside its self time, ${where} (sampled)`, linkedRows(sums), whole, choice);
   };
   return [part("on the CPU", ofSamples[0]), part("off the CPU", ofSamples[ofSamples.length - 1])];
 }

@@ -34,9 +34,7 @@ function frameBound(frame) {
 
 /** @param {FlameTree} tree @param {Amount} amount */
 function formatPart(tree, amount) {
-  const { unit, stacks } = chosen.choice;
-  const figure = stacks.table ? formatEstimate(amount, unit) : formatValue(amount.value, unit);
-  return `${figure} (${formatShare(amount.value, tree.root.total)})`;
+  return `${formatAmount(amount, chosen.choice)} (${formatShare(amount.value, tree.root.total)})`;
 }
 
 /** @param {FlameTree} tree @param {Frame} frame */
@@ -105,10 +103,9 @@ function describeFrame(tree, frame) {
  * @param {FlameTree} tree
  */
 function flameStatus(tree) {
-  const { title, unit, stacks, column } = chosen.choice;
+  const { title, stacks, column } = chosen.choice;
   const { total } = tree.root;
-  const mark = stacks.table ? "≈ " : "";
-  const status = `${title} · ${withBound(wholeBound(), mark + formatValue(total, unit))} in all`;
+  const status = `${title} · ${withBound(wholeBound(), formatMarked(total, chosen.choice))} in all`;
   if (!matches) return status;
   const inside = stacks.within(isMatch);
   let matched = 0;
@@ -119,7 +116,7 @@ function flameStatus(tree) {
     if (!stacks.table && (column === CALLS || !inside[parent]))
       bound |= boundOf(label, column, "total");
   });
-  const figure = withBound(bound, mark + formatValue(matched, unit));
+  const figure = withBound(bound, formatMarked(matched, chosen.choice));
   return `${status} · matched ${figure} (${formatShare(matched, total)})`;
 }
 

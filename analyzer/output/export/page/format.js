@@ -101,14 +101,20 @@ function formatPerCall(figure, value, unit) {
   return withBound(figure.callBound, (approximate ? "≈ " : "") + formatValue(value, unit));
 }
 
+/** @param {number} value @param {Choice} choice */
+function formatMarked(value, { stacks, unit }) {
+  return (stacks.isEstimated ? "≈ " : "") + formatValue(value, unit);
+}
+
 /**
- * A sampled amount with its margin.
- * @param {Amount} amount @param {Unit} unit
+ * With its margin, if it is an estimate.
+ * @param {Amount} amount @param {Choice} choice
  */
-function formatEstimate(amount, unit) {
+function formatAmount(amount, { stacks, unit }) {
+  if (!stacks.isEstimated) return formatValue(amount.value, unit);
   if (!amount.value) return "none sampled";
   const margin = marginOf(amount);
-  // Where every block of the heap was counted, what is left of the margin is rounding.
+  // Large blocks of the heap are all counted, so what is left of their margin is rounding.
   const tail = margin > amount.value * 1e-5 ? ` ± ${formatValue(margin, unit)}` : "";
   return `≈ ${formatValue(amount.value, unit)}${tail}`;
 }

@@ -82,16 +82,17 @@ function functionColumns() {
  * @param {string} name @param {Choice} choice @param {"total" | "self"} part
  * @returns {Column<SampledFn>}
  */
-function estimateColumn(name, { stacks, column, unit }, part) {
+function estimateColumn(name, choice, part) {
+  const { stacks, column } = choice;
   const whole = stacks.whole(column);
   /** @param {SampledFn} fn */
   const amountOf = (fn) => stacks.amountsOf(fn.index, column)[part];
   /** @param {SampledFn} fn */
   const cell = (fn) => {
     const amount = amountOf(fn);
-    const text = amount.value ? `≈ ${formatValue(amount.value, unit)}` : UNKNOWN;
+    const text = amount.value || !stacks.isEstimated ? formatMarked(amount.value, choice) : UNKNOWN;
     const basis = amount.samples ? `, from ${formatCount(amount.samples, "sample")}` : "";
-    const title = formatEstimate(amount, unit) + basis;
+    const title = formatAmount(amount, choice) + basis;
     return meterCell(withBound(stacks.bound(column), text), amount.value / (whole || 1), title);
   };
   const title = part === "total" ? "With all that it calls" : "In its own code";
@@ -107,12 +108,14 @@ function shareColumn({ stacks, column }, part) {
   const cell = (fn) => {
     const amount = amountOf(fn);
     if (!amount.value) return "";
+    const share = formatShare(amount.value, whole);
+    if (!stacks.isEstimated) return share;
     const portion = amount.value / whole;
     const margin = `± ${((100 * marginOf(amount) * Math.sqrt(1 - portion)) / whole).toFixed(1)}`;
-    const share = formatShare(amount.value, whole);
     return element("span", {}, share, element("small", { className: "margin" }, margin));
   };
-  const title = "Its share of all, and the margin of that in points (95%)";
+  const ofMargin = stacks.isEstimated ? ", and the margin of that in points (95%)" : "";
+  const title = `Its share of all${ofMargin}`;
   return { name: `${part} %`, title, key: (fn) => amountOf(fn).value, cell };
 }
 
@@ -160,7 +163,8 @@ function startFunctions() {
       );
       const rows = all.filter((fn) => isMatch(fn.index));
       sampled.show(sampledColumns(choice), rows, state.columns ? name : "self");
-      showTableStatus(rows.length, all.length, `${choice.title}, estimated from samples`);
+      const basis = stacks.isEstimated ? ", estimated from samples" : "";
+      showTableStatus(rows.length, all.length, choice.title + basis);
     } else {
       const rows = [...functions.values()].filter((fn) => isMatch(fn.index));
       measured.show(functionColumns(), rows, state.columns || column === CALLS ? name : "total");

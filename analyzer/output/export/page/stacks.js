@@ -52,6 +52,7 @@ class Stacks {
   constructor(branches, table) {
     this.branches = branches;
     this.table = table;
+    this.isEstimated = Boolean(table && !table.isExact);
     /** @type {SampledFn[]} */
     this.functions = [];
     /** @type {number[][]} by parent + 1 */

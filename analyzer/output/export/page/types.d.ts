@@ -160,6 +160,7 @@ interface SampledFunctionData {
 /** A stack table, as page_table.c writes it. Lists of numbers are by measure. */
 interface TableData {
   name: "samples" | "heap";
+  isExact: boolean;
   addsVariances: boolean;
   measures: { name: string; title: string; unit: Unit; bound: Bound }[];
   notes: string[];
