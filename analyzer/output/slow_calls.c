@@ -48,9 +48,9 @@ static enum bound bound_in(const struct profile *profile, uint32_t counted, size
     return bound_of_call_value(&profile->events[event]) | bound_of(!(counted >> event & 1), false);
 }
 
-static enum bound bound_of_beginning(const struct profile_call *call, size_t event)
+static enum bound bound_of_start(const struct profile_call *call, size_t event)
 {
-    return bound_of(false, call->node->function->caveats[PROFILE_EARLY] && call->values[event]);
+    return bound_of_beginning(call->node->function, call->values[event]);
 }
 
 /* ---- For people ---- */
@@ -93,7 +93,7 @@ static void print_counters(const struct profile *profile, const struct profile_c
     AUTO_FREE char *line = NULL;
     for (size_t e = 1; e < profile->event_count; e++) {
         const struct profile_event *event = &profile->events[e];
-        enum bound bound = bound_in(profile, call->counted, e) | bound_of_beginning(call, e);
+        enum bound bound = bound_in(profile, call->counted, e) | bound_of_start(call, e);
         if (!is_recorded(call, e) ||
             (event->source == HWP_SOURCE_WAIT && !call->values[e] && !bound) ||
             (event->source == HWP_SOURCE_GOROUTINE && !call->node->function->is_go &&
@@ -134,7 +134,7 @@ static void print_callees(const struct profile_call *call)
     const struct profile_call_details *details = call->details;
     uint64_t rest_ns = call->values[PROFILE_TIME];
     bool is_rest_exact =
-        !details->lacks_calls && !details->lacks_paths && !bound_of_beginning(call, PROFILE_TIME);
+        !details->lacks_calls && !details->lacks_paths && !bound_of_start(call, PROFILE_TIME);
     for (size_t i = 0; i < details->callee_count; i++) {
         const struct profile_callee *callee = &details->callees[i];
         bool is_whole = !details->lacks_calls && callee->counted & 1;
@@ -174,7 +174,7 @@ static void print_call(const struct slow_listing *listing, size_t index,
 {
     const struct profile *profile = listing->profile;
     const struct profile_call *call = listing->calls[index];
-    printf("\n%2zu. %s%s", index + 1, bound_mark(bound_of_beginning(call, PROFILE_TIME)),
+    printf("\n%2zu. %s%s", index + 1, bound_mark(bound_of_start(call, PROFILE_TIME)),
            number_duration((double)call->values[PROFILE_TIME]).text);
     if (listing->function_count > 1) {
         AUTO_FREE char *name = text_shorten(call->node->function->name, NAME_COLUMNS);
@@ -271,7 +271,7 @@ static void set_counters(json_t *json, const struct profile *profile,
     for (size_t e = 0; e < profile->event_count; e++) {
         enum bound bound = bound_in(profile, counted, e);
         if (values == call->values) /* and not a callee's */
-            bound |= bound_of_beginning(call, e);
+            bound |= bound_of_start(call, e);
         if (is_recorded(call, e))
             json_object_set_new(counters, profile->events[e].name, count_json(values[e]));
         if (is_recorded(call, e) && bound)

@@ -85,10 +85,23 @@ static inline enum bound bound_of_call_value(const struct profile_event *event)
     return bound_of(event->incomplete, false);
 }
 
+/* What its function adds to that. */
+static inline enum bound bound_of_beginning(const struct profile_function *function, uint64_t value)
+{
+    return bound_of(false, function->caveats[PROFILE_EARLY] && value);
+}
+
+/* Whether single calls may include more than the function's own work. */
+static inline bool calls_may_exceed(const struct profile_metric *metric)
+{
+    return metric->ended_late || metric->began_early;
+}
+
 /* Of the mean, the percentiles and the histogram of a row's ended calls. */
 static inline enum bound bound_of_spread(const struct profile_metric *metric)
 {
-    return bound_of(metric->gaps & (PROFILE_GAP_UNSEEN | PROFILE_GAP_RESUMED), metric->ended_late);
+    return bound_of(metric->gaps & (PROFILE_GAP_UNSEEN | PROFILE_GAP_RESUMED),
+                    calls_may_exceed(metric));
 }
 
 /* The bound of a difference or a quotient whose subtrahend or divisor has this bound. */

@@ -431,7 +431,8 @@ static void mark_bounds(const struct work *work, const struct input_event *event
         bool is_late = has_ended_late(&from->nodes[i]);
         bool self_lower = work->below[i].has_late || sums->has_late_folded;
         metric->gaps |= gaps;
-        metric->ended_late |= is_late || node->function->caveats[PROFILE_EARLY];
+        metric->ended_late |= is_late;
+        metric->began_early |= node->function->caveats[PROFILE_EARLY] != NULL;
         metric->self_lower_bound |= self_lower;
         metric->upper_bound |= upper;
         metric->self_upper_bound |= self_upper;

@@ -72,7 +72,8 @@ struct profile_metric {
     uint8_t gaps;          /* a mask of profile_gap, which says what */
     bool upper_bound;      /* in a window, `total` includes some of an open call's earlier cost */
     bool self_upper_bound; /* `self` may include callees whose calls were only counted */
-    bool ended_late;       /* some calls include what followed an unseen jump; or PROFILE_EARLY */
+    bool ended_late;       /* some calls include what followed an unseen jump */
+    bool began_early;      /* its function has PROFILE_EARLY */
     bool self_lower_bound; /* `self` lacks what such callees include */
     uint64_t total;        /* with callees and open calls so far; recursion counts once */
     uint64_t self;         /* less measured callees */

@@ -21,6 +21,7 @@ static struct profile_metric sum_metrics(struct profile_store *store, const stru
         sum.upper_bound |= part->upper_bound;
         sum.self_upper_bound |= part->self_upper_bound;
         sum.ended_late |= part->ended_late;
+        sum.began_early |= part->began_early;
         sum.self_lower_bound |= part->self_lower_bound;
         amount_add(&sum.total_error, part->total_error);
         amount_add(&sum.self_error, part->self_error);

@@ -7,6 +7,7 @@ import subprocess
 import time
 
 import attach_support
+import exports
 import pytest
 import support
 
@@ -333,6 +334,10 @@ def test_a_coroutine_that_may_begin_before_its_body_is_marked(variant, tmp_path)
         assert row["counters"]["time-ns"]["bound"] == "upper"
         slowest = support.hwprof("slowest", "prepared", *run.recordings, check=True).stdout
         assert "median is <" in " ".join(slowest.split()) and "\n 1. <" in slowest
+        trace = json.loads(exports.exported(run, "a.json", "--format", "trace"))
+        calls = [it for it in trace["traceEvents"] if "time-ns" in it.get("args", {})]
+        bounds = {("prepared" in it["name"], it["args"].get("time-ns.bound")) for it in calls}
+        assert bounds == {(True, "upper"), (False, None)}
     else:
         assert counts(row) == (10, 20, 0, 0) and not row.get("caveats")
     assert not support.function(report, "crowded").get("caveats")

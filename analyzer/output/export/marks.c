@@ -85,10 +85,8 @@ static void add_doubt(struct marks_notes *notes, const struct scope *scope, size
     size_t count = 0;
     for (size_t f = 0; f < profile->function_count; f++) {
         const struct profile_metric *totals = &profile->functions[f]->row.metrics[e];
-        bool has_own_sentence =
-            doubt == ENDED_LATE && profile->functions[f]->caveats[PROFILE_EARLY];
         if (!scope->has_function[f] || !totals->counted || !has_doubt(totals, doubt) ||
-            has_own_sentence || count++ >= MOST_NAMES)
+            count++ >= MOST_NAMES)
             continue;
         AUTO_FREE char *before = names, *name = text_shorten(scope->names[f], NAME_COLUMNS);
         names = memory_asprintf(

@@ -120,6 +120,13 @@ static void begin_track(struct writer *writer, const struct profile_thread *thre
     write_name(writer, "\"thread_name\"", of_goroutine ?: thread->name);
 }
 
+static enum bound bound_in(const struct writer *writer, const struct kept_call *call, int event)
+{
+    uint32_t lacking = writer->incomplete | (call->open ? call->node->lower_bound : 0);
+    return bound_of(lacking >> event & 1, false) |
+           bound_of_beginning(call->node->function, call->values[event]);
+}
+
 /* Perfetto shows and queries each member. The Firefox Profiler shows only "detail". */
 static void write_arguments(const struct writer *writer, const struct kept_call *call)
 {
@@ -135,17 +142,21 @@ static void write_arguments(const struct writer *writer, const struct kept_call 
         put(writer, call->open ? "\"open\":true," : "\"unwound\":true,");
     if (call->cut)
         put(writer, "\"cut\":true,");
-    uint32_t bounds =
-        call->counted & (writer->incomplete | (call->open ? call->node->lower_bound : 0));
-    for (uint32_t left = bounds; left; left &= left - 1) {
+    for (uint32_t left = call->counted; left; left &= left - 1) {
+        enum bound bound = bound_in(writer, call, __builtin_ctz(left));
+        if (!bound)
+            continue;
         put(writer, "\"");
         put(writer, writer->events[__builtin_ctz(left)]);
-        put(writer, ".bound\":\"lower\",");
+        put(writer, ".bound\":\"");
+        put(writer, bound_name(bound));
+        put(writer, "\",");
     }
     put(writer, "\"detail\":\"");
     for (uint32_t left = call->counted & ~(1U << PROFILE_TIME); left; left &= left - 1) {
         put(writer, writer->events[__builtin_ctz(left)]);
-        put(writer, bounds >> __builtin_ctz(left) & 1 ? ">=" : "=");
+        put(writer, bound_mark(bound_in(writer, call, __builtin_ctz(left))));
+        put(writer, "=");
         put_number(writer, call->values[__builtin_ctz(left)], 1);
         put(writer, left & (left - 1) ? " " : "");
     }

@@ -106,8 +106,7 @@ static struct causes causes_of_total(const struct profile_function *function,
                               : "an open call's reading is old");
     add_cause(&causes, metric->gaps & PROFILE_GAP_RESUMED, "a call went on elsewhere");
     add_cause(&causes, metric->gaps & PROFILE_GAP_UNSEEN, "not all can be seen");
-    add_cause(&causes, metric->ended_late && !function->caveats[PROFILE_EARLY],
-              "a jump was seen late");
+    add_cause(&causes, metric->ended_late, "a jump was seen late");
     add_cause(&causes, estimate_is_rough(function, metric), "a rough estimate");
     return causes;
 }
@@ -117,8 +116,8 @@ static void write_average(FILE *out, const struct profile_row *row,
                           const struct profile_metric *metric, const char *name)
 {
     double average = (double)metric->total / (double)MAX(row->measured + row->skipped_calls, 1);
-    enum bound bound =
-        bound_of(metric->gaps & ~PROFILE_GAP_UNMEASURED, metric->upper_bound || metric->ended_late);
+    enum bound bound = bound_of(metric->gaps & ~PROFILE_GAP_UNMEASURED,
+                                metric->upper_bound || calls_may_exceed(metric));
     if (metric->partial && metric->ended.calls) {
         average = metric->mean;
         bound = bound_of_spread(metric);

@@ -197,7 +197,7 @@ static enum bound bound_in(const struct sighting *sighting, const struct measure
     if (statistic == STATISTIC_MEDIAN || statistic == STATISTIC_P99 || metric->partial)
         return bound_of_spread(metric);
     /* Calls that were only counted are no part of a mean. */
-    enum bound bound = bound_of(metric->gaps & ~PROFILE_GAP_UNMEASURED, metric->ended_late);
+    enum bound bound = bound_of(metric->gaps & ~PROFILE_GAP_UNMEASURED, calls_may_exceed(metric));
     return statistic == STATISTIC_SELF
                ? bound | bound_of(metric->self_lower_bound, metric->self_upper_bound)
                : bound;
