@@ -73,6 +73,12 @@ const char *proc_field(const char *status, const char *label)
     return line ? line + length : "";
 }
 
+uint64_t proc_cpu_time_ns(pid_t tid)
+{
+    AUTO_FREE char *line = proc_read(tid, "schedstat", NULL);
+    return line ? strtoull(line, NULL, 10) : 0;
+}
+
 char proc_state(pid_t id)
 {
     char name[64];

@@ -75,6 +75,9 @@ pid_t proc_inner_id(pid_t tid);
 /* As ps shows it: R, S, D, T, Z and so on. One that is gone has X. */
 char proc_state(pid_t id);
 
+/* Of a thread, or 0. */
+uint64_t proc_cpu_time_ns(pid_t tid);
+
 static inline bool proc_has_ended(pid_t id)
 {
     char state = proc_state(id);

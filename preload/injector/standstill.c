@@ -92,13 +92,18 @@ static int attempt(struct standstill *standstill, uint64_t deadline_ns, standsti
                    void *context, struct error *err)
 {
     for (unsigned round = 0; !round || now_ns() < deadline_ns; round++) {
-        if (stop_all(&standstill->stop, deadline_ns, err) < 0)
-            return err->code;
+        struct error failure;
+        if (stop_all(&standstill->stop, deadline_ns, &failure) < 0) {
+            if (!round || failure.code != -EAGAIN) /* else the last round has the reason */
+                *err = failure;
+            return failure.code;
+        }
         while (standstill->stack_count < standstill->stop.count)
             if (TRY_PUSH(standstill->stacks, standstill->stack_count, (struct stack){0}) < 0)
                 return error_set(err, -ENOMEM, "out of memory");
         pid_t blocked = 0;
-        size_t nudged = nudge_misplaced(standstill, round < TRAMPOLINE_ROUNDS, &blocked);
+        size_t nudged =
+            nudge_misplaced(standstill, standstill->rounds++ < TRAMPOLINE_ROUNDS, &blocked);
         if (blocked)
             return error_set(err, -EAGAIN,
                              "its thread %d waits inside hwprof's code, or in a signal handler "

@@ -11,7 +11,8 @@ struct standstill {
     struct stop stop;
     struct stack *stacks; /* one for each of the stop's threads */
     size_t stack_count;
-    bool insists; /* it has taken long, so a doubt that can only cost a figure is set aside */
+    unsigned rounds; /* in all attempts */
+    bool insists;    /* it has taken long, so a doubt that can only cost a figure is set aside */
 };
 
 /* Does its work while the process stands still. With -EAGAIN, it is called again at another. */

@@ -4,7 +4,11 @@
 
 #include <sys/param.h>
 
-enum { NUDGE_NS = 20 * NS_PER_US, LONGEST_NUDGE_NS = 100 * NS_PER_MS };
+enum {
+    NUDGE_NS = 20 * NS_PER_US,
+    LONGEST_NUDGE_NS = 100 * NS_PER_MS,
+    KERNEL_WORK_NS = 250 * NS_PER_US
+};
 
 /* The kernel lists threads in the same order each time, so the search goes on where it was. */
 static bool is_listed(const struct stop *stop, pid_t tid, size_t *place)
@@ -38,15 +42,24 @@ static int seize_new(struct stop *stop, struct error *err)
     return (int)(stop->count - before.count);
 }
 
-/* A thread whose registers are as they were has not run: it has waited for a CPU, or the kernel's
- * own work has used up the moment. */
+/* A thread whose registers are as they were has waited for a CPU, or the kernel's own work has used
+ * up its moment. Or it spins, and then its CPU time tells. */
+static bool has_run(struct tracee *thread, const cpu_registers *before)
+{
+    if (memcmp(before, &thread->registers, sizeof *before) != 0)
+        return true;
+    uint64_t earlier_ns = thread->cpu_ns;
+    thread->cpu_ns = proc_cpu_time_ns(thread->tid);
+    return thread->cpu_ns > earlier_ns + KERNEL_WORK_NS;
+}
+
 static bool await_stop(struct stop *stop, struct tracee *thread, uint64_t deadline_ns)
 {
     if (thread->state != TRACEE_RUNNING)
         return true;
     cpu_registers before = thread->registers;
     bool is_stopped = tracee_await_stop(thread, deadline_ns);
-    stop->is_nudge_wasted |= !memcmp(&before, &thread->registers, sizeof before);
+    stop->is_nudge_wasted |= thread->state == TRACEE_STOPPED && !has_run(thread, &before);
     return is_stopped;
 }
 
@@ -68,7 +81,7 @@ static void let_nudged_run(struct stop *stop, uint64_t deadline_ns)
     stop->is_nudge_wasted = false;
     uint64_t now = now_ns();
     if (now < deadline_ns)
-        nap_ns(MIN(stop->nudge_ns, deadline_ns - now));
+        nap_ns(MIN(stop->nudge_ns, (deadline_ns - now) / 2)); /* the stop needs time too */
 }
 
 static bool has_thread_in(const struct stop *stop, enum tracee_state state)
@@ -127,15 +140,12 @@ static pid_t give_way(struct stop *stop, uint64_t deadline_ns)
     return late;
 }
 
-/* One that stops only after the rest is over is kept, since it may not stop again soon. */
 pid_t stop_rest(struct stop *stop, uint64_t length_ns, uint64_t deadline_ns)
 {
-    uint64_t end_ns = now_ns() + length_ns;
+    give_way(stop, now_ns() + length_ns);
     pid_t late = give_way(stop, deadline_ns);
-    if (!late && now_ns() < end_ns) {
-        give_way(stop, deadline_ns);
+    if (!stop->count)
         nap_ns(length_ns);
-    }
     return late;
 }
 

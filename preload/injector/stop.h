@@ -18,8 +18,9 @@ int stop_all(struct stop *stop, uint64_t deadline_ns, struct error *err);
  * grows for as long as a thread does not get to run in it. */
 void stop_nudge(struct tracee *thread);
 
-/* Lets the process run for at least this long before the next stop_all. Returns 0, or the id of a
- * thread that could not be released, as it did not stop by the deadline. */
+/* Lets the process run for a while. A thread has to stop before it can be released. One that takes
+ * longer than `length_ns` for that may not stop again soon, so it is kept for the next stop_all,
+ * and its stop ends the rest. Returns 0, or the id of one that did not stop by the deadline. */
 pid_t stop_rest(struct stop *stop, uint64_t length_ns, uint64_t deadline_ns);
 
 /* Releases all, and frees the list. */

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import support
-from attach_support import changed_files, line_host, status
+from attach_support import changed_files, line_host, status, wait_until_blocked
 
 CYCLES = int(os.environ.get("ATTACH_CYCLES", 25))
 FUNCTIONS = ["hash", "mix", "descend", "wait_in_epoll", "wait_for_*", "idle", "main"]
@@ -139,3 +139,15 @@ def test_a_thread_that_waits_for_its_cpu_gets_time_to_leave_the_probe(tmp_path):
                 assert done.returncode == 0, done.stderr
                 assert not changed_files(host.pid)
             assert host.calls("step") > 0
+
+
+def test_a_thread_that_spins_in_generated_code_holds_up_no_change(tmp_path):
+    with line_host([support.build("attach/generated_spin.c")], tmp_path, greets=False) as host:
+        for _ in range(3):
+            host.ask()
+            wait_until_blocked(host.pid)
+            host.attach("step")
+            host.ask()
+            wait_until_blocked(host.pid)
+            host.detach()
+        assert host.calls("step") == 3
