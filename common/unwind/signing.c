@@ -7,6 +7,9 @@
 
 enum { NEGATE_RA_STATE_WITH_PC = 0x2c, NEGATE_RA_STATE = 0x2d, OPERAND_IN_OPCODE = 0xc0 };
 
+#define PACIASP 0xd503233fU
+#define PACIBSP 0xd503237fU
+
 /* One letter for each: a number of bytes, 'n' for an LEB128 number, 'b' for a block. */
 static const char *operands_of(uint8_t opcode)
 {
@@ -66,8 +69,16 @@ static int add_span(struct signed_code *signed_code, uint64_t start, uint64_t en
                     (struct signed_span){{start, end - start}, signing});
 }
 
-static int add_function(struct signed_code *signed_code, const struct unwind_entry *entry,
-                        const struct unwind_cie *cie)
+/* A table that is not asynchronous tells of the signature only at the end of the prologue. */
+static bool follows_signing(const struct elf_file *file, uint64_t file_vaddr)
+{
+    struct bytes code = elf_file_loaded(file, file_vaddr - sizeof(uint32_t));
+    uint64_t word = bytes_take(&code, sizeof(uint32_t));
+    return word == PACIASP || word == PACIBSP;
+}
+
+static int add_function(struct signed_code *signed_code, const struct elf_file *file,
+                        const struct unwind_entry *entry, const struct unwind_cie *cie)
 {
     enum { SIGNING_BITS = 2 };
     enum signing signing = SIGNING_NONE;
@@ -75,12 +86,17 @@ static int add_function(struct signed_code *signed_code, const struct unwind_ent
     uint64_t at = entry->code.file_vaddr,
              remembered = 0; /* a stack, with its top in the low bits */
     struct bytes rest = entry->instructions;
+    bool has_signed = false;
     for (struct frame_instruction instruction; take_instruction(&rest, &instruction);) {
         uint64_t next = at + instruction.advance * cie->code_alignment;
         if (add_span(signed_code, at, next, signing) < 0)
             return -ENOMEM;
         at = next;
         if (*instruction.opcode == NEGATE_RA_STATE) {
+            if (!has_signed && !follows_signing(file, at) &&
+                add_span(signed_code, entry->code.file_vaddr, at, SIGNING_UNKNOWN) < 0)
+                return -ENOMEM;
+            has_signed = true;
             signing = signing == SIGNING_NONE ? key : SIGNING_NONE;
         } else if (*instruction.opcode == NEGATE_RA_STATE_WITH_PC) {
             signing = signing == SIGNING_NONE ? SIGNING_UNKNOWN : SIGNING_NONE;
@@ -106,7 +122,7 @@ int signing_read(struct signed_code *signed_code, const struct elf_file *file)
     *signed_code = (struct signed_code){0};
     struct unwind_table table = unwind_table_open(file);
     for (struct unwind_entry entry; unwind_table_next(&table, &entry);)
-        if (add_function(signed_code, &entry, &table.cie) < 0)
+        if (add_function(signed_code, file, &entry, &table.cie) < 0)
             return -ENOMEM;
     if (signed_code->count)
         qsort(signed_code->spans, signed_code->count, sizeof *signed_code->spans, compare_spans);

@@ -7,6 +7,7 @@
 #include "preload/injector/filters.h"
 #include "preload/injector/selection.h"
 #include "preload/injector/switch.h"
+#include "preload/injector/thunk_removal.h"
 
 enum {
     UNWINDING_NS = 2 * NS_PER_MS,
@@ -26,12 +27,6 @@ struct closing {
     bool is_forced;   /* the hooks will be back in a moment */
 };
 
-static uint64_t cpu_time_ns(pid_t tid)
-{
-    AUTO_FREE char *line = proc_read(tid, "schedstat", NULL);
-    return line ? strtoull(line, NULL, 10) : 0;
-}
-
 static int switch_off(struct core *core, struct standstill *standstill, struct error *err)
 {
     if (switch_code(core, standstill, SWITCH_OFF, err) < 0)
@@ -50,12 +45,12 @@ static int end_session(struct standstill *standstill, void *context, struct erro
         struct tracee *thread = &standstill->stop.threads[i];
         if (thread->state != TRACEE_STOPPED)
             continue;
-        const struct stack *stack = &standstill->stacks[i];
+        struct stack *stack = &standstill->stacks[i];
         needs_hooks |= !stack->is_whole || stack->is_unwinding || stack->has_core_frames;
-        needs_hooks |= !stack_remove_thunks(stack, closing->core, thread);
+        needs_hooks |= !thunks_remove(stack, closing->core, thread);
         if (!cpu_is_waiting(thread->process, &thread->registers))
             (void)TRY_PUSH(closing->running, closing->running_count,
-                           (struct running_thread){thread->tid, cpu_time_ns(thread->tid)});
+                           (struct running_thread){thread->tid, proc_cpu_time_ns(thread->tid)});
     }
     return needs_hooks ? 0 : switch_off(closing->core, standstill, err);
 }
@@ -69,7 +64,7 @@ static void await_unwinders(const struct closing *closing)
     for (size_t i = 0; i < closing->running_count; i++) {
         const struct running_thread *thread = &closing->running[i];
         while (proc_state(thread->tid) == 'R' && now_ns() < deadline &&
-               cpu_time_ns(thread->tid) < thread->cpu_ns + UNWINDING_NS)
+               proc_cpu_time_ns(thread->tid) < thread->cpu_ns + UNWINDING_NS)
             nap_ns(NS_PER_MS);
     }
 }
@@ -78,9 +73,15 @@ static int remove_hooks(struct standstill *standstill, void *context, struct err
 {
     struct closing *closing = context;
     closing->keeps_hooks = false;
-    for (size_t i = 0; i < standstill->stop.count && !closing->is_forced; i++)
-        closing->keeps_hooks |=
-            standstill->stacks[i].has_core_frames || standstill->stacks[i].thunk_count;
+    for (size_t i = 0; i < standstill->stop.count && !closing->is_forced; i++) {
+        struct tracee *thread = &standstill->stop.threads[i];
+        struct stack *stack = &standstill->stacks[i];
+        if (thread->state != TRACEE_STOPPED)
+            continue;
+        if (stack->is_whole && !stack->is_unwinding)
+            thunks_remove(stack, closing->core, thread);
+        closing->keeps_hooks |= stack->has_core_frames || thunks_may_remain(stack, closing->core);
+    }
     if (closing->keeps_hooks)
         return now_ns() < closing->deadline_ns
                    ? error_set(err, -EAGAIN, "a thread of it is in a call that hwprof has wrapped")

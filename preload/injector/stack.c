@@ -1,7 +1,6 @@
 #include "preload/injector/stack.h"
 
 #include "common/util/push.h"
-#include "preload/injector/agent.h"
 
 #include <sys/param.h>
 
@@ -10,7 +9,6 @@ enum {
     WINDOW_BYTES = 8 << 10,
     UNKNOWN_STACK_BYTES = 64 << 10,
     SIGNAL_SEARCH_BYTES = 128 << 10,
-    THUNK_SEARCH_BYTES = 8 << 20,
 };
 
 /* The part of the stack that was read last. */
@@ -38,8 +36,7 @@ static bool read_word(void *context, uint64_t address, uint64_t *word)
     return true;
 }
 
-/* A copy of the stack from `sp` up, which the caller frees. */
-static uint64_t *copy_stack(const struct process *process, uint64_t sp, size_t limit, size_t *size)
+uint64_t *stack_copy(const struct process *process, uint64_t sp, size_t limit, size_t *size)
 {
     const struct mapping *mapping = process_mapping_at(process, sp);
     *size = MIN(limit, mapping ? mapping->end - sp : UNKNOWN_STACK_BYTES);
@@ -52,7 +49,7 @@ static void search_signal_frames(struct stack *stack, const struct process *proc
 {
     size_t size, pc_offset;
     sp -= sp % sizeof sp;
-    AUTO_FREE uint64_t *words = copy_stack(process, sp, SIGNAL_SEARCH_BYTES, &size);
+    AUTO_FREE uint64_t *words = stack_copy(process, sp, SIGNAL_SEARCH_BYTES, &size);
     struct frame_registers saved;
     for (size_t at = 0; at + CPU_SIGNAL_FRAME_BYTES <= size; at += sizeof *words)
         if (cpu_read_signal_frame(words + at / sizeof *words, &saved, &pc_offset))
@@ -176,8 +173,9 @@ void stack_read(struct stack *stack, const struct stack_reader *reader, const st
                                   !cpu_is_signal_return(core->process, registers.pc);
         is_interrupted = false;
     }
+    stack->last_sp = registers.of[cpu_dwarf_sp];
     if (!stack->is_whole)
-        search_signal_frames(stack, core->process, registers.of[cpu_dwarf_sp]);
+        search_signal_frames(stack, core->process, stack->last_sp);
 }
 
 void stack_free(struct stack *stack)
@@ -186,38 +184,4 @@ void stack_free(struct stack *stack)
     free(stack->signals);
     free(stack->replaceable);
     memset(stack, 0, sizeof *stack);
-}
-
-/* A thunk's address and the original do the same for the host, so stale words may change too. */
-static void overwrite_thunks(const struct core *core, struct tracee *thread)
-{
-    size_t size;
-    uint64_t sp = roundup(cpu_sp(&thread->registers), sizeof sp);
-    AUTO_FREE uint64_t *words = copy_stack(core->process, sp, THUNK_SEARCH_BYTES, &size);
-    for (size_t i = 0; i < size / sizeof *words; i++) {
-        uint64_t original = core_see_through_thunk(core, words[i]);
-        if (original)
-            process_write(core->process, sp + i * sizeof *words, &original, sizeof original);
-    }
-    uint64_t original = core_see_through_thunk(core, cpu_return_address(&thread->registers));
-    if (original) {
-        cpu_set_return_address(&thread->registers, original);
-        tracee_set_registers(thread, &thread->registers);
-    }
-}
-
-/* A word that looks plain may have a signature of zeros, and the host would crash on a replacement
- * without one. So where addresses can be signed, only those change that unwinding has found. */
-bool stack_remove_thunks(const struct stack *stack, const struct core *core, struct tracee *thread)
-{
-    if (!cpu_can_sign_addresses()) {
-        if (stack->thunk_count || !stack->is_whole)
-            overwrite_thunks(core, thread);
-        return true;
-    }
-    size_t removed = 0;
-    for (size_t sent = 0; sent < stack->replaceable_count; sent += AGENT_OPEN_CALLS_MAX)
-        removed += agent_send_errand(core, thread, ERRAND_REMOVE_THUNKS, stack->replaceable + sent,
-                                     MIN(stack->replaceable_count - sent, AGENT_OPEN_CALLS_MAX));
-    return removed == stack->thunk_count;
 }

@@ -29,7 +29,8 @@ struct stack {
     bool is_unwinding;    /* it throws or takes a backtrace, and so reads return addresses */
     bool is_go_resuming;  /* Go has put away the address at which some code will go on */
     bool is_read;
-    bool is_whole; /* it was unwound to its end, or to Go's frames */
+    bool is_whole;    /* it was unwound to its end, or to Go's frames */
+    uint64_t last_sp; /* where the unwinding ended */
 };
 
 /* Takes a stack that is zeroed, or was read before. */
@@ -37,6 +38,5 @@ void stack_read(struct stack *stack, const struct stack_reader *reader,
                 const struct tracee *thread);
 void stack_free(struct stack *stack);
 
-/* Puts the original return address in the place of each thunk's. Returns false if one that
- * unwinding has found stays. */
-bool stack_remove_thunks(const struct stack *stack, const struct core *core, struct tracee *thread);
+/* The words from `sp` up, at most `limit` bytes. The caller frees them. */
+uint64_t *stack_copy(const struct process *process, uint64_t sp, size_t limit, size_t *size);

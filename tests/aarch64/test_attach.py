@@ -67,3 +67,10 @@ def test_no_signature_is_misread_among_many_open_calls(build, qemu_system):
     folder, output = run_script(qemu_system, "attach_deep.sh", {"deep": build})
     assert "returns: 1000\n" in output and "returns: 1500\n" in output
     assert support.function(report(folder / "earlier.hwp"), "descend")["open"] == 1000
+
+
+def test_a_late_or_missing_unwind_table_does_no_harm(qemu_system):
+    builds = {"odd_tables": ["g++", "odd_tables.cc"]}
+    folder, output = run_script(qemu_system, "attach_odd_tables.sh", builds)
+    assert "hooks for unwinders stay" in output and "at the end: caught\n" in output
+    assert support.function(report(folder / "odd.hwp"), "wait_and_throw")["calls"] == 1
