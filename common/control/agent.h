@@ -97,11 +97,14 @@ struct agent_function {
     uint64_t site;  /* 0 if it is removed */
 };
 
+/* How a function has signed its return address, under AArch64's pointer authentication. */
+enum signing { SIGNING_NONE, SIGNING_KEY_A, SIGNING_KEY_B, SIGNING_UNKNOWN };
+
 struct agent_open_call {
     uint64_t site, sp;
     uint64_t slot; /* the address of its return address, or 0 while that is in a register */
     uint64_t return_address; /* the thread puts the new one here */
-    uint32_t signing;        /* of both: an enum signing */
+    enum signing signing;    /* of both */
     uint32_t is_done;
 };
 

@@ -3,13 +3,12 @@
  * An address itself does not tell. A signature has only a few bits, so it may be all zeros, or the
  * same for both keys. */
 #pragma once
+#include "common/control/agent.h"
 #include "common/util/span.h"
 
 #include <stddef.h>
 
 struct elf_file;
-
-enum signing { SIGNING_NONE, SIGNING_KEY_A, SIGNING_KEY_B, SIGNING_UNKNOWN };
 
 /* The parts of a file's code in which the return address is signed, sorted. */
 struct signed_code {

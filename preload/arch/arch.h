@@ -26,7 +26,6 @@
  *     ARCH_CLOCK_SOURCE             the kernel's name for the CPU's clock; "" if it is always sound
  *     ARCH_AUDIT                    the architecture as seccomp filters see it */
 #pragma once
-#include "common/unwind/signing.h"
 #ifdef __aarch64__
 #include "preload/arch/aarch64/cpu.h"
 #else
@@ -57,4 +56,4 @@ void arch_set_thread_pointer(uintptr_t pointer);
 /* A return address as a function has stored it may be signed, with the `sp` of its call. The first
  * drops the signature, and the second adds one. */
 uintptr_t arch_plain_address(uintptr_t stored);
-uintptr_t arch_signed_address(uintptr_t plain, uintptr_t sp, enum signing signing);
+uintptr_t arch_signed_address(uintptr_t plain, uintptr_t sp, bool with_key_b);

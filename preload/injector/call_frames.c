@@ -1,6 +1,7 @@
 #include "preload/injector/call_frames.h"
 
 #include "common/go/pclntab.h"
+#include "common/unwind/signing.h"
 #include "common/util/push.h"
 
 #include <dwarf.h>

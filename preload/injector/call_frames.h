@@ -2,7 +2,6 @@
  *
  * libunwind needs an .eh_frame_hdr, which a static program lacks. */
 #pragma once
-#include "common/unwind/signing.h"
 #include "preload/injector/arch/cpu.h"
 #include "preload/injector/core.h"
 

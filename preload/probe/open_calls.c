@@ -66,15 +66,22 @@ static void reopen(struct thread *thread, const struct moved_call *call)
     slow_path_begin(thread, 0);
 }
 
+static uintptr_t signed_for(const struct agent_open_call *call, uintptr_t plain)
+{
+    return call->signing == SIGNING_NONE
+               ? plain
+               : arch_signed_address(plain, call->sp, call->signing == SIGNING_KEY_B);
+}
+
 /* `wanted` in the form of the call's return address, or 0 if that is not as the injector expects.
  */
 static uintptr_t replacement_for(const struct agent_open_call *call, uintptr_t wanted)
 {
     uintptr_t found = call->return_address;
     if (call->signing == SIGNING_UNKNOWN || (call->slot && *(uintptr_t *)call->slot != found) ||
-        arch_signed_address(arch_plain_address(found), call->sp, call->signing) != found)
+        signed_for(call, arch_plain_address(found)) != found)
         return 0;
-    return arch_signed_address(wanted, call->sp, call->signing);
+    return signed_for(call, wanted);
 }
 
 static void set_return_address(struct agent_open_call *call, uintptr_t replacement)

@@ -40,12 +40,12 @@ uintptr_t arch_plain_address(uintptr_t stored)
 }
 
 /* Both instructions do nothing on a CPU without pointer authentication. */
-uintptr_t arch_signed_address(uintptr_t plain, uintptr_t sp, enum signing signing)
+uintptr_t arch_signed_address(uintptr_t plain, uintptr_t sp, bool with_key_b)
 {
     register uintptr_t x17 __asm__("x17") = plain, x16 __asm__("x16") = sp;
-    if (signing == SIGNING_KEY_A)
-        __asm__("hint #8" : "+r"(x17) : "r"(x16)); /* pacia1716 */
-    else if (signing == SIGNING_KEY_B)
+    if (with_key_b)
         __asm__("hint #10" : "+r"(x17) : "r"(x16)); /* pacib1716 */
+    else
+        __asm__("hint #8" : "+r"(x17) : "r"(x16)); /* pacia1716 */
     return x17;
 }

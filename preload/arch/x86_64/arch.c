@@ -54,8 +54,8 @@ uintptr_t arch_plain_address(uintptr_t stored)
     return stored;
 }
 
-uintptr_t arch_signed_address(uintptr_t plain, uintptr_t sp, enum signing signing)
+uintptr_t arch_signed_address(uintptr_t plain, uintptr_t sp, bool with_key_b)
 {
-    (void)sp, (void)signing;
+    (void)sp, (void)with_key_b;
     return plain;
 }
