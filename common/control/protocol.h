@@ -18,7 +18,7 @@
 #define MONITOR_TOKEN_VARIABLE "HWPROF_TOKEN"
 
 /* Raised with any change to a message or to a structure in one. */
-#define PROTOCOL_VERSION HWPROF_VERSION " 2"
+#define PROTOCOL_VERSION HWPROF_VERSION " 3"
 
 enum { MONITOR_TOKEN_DIGITS = 32, REQUEST_BYTES_MAX = 64 << 20 };
 
