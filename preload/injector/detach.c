@@ -49,8 +49,9 @@ static int end_session(struct standstill *standstill, void *context, struct erro
         needs_hooks |= !stack->is_whole || stack->is_unwinding || stack->has_core_frames;
         needs_hooks |= !thunks_remove(stack, closing->core, thread);
         if (!cpu_is_waiting(thread->process, &thread->registers))
-            (void)TRY_PUSH(closing->running, closing->running_count,
-                           (struct running_thread){thread->tid, proc_cpu_time_ns(thread->tid)});
+            (void)TRY_PUSH(
+                closing->running, closing->running_count,
+                (struct running_thread){thread->tid, proc_schedstat(thread->tid).cpu_ns});
     }
     return needs_hooks ? 0 : switch_off(closing->core, standstill, err);
 }
@@ -64,7 +65,7 @@ static void await_unwinders(const struct closing *closing)
     for (size_t i = 0; i < closing->running_count; i++) {
         const struct running_thread *thread = &closing->running[i];
         while (proc_state(thread->tid) == 'R' && now_ns() < deadline &&
-               proc_cpu_time_ns(thread->tid) < thread->cpu_ns + UNWINDING_NS)
+               proc_schedstat(thread->tid).cpu_ns < thread->cpu_ns + UNWINDING_NS)
             nap_ns(NS_PER_MS);
     }
 }
@@ -80,7 +81,11 @@ static int remove_hooks(struct standstill *standstill, void *context, struct err
             continue;
         if (stack->is_whole && !stack->is_unwinding)
             thunks_remove(stack, closing->core, thread);
-        closing->keeps_hooks |= stack->has_core_frames || thunks_may_remain(stack, closing->core);
+        bool needs_hooks =
+            stack->has_core_frames || thunks_may_remain(stack, closing->core, thread);
+        closing->keeps_hooks |= needs_hooks;
+        standstill->needs_rest |=
+            needs_hooks && cpu_is_waiting(thread->process, &thread->registers);
     }
     if (closing->keeps_hooks)
         return now_ns() < closing->deadline_ns

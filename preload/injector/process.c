@@ -73,10 +73,13 @@ const char *proc_field(const char *status, const char *label)
     return line ? line + length : "";
 }
 
-uint64_t proc_cpu_time_ns(pid_t tid)
+struct proc_schedstat proc_schedstat(pid_t tid)
 {
     AUTO_FREE char *line = proc_read(tid, "schedstat", NULL);
-    return line ? strtoull(line, NULL, 10) : 0;
+    if (!line)
+        return (struct proc_schedstat){0};
+    return (struct proc_schedstat){strtoull(line, NULL, 10),
+                                   strtoull(strrchr(line, ' ') ?: "", NULL, 10)};
 }
 
 char proc_state(pid_t id)

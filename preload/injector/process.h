@@ -75,8 +75,12 @@ pid_t proc_inner_id(pid_t tid);
 /* As ps shows it: R, S, D, T, Z and so on. One that is gone has X. */
 char proc_state(pid_t id);
 
-/* Of a thread, or 0. */
-uint64_t proc_cpu_time_ns(pid_t tid);
+/* What the scheduler has given a thread, or zeros. */
+struct proc_schedstat {
+    uint64_t cpu_ns, turns;
+};
+
+struct proc_schedstat proc_schedstat(pid_t tid);
 
 static inline bool proc_has_ended(pid_t id)
 {

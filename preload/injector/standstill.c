@@ -102,8 +102,7 @@ static int attempt(struct standstill *standstill, uint64_t deadline_ns, standsti
             if (TRY_PUSH(standstill->stacks, standstill->stack_count, (struct stack){0}) < 0)
                 return error_set(err, -ENOMEM, "out of memory");
         pid_t blocked = 0;
-        size_t nudged =
-            nudge_misplaced(standstill, standstill->rounds++ < TRAMPOLINE_ROUNDS, &blocked);
+        size_t nudged = nudge_misplaced(standstill, round < TRAMPOLINE_ROUNDS, &blocked);
         if (blocked)
             return error_set(err, -EAGAIN,
                              "its thread %d waits inside hwprof's code, or in a signal handler "
@@ -113,8 +112,9 @@ static int attempt(struct standstill *standstill, uint64_t deadline_ns, standsti
             error_set(err, -EAGAIN, "a thread of it does not leave hwprof's code");
             continue;
         }
+        standstill->needs_rest = false;
         int result = work(standstill, context, err);
-        if (result != -EAGAIN || !nudge_running(standstill))
+        if (result != -EAGAIN || standstill->needs_rest || !nudge_running(standstill))
             return result;
     }
     return -EAGAIN;

@@ -11,7 +11,7 @@ struct standstill {
     struct stop stop;
     struct stack *stacks; /* one for each of the stop's threads */
     size_t stack_count;
-    unsigned rounds; /* in all attempts */
+    bool needs_rest; /* the work sets it if a waiting thread is in its way */
     bool insists;    /* it has taken long, so a doubt that can only cost a figure is set aside */
 };
 

@@ -1,14 +1,11 @@
 #include "preload/injector/stop.h"
 
 #include "common/util/push.h"
+#include "common/util/util.h"
 
 #include <sys/param.h>
 
-enum {
-    NUDGE_NS = 20 * NS_PER_US,
-    LONGEST_NUDGE_NS = 100 * NS_PER_MS,
-    KERNEL_WORK_NS = 250 * NS_PER_US
-};
+enum { NUDGE_NS = 20 * NS_PER_US, LONGEST_NUDGE_NS = 640 * NS_PER_US };
 
 /* The kernel lists threads in the same order each time, so the search goes on where it was. */
 static bool is_listed(const struct stop *stop, pid_t tid, size_t *place)
@@ -42,46 +39,41 @@ static int seize_new(struct stop *stop, struct error *err)
     return (int)(stop->count - before.count);
 }
 
-/* A thread whose registers are as they were has waited for a CPU, or the kernel's own work has used
- * up its moment. Or it spins, and then its CPU time tells. */
-static bool has_run(struct tracee *thread, const cpu_registers *before)
-{
-    if (memcmp(before, &thread->registers, sizeof *before) != 0)
-        return true;
-    uint64_t earlier_ns = thread->cpu_ns;
-    thread->cpu_ns = proc_cpu_time_ns(thread->tid);
-    return thread->cpu_ns > earlier_ns + KERNEL_WORK_NS;
-}
-
-static bool await_stop(struct stop *stop, struct tracee *thread, uint64_t deadline_ns)
-{
-    if (thread->state != TRACEE_RUNNING)
-        return true;
-    cpu_registers before = thread->registers;
-    bool is_stopped = tracee_await_stop(thread, deadline_ns);
-    stop->is_nudge_wasted |= thread->state == TRACEE_STOPPED && !has_run(thread, &before);
-    return is_stopped;
-}
-
 static bool stop_running(struct stop *stop, uint64_t deadline_ns)
 {
     for (size_t i = 0; i < stop->count; i++)
         if (stop->threads[i].state == TRACEE_RUNNING)
             tracee_interrupt(&stop->threads[i]);
     bool are_stopped = true;
-    for (size_t i = 0; i < stop->count; i++)
-        are_stopped &= await_stop(stop, &stop->threads[i], deadline_ns);
+    for (size_t i = 0; i < stop->count; i++) {
+        struct tracee *thread = &stop->threads[i];
+        cpu_registers before = thread->registers;
+        are_stopped &= tracee_await_stop(thread, deadline_ns);
+        if (memcmp(&before, &thread->registers, sizeof before) != 0)
+            stop->nudge_ns = 0;
+    }
     return are_stopped;
 }
 
+static bool has_any_had_a_turn(const struct stop *stop)
+{
+    for (const struct tracee *thread = stop->threads; thread < END_OF(stop->threads, stop->count);
+         thread++)
+        if (thread->state == TRACEE_RUNNING &&
+            (!thread->turns || proc_schedstat(thread->tid).turns != thread->turns))
+            return true;
+    return false;
+}
+
+/* A thread that is interrupted while it waits for a CPU stops where it was. It needs a CPU for that
+ * too, so nothing is lost by waiting for one first. The kernel's own work may then still use up the
+ * moment, so that doubles until a thread has moved. */
 static void let_nudged_run(struct stop *stop, uint64_t deadline_ns)
 {
-    uint64_t wanted_ns = stop->is_nudge_wasted ? 2 * stop->nudge_ns : stop->nudge_ns / 2;
-    stop->nudge_ns = MIN(MAX(wanted_ns, NUDGE_NS), LONGEST_NUDGE_NS);
-    stop->is_nudge_wasted = false;
-    uint64_t now = now_ns();
-    if (now < deadline_ns)
-        nap_ns(MIN(stop->nudge_ns, (deadline_ns - now) / 2)); /* the stop needs time too */
+    stop->nudge_ns = MIN(2 * stop->nudge_ns ?: NUDGE_NS, LONGEST_NUDGE_NS);
+    do
+        nap_ns(stop->nudge_ns);
+    while (!has_any_had_a_turn(stop) && now_ns() < deadline_ns);
 }
 
 static bool has_thread_in(const struct stop *stop, enum tracee_state state)
@@ -111,6 +103,7 @@ int stop_all(struct stop *stop, uint64_t deadline_ns, struct error *err)
 
 void stop_nudge(struct tracee *thread)
 {
+    thread->turns = proc_schedstat(thread->tid).turns;
     tracee_resume(thread, PTRACE_CONT, 0);
 }
 

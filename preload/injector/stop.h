@@ -6,16 +6,14 @@ struct stop {
     const struct process *process;
     struct tracee *threads; /* those that are gone stay in their places */
     size_t count;
-    uint64_t nudge_ns;
-    bool is_nudge_wasted;
+    uint64_t nudge_ns; /* the last moment that moved no thread, or 0 */
 };
 
 /* Stops each thread that is not stopped yet, also those that are new. Gives -EAGAIN if one has not
  * stopped by the deadline. */
 int stop_all(struct stop *stop, uint64_t deadline_ns, struct error *err);
 
-/* Lets a stopped thread run until the next stop_all, which first gives it a moment. The moment
- * grows for as long as a thread does not get to run in it. */
+/* Lets a stopped thread run until the next stop_all, which first gives it a moment on a CPU. */
 void stop_nudge(struct tracee *thread);
 
 /* Lets the process run for a while. A thread has to stop before it can be released. One that takes

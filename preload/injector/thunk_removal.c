@@ -40,7 +40,8 @@ bool thunks_remove(struct stack *stack, const struct core *core, struct tracee *
     return !stack->thunk_count && cpu_is_waiting(core->process, &thread->registers);
 }
 
-bool thunks_may_remain(const struct stack *stack, const struct core *core)
+bool thunks_may_remain(const struct stack *stack, const struct core *core,
+                       const struct tracee *thread)
 {
     if (stack->thunk_count || stack->is_whole || !cpu_can_sign_addresses())
         return stack->thunk_count;
@@ -50,5 +51,5 @@ bool thunks_may_remain(const struct stack *stack, const struct core *core)
     for (size_t i = 0; i < size / sizeof *words; i++)
         if (core_see_through_thunk(core, cpu_plain_address(words[i])))
             return true;
-    return false;
+    return core_see_through_thunk(core, cpu_plain_address(cpu_return_address(&thread->registers)));
 }

@@ -12,4 +12,5 @@
 bool thunks_remove(struct stack *stack, const struct core *core, struct tracee *thread);
 
 /* After thunks_remove at an earlier stop: whether a call may still return through a thunk. */
-bool thunks_may_remain(const struct stack *stack, const struct core *core);
+bool thunks_may_remain(const struct stack *stack, const struct core *core,
+                       const struct tracee *thread);

@@ -22,7 +22,7 @@ struct tracee {
     bool is_interrupted; /* since its last stop */
     struct waiting_call waiting_call;
     cpu_registers registers; /* while it is stopped */
-    uint64_t cpu_ns;         /* when a stop last found it where it had been */
+    uint64_t turns;          /* on a CPU, when it was last nudged */
 };
 
 enum { TRACEE_OPTIONS = PTRACE_O_TRACESYSGOOD, TRACEE_AT_SYSTEM_CALL = 0x80 | 5 /* SIGTRAP */ };
