@@ -10,7 +10,7 @@ enum {
     FIRST_ATTEMPT_NS = 8 * NS_PER_MS,
     LONGEST_ATTEMPT_NS = 500 * NS_PER_MS,
     THREAD_NS = 200 * NS_PER_US, /* what each thread adds to an attempt */
-    TRAMPOLINE_ROUNDS = 8,
+    TRAMPOLINE_STOPS = 8,
 };
 
 static bool is_waiting(const struct tracee *thread)
@@ -19,11 +19,14 @@ static bool is_waiting(const struct tracee *thread)
 }
 
 /* No unwind table covers a trampoline. But this may also be generated code, which a thread never
- * leaves. */
-static bool may_be_in_trampoline(const struct tracee *thread)
+ * leaves, so each thread gets only a few chances. */
+static bool must_leave_trampoline(const struct stop *stop, struct tracee *thread)
 {
     const struct mapping *mapping = process_mapping_at(thread->process, cpu_pc(&thread->registers));
-    return (!mapping || !*mapping->path) && !is_waiting(thread);
+    if ((mapping && *mapping->path) || is_waiting(thread))
+        return false;
+    thread->generated_code_stops += !stop_has_passed_over(stop, thread);
+    return thread->generated_code_stops <= TRAMPOLINE_STOPS;
 }
 
 static bool will_return_into_core(const struct standstill *standstill, const struct stack *stack)
@@ -44,8 +47,7 @@ static bool must_finish_unwinding(const struct standstill *standstill, const str
 
 /* Reads the stacks of the threads that have run, and lets those run again that cannot stay. Returns
  * how many those are. One that waits will not move soon, and goes into *blocked. */
-static size_t nudge_misplaced(struct standstill *standstill, bool leaves_trampolines,
-                              pid_t *blocked)
+static size_t nudge_misplaced(struct standstill *standstill, pid_t *blocked)
 {
     size_t nudged = 0;
     for (size_t i = 0; i < standstill->stop.count; i++) {
@@ -54,7 +56,7 @@ static size_t nudge_misplaced(struct standstill *standstill, bool leaves_trampol
         if (thread->state != TRACEE_STOPPED || stack->is_read)
             continue;
         bool must_move = core_has_code_at(standstill->reader.core, cpu_pc(&thread->registers)) ||
-                         (leaves_trampolines && may_be_in_trampoline(thread));
+                         must_leave_trampoline(&standstill->stop, thread);
         if (!must_move)
             stack_read(stack, &standstill->reader, thread);
         if (must_move || stack->is_go_resuming || will_return_into_core(standstill, stack) ||
@@ -102,7 +104,7 @@ static int attempt(struct standstill *standstill, uint64_t deadline_ns, standsti
             if (TRY_PUSH(standstill->stacks, standstill->stack_count, (struct stack){0}) < 0)
                 return error_set(err, -ENOMEM, "out of memory");
         pid_t blocked = 0;
-        size_t nudged = nudge_misplaced(standstill, round < TRAMPOLINE_ROUNDS, &blocked);
+        size_t nudged = nudge_misplaced(standstill, &blocked);
         if (blocked)
             return error_set(err, -EAGAIN,
                              "its thread %d waits inside hwprof's code, or in a signal handler "

@@ -47,9 +47,12 @@ static bool stop_running(struct stop *stop, uint64_t deadline_ns)
     bool are_stopped = true;
     for (size_t i = 0; i < stop->count; i++) {
         struct tracee *thread = &stop->threads[i];
+        if (thread->state != TRACEE_RUNNING)
+            continue;
         cpu_registers before = thread->registers;
         are_stopped &= tracee_await_stop(thread, deadline_ns);
-        if (memcmp(&before, &thread->registers, sizeof before) != 0)
+        thread->has_moved = memcmp(&before, &thread->registers, sizeof before) != 0;
+        if (thread->has_moved)
             stop->nudge_ns = 0;
     }
     return are_stopped;

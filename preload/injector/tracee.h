@@ -23,6 +23,8 @@ struct tracee {
     struct waiting_call waiting_call;
     cpu_registers registers; /* while it is stopped */
     uint64_t turns;          /* on a CPU, when it was last nudged */
+    bool has_moved;          /* between its last two stops */
+    unsigned generated_code_stops;
 };
 
 enum { TRACEE_OPTIONS = PTRACE_O_TRACESYSGOOD, TRACEE_AT_SYSTEM_CALL = 0x80 | 5 /* SIGTRAP */ };
