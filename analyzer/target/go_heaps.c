@@ -13,6 +13,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/param.h>
@@ -41,6 +42,7 @@ struct go_heaps {
     struct go_heaps_options options;
     pthread_t thread;
     pthread_mutex_t lock;
+    sem_t has_started;
     bool has_thread, stops, were_off;
     struct member *members;
     size_t member_count;
@@ -202,13 +204,39 @@ static void read_members(struct go_heaps *heaps, bool reads_all)
     }
 }
 
+/* A forked child would wait for ever for a lock that the thread had at that moment, such as the
+ * allocator's. So a fork waits until the thread rests, unless the thread itself forks. */
+static pthread_mutex_t at_work = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+static void begin_work(void)
+{
+    pthread_mutex_lock(&at_work);
+}
+
+static void end_work(void)
+{
+    pthread_mutex_unlock(&at_work);
+}
+
+static void forget_work(void)
+{
+    at_work = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+}
+
+static void make_forks_wait(void)
+{
+    pthread_atfork(begin_work, end_work, forget_work);
+}
+
 /* Most Go programs start at once, so the first searches follow each other most closely. */
 static void *follow(void *context)
 {
     struct go_heaps *heaps = context;
     uint64_t start_ns = clock_now_ns(), search_ns = 0, reading_ns = 0;
+    sem_post(&heaps->has_started);
     for (bool stops = false; !stops;) {
         pthread_mutex_lock(&heaps->lock);
+        begin_work();
         uint64_t now_ns = clock_now_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
         uint64_t rest_ns = MIN(MAX((now_ns - start_ns) / 100, SHORTEST_REST_NS), LONGEST_REST_NS);
         if (now_ns >= search_ns) {
@@ -224,6 +252,7 @@ static void *follow(void *context)
                              READING_REST_NS);
         rest_ns *= heaps->options.keeps_ended ? 1 : LEISURE;
         stops = heaps->stops;
+        end_work();
         pthread_mutex_unlock(&heaps->lock);
         nanosleep(&(struct timespec){.tv_nsec = stops ? 0 : (long)rest_ns}, NULL);
     }
@@ -238,10 +267,15 @@ struct go_heaps *go_heaps_start(int pid, const struct go_heaps_options *options)
     for (size_t i = 0; options->begins_now && i < heaps->member_count; i++)
         if (heaps->members[i].heap)
             go_heap_begin_now(heaps->members[i].heap);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_forks_wait);
+    sem_init(&heaps->has_started, 0, 0);
     sigset_t all, mask;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &mask);
     heaps->has_thread = pthread_create(&heaps->thread, NULL, follow, heaps) == 0;
+    if (heaps->has_thread) /* its start allocates too */
+        sem_wait(&heaps->has_started);
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     return heaps;
 }

@@ -277,6 +277,14 @@ def test_an_earlier_recording_is_not_added_to_a_running_go_programs_heap(tmp_pat
     assert (found["processes"], total(found, "main.keepsBlocks")) == (1, alone)
 
 
+def test_record_can_fork_while_it_follows_a_heap(tmp_path):
+    """A sanitizer's allocator does nothing for a fork, so there a lock that was held would show."""
+    keeper = go_support.build("heap/keeper.go", CGO_ENABLED="0")
+    with attach_support.line_host([keeper, "obey"], tmp_path) as host:
+        for _ in range(10):
+            assert "recorded" in record(tmp_path, "-p", host.pid, "--", "true").stderr
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("language", ["c++", "go"])
 def test_pprof_opens_a_served_heap_on_the_space_in_use(tmp_path, language):

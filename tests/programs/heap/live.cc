@@ -66,12 +66,12 @@ SITE void asks_for_much()
 /* One block in 1,000 of a busy allocation site is leaked. */
 static void leak()
 {
+    calls_inlined(); // later, its one block could share the busy site's odds, and go unsampled
     for (int i = 0; i < 1000000; i++) {
         frees_its_block();
         if (i % 1000 == 0)
             leaks_its_block();
     }
-    calls_inlined();
 }
 
 static void peak()
