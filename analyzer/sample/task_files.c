@@ -113,12 +113,10 @@ bool task_read_stat(struct task_id id, struct task_stat *stat)
 
 bool task_read_times(struct task_id id, struct task_times *times)
 {
-    char line[96], *at = line;
+    char line[96];
     if (read_kept(id, KEPT_SCHEDSTAT, line, sizeof line) <= 0)
         return false;
-    times->cpu_ns = strtoull(at, &at, 10);
-    times->queue_ns = strtoull(at, &at, 10);
-    times->turns = strtoull(at, &at, 10);
+    *times = task_times_parse(line);
     return true;
 }
 

@@ -1,6 +1,8 @@
 /* task_files: what /proc tells of one thread. Any thread may call these. Each returns false once
  * the thread is gone, and takes some 5 us. */
 #pragma once
+#include "common/util/task_times.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -32,13 +34,6 @@ struct task_stat {
 };
 
 bool task_read_stat(struct task_id id, struct task_stat *stat);
-
-/* The scheduler's figures. They are exact while the thread is blocked. Otherwise they lack the
- * present stay in the run queue, or up to a timer tick of the present turn on the CPU. */
-struct task_times {
-    uint64_t cpu_ns, queue_ns;
-    uint64_t turns; /* how often it has been put on a CPU */
-};
 
 bool task_read_times(struct task_id id, struct task_times *times);
 

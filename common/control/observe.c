@@ -2,6 +2,7 @@
 
 #include "common/control/ticks.h"
 #include "common/util/proc_stat.h"
+#include "common/util/task_times.h"
 #include "common/util/util.h"
 #include "common/util/wait_rules.h"
 
@@ -52,18 +53,12 @@ static bool read_switches(const char *task, uint64_t *switches)
     return true;
 }
 
-struct task_times {
-    uint64_t cpu_ns, queued_ns;
-};
-
 /* `cpu_ns` is 0 if they cannot be read. */
 static struct task_times read_times(const char *task)
 {
     struct task_file file;
-    struct task_times times = {0};
-    if (task_read(task, "schedstat", &file) && number_after(file.text, "", &times.cpu_ns))
-        number_after(file.text, " ", &times.queued_ns);
-    return times;
+    task_read(task, "schedstat", &file);
+    return task_times_parse(file.text);
 }
 
 /* What a thread has blocked for since its own last reading. Each system call that the probe knows
@@ -119,7 +114,7 @@ bool window_observe_task(const struct hwp_header *header, const struct hwp_threa
         if (event->source == HWP_SOURCE_CPU && times.cpu_ns)
             *raw = reading->raw[0] - ticks_from_ns(header, times.cpu_ns);
         else if (event->source == HWP_SOURCE_WAIT && times.cpu_ns)
-            *raw = event->detail == HWP_WAIT_RUN_QUEUE ? 1 + ticks_from_ns(header, times.queued_ns)
+            *raw = event->detail == HWP_WAIT_RUN_QUEUE ? 1 + ticks_from_ns(header, times.queue_ns)
                                                        : event->detail == wait;
         else if (event->source == HWP_SOURCE_SWITCHES)
             valid = read_switches(task, raw);

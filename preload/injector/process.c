@@ -73,13 +73,10 @@ const char *proc_field(const char *status, const char *label)
     return line ? line + length : "";
 }
 
-struct proc_schedstat proc_schedstat(pid_t tid)
+struct task_times proc_schedstat(pid_t tid)
 {
     AUTO_FREE char *line = proc_read(tid, "schedstat", NULL);
-    if (!line)
-        return (struct proc_schedstat){0};
-    return (struct proc_schedstat){strtoull(line, NULL, 10),
-                                   strtoull(strrchr(line, ' ') ?: "", NULL, 10)};
+    return task_times_parse(line ?: "");
 }
 
 char proc_state(pid_t id)

@@ -1,6 +1,7 @@
 /* process: another process, as /proc shows it. */
 #pragma once
 #include "common/util/error.h"
+#include "common/util/task_times.h"
 #include "common/util/util.h"
 
 #include <stdbool.h>
@@ -76,11 +77,7 @@ pid_t proc_inner_id(pid_t tid);
 char proc_state(pid_t id);
 
 /* What the scheduler has given a thread, or zeros. */
-struct proc_schedstat {
-    uint64_t cpu_ns, turns;
-};
-
-struct proc_schedstat proc_schedstat(pid_t tid);
+struct task_times proc_schedstat(pid_t tid);
 
 static inline bool proc_has_ended(pid_t id)
 {
