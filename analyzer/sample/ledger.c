@@ -23,24 +23,29 @@ static bool is_same_place(const struct sample_key *a, const struct sample_key *b
            a->cut_short == b->cut_short;
 }
 
+static void add_sighting(struct sighting *sum, const struct sighting *more)
+{
+    sum->samples += more->samples;
+    sum->weight += more->weight;
+    sum->known_ns += more->known_ns;
+}
+
 void ledger_note(struct ledger *ledger, const struct sighting *sighting)
 {
     if (sighting->key.state == SAMPLE_WAITING)
-        ledger->last_wait = (struct sighting){sighting->key, .weight_ns = 1};
+        ledger->last_wait = (struct sighting){sighting->key, .weight = 1};
     struct sighting *last = ledger->count ? &ledger->sightings[ledger->count - 1] : NULL;
-    if (last && is_same_place(&last->key, &sighting->key)) {
-        last->samples += sighting->samples;
-        last->weight_ns += sighting->weight_ns;
-    } else {
+    if (last && is_same_place(&last->key, &sighting->key))
+        add_sighting(last, sighting);
+    else
         ARRAY_PUSH(ledger->sightings, ledger->count, *sighting);
-    }
 }
 
 struct payment {
     struct ledger *ledger;
     const struct settlement *terms;
     struct sample_set *set;
-    uint64_t weight_ns[SAMPLE_RUNNABLE + 1];
+    struct sighting sums[SAMPLE_RUNNABLE + 1]; /* by state */
 };
 
 static uint64_t owed_ns(const struct payment *payment, enum sample_state state)
@@ -64,22 +69,49 @@ static void pay_without_stack(const struct payment *payment, enum sample_state s
     pay(payment, (struct sample_key){0, SAMPLE_NONE, -1, state, .cut_short = true}, 0, ns);
 }
 
-/* Divides `ns` of the state `as` among the sightings in the state `seen`. */
-static void share_out(const struct payment *payment, enum sample_state seen, enum sample_state as,
-                      uint64_t ns)
+/* The part of `amount` for a weight that follows `before` of the `whole`. The parts add up. */
+static uint64_t part_of(uint64_t amount, uint64_t before, uint64_t weight, uint64_t whole)
 {
-    uint64_t weight_left = payment->weight_ns[seen];
+    if (!whole)
+        return 0;
+    unsigned __int128 wide = amount;
+    return (uint64_t)((wide * (before + weight) + whole / 2) / whole -
+                      (wide * before + whole / 2) / whole);
+}
+
+/* Divides `ns` of a state among the sightings in that state. Where the estimates can make up the
+ * rest, each gets what is known of it in full. */
+static void share_out(const struct payment *payment, enum sample_state state, uint64_t ns)
+{
+    const struct sighting *sum = &payment->sums[state];
+    uint64_t all_known_ns = sum->known_ns < MIN(ns, sum->weight) ? sum->known_ns : 0, before = 0;
     for (size_t i = 0; i < payment->ledger->count; i++) {
+        const struct sighting *sighting = &payment->ledger->sightings[i];
+        if (sighting->key.state != state)
+            continue;
+        uint64_t known_ns = all_known_ns ? sighting->known_ns : 0;
+        uint64_t weight = sighting->weight - known_ns;
+        pay(payment, sighting->key, sighting->samples,
+            known_ns + part_of(ns - all_known_ns, before, weight, sum->weight - all_known_ns));
+        before += weight;
+    }
+}
+
+/* Divides `ns` in the run queue among the sightings in the state `seen`. However many those are,
+ * the margins rest on no more samples than the thread is known to have queued. */
+static void share_out_queue(const struct payment *payment, enum sample_state seen, uint64_t ns,
+                            uint64_t times_queued)
+{
+    uint64_t samples = MIN(times_queued, payment->sums[seen].samples);
+    uint64_t whole = payment->sums[seen].weight, before = 0;
+    for (size_t i = 0; ns && i < payment->ledger->count; i++) {
         struct sighting sighting = payment->ledger->sightings[i];
         if (sighting.key.state != seen)
             continue;
-        uint64_t share_ns =
-            weight_left ? (uint64_t)((unsigned __int128)ns * sighting.weight_ns / weight_left) : 0;
-        ns -= share_ns;
-        weight_left -= sighting.weight_ns;
-        sighting.key.state = as;
-        if (share_ns || seen == as)
-            pay(payment, sighting.key, sighting.samples, share_ns);
+        sighting.key.state = SAMPLE_RUNNABLE;
+        pay(payment, sighting.key, part_of(samples, before, sighting.weight, whole),
+            part_of(ns, before, sighting.weight, whole));
+        before += sighting.weight;
     }
 }
 
@@ -91,7 +123,7 @@ static bool is_overdue(const struct payment *payment, uint64_t due_ns)
 static void pay_cpu(const struct payment *payment)
 {
     const struct settlement *terms = payment->terms;
-    uint64_t seen_ns = payment->weight_ns[SAMPLE_ON_CPU], period_ns = terms->period_ns;
+    uint64_t seen_ns = payment->sums[SAMPLE_ON_CPU].weight, period_ns = terms->period_ns;
     uint64_t lost =
         MIN(*terms->dropped, amount_less(owed_ns(payment, SAMPLE_ON_CPU), seen_ns) / period_ns);
     *terms->dropped -= lost;
@@ -100,10 +132,9 @@ static void pay_cpu(const struct payment *payment)
 
     uint64_t due_ns = owed_ns(payment, SAMPLE_ON_CPU);
     if (terms->kernel_node == SAMPLE_NONE) {
-        share_out(payment, SAMPLE_ON_CPU, SAMPLE_ON_CPU, MIN(due_ns, MOST_STRETCH * seen_ns));
+        share_out(payment, SAMPLE_ON_CPU, MIN(due_ns, MOST_STRETCH * seen_ns));
     } else {
-        share_out(payment, SAMPLE_ON_CPU, SAMPLE_ON_CPU,
-                  MIN(seen_ns, due_ns + (terms->is_last ? 0 : TICK_NS)));
+        share_out(payment, SAMPLE_ON_CPU, MIN(seen_ns, due_ns + (terms->is_last ? 0 : TICK_NS)));
         /* Less than a period may as well be user time whose sample was not due yet. */
         uint64_t missed = owed_ns(payment, SAMPLE_ON_CPU) / period_ns;
         pay(payment, (struct sample_key){.node = terms->kernel_node, .system_call = -1}, missed,
@@ -117,7 +148,7 @@ static void pay_cpu(const struct payment *payment)
 static bool pay_last_wait(const struct payment *payment, enum sample_state state, uint64_t ns)
 {
     struct sighting last = payment->ledger->last_wait;
-    if (!payment->terms->is_last || !last.weight_ns ||
+    if (!payment->terms->is_last || !last.weight ||
         ns > PATIENCE_PERIODS * payment->terms->period_ns)
         return false;
     last.key.state = state;
@@ -128,8 +159,8 @@ static bool pay_last_wait(const struct payment *payment, enum sample_state state
 static void pay_waits(const struct payment *payment)
 {
     uint64_t due_ns = owed_ns(payment, SAMPLE_WAITING);
-    if (payment->weight_ns[SAMPLE_WAITING])
-        share_out(payment, SAMPLE_WAITING, SAMPLE_WAITING, due_ns);
+    if (payment->sums[SAMPLE_WAITING].weight)
+        share_out(payment, SAMPLE_WAITING, due_ns);
     else if (!pay_last_wait(payment, SAMPLE_WAITING, due_ns) && is_overdue(payment, due_ns))
         pay_without_stack(payment, SAMPLE_WAITING, due_ns);
 }
@@ -138,8 +169,10 @@ static void pay_waits(const struct payment *payment)
 static void pay_wake_ups(const struct payment *payment)
 {
     uint64_t due_ns = payment->ledger->woken_ns;
-    if (payment->weight_ns[SAMPLE_WAITING])
-        share_out(payment, SAMPLE_WAITING, SAMPLE_RUNNABLE, due_ns);
+    if (payment->sums[SAMPLE_RUNNABLE].weight)
+        share_out_queue(payment, SAMPLE_RUNNABLE, due_ns, payment->sums[SAMPLE_RUNNABLE].weight);
+    else if (payment->sums[SAMPLE_WAITING].weight)
+        share_out_queue(payment, SAMPLE_WAITING, due_ns, 0);
     else if (!payment->terms->is_last && due_ns <= WAKE_UP_PATIENCE_NS)
         return;
     else if (!pay_last_wait(payment, SAMPLE_RUNNABLE, due_ns))
@@ -154,8 +187,8 @@ static void pay_queue(const struct payment *payment)
     uint64_t due_ns = ledger_unsorted_queue_ns(payment->ledger, terms->total_ns[SAMPLE_RUNNABLE]);
     uint64_t preempted_ns = MIN(due_ns, (uint64_t)((double)due_ns * terms->preempted_share));
     payment->ledger->woken_ns += due_ns - preempted_ns;
-    if (payment->weight_ns[SAMPLE_ON_CPU])
-        share_out(payment, SAMPLE_ON_CPU, SAMPLE_RUNNABLE, preempted_ns);
+    if (payment->sums[SAMPLE_ON_CPU].weight)
+        share_out_queue(payment, SAMPLE_ON_CPU, preempted_ns, terms->preemptions);
     else if (is_overdue(payment, preempted_ns))
         pay_without_stack(payment, SAMPLE_RUNNABLE, preempted_ns);
     pay_wake_ups(payment);
@@ -169,9 +202,9 @@ uint64_t ledger_unsorted_queue_ns(const struct ledger *ledger, uint64_t total_ns
 void ledger_settle(struct ledger *ledger, const struct settlement *settlement,
                    struct sample_set *set)
 {
-    struct payment payment = {ledger, settlement, set, {0}};
+    struct payment payment = {ledger, settlement, .set = set};
     for (size_t i = 0; i < ledger->count; i++)
-        payment.weight_ns[ledger->sightings[i].key.state] += ledger->sightings[i].weight_ns;
+        add_sighting(&payment.sums[ledger->sightings[i].key.state], &ledger->sightings[i]);
     pay_cpu(&payment);
     pay_waits(&payment);
     pay_queue(&payment);

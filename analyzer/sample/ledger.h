@@ -9,9 +9,12 @@
 #pragma once
 #include "analyzer/recording/sample_set.h"
 
+/* One in the state SAMPLE_RUNNABLE is the end of a wait. Its weight is no time, but the number of
+ * wake-ups that it stands for. */
 struct sighting {
     struct sample_key key; /* `thread` is ignored */
-    uint64_t samples, weight_ns;
+    uint64_t samples, weight;
+    uint64_t known_ns; /* the part of the weight that is no estimate */
 };
 
 struct ledger {
@@ -31,6 +34,7 @@ struct settlement {
     uint32_t thread;
     uint64_t total_ns[SAMPLE_RUNNABLE + 1]; /* by state, since the ledger began */
     double preempted_share; /* of the time in the run queue; the rest followed a wake-up */
+    uint64_t preemptions;   /* that made up that share */
     uint64_t period_ns;
     /* If only user mode is sampled, the stack for the CPU time that has left no samples. Else
      * SAMPLE_NONE. */

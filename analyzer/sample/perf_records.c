@@ -83,7 +83,7 @@ static void take_sample(struct tasks *tasks, const struct sample_record *record)
     struct sample_key key = {.system_call = -1, .state = SAMPLE_ON_CPU};
     unwind_sample(thread->process->space, &sample, &key);
     if (tasks->counts_cpu) {
-        ledger_note(&thread->ledger, &(struct sighting){key, 1, tasks->period_ns});
+        ledger_note(&thread->ledger, &(struct sighting){key, 1, .weight = tasks->period_ns});
     } else {
         key.thread = tasks_entry(tasks, thread);
         sample_set_add(tasks->set, &(struct sample_count){key, 1, .events = record->period,
@@ -102,12 +102,16 @@ static void take_switch(struct thread *thread, int kind, uint64_t time_ns)
     if (thread->last_switch == SWITCH_PREEMPTED) {
         uint64_t stay_ns = amount_less(time_ns, thread->switched_ns);
         thread->preempted_ns += stay_ns;
+        thread->preemptions++;
         thread->unread_queue_ns += time_ns > thread->read_ns ? stay_ns : 0;
     }
+    thread->wake_ups += thread->last_switch == SWITCH_BLOCKED;
     thread->has_woken |=
         thread->last_switch == SWITCH_BLOCKED || thread->last_switch == SWITCH_UNKNOWN;
     thread->last_switch = kind;
     thread->switched_ns = time_ns;
+    if (!thread->has_switched)
+        thread->first_switched_ns = time_ns;
     thread->has_switched = true;
     thread->next_look_ns = 0;
 }

@@ -295,8 +295,11 @@ static void settle(struct tasks *tasks, struct thread *thread, bool is_last)
         return;
     terms.thread = tasks_entry(tasks, thread);
     uint64_t queue_ns = ledger_unsorted_queue_ns(ledger, terms.total_ns[SAMPLE_RUNNABLE]);
-    if (queue_ns)
+    if (queue_ns) {
         terms.preempted_share = preempted_share(thread, queue_ns);
+        terms.preemptions = thread->preemptions;
+        thread->preemptions = 0;
+    }
     if (tasks->is_user_only && thread->has_events)
         terms.kernel_node = unsampled_kernel_node(tasks->set);
     ledger_settle(ledger, &terms, tasks->set);
@@ -402,8 +405,9 @@ void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t end_n
     struct process *process = thread->process;
     bool has_other_id = thread->id.tid != process->pid;
     if (end_ns && thread->is_blocked)
-        ledger_note(&thread->ledger,
-                    &(struct sighting){thread->wait, 0, amount_less(end_ns, thread->looked_ns)});
+        ledger_note(
+            &thread->ledger,
+            &(struct sighting){thread->wait, .weight = amount_less(end_ns, thread->looked_ns)});
     if (end_ns)
         tasks_note_blocked(thread, end_ns);
     settle(tasks, thread, true);

@@ -48,14 +48,17 @@ struct thread {
     uint64_t since_ns, read_ns;
     struct task_times first, times;
     uint64_t preempted_ns, woken_ns; /* parts of its queueing since the last settlement */
+    uint64_t preemptions;            /* since the last settlement */
+    uint64_t wake_ups;               /* that no wait stands for yet */
     uint64_t waited_ns;              /* up to the last moment at which it was seen blocked */
     uint64_t stopped_ns;             /* by our own tracer */
     uint64_t counted_ns;             /* its part of its process's `counted_ns` */
 
     /* From perf's records of context switches. */
     bool has_events, has_vanished;
-    bool has_switched; /* by a record that was read after the last look, whatever its time */
     bool has_woken;    /* since the last settlement, or may have */
+    bool has_switched; /* by a record that was read after the last look, whatever its time */
+    uint64_t first_switched_ns; /* the time of the first such record */
     uint64_t switched_ns, unread_cpu_ns, unread_queue_ns;
     uint64_t on_cpu_ns; /* over its CPU time by what the hypervisor and interrupts have taken */
     enum { SWITCH_UNKNOWN, SWITCH_IN, SWITCH_PREEMPTED, SWITCH_BLOCKED } last_switch;

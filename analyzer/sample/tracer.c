@@ -212,8 +212,11 @@ static void measure_stop(struct traced_sample *sample, const struct attempt *att
     sample->ran_ns = MIN(ran_ns, sample->span_ns);
     sample->unqueued_ns = amount_less(sample->span_ns, queued_ns);
     sample->was_queued = times->turns != attempt->times.turns;
-    sample->woken_ns = measure_wakings(candidate, &attempt->times,
-                                       amount_less(attempt->sleeps, candidate->sleeps + 1));
+    uint64_t sleeps = amount_less(attempt->sleeps, candidate->sleeps + 1);
+    sample->woken_ns = measure_wakings(candidate, &attempt->times, sleeps);
+    sample->wake_ups = candidate->released_ns ? sleeps : 0;
+    sample->preemptions =
+        candidate->released_ns ? amount_less(times->turns, candidate->times.turns + sleeps + 1) : 0;
     sample->queued_ns = amount_less(times->queue_ns, attempt->times.queue_ns);
     candidate->times = *times;
     candidate->sleeps = attempt->sleeps;

@@ -17,12 +17,13 @@ struct traced_sample {
     uint64_t stopped_ns;
     uint64_t span_ns; /* from the thread's last check to this stop */
     uint64_t ran_ns,
-        unqueued_ns;     /* the most of that on a CPU, and the least not in the run queue */
-    uint64_t woken_ns;   /* in the run queue after waits, from its last stop to the interrupt */
-    uint64_t queued_ns;  /* in the run queue when the interrupt came */
-    bool has_slept;      /* since its last stop */
-    bool was_queued;     /* it was waiting for a CPU, and not running on one */
-    int32_t system_call; /* that it was returning from, or -1 */
+        unqueued_ns;    /* the most of that on a CPU, and the least not in the run queue */
+    uint64_t woken_ns;  /* in the run queue after waits, from its last stop to the interrupt */
+    uint64_t queued_ns; /* in the run queue when the interrupt came */
+    uint64_t wake_ups, preemptions; /* since its last stop */
+    bool has_slept;                 /* since its last stop */
+    bool was_queued;                /* it was waiting for a CPU, and not running on one */
+    int32_t system_call;            /* that it was returning from, or -1 */
     struct user_regs_struct registers;
     size_t stack_size, chain_depth;
     uint64_t chain[TRACER_CHAIN_DEPTH]; /* see frame_chain.h */

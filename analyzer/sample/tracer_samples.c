@@ -63,9 +63,9 @@ static void add_to_last_run(struct thread *thread, uint64_t samples, uint64_t we
     if (!thread->last_run.samples || !weight_ns)
         return;
     thread->last_run_mode->sampled_ns += weight_ns;
+    uint64_t corrected_ns = (uint64_t)((double)weight_ns * thread->last_run_factor);
     ledger_note(&thread->ledger,
-                &(struct sighting){thread->last_run.key, samples,
-                                   (uint64_t)((double)weight_ns * thread->last_run_factor)});
+                &(struct sighting){thread->last_run.key, samples, .weight = corrected_ns});
 }
 
 /* A sample that is on time stands for one period. On a busy machine the tracer is often late, and
@@ -120,6 +120,8 @@ static void take(void *context, const struct traced_sample *traced)
     tasks->has_news |= traced->has_slept;
     thread->stopped_ns += traced->stopped_ns;
     thread->woken_ns += traced->woken_ns;
+    thread->wake_ups += traced->wake_ups;
+    thread->preemptions += traced->preemptions;
     thread->next_look_ns = 0;
     take_sample(tasks, thread, traced);
 }

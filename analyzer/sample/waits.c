@@ -15,6 +15,7 @@ enum {
     LONGEST_REST_NS = 32000000,
     REST_PER_THREAD_NS = 500000,
     BUSY_FOR_NS = 500000000,
+    YOUNG_WAIT_STAYS = 8, /* some 70 ms */
 };
 
 bool waits_has_blocked_in(const struct thread *thread, int32_t system_call)
@@ -27,7 +28,20 @@ bool waits_has_blocked_in(const struct thread *thread, int32_t system_call)
 static void note(struct thread *thread, uint64_t samples, uint64_t weight_ns)
 {
     if (thread->is_blocked)
-        ledger_note(&thread->ledger, &(struct sighting){thread->wait, samples, weight_ns});
+        ledger_note(&thread->ledger,
+                    &(struct sighting){thread->wait, samples, .weight = weight_ns});
+}
+
+/* Each wake-up is followed by a stay in the run queue, however long the wait was. A wait that has
+ * outlasted a look has had one. A shorter one also stands for those that no look has found. */
+static void note_wake_up(struct thread *thread)
+{
+    if (!thread->is_blocked)
+        return;
+    struct sighting end = {thread->wait, 1, .weight = thread->stays ? 1 : MAX(thread->wake_ups, 1)};
+    end.key.state = SAMPLE_RUNNABLE;
+    ledger_note(&thread->ledger, &end);
+    thread->wake_ups = amount_less(thread->wake_ups, end.weight);
 }
 
 static bool is_readable(pid_t tid, uint64_t address)
@@ -109,18 +123,42 @@ static void stay(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
     uint64_t longest_ns =
         MAX(LONGEST_REST_NS, (uint64_t)HASH_COUNT(tasks->threads) * REST_PER_THREAD_NS);
     /* The whole gap is known, so it is worth as many looks as would have fitted. */
-    note(thread, gap_ns / WAITS_LOOK_NS ?: 1, gap_ns);
+    ledger_note(&thread->ledger,
+                &(struct sighting){thread->wait, gap_ns / WAITS_LOOK_NS ?: 1, gap_ns, gap_ns});
     tasks_note_blocked(thread, now_ns);
     thread->looked_ns = now_ns;
     thread->next_look_ns = now_ns + MIN(gap_ns + gap_ns / 4, longest_ns);
 }
 
-/* Returns false if the thread is gone. Each look stands for half of the gap on either side. */
+/* A thread that was woken has no turn, and perf no record, until it gets a CPU. That can take far
+ * longer than a short wait did. Beside a long wait it matters little, so that is not checked. */
+static bool is_woken(const struct thread *thread)
+{
+    struct task_stat stat;
+    return thread->stays < YOUNG_WAIT_STAYS && task_read_stat(thread->id, &stat) &&
+           stat.state == 'R';
+}
+
+/* Each look stands for half of the gap on either side, and this returns what is left for the new
+ * one. Looks at a long wait are far apart, but perf tells when it ended. */
+static uint64_t note_end_of_gap(struct thread *thread, uint64_t now_ns)
+{
+    uint64_t gap_ns = amount_less(now_ns, thread->looked_ns);
+    uint64_t lasted_ns = amount_less(thread->first_switched_ns, thread->looked_ns);
+    if (!thread->is_blocked || !thread->stays || !lasted_ns || lasted_ns > gap_ns) {
+        note(thread, 0, gap_ns / 2 + 1);
+        return gap_ns / 2 + 1;
+    }
+    note(thread, 0, lasted_ns);
+    return (gap_ns - lasted_ns) / 2 + 1;
+}
+
+/* Returns false if the thread is gone. */
 static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
 {
     bool is_unchanged = thread->has_events && !thread->has_switched;
     thread->has_switched = false;
-    if (is_unchanged && thread->is_blocked) {
+    if (is_unchanged && thread->is_blocked && !is_woken(thread)) {
         stay(tasks, thread, now_ns);
         return true;
     }
@@ -131,7 +169,8 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
     }
     if (!tasks_read_times(thread))
         return false;
-    if (thread->is_blocked && thread->times.turns == thread->wait_turns) {
+    if (!is_unchanged && thread->is_blocked && thread->times.turns == thread->wait_turns &&
+        !is_woken(thread)) {
         stay(tasks, thread, thread->has_events ? now_ns : thread->read_ns);
         return true;
     }
@@ -143,8 +182,8 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
         if (stat.state == 'Z' || stat.state == 'X')
             return false;
     }
-    uint64_t half_gap_ns = amount_less(now_ns, thread->looked_ns) / 2 + 1;
-    note(thread, 0, half_gap_ns);
+    uint64_t rest_of_gap_ns = note_end_of_gap(thread, now_ns);
+    note_wake_up(thread);
     tasks->has_news |= thread->is_blocked;
     thread->is_blocked = stat.state != 'R' && stat.state != 't' && tasks->counts_waits &&
                          thread->process->is_wanted && find_wait(tasks, thread, stat.state);
@@ -152,7 +191,7 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
         thread->busy_until_ns = now_ns + BUSY_FOR_NS;
     thread->wait_turns = thread->times.turns;
     thread->stays = 0;
-    note(thread, 1, half_gap_ns);
+    note(thread, 1, rest_of_gap_ns);
     tasks->has_news |= thread->is_blocked;
     if (thread->is_blocked)
         tasks_note_blocked(thread, thread->has_events ? now_ns : thread->read_ns);

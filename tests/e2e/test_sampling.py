@@ -163,6 +163,13 @@ def test_the_last_time_of_a_thread_in_the_run_queue_is_no_wait():
     assert time_in("unknown wait", "no system call") < 0.1 * time_in("run queue")
 
 
+def test_the_run_queue_goes_to_the_waits_with_the_most_wake_ups(recorder):
+    truth, _ = recorder.run(habits(), "queues", 12)
+    stacks = read_stacks(recorder.folder, "--event=off-cpu-with-idle")
+    naps = sum(ns for stack, ns in stacks.items() if {"many_naps", "[run queue]"} <= set(stack))
+    assert naps > 0.5 * truth["many_naps"]  # by the length of the waits, they would get a fifth
+
+
 @pytest.mark.long
 def test_short_waits_are_weighed_beside_idle_threads(recorder):
     truth, samples = recorder.run(habits(), "pool", 500, 5000)

@@ -196,12 +196,23 @@ static void *burn_at_length(void *unused)
     return unused;
 }
 
-/* Threads that never block take turns on one CPU. */
-static void crowd(void)
+static void *burn_for_ever(void *unused)
+{
+    burn(UINT32_MAX);
+    return unused;
+}
+
+static void keep_to_one_cpu(void)
 {
     cpu_set_t one = {0};
     CPU_SET((size_t)sched_getcpu(), &one);
     sched_setaffinity(0, sizeof one, &one);
+}
+
+/* Threads that never block take turns on one CPU. */
+static void crowd(void)
+{
+    keep_to_one_cpu();
     for (long round = 0; round < amount; round++) {
         pthread_t threads[8];
         for (size_t i = 0; i < sizeof threads / sizeof *threads; i++)
@@ -249,6 +260,50 @@ static void pool(void)
         long_ns += middle - start;
     }
     printf("long_wait %lu\nshort_wait %lu\n", long_ns, short_ns);
+}
+
+static uint64_t queued_ns(void)
+{
+    char line[96], *rest;
+    FILE *file = fopen("/proc/thread-self/schedstat", "r");
+    if (!file || !fgets(line, sizeof line, file))
+        err(1, "schedstat");
+    fclose(file);
+    strtoull(line, &rest, 10);
+    return strtoull(rest, NULL, 10);
+}
+
+NOINLINE void one_sleep(void)
+{
+    usleep(100000);
+    sink++;
+}
+
+NOINLINE void many_naps(void)
+{
+    for (int i = 0; i < 30; i++)
+        usleep(500);
+    sink++;
+}
+
+/* It shares a CPU with a busy thread, which its wake-ups do not preempt. */
+static void queues(void)
+{
+    keep_to_one_cpu();
+    pthread_t rival;
+    pthread_create(&rival, NULL, burn_for_ever, NULL);
+    if (sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0}) != 0)
+        err(1, "sched_setscheduler");
+    uint64_t sleep_ns = 0, naps_ns = 0;
+    for (long round = 0; round < amount; round++) {
+        uint64_t start = queued_ns();
+        one_sleep();
+        uint64_t middle = queued_ns();
+        many_naps();
+        naps_ns += queued_ns() - middle;
+        sleep_ns += middle - start;
+    }
+    printf("one_sleep %lu\nmany_naps %lu\n", sleep_ns, naps_ns);
 }
 
 /* Waits in the system call ARG. */
@@ -422,6 +477,7 @@ int main(int argc, char **argv)
                   {"short_lives", short_lives},
                   {"crowd", crowd},
                   {"pool", pool},
+                  {"queues", queues},
                   {"long_timeout", long_timeout},
                   {"upheaval", upheaval},
                   {"daemonize", daemonize},

@@ -42,7 +42,7 @@ static int tear_down(void **state)
 static void see(uint32_t node, enum sample_state state, uint64_t samples)
 {
     ledger_note(&fixture.ledger,
-                &(struct sighting){{0, node, -1, state, false}, samples, samples * MS});
+                &(struct sighting){{0, node, -1, state, false}, samples, .weight = samples * MS});
 }
 
 static void settle(uint64_t cpu_ms, uint64_t waiting_ms, uint64_t runnable_ms)
@@ -60,6 +60,15 @@ static uint64_t ms_of(uint32_t node, enum sample_state state)
         if (fixture.set.counts[i].key.node == node && fixture.set.counts[i].key.state == state)
             ns += fixture.set.counts[i].ns;
     return ns / MS;
+}
+
+static uint64_t samples_of(uint32_t node, enum sample_state state)
+{
+    uint64_t samples = 0;
+    for (size_t i = 0; i < fixture.set.count_count; i++)
+        if (fixture.set.counts[i].key.node == node && fixture.set.counts[i].key.state == state)
+            samples += fixture.set.counts[i].samples;
+    return samples;
 }
 
 static void each_state_is_divided_by_weight_and_adds_up(void **state)
@@ -135,6 +144,42 @@ static void the_queue_after_waits_that_are_never_seen_has_no_stack(void **state)
     assert_int_equal(ms_of(FIRST, SAMPLE_RUNNABLE), 0);
 }
 
+static void the_queue_after_waits_is_divided_by_their_wake_ups(void **state)
+{
+    (void)state;
+    see(FIRST, SAMPLE_WAITING, 90);
+    see(FIRST, SAMPLE_RUNNABLE, 1);
+    see(SECOND, SAMPLE_WAITING, 10);
+    see(SECOND, SAMPLE_RUNNABLE, 49);
+    settle(0, 100, 200);
+    assert_int_equal(ms_of(FIRST, SAMPLE_RUNNABLE), 4);
+    assert_int_equal(ms_of(SECOND, SAMPLE_RUNNABLE), 196);
+}
+
+static void the_queue_rests_on_no_more_samples_than_there_were_preemptions(void **state)
+{
+    (void)state;
+    fixture.terms.preempted_share = 1;
+    fixture.terms.preemptions = 4;
+    see(FIRST, SAMPLE_ON_CPU, 300);
+    see(SECOND, SAMPLE_ON_CPU, 100);
+    settle(400, 0, 80);
+    assert_int_equal(samples_of(FIRST, SAMPLE_ON_CPU), 300);
+    assert_int_equal(samples_of(FIRST, SAMPLE_RUNNABLE), 3);
+    assert_int_equal(samples_of(SECOND, SAMPLE_RUNNABLE), 1);
+}
+
+static void a_wait_keeps_the_time_that_it_is_known_to_have_lasted(void **state)
+{
+    (void)state;
+    ledger_note(&fixture.ledger,
+                &(struct sighting){{0, FIRST, -1, SAMPLE_WAITING, false}, 25, 100 * MS, 100 * MS});
+    see(SECOND, SAMPLE_WAITING, 60);
+    settle(0, 120, 0);
+    assert_int_equal(ms_of(FIRST, SAMPLE_WAITING), 100);
+    assert_int_equal(ms_of(SECOND, SAMPLE_WAITING), 20);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -146,6 +191,9 @@ int main(void)
         TEST(dropped_samples_are_not_taken_for_time_in_the_kernel),
         TEST(the_queue_after_a_wake_up_is_held_until_a_wait_is_seen),
         TEST(the_queue_after_waits_that_are_never_seen_has_no_stack),
+        TEST(the_queue_after_waits_is_divided_by_their_wake_ups),
+        TEST(the_queue_rests_on_no_more_samples_than_there_were_preemptions),
+        TEST(a_wait_keeps_the_time_that_it_is_known_to_have_lasted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
