@@ -242,6 +242,19 @@ void tasks_note_blocked(struct thread *thread, uint64_t now_ns)
                                 queued_ns(thread) + thread->stopped_ns);
 }
 
+/* Each wake-up is followed by a stay in the run queue, however long the wait was. A wait that has
+ * outlasted a look has had one. A shorter one also stands for those that no look has found. */
+void tasks_note_wake_up(struct thread *thread)
+{
+    if (!thread->is_blocked)
+        return;
+    int64_t wake_ups = thread->stays ? 1 : MAX(thread->wake_ups, 1);
+    struct sighting end = {thread->wait, 1, .weight = (uint64_t)wake_ups};
+    end.key.state = SAMPLE_RUNNABLE;
+    ledger_note(&thread->ledger, &end);
+    thread->wake_ups -= wake_ups;
+}
+
 /* perf tells how long a thread was preempted. The tracer sees how long it queued after a wait. */
 static double preempted_share(struct thread *thread, uint64_t queue_ns)
 {
@@ -303,12 +316,15 @@ static void settle(struct tasks *tasks, struct thread *thread, bool is_last)
     if (tasks->is_user_only && thread->has_events)
         terms.kernel_node = unsampled_kernel_node(tasks->set);
     ledger_settle(ledger, &terms, tasks->set);
+    if (!ledger->woken_ns) /* their time in the run queue is paid */
+        thread->wake_ups = MIN(thread->wake_ups, 0);
 }
 
 void tasks_exec(struct tasks *tasks, struct process *process, const char *program)
 {
     struct thread *thread = tasks_thread(tasks, process->pid);
     if (thread) {
+        tasks_note_wake_up(thread);
         settle(tasks, thread, true);
         thread->entry = SAMPLE_NONE;
         thread->is_blocked = false;
@@ -410,6 +426,7 @@ void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t end_n
             &(struct sighting){thread->wait, .weight = amount_less(end_ns, thread->looked_ns)});
     if (end_ns)
         tasks_note_blocked(thread, end_ns);
+    tasks_note_wake_up(thread);
     settle(tasks, thread, true);
     HASH_DEL(tasks->threads, thread);
     free_thread(thread);

@@ -49,10 +49,10 @@ struct thread {
     struct task_times first, times;
     uint64_t preempted_ns, woken_ns; /* parts of its queueing since the last settlement */
     uint64_t preemptions;            /* since the last settlement */
-    uint64_t wake_ups;               /* that no wait stands for yet */
-    uint64_t waited_ns;              /* up to the last moment at which it was seen blocked */
-    uint64_t stopped_ns;             /* by our own tracer */
-    uint64_t counted_ns;             /* its part of its process's `counted_ns` */
+    int64_t wake_ups;    /* that no wait stands for yet; negative while their count is behind */
+    uint64_t waited_ns;  /* up to the last moment at which it was seen blocked */
+    uint64_t stopped_ns; /* by our own tracer */
+    uint64_t counted_ns; /* its part of its process's `counted_ns` */
 
     /* From perf's records of context switches. */
     bool has_events, has_vanished;
@@ -133,6 +133,9 @@ bool tasks_read_times(struct thread *thread);
 
 /* Says that the thread was blocked at `now_ns`, and has not run since `times` was read. */
 void tasks_note_blocked(struct thread *thread, uint64_t now_ns);
+
+/* Says that the wait in which the thread was last seen, if any, is over. */
+void tasks_note_wake_up(struct thread *thread);
 
 /* Frees the thread, and its process after the last one. `end_ns` is 0 if it is not known. */
 void tasks_end_thread(struct tasks *tasks, struct thread *thread, uint64_t end_ns);

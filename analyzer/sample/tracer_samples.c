@@ -120,7 +120,7 @@ static void take(void *context, const struct traced_sample *traced)
     tasks->has_news |= traced->has_slept;
     thread->stopped_ns += traced->stopped_ns;
     thread->woken_ns += traced->woken_ns;
-    thread->wake_ups += traced->wake_ups;
+    thread->wake_ups += (int64_t)traced->wake_ups;
     thread->preemptions += traced->preemptions;
     thread->next_look_ns = 0;
     take_sample(tasks, thread, traced);

@@ -15,7 +15,7 @@ enum {
     LONGEST_REST_NS = 32000000,
     REST_PER_THREAD_NS = 500000,
     BUSY_FOR_NS = 500000000,
-    YOUNG_WAIT_STAYS = 8, /* some 70 ms */
+    YOUNG_WAIT_STAYS = 22, /* about half a second */
 };
 
 bool waits_has_blocked_in(const struct thread *thread, int32_t system_call)
@@ -30,18 +30,6 @@ static void note(struct thread *thread, uint64_t samples, uint64_t weight_ns)
     if (thread->is_blocked)
         ledger_note(&thread->ledger,
                     &(struct sighting){thread->wait, samples, .weight = weight_ns});
-}
-
-/* Each wake-up is followed by a stay in the run queue, however long the wait was. A wait that has
- * outlasted a look has had one. A shorter one also stands for those that no look has found. */
-static void note_wake_up(struct thread *thread)
-{
-    if (!thread->is_blocked)
-        return;
-    struct sighting end = {thread->wait, 1, .weight = thread->stays ? 1 : MAX(thread->wake_ups, 1)};
-    end.key.state = SAMPLE_RUNNABLE;
-    ledger_note(&thread->ledger, &end);
-    thread->wake_ups = amount_less(thread->wake_ups, end.weight);
 }
 
 static bool is_readable(pid_t tid, uint64_t address)
@@ -183,7 +171,7 @@ static bool look(struct tasks *tasks, struct thread *thread, uint64_t now_ns)
             return false;
     }
     uint64_t rest_of_gap_ns = note_end_of_gap(thread, now_ns);
-    note_wake_up(thread);
+    tasks_note_wake_up(thread);
     tasks->has_news |= thread->is_blocked;
     thread->is_blocked = stat.state != 'R' && stat.state != 't' && tasks->counts_waits &&
                          thread->process->is_wanted && find_wait(tasks, thread, stat.state);
