@@ -177,5 +177,5 @@ class Thread:
     def waiting(self, stack, system_call, count):
         return self._add(stack, WAITING, system_call, count, count * MS)
 
-    def runnable(self, stack, count):
-        return self._add(stack, RUNNABLE, "", count, count * MS)
+    def runnable(self, stack, count, ms=None):
+        return self._add(stack, RUNNABLE, "", count, (ms or count) * MS)

@@ -36,6 +36,13 @@ def test_samples_open_on_the_functions_with_the_most_cpu_time_of_their_own(sampl
     assert not sampled.one("#timeline-section").is_displayed()
 
 
+def test_time_that_rests_on_no_sample_has_a_margin(page):
+    samples = Samples()
+    samples.thread().on_cpu("main;work", 100).runnable("main;work", 0, ms=40)
+    page.open(exports.export(exports.saved(samples), "a.html"), "#event=off-cpu&function=work")
+    assert "off-cpu total ≈ 40.0 ms ± 40.0 ms" in part(page, "Estimates, with 95% margins")
+
+
 def test_the_count_of_threads_is_a_bound_if_some_ended_unseen(page):
     samples = Samples()
     samples.thread(tid=100).on_cpu("main", 10)

@@ -67,6 +67,13 @@ def test_self_and_total_are_the_sums_of_the_stacks(recording):
     assert off_cpu["self_margin"] == 3 * MS, "no sample is not an exact 0"
 
 
+def test_time_that_rests_on_no_sample_is_as_unsure_as_it_is_large(tmp_path):
+    samples = Samples()
+    samples.thread().on_cpu("main;work", 100).runnable("main;work", 0, ms=40)
+    work = by_name(sampled(samples.save(tmp_path / "a.hwp"))["functions"])["work"]
+    assert (work["off_cpu_ns"]["self"], work["off_cpu_ns"]["self_margin"]) == (40 * MS, 40 * MS)
+
+
 def test_recursion_counts_once(tmp_path):
     samples = Samples()
     samples.thread().on_cpu("main;walk;walk;+walk;walk", 10)

@@ -140,9 +140,10 @@ double sample_margin(const struct samples *samples, enum sampled_measure measure
     struct sampled_amount whole = samples->whole[measure];
     if (amount.samples)
         return sampled_margin(amount);
-    return unseen_samples * (measure == SAMPLED_EVENTS
-                                 ? (double)whole.value / fmax((double)whole.samples, 1)
-                                 : 1e9 / fmax(samples->hz, 1));
+    double one_sample = measure == SAMPLED_EVENTS
+                            ? (double)whole.value / fmax((double)whole.samples, 1)
+                            : 1e9 / fmax(samples->hz, 1);
+    return fmax(unseen_samples * one_sample, (double)amount.value);
 }
 
 struct number sample_amount_text(enum sampled_measure measure, struct sampled_amount amount)

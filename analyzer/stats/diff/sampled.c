@@ -338,7 +338,8 @@ static double sampling_error(struct sampled_amount amount, struct sampled_amount
 {
     if (amount.samples)
         return (double)amount.value / sqrt((double)amount.samples);
-    return whole.samples ? (double)whole.value / (double)whole.samples : 0;
+    return fmax((double)amount.value,
+                whole.samples ? (double)whole.value / (double)whole.samples : 0);
 }
 
 /* Scaled to `length_ns`, unless that is 0. */

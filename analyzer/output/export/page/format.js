@@ -113,7 +113,7 @@ function formatMarked(value, { stacks, unit }) {
 function formatAmount(amount, { stacks, unit }) {
   if (!stacks.isEstimated) return formatValue(amount.value, unit);
   if (!amount.value) return "none sampled";
-  const margin = marginOf(amount);
+  const margin = marginOf(amount, stacks);
   // Large blocks of the heap are all counted, so what is left of their margin is rounding.
   const tail = margin > amount.value * 1e-5 ? ` ± ${formatValue(margin, unit)}` : "";
   return `≈ ${formatValue(amount.value, unit)}${tail}`;

@@ -111,7 +111,8 @@ function shareColumn({ stacks, column }, part) {
     const share = formatShare(amount.value, whole);
     if (!stacks.isEstimated) return share;
     const portion = amount.value / whole;
-    const margin = `± ${((100 * marginOf(amount) * Math.sqrt(1 - portion)) / whole).toFixed(1)}`;
+    const points = (100 * marginOf(amount, stacks) * Math.sqrt(1 - portion)) / whole;
+    const margin = `± ${points.toFixed(1)}`;
     return element("span", {}, share, element("small", { className: "margin" }, margin));
   };
   const ofMargin = stacks.isEstimated ? ", and the margin of that in points (95%)" : "";

@@ -40,10 +40,12 @@ function addByLabel(sums, label, more) {
 
 /**
  * Half of the 95% interval, as sampled_margin has it.
- * @param {Amount} amount
+ * @param {Amount} amount @param {Stacks} stacks
  */
-function marginOf({ value, samples, variance }) {
-  const error = samples ? value / Math.sqrt(samples) : Math.sqrt(Math.max(variance, 0));
+function marginOf({ value, samples, variance }, { table }) {
+  const error = table?.addsVariances
+    ? Math.sqrt(Math.max(variance, 0))
+    : value / Math.sqrt(Math.max(samples, 1));
   return Math.min(value, 1.96 * error);
 }
 
