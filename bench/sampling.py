@@ -47,11 +47,14 @@ def by_perf(file: Path) -> Command:
     return by_timer(file, "--call-graph", "dwarf")
 
 
-def work(sampler: Sampler | None, steps: int) -> tuple[float, float]:
-    """What sampled.c prints: the percentage lost, and the elapsed time."""
+def work(sampler: Sampler | None) -> tuple[float, float]:
+    """What sampled.c prints: the percentage lost, and the elapsed time.
+
+    --quick does not shorten it, since a tenth leaves too few samples for the check.
+    """
     with scratch() as directory:
         file = directory / "samples.hwp"
-        output = run([*(sampler(file) if sampler else ()), PROGRAM, steps])
+        output = run([*(sampler(file) if sampler else ()), PROGRAM, STEPS])
         if sampler in (by_hwprof, by_ptrace):
             samples = report(file)["samples"]
             rows = [row for row in samples["functions"] if row["name"] == "mix"]
@@ -79,7 +82,7 @@ def sampling(options: Options) -> list[Row]:
     samplers |= {"hwprof": by_hwprof, "ptrace": by_ptrace}
     taken = take_turns(
         options.rounds(ROUNDS),
-        {name: partial(work, sampler, steps) for name, sampler in samplers.items()},
+        {name: partial(work, sampler) for name, sampler in samplers.items()},
     )
     lost = {name: series_of(runs, lambda got: got[0]) for name, runs in taken.items()}
     ms = {name: series_of(runs, lambda got: got[1]) for name, runs in taken.items()}

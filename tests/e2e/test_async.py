@@ -92,14 +92,17 @@ def test_an_async_fn_of_any_shape_has_a_call_for_each_future(variant, tmp_path):
 @pytest.mark.slow
 def test_a_wait_for_a_measured_callee_is_the_callees_own_time(tmp_path):
     run = support.profile([futures("optimised"), "nested"], "outer,inner", tmp_path, env=EVENTS)
-    for_inner, by_itself = map(int, run.stdout.split())
+    for_inner, by_itself, in_polls = map(int, run.stdout.split())
     report = run.report()
     outer, inner = (support.function(report, name) for name in ("outer", "inner"))
     assert paths(run) == {("outer",), ("outer", "inner")}
     assert (each(outer), each(inner), outer["counters"]["allocs"]["self"]) == (9, 7, 10)
-    assert inner["counters"]["time-ns"]["total"] == pytest.approx(for_inner, rel=0.15)
-    assert outer["counters"]["time-ns"]["self"] == pytest.approx(by_itself, rel=0.15)
-    assert outer["counters"]["time-ns"]["total"] == pytest.approx(for_inner + by_itself, rel=0.15)
+    for row, part, waited in (
+        (inner, "total", for_inner),
+        (outer, "self", by_itself),
+        (outer, "total", for_inner + by_itself),
+    ):
+        assert 0.98 * waited < row["counters"]["time-ns"][part] < 1.02 * waited + in_polls
     assert outer["counters"]["cpu-time-ns"]["total"] < by_itself / 4
 
 

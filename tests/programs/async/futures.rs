@@ -156,8 +156,9 @@ async fn outer() {
     Yield(false).await;
 }
 
-/// Prints the time that `outer` waited for `inner`, and then by itself.
+/// Prints the time that `outer` waited for `inner`, then by itself, and then all other time.
 fn nested() {
+    let began = Instant::now();
     let mut waits = [Duration::ZERO; 2];
     for _ in 0..5 {
         let mut task = opaque(Box::pin(outer()));
@@ -169,7 +170,9 @@ fn nested() {
         }
         step(&mut task);
     }
-    println!("{} {}", waits[0].as_nanos(), waits[1].as_nanos());
+    let [for_inner, by_itself] = waits.map(|wait| wait.as_nanos());
+    let rest = began.elapsed().as_nanos() - for_inner - by_itself;
+    println!("{for_inner} {by_itself} {rest}");
 }
 
 fn threads() {

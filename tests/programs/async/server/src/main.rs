@@ -69,8 +69,10 @@ async fn serve(handler: Arc<dyn Handler>, upstream: Arc<dyn Upstream>, latencies
         tasks.push(tokio::spawn(task));
     }
     for _ in 0..TIMEOUTS {
-        let late = timeout(Duration::from_millis(2), upstream.never_answers());
-        late.await.unwrap_err();
+        // The call begins at its first poll, so that comes before the deadline is set.
+        let mut call = upstream.never_answers();
+        timeout(Duration::ZERO, &mut call).await.unwrap_err();
+        timeout(Duration::from_millis(2), call).await.unwrap_err();
     }
     for task in tasks {
         task.await.unwrap();
