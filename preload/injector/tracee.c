@@ -25,23 +25,25 @@ void tracees_start(void)
     prctl(PR_SET_TIMERSLACK, 1);
 }
 
-/* Whether hwprof's sampler has the thread, or may have had it a moment ago. */
-static bool may_be_sampled(pid_t tid, int refusals)
+/* Whether hwprof's sampler has the thread, or may have had it a moment ago. It can let go between
+ * any refusal and this look, so only a row of looks that find no tracer rules it out. */
+static bool may_be_sampled(pid_t tid, int *untraced_looks)
 {
-    enum { REFUSALS_UNEXPLAINED = 8 };
+    enum { UNTRACED_LOOKS_MAX = 8 };
     AUTO_FREE char *status = proc_read(tid, "status", NULL);
     pid_t tracer = (pid_t)strtol(proc_field(status, "TracerPid"), NULL, 10);
     AUTO_FREE char *name = tracer ? proc_read(tracer, "comm", NULL) : NULL;
-    return name ? !strcmp(name, TRACER_THREAD_NAME "\n") : refusals < REFUSALS_UNEXPLAINED;
+    *untraced_looks = name ? 0 : *untraced_looks + 1;
+    return name ? !strcmp(name, TRACER_THREAD_NAME "\n") : *untraced_looks <= UNTRACED_LOOKS_MAX;
 }
 
 static int seize(pid_t tid)
 {
     enum { NAP_NS = 100 * NS_PER_US };
     uint64_t deadline_ns = now_ns() + SEIZE_PATIENCE_S / 2 * NS_PER_SECOND;
-    for (int refusals = 0; ptrace(PTRACE_SEIZE, tid, 0, TRACEE_OPTIONS); refusals++) {
+    for (int untraced_looks = 0; ptrace(PTRACE_SEIZE, tid, 0, TRACEE_OPTIONS);) {
         int cause = errno;
-        if (cause != EPERM || now_ns() > deadline_ns || !may_be_sampled(tid, refusals))
+        if (cause != EPERM || now_ns() > deadline_ns || !may_be_sampled(tid, &untraced_looks))
             return cause;
         nap_ns(NAP_NS);
     }

@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 import support
-from attach_support import line_host, visible_state, wait_until_blocked
+from attach_support import line_host, require_the_right_to_trace, visible_state, wait_until_blocked
 
 SYSTEM_CALLS = {
     "x86_64": {"socket": 41, "getrusage": 98},
@@ -74,6 +75,19 @@ def test_a_process_under_a_debugger_is_refused(tmp_path):
     tracer = [support.need("strace"), "-D", "-o", "/dev/null"]
     with line_host([*tracer, counted()], tmp_path) as host:
         assert_refused(host, attach, "strace (process")
+
+
+def test_a_sampler_that_is_slow_to_let_go_is_waited_for(tmp_path):
+    require_the_right_to_trace()
+    with line_host([counted()], tmp_path) as host:
+        command = [support.build("attach/slow_sampler.c"), host.pid]
+        with support.background(command, stdout=subprocess.PIPE) as sampler:
+            assert sampler.stdout.readline() == "holding\n"
+            for _ in range(10):
+                host.attach("other_step")
+                host.ask(3)
+                host.detach()
+        assert host.calls("other_step") == 30
 
 
 def test_a_filter_that_forbids_what_attaching_needs_is_refused(tmp_path):
