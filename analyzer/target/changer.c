@@ -46,9 +46,24 @@ static void move_selectors(char **list, const struct selectors *wanted, char **m
     selectors_free(&parsed);
 }
 
-static struct error carry_out(struct history *history, struct injector_request request)
+static struct error attempt(struct history *history, const struct injector_request *request)
 {
     struct error err = {0};
+    struct addition addition = {.undo = undo_begin(request->pid, request->run_id)};
+    if (!injector_run(request, &addition.result)) {
+        AUTO_FREE char *reason = injector_reason(&addition.result);
+        error_set(&err, -EIO, "%s", reason);
+    }
+    if (request->verb == INJECTOR_ATTACH)
+        ARRAY_PUSH(history->additions, history->count, addition);
+    else
+        injector_free(&addition.result);
+    return err;
+}
+
+static struct error carry_out(struct history *history, struct injector_request request,
+                              bool tries_twice)
+{
     AUTO_FREE char *ours = NULL;
     if (request.verb != INJECTOR_ATTACH) {
         struct selectors wanted;
@@ -57,21 +72,14 @@ static struct error carry_out(struct history *history, struct injector_request r
             move_selectors(&history->additions[i].result.added, &wanted, &ours);
         selectors_free(&wanted);
         if (!(request.selectors = ours))
-            return err;
+            return (struct error){0};
     }
-    struct addition addition = {.undo = undo_begin(request.pid, request.run_id)};
-    if (!injector_run(&request, &addition.result)) {
-        AUTO_FREE char *reason = injector_reason(&addition.result);
-        error_set(&err, -EIO, "%s", reason);
-    }
-    if (request.verb == INJECTOR_ATTACH)
-        ARRAY_PUSH(history->additions, history->count, addition);
-    else
-        injector_free(&addition.result);
-    return err;
+    struct error err = attempt(history, &request);
+    return err.code && tries_twice ? attempt(history, &request) : err;
 }
 
-_Noreturn static void serve(int socket, struct injector_request request, bool takes_back)
+_Noreturn static void serve(int socket, struct injector_request request,
+                            struct changer_options options)
 {
     setsid();
     prctl(PR_SET_NAME, "hwprof-changer");
@@ -83,18 +91,18 @@ _Noreturn static void serve(int socket, struct injector_request request, bool ta
         request.pid = message.pid;
         request.run_id = message.run_id;
         request.selectors = message.selectors;
-        struct error err = carry_out(&history, request);
+        struct error err = carry_out(&history, request, options.tries_twice);
         send(socket, &err, sizeof err, 0);
     }
     bool is_restored = true;
-    for (size_t i = history.count; takes_back && i--;)
+    for (size_t i = history.count; options.takes_back && i--;)
         is_restored &=
             undo_attach(&history.additions[i].undo, &history.additions[i].result, stderr);
     _exit(!is_restored);
 }
 
-int changer_start(struct changer *changer, const struct injector_request *settings, bool takes_back,
-                  struct error *err)
+int changer_start(struct changer *changer, const struct injector_request *settings,
+                  struct changer_options options, struct error *err)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -103,7 +111,7 @@ int changer_start(struct changer *changer, const struct injector_request *settin
     *changer = (struct changer){fork(), .socket = ends[0]};
     if (changer->pid == 0) {
         close(ends[0]);
-        serve(ends[1], *settings, takes_back);
+        serve(ends[1], *settings, options);
     }
     int code = changer->pid < 0 ? error_set_errno(err, "cannot start a process") : 0;
     close(ends[1]);

@@ -12,10 +12,15 @@ struct changer {
     int socket;
 };
 
+struct changer_options {
+    bool takes_back;  /* else the changes stay */
+    bool tries_twice; /* for a caller that never asks for the same change again */
+};
+
 /* Call it before any thread is started. The changes take `filter`, `environment` and `pattern`
- * from `settings`. Without `takes_back`, they stay. */
-int changer_start(struct changer *changer, const struct injector_request *settings, bool takes_back,
-                  struct error *err);
+ * from `settings`. */
+int changer_start(struct changer *changer, const struct injector_request *settings,
+                  struct changer_options options, struct error *err);
 
 /* These return once the change is made. Any one thread may call them. An error has the injector's
  * reason, and some processes may have been changed all the same. */

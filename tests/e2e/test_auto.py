@@ -92,6 +92,25 @@ def test_a_command_gets_its_request_path_measured_after_its_start_up(tmp_path, d
     assert support.report(tmp_path / "again.hwp")["skipped"] == []
 
 
+def test_a_change_that_fails_once_is_still_made(tmp_path):
+    folder, failed = support.scratch_directory(), tmp_path / "failed"
+    for part in support.LIBRARY_FILES:
+        shutil.copy(part, folder)
+    library, injector = folder / support.LIBRARY.name, folder / support.INJECTOR.name
+    injector.write_text(
+        f'#!/bin/sh\nmkdir {failed} 2>/dev/null && exit 1\nrmdir {failed}\n'
+        f'exec {support.INJECTOR} "$@"\n'
+    )
+    record = [support.HWPROF, "record", "--auto", "-o", tmp_path / "run.hwp"]
+    command = [*record, "--", support.build(SERVER), tmp_path / "stop"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with support.background(command, env={"HWPROF_LIBRARY": library}, **pipes) as run:
+        await_choice(tmp_path / "run.hwp")
+        (tmp_path / "stop").touch()
+        messages = run.communicate(timeout=support.TIMEOUT_S)[1]
+    assert run.returncode == 0 and "not measured" not in messages, messages
+
+
 def server_behind_a_link(folder, build_id):
     """Its code is in libserver.so.1.2, which the loader opens as libserver.so.1. Its program has a
     hash_byte too, so a selector for the library's has to name the module."""

@@ -62,7 +62,8 @@ int automatic_prepare(struct automatic *automatic, const char *pattern, bool tak
     const struct injector_request request = {.filter = *automatic->filter,
                                              .environment = automatic->settings->environment,
                                              .pattern = pattern};
-    return changer_start(&automatic->changer, &request, takes_back, err);
+    const struct changer_options options = {takes_back, .tries_twice = true};
+    return changer_start(&automatic->changer, &request, options, err);
 }
 
 static struct profile *load_samples(struct automatic *automatic)

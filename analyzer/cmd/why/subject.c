@@ -26,7 +26,8 @@ int subject_open(struct subject *subject, struct error *err)
                                               .environment = subject->environment,
                                               .pattern = subject->pattern};
     subject->is_restored = true;
-    int code = changer_start(&subject->changer, &settings, true, err);
+    int code = changer_start(&subject->changer, &settings,
+                             (struct changer_options){.takes_back = true}, err);
     if (code < 0)
         subject->changer.pid = 0;
     return code;
