@@ -25,27 +25,27 @@ void tracees_start(void)
     prctl(PR_SET_TIMERSLACK, 1);
 }
 
-/* Whether hwprof's sampler has the thread, or may have had it a moment ago. It can let go between
- * any refusal and this look, so only a row of looks that find no tracer rules it out. */
-static bool may_be_sampled(pid_t tid, int *untraced_looks)
+static bool is_held_by_sampler(pid_t tid)
 {
-    enum { UNTRACED_LOOKS_MAX = 8 };
     AUTO_FREE char *status = proc_read(tid, "status", NULL);
     pid_t tracer = (pid_t)strtol(proc_field(status, "TracerPid"), NULL, 10);
     AUTO_FREE char *name = tracer ? proc_read(tracer, "comm", NULL) : NULL;
-    *untraced_looks = name ? 0 : *untraced_looks + 1;
-    return name ? !strcmp(name, TRACER_THREAD_NAME "\n") : *untraced_looks <= UNTRACED_LOOKS_MAX;
+    return name && !strcmp(name, TRACER_THREAD_NAME "\n");
 }
 
+/* One look does not rule hwprof's sampler out. It may have let go since the refusal, and while it
+ * takes hold or lets go, the kernel names the thread's parent as its tracer. */
 static int seize(pid_t tid)
 {
-    enum { NAP_NS = 100 * NS_PER_US };
+    enum { NAP_NS = 100 * NS_PER_US, UNEXPLAINED_IN_A_ROW_MAX = 8 };
     uint64_t deadline_ns = now_ns() + SEIZE_PATIENCE_S / 2 * NS_PER_SECOND;
-    for (int untraced_looks = 0; ptrace(PTRACE_SEIZE, tid, 0, TRACEE_OPTIONS);) {
+    for (int unexplained = 0; ptrace(PTRACE_SEIZE, tid, 0, TRACEE_OPTIONS); nap_ns(NAP_NS)) {
         int cause = errno;
-        if (cause != EPERM || now_ns() > deadline_ns || !may_be_sampled(tid, &untraced_looks))
+        if (cause != EPERM || now_ns() > deadline_ns)
             return cause;
-        nap_ns(NAP_NS);
+        unexplained = is_held_by_sampler(tid) ? 0 : unexplained + 1;
+        if (unexplained > UNEXPLAINED_IN_A_ROW_MAX)
+            return cause;
     }
     return 0;
 }
