@@ -7,8 +7,8 @@
 #include <sys/param.h>
 #include <sys/syscall.h>
 
-/* The samples on either side of a longer gap say little about it. The settlement spreads the rest
- * over all of the thread's samples. */
+/* The samples on either side of a longer gap say little about it, so choose_mode's factor does not
+ * enlarge their parts. The settlement spreads the rest over all of the thread's samples. */
 enum { LONGEST_EXCESS_NS = 20000000 };
 
 static void take_refusal(struct tasks *tasks, struct thread *thread)
@@ -74,6 +74,9 @@ static void take_sample(struct tasks *tasks, struct thread *thread,
                         const struct traced_sample *traced)
 {
     uint64_t excess_ns = MIN(amount_less(traced->ran_ns, tasks->period_ns), LONGEST_EXCESS_NS);
+    bool is_long_gap = excess_ns == LONGEST_EXCESS_NS;
+    if (is_long_gap)
+        thread->last_run_factor = MIN(thread->last_run_factor, 1);
     /* A thread that has just been woken has used no CPU time where it stands. */
     if (traced->was_queued && waits_has_blocked_in(thread, traced->system_call)) {
         thread->woken_ns += traced->queued_ns;
@@ -100,6 +103,8 @@ static void take_sample(struct tasks *tasks, struct thread *thread,
     thread->last_run = (struct sighting){{.system_call = -1}, .samples = 1};
     unwind_sample(thread->process->space, &sample, &thread->last_run.key);
     double worth = choose_mode(thread, traced);
+    if (is_long_gap)
+        thread->last_run_factor = MIN(thread->last_run_factor, 1);
     /* One that has hardly run since the last stop is no new observation. */
     thread->uncounted_samples += weight_ns > tasks->period_ns / 4 ? worth : 0;
     bool is_counted = thread->uncounted_samples >= 1;
