@@ -54,8 +54,7 @@ def cross(command, **options):
 def library_for_qemu_user():
     """A copy of the library, beside a monitor that this machine's kernel can start."""
     folder = support.scratch_directory()
-    for file in support.LIBRARY_FILES:
-        shutil.copy(file, folder)
+    support.copy_library(folder)
     qemu = [shutil.which("qemu-aarch64"), "-L", str(ROOT), str(support.MONITOR)]
     (folder / support.MONITOR.name).write_text(f"#!/bin/sh\nexec {shlex.join(qemu)}\n")
     return folder / support.LIBRARY.name

@@ -1,7 +1,6 @@
 """--arg finds each value where the AArch64 ABI puts it."""
 
 import json
-import shutil
 
 import argument_cases as cases
 import emulation
@@ -21,8 +20,7 @@ import support
 )
 def test_values_are_those_that_were_passed(source, command, expected, qemu_user):
     folder = support.scratch_directory()
-    for part in support.LIBRARY_FILES:
-        shutil.copy(part, folder)
+    support.copy_library(folder)
     program = folder / "kinds"
     built = emulation.cross([*command, support.PROGRAMS / "arguments" / source, "-o", program])
     assert built.returncode == 0, built.stderr

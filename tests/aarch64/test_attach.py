@@ -1,7 +1,6 @@
 """Attaching on Debian's kernel, with and without pointer authentication."""
 
 import json
-import shutil
 from pathlib import Path
 
 import emulation
@@ -20,8 +19,7 @@ def run_script(machine, script, builds, *common_flags):
     """Returns the folder that it has run in, and its output."""
     folder = support.scratch_directory()
     scripts = [Path(__file__).with_name(name) for name in (script, "line_host.sh")]
-    for part in (*support.LIBRARY_FILES, support.HWPROF, *scripts):
-        shutil.copy(part, folder)
+    support.copy_library(folder, support.HWPROF, *scripts)
     for name, (tool, source, *flags) in builds.items():
         flags += ["-O2", *common_flags, "-o", folder / name]
         built = emulation.cross([tool, support.PROGRAMS / "attach" / source, *flags])

@@ -4,7 +4,6 @@ tools, and an `env` and a `hwprof` that hand their command to an emulator throug
 import json
 import os
 import shlex
-import shutil
 import socketserver
 import sys
 import threading
@@ -55,8 +54,7 @@ def write_stand_in(path, command):
 def test_script(script, request):
     machine = request.getfixturevalue("qemu_system" if script.stem in NEED_EXEC else "qemu_user")
     work, tools = support.scratch_directory(), support.scratch_directory()
-    for file in [*support.LIBRARY_FILES, support.HWPROF]:
-        shutil.copy(file, work)
+    support.copy_library(work, support.HWPROF)
     for name, command in emulation.TOOLS.items():
         write_stand_in(tools / name, command)
     client = [sys.executable, "-c", CLIENT, tools / "socket"]
@@ -78,8 +76,7 @@ def test_begun_while_paused(qemu_system):
     """The script runs two commands at once, and the machine takes one. qemu-user is no way out: it
     makes up a process's start time, by which `hwprof start` knows the process."""
     work = support.scratch_directory()
-    for file in [*support.LIBRARY_FILES, support.HWPROF]:
-        shutil.copy(file, work)
+    support.copy_library(work, support.HWPROF)
     source = "__attribute__((noipa)) void compact(int s) { sleep(s); }"
     source += "int main(void) { compact(0), compact(3); }"
     emulation.cross(["gcc", "-w", "-O2", "-xc", "-", "-o", work / "m"], input=source, check=True)

@@ -1,7 +1,6 @@
 """Native stacks reach the start of their thread, also from a signal handler."""
 
 import json
-import shutil
 
 import emulation
 import pytest
@@ -12,8 +11,7 @@ import support
 @pytest.mark.parametrize("way", ["outer", "through_libc", "fault"])
 def test_stack_is_whole(way, emulator, request):
     machine, folder = request.getfixturevalue(emulator), support.scratch_directory()
-    for part in support.LIBRARY_FILES:
-        shutil.copy(part, folder)
+    support.copy_library(folder)
     program, source = folder / "callers", support.PROGRAMS / "stacks/callers.c"
     built = emulation.cross(["gcc", "-O2", "-g", "-fomit-frame-pointer", source, "-o", program])
     assert built.returncode == 0, built.stderr

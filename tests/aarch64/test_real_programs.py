@@ -1,7 +1,6 @@
 """Debian's arm64 programs do with every function measured what they do bare."""
 
 import json
-import shutil
 
 import emulation
 import pytest
@@ -45,8 +44,7 @@ def analyze(command, *arguments):
 def test_program_is_unchanged(name, emulator, request):
     command, selectors, module, function = PROGRAMS[name]
     machine, folder = request.getfixturevalue(emulator), support.scratch_directory()
-    for part in support.LIBRARY_FILES:
-        shutil.copy(part, folder)
+    support.copy_library(folder)
     settings = [f"LD_PRELOAD={folder / support.LIBRARY.name}", f"HWPROF_FUNCS={selectors}"]
     bare = machine.execute(command, cwd=folder)
     done = machine.execute(["env", *settings, *command], cwd=folder)

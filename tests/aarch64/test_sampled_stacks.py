@@ -1,7 +1,5 @@
 """Sampled stacks on Debian's kernel, with and without pointer authentication."""
 
-import shutil
-
 import emulation
 import pytest
 import support
@@ -25,8 +23,7 @@ def assert_complete(folded, expected):
 @pytest.mark.parametrize("protection", ["none", "standard"])
 def test_sampled_stacks_reach_the_start_of_their_thread(protection, qemu_system):
     folder = support.scratch_directory()
-    for part in (*support.LIBRARY_FILES, support.HWPROF):
-        shutil.copy(part, folder)
+    support.copy_library(folder, support.HWPROF)
     for name in "frames", "measured":
         flags = ["-O2", "-g", "-pthread", f"-mbranch-protection={protection}", "-o", folder / name]
         flags += [f"-I{support.ROOT}"]

@@ -210,12 +210,17 @@ def unprivileged():
     return ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
+def copy_library(directory, *other_files):
+    """Copies the library, and the files that it needs beside it."""
+    for file in (*LIBRARY_FILES, *other_files):
+        shutil.copy(file, directory)
+
+
 @functools.cache
 def _public_library():
     """A copy of the library that any user can load, wherever the build is."""
     directory = scratch_directory()
-    for part in LIBRARY_FILES:
-        shutil.copy(part, directory)
+    copy_library(directory)
     assert (directory / LIBRARY.name).exists(), f"{LIBRARY} is not built"
     return directory / LIBRARY.name
 

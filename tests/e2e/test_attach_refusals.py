@@ -31,8 +31,7 @@ def filtered(call):
 def attach_unprivileged(host):
     """From a copy of hwprof that any user can run."""
     folder = support.scratch_directory()
-    for part in (support.HWPROF, *support.LIBRARY_FILES):
-        shutil.copy(part, folder)
+    support.copy_library(folder, support.HWPROF)
     command = [*support.unprivileged(), folder / "hwprof", "attach", host.pid, "-f", "other_step"]
     env = {"HWPROF_LIBRARY": folder / support.LIBRARY.name}
     return support.run(command, env=env, cwd=host.directory)

@@ -94,8 +94,7 @@ def test_a_command_gets_its_request_path_measured_after_its_start_up(tmp_path, d
 
 def test_a_change_that_fails_once_is_still_made(tmp_path):
     folder, failed = support.scratch_directory(), tmp_path / "failed"
-    for part in support.LIBRARY_FILES:
-        shutil.copy(part, folder)
+    support.copy_library(folder)
     library, injector = folder / support.LIBRARY.name, folder / support.INJECTOR.name
     injector.write_text(
         f'#!/bin/sh\nmkdir {failed} 2>/dev/null && exit 1\nrmdir {failed}\n'

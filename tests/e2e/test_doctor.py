@@ -1,7 +1,6 @@
 """hwprof doctor says what the library really does here."""
 
 import json
-import shutil
 
 import pytest
 import support
@@ -64,8 +63,7 @@ def test_it_tells_how_a_pmu_is_read(flags, method):
 def test_it_works_stripped_and_for_an_ordinary_user():
     directory = support.scratch_directory()
     support.run([support.need("strip"), "-o", directory / "hwprof", support.HWPROF], check=True)
-    for part in support.LIBRARY_FILES:
-        shutil.copy(part, directory)
+    support.copy_library(directory)
     command = [*support.unprivileged(), directory / "hwprof", "doctor", "--format", "json"]
     env = {"HWPROF_LIBRARY": directory / support.LIBRARY.name, "TMPDIR": directory}
     found = json.loads(support.run(command, env=env, check=True).stdout)

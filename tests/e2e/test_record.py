@@ -182,8 +182,7 @@ def test_the_library_is_found_in_a_moved_tree_whose_path_has_a_space(tmp_path):
     tree = support.scratch_directory() / "my tools"  # root would load a copy of a private one
     for folder in "bin", "lib":
         (tree / folder).mkdir(parents=True)
-    for part in support.LIBRARY_FILES:
-        shutil.copy(part, tree / "lib")
+    support.copy_library(tree / "lib")
     (tmp_path / "link").symlink_to(shutil.copy(support.HWPROF, tree / "bin"))
     command = ["./link", "record", "-f", "step", "grep", "libhwprof.so", "/proc/self/maps"]
     assert f"{tree}/lib/libhwprof.so" in support.run(command, cwd=tmp_path).stdout

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -72,8 +71,7 @@ def test_another_user_is_measured_with_a_private_library_and_folder(tmp_path):
     need_root()
     private, scratch = tmp_path / "private", support.scratch_directory()
     private.mkdir(0o700)
-    for part in support.LIBRARY_FILES:
-        shutil.copy(part, private)
+    support.copy_library(private)
     steps = [support.build("record/steps.c"), 5, 0]
     command = ["sh", "-c", '"$@"', "sh", support.need("runuser"), "-u", "nobody", "--", *steps]
     env = {"HWPROF_LIBRARY": private / support.LIBRARY.name, "TMPDIR": scratch}

@@ -36,8 +36,7 @@ def shares():
 def public_hwprof():
     """A copy that any user can run, with the library beside it."""
     directory = support.scratch_directory()
-    for part in (support.HWPROF, *support.LIBRARY_FILES):
-        shutil.copy(part, directory)
+    support.copy_library(directory, support.HWPROF)
     return ["env", f"HWPROF_LIBRARY={directory / support.LIBRARY.name}", directory / "hwprof"]
 
 
